@@ -1,0 +1,96 @@
+"""Fitting whatever the user gave as an unfitted pool."""
+
+from typing import Any
+
+import attrs
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
+
+from ..interfaces import PoolBuilder
+from ..registry import resolve
+from ..values import Array, EnspruneError
+from .pool import unwrap
+from .request import stream
+
+DEFAULT_POOL = "random-forest"
+
+
+def as_recipe(pool: Any) -> Any:
+    """A pool builder for a name or None; an estimator or a list of them as it is."""
+    if pool is None or isinstance(pool, str | PoolBuilder):
+        return resolve(DEFAULT_POOL if pool is None else pool, PoolBuilder)
+    return pool
+
+
+@attrs.frozen(eq=False)
+class Trainer:
+    """A pool builder, an estimator or a list of estimators, with preprocessing to fit before it."""
+
+    recipe: Any = attrs.field(converter=as_recipe)
+    task: str
+    seed: int
+    prepare: Any = None
+    fit_params: dict[str, Any] = attrs.Factory(dict)
+
+    def __attrs_post_init__(self) -> None:
+        if not isinstance(self.recipe, PoolBuilder):
+            return
+        if self.task not in self.recipe.tasks:
+            raise EnspruneError(f"The pool '{self.recipe}' is not for {self.task}. Take another.")
+        if self.fit_params:
+            raise EnspruneError(
+                f"The pool '{self.recipe}' takes no fit parameters, but got {list(self.fit_params)}."
+            )
+
+    @property
+    def is_list(self) -> bool:
+        """Whether the members are the same models, whichever rows they are fitted on."""
+        last = unwrap(self.recipe)[2]
+        voting = hasattr(last, "estimators") and not hasattr(last, "final_estimator")
+        return isinstance(last, list | tuple) or voting
+
+    @property
+    def may_bootstrap(self) -> bool:
+        recipe = self.recipe
+        last = recipe.template(self.task) if isinstance(recipe, PoolBuilder) else unwrap(recipe)[2]
+        return last is None or bool(getattr(last, "bootstrap", hasattr(last, "refit")))
+
+    def fit(self, X: Any, y: Any, weights: Array | None) -> Any:
+        if self.prepare is None:
+            return self._fit(self.recipe, X, y, weights)
+        prepare = clone(self.prepare)
+        model = self._fit(self.recipe, prepare.fit_transform(X), y, weights)
+        return Pipeline([("prepare", prepare), ("model", model)])
+
+    def _fit(self, recipe: Any, X: Any, y: Array, weights: Array | None, position: int = 0) -> Any:
+        rng = stream(self.seed, "pool", position)
+        if isinstance(recipe, PoolBuilder):
+            return recipe.fit(X, y, self.task, weights, rng)
+        if isinstance(recipe, list | tuple):
+            return [
+                (item[0], self._fit(item[1], X, y, weights, i))
+                if isinstance(item, tuple)
+                else self._fit(item, X, y, weights, i)
+                for i, item in enumerate(recipe)
+            ]
+        if not hasattr(recipe, "fit"):
+            raise EnspruneError(f"The pool must be a name, an ensemble or a list, not {recipe!r}.")
+        model = clone(recipe)
+        unseeded = [k for k, v in model.get_params().items() if k.endswith("random_state") and v is None]
+        model.set_params(**{key: int(rng.integers(2**31)) for key in sorted(unseeded)})
+        params = self.fit_params | ({} if weights is None else {_weight_key(model): weights})
+        model.fit(X, y, **params)
+        return model
+
+
+def _weight_key(model: Any) -> str:
+    if isinstance(model, Pipeline):
+        name, last = model.steps[-1]
+        return f"{name}__{_weight_key(last)}"
+    if not any(has_fit_parameter(model, key) for key in ("sample_weight", "fit_params", "params")):
+        raise EnspruneError(
+            f"{type(model).__name__} takes no sample weights. Leave them out, or fit the pool "
+            "yourself and pass them to prune."
+        )
+    return "sample_weight"

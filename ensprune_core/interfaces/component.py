@@ -1,0 +1,130 @@
+"""What all components share: parameters, declared needs and a printed form."""
+
+import abc
+import copy
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, ClassVar, Self
+
+import attrs
+import numpy as np
+
+from ..values import EnspruneError, PluginError, PoolInfo
+from ..values.errors import suggest
+
+#: The name under which each class was first registered. The registry fills it in.
+NAMES: dict[type, str] = {}
+KEYWORDS = {"true": True, "false": False, "none": None}
+ALL_TASKS = ("classification", "regression", "additive")
+_POOLS = {
+    "classification": "a pool of classifiers",
+    "regression": "a pool of regressors",
+    "additive": "a pool whose members add up, as boosting rounds do",
+}
+
+
+class Component(abc.ABC):  # noqa: B024
+    """A few attrs fields and one or two methods. It holds no data and no random state.
+
+    Attributes:
+        tasks: The pools that it handles: `classification`, `regression`, `additive`.
+        needs: What it reads beyond labels or values: `probabilities`, `samples`.
+        supports_mask: It honours `outputs.unseen`. Otherwise it never gets masked outputs.
+        reference: The paper.
+        reading: What is this project's reading of that paper, unconfirmed by a source.
+        cost: The order of its running time, for L members, N rows, C classes and size k.
+    """
+
+    kind: ClassVar[str]
+    tasks: ClassVar[tuple[str, ...]] = ALL_TASKS
+    needs: ClassVar[tuple[str, ...]] = ()
+    supports_mask: ClassVar[bool] = True
+    reference: ClassVar[str] = ""
+    reading: ClassVar[str] = ""
+    cost: ClassVar[str] = ""
+
+    def declines(self, info: PoolInfo) -> str | None:
+        """Why this component cannot run on such a pool, or None if it can."""
+        if info.task not in self.tasks:
+            return f"does not apply to {_POOLS[info.task]}"
+        if "probabilities" in self.needs and info.classes is not None and not info.probabilities:
+            return "needs class probabilities, which these members do not all give"
+        if "samples" in self.needs and not info.bootstrapped:
+            return "needs each member's training sample, which this pool does not record"
+        if info.masked and not self.supports_mask:
+            return "needs rows that no member has seen, not out-of-bag rows"
+        return None
+
+    def parts(self) -> Iterator["Component"]:
+        """This component, then those nested in its fields."""
+        yield self
+        for value in self.get_params(deep=False).values():
+            for item in value if isinstance(value, list | tuple) else [value]:
+                if isinstance(item, Component):
+                    yield from item.parts()
+
+    def broke(self, rule: str) -> PluginError:
+        """The error to raise when this component's result breaks a rule."""
+        return PluginError(f"The {self.kind} '{self}' {rule}. Fix it or take another {self.kind}.")
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The fields, as scikit-learn lists an estimator's parameters."""
+        params = {field.name: getattr(self, field.name) for field in fields_of(type(self))}
+        for name, value in list(params.items()):
+            if deep and isinstance(value, Component):
+                params |= {f"{name}__{key}": item for key, item in value.get_params().items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Change fields in place. `search__population` reaches into a nested component."""
+        known = self.get_params(deep=False)
+        for key in sorted(params, key=lambda key: "__" in key):
+            name, _, nested = key.partition("__")
+            if name not in known:
+                raise EnspruneError(f"'{self}' has no parameter '{name}'.{suggest(name, known)}")
+            value = params[key]
+            if nested:
+                value = copy.deepcopy(getattr(self, name)).set_params(**{nested: value})
+            setattr(self, name, value)
+        return self
+
+    def __sklearn_clone__(self) -> Self:
+        return copy.deepcopy(self)
+
+    def __str__(self) -> str:
+        """The name string that rebuilds this component. Defaults are left out."""
+        changed = [
+            f"{field.name.replace('_', '-')}={_printed(value)}"
+            for field in fields_of(type(self))
+            if _printed(value := getattr(self, field.name)) != printed_default(field)
+        ]
+        name = NAMES.get(type(self), type(self).__name__)
+        return f"{name}({', '.join(changed)})" if changed else name
+
+
+def fields_of(cls: type) -> list["attrs.Attribute[Any]"]:
+    """The parameters of a component class."""
+    return [field for field in attrs.fields(cls) if field.init] if attrs.has(cls) else []
+
+
+def printed_default(field: "attrs.Attribute[Any]") -> str | None:
+    """A field's default as a name string writes it, or None if it has no fixed one."""
+    default: Any = field.default
+    if hasattr(default, "factory"):
+        return None if default.takes_self else _printed(default.factory())
+    return None if default is attrs.NOTHING else _printed(default)
+
+
+def _printed(value: Any) -> str:
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_printed, value))}]"
+    if value is None or isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, Component | int | float):
+        return str(value)
+    text = value if isinstance(value, str) else repr(value)
+    bare = re.fullmatch(r"[A-Za-z][\w-]*", text) and text.lower() not in KEYWORDS
+    return text if bare else json.dumps(text)

@@ -1,0 +1,35 @@
+"""From a diversity matrix to graphs."""
+
+import abc
+
+import numpy as np
+
+from ..values import Array, Point, Space
+from .component import Component
+
+
+class GraphBuilder(Component):
+    """Joins similar members, so that a colouring keeps them apart."""
+
+    kind = "graph"
+
+    def space(self) -> Space:
+        """The free parameters, which DivP searches. None by default."""
+        return Space()
+
+    @abc.abstractmethod
+    def build(self, diversity: Array, point: Point) -> list[Array]:
+        """Map (L, L) diversity to symmetric (L, L) boolean graphs. The diagonal is ignored."""
+
+    def checked_build(self, diversity: Array, point: Point) -> Array:
+        """`build`, held to its contract, as a (G, L, L) stack without loops."""
+        built = self.build(diversity, point)
+        if not len(built) or any(np.shape(graph) != diversity.shape for graph in built):
+            raise self.broke(f"must return a list of graphs of shape {diversity.shape}")
+        graphs = np.array(built)
+        if graphs.dtype != bool:
+            raise self.broke(f"returned {graphs.dtype} where booleans are due")
+        if not np.array_equal(graphs, graphs.transpose(0, 2, 1)):
+            raise self.broke("returned a graph that is not symmetric")
+        graphs.reshape(len(graphs), -1)[:, :: len(diversity) + 1] = False
+        return graphs

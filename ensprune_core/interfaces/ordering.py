@@ -1,0 +1,41 @@
+"""Pruners that put the members in order."""
+
+import abc
+import math
+from collections.abc import Iterable
+from typing import Literal
+
+import attrs
+import numpy as np
+
+from ..values import PoolOutputs, Selection
+from .judge import Judge
+from .pruner import Pruner
+
+
+@attrs.define(kw_only=True)
+class OrderingPruner(Pruner):
+    """Orders the pool and keeps the start. Its selections offer other sizes through `at`.
+
+    Attributes:
+        keep: With no size given, keep a `fifth` of the pool, or the shortest prefix with the
+            lowest loss (`best-prefix`).
+    """
+
+    keep: Literal["fifth", "best-prefix"] = "fifth"
+
+    @abc.abstractmethod
+    def order(self, outputs: PoolOutputs, judge: Judge, rng: np.random.Generator) -> Iterable[int]:
+        """Every member once, best first. A generator runs only as far as it is needed."""
+
+    def select(
+        self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator
+    ) -> Selection:
+        order: Iterable[int] = map(int, self.order(outputs, judge, rng))
+        if size is None and self.keep == "best-prefix":
+            order, held, losses = list(order), judge.tally(), []
+            for member in order:
+                held.add(member)
+                losses.append(held.loss())
+            size = int(np.round(losses, 12).argmin()) + 1
+        return Selection.along(order, size or math.ceil(outputs.n_members / 5), outputs.whole)

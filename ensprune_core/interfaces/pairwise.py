@@ -1,0 +1,31 @@
+"""How much each two members differ."""
+
+import abc
+
+import numpy as np
+
+from ..values import Array, PoolOutputs
+from .measure import DiversityMeasure
+
+
+class PairwiseMeasure(DiversityMeasure):
+    """Scores each pair of members. DivP takes any such measure."""
+
+    @abc.abstractmethod
+    def matrix(self, outputs: PoolOutputs) -> Array:
+        """The symmetric (L, L) values, unscaled."""
+
+    def score(self, outputs: PoolOutputs) -> float:
+        """The mean over unordered pairs."""
+        return float(self.checked_matrix(outputs)[np.triu_indices(outputs.n_members, 1)].mean())
+
+    def checked_matrix(self, outputs: PoolOutputs) -> Array:
+        """`matrix`, held to its contract."""
+        matrix = np.asarray(self.matrix(outputs), dtype=float)
+        if matrix.shape != (shape := (outputs.n_members,) * 2):
+            raise self.broke(f"returned shape {matrix.shape} where {shape} is due")
+        if not np.isfinite(matrix).all():
+            raise self.broke("returned values that are not finite")
+        if not np.array_equal(matrix, matrix.T) and not np.allclose(matrix, matrix.T, atol=1e-6):
+            raise self.broke("returned a matrix that is not symmetric")
+        return matrix

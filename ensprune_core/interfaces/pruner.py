@@ -1,0 +1,37 @@
+"""Choosing members from their outputs."""
+
+import abc
+from typing import ClassVar
+
+import numpy as np
+
+from ..values import PoolOutputs, Selection
+from .judge import Judge
+from .method import Method
+
+
+class Pruner(Method):
+    """Chooses members and, if it likes, their weights."""
+
+    kind = "pruner"
+    tasks: ClassVar[tuple[str, ...]] = ("classification", "regression")
+    supports_mask: ClassVar[bool] = False
+
+    @abc.abstractmethod
+    def select(
+        self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator
+    ) -> Selection:
+        """Keep at most `size` members, or as many as the method's own rule says if None."""
+
+    def checked_select(
+        self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator
+    ) -> Selection:
+        """`select`, held to its contract, with the weights filled in."""
+        selection = self.select(outputs, size, judge, rng)
+        if not isinstance(selection, Selection):
+            raise self.broke(f"returned {type(selection).__name__} where a Selection is due")
+        if selection.indices.max() >= outputs.n_members:
+            raise self.broke(f"chose member {selection.indices.max()} of {outputs.n_members}")
+        if size is not None and len(selection) > size:
+            raise self.broke(f"kept {len(selection)} members where the size is {size}")
+        return selection.within(outputs.whole)

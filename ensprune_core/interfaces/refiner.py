@@ -1,0 +1,68 @@
+"""Choosing trees and rewriting their leaves."""
+
+import abc
+from typing import Any
+
+import numpy as np
+
+from ..values import Array, Budget, PoolInfo, Selection, TreePool
+from .method import Method
+
+
+class Refiner(Method):
+    """Chooses trees and gives them new leaves. The result is still a native model."""
+
+    kind = "refiner"
+
+    @abc.abstractmethod
+    def refine(
+        self,
+        pool: TreePool,
+        X: Any,
+        y: Array | None,
+        row_weights: Array,
+        budget: Budget,
+        rng: np.random.Generator,
+    ) -> Selection:
+        """Return a selection with `trees`, within the budget. `y` holds class positions or values.
+
+        The kept trees of a forest are averaged, and its class leaves must be probabilities.
+        Those of an additive pool are summed with the selection's intercept.
+        """
+
+    def declines(self, info: PoolInfo) -> str | None:
+        if not info.trees:
+            return "rewrites leaves, so it needs a fitted forest or booster"
+        return super().declines(info)
+
+    def checked_refine(
+        self,
+        pool: TreePool,
+        X: Any,
+        y: Array | None,
+        row_weights: Array,
+        budget: Budget,
+        rng: np.random.Generator,
+    ) -> Selection:
+        """`refine`, held to its contract."""
+        chosen = self.refine(pool, X, y, row_weights, budget, rng)
+        if not isinstance(chosen, Selection) or len(chosen.trees or ()) != len(chosen):
+            raise self.broke("must return a Selection with `trees` for each kept member")
+        if chosen.indices.max() >= len(pool.members):
+            raise self.broke(f"chose member {chosen.indices.max()} of {len(pool.members)}")
+        nodes = pool.nodes
+        for index, member in zip(chosen.indices, chosen.trees or (), strict=True):
+            nodes[index] = sum(tree.nodes for tree in member)
+            if [t.values.shape for t in member] != [t.values.shape for t in pool.members[index]]:
+                raise self.broke("changed the shape of a tree's values")
+            for values in (tree.values for tree in member):
+                if not np.isfinite(values).all():
+                    raise self.broke("made leaves that are not finite")
+                votes = pool.classification and pool.intercept is None
+                if votes and (values.min() < 0 or not np.allclose(values.sum(axis=1), 1)):
+                    raise self.broke("made leaves that are not probabilities")
+        *held, last = chosen.indices
+        if not budget.affordable(held, nodes)[last]:
+            raise self.broke("went over its budget")
+        whole = Selection(np.arange(len(nodes)), np.ones(len(nodes)), intercept=pool.intercept)
+        return chosen.within(whole).noting(leaves_changed=True)

@@ -1,0 +1,75 @@
+"""Looking for the best point of a space."""
+
+import abc
+import contextlib
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from ..values import Array, Point, Space
+from .component import Component
+
+
+class _TimeIsUpError(BaseException):
+    """Unwinds a search, past any `except Exception` of its own."""
+
+
+class SearchStrategy(Component):
+    """Proposes points. The caller keeps the best that it evaluated."""
+
+    kind = "search"
+
+    @abc.abstractmethod
+    def minimise(
+        self,
+        objective: Callable[[Sequence[Point]], Array],
+        space: Space,
+        budget: int,
+        rng: np.random.Generator,
+    ) -> object:
+        """Call `objective` on batches of points, `budget` points in all at most.
+
+        The objective returns one loss a point, lower better. The space is never empty, and
+        the return value is not used.
+        """
+
+    def run(
+        self,
+        objective: Callable[[Sequence[Point]], Array],
+        space: Space,
+        budget: int,
+        rng: np.random.Generator,
+        go_on: Callable[[int, int], bool] = lambda done, total: True,
+    ) -> tuple[Point, list[float]]:
+        """`minimise`, held to its contract: the best point, and every loss in order.
+
+        An empty space is evaluated once. The search ends early when `go_on` returns false.
+        """
+        history: list[float] = []
+        best: Point = {}
+        lowest = np.inf
+
+        def recorded(points: Sequence[Point]) -> Array:
+            nonlocal best, lowest
+            if len(history) + len(points) > budget:
+                raise self.broke(f"went over its budget of {budget} evaluations")
+            if any(not hasattr(p, "keys") or p.keys() != space.ranges.keys() for p in points):
+                raise self.broke(f"must propose lists of points with the keys {list(space.ranges)}")
+            if not len(points):
+                return np.empty(0)
+            losses = np.asarray(objective(points), dtype=float)
+            if not history or losses.min() < lowest:
+                best, lowest = dict(points[int(losses.argmin())]), losses.min()
+            history.extend(losses.tolist())
+            if not go_on(len(history), budget):
+                raise _TimeIsUpError
+            return losses
+
+        with contextlib.suppress(_TimeIsUpError):
+            if space:
+                self.minimise(recorded, space, budget, rng)
+            else:
+                recorded([{}])
+        if not history:
+            raise self.broke("evaluated no point")
+        return best, history

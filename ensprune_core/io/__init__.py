@@ -1,0 +1,1 @@
+"""Tables and predictions in; models in and out."""

@@ -1,0 +1,137 @@
+"""Saving and loading. Nothing in a file is run, unless the caller trusts it."""
+
+import io
+import json
+import zipfile
+from importlib import metadata
+from typing import Any
+
+from ..registry import components, resolve
+from ..values import EnspruneError, Selection
+from .files import StrPath, read_bytes, replacing, write_text
+from .selections import plain, selection_from_json, selection_to_json
+
+VERSION = 1
+_MANIFEST, _MEMBERS = "ensprune.json", "members.skops"
+_PICKLE_STARTS = (b"\x80", b"\x78", b"\x1f\x8b", b"BZ", b"\xfd7zXZ", b"\x5d\x00")
+
+
+def save(what: Any, path: StrPath) -> None:
+    """Write a pruned model with its preprocessing, or a selection as JSON. All or nothing."""
+    if isinstance(what, Selection):
+        document = _stamp("selection") | selection_to_json(what, complete=True)
+        write_text(path, json.dumps(document, default=plain) + "\n")
+        return
+    if not hasattr(what, "_small"):
+        raise EnspruneError(
+            f"save takes a fitted, pruned model or a Selection, and this {type(what).__name__} "
+            "is neither. Call fit or prune first."
+        )
+    import skops.io
+
+    small = what._small
+    manifest = _stamp("model") | {
+        "adapter": str(small.pool.adapter),
+        "name": small.pool.name,
+        "fusion": small.fusion and str(small.fusion),
+        "no_native_form": small.no_native_form,
+        "selection": selection_to_json(what.selection_, complete=False),
+        "columns": what._columns,
+        "n_features": getattr(what, "n_features_in_", None),
+    }
+    members = {"model": small.pool.model, "steps": small.pool.steps, "state": small.state}
+    try:
+        payload = skops.io.dumps(members)
+    except Exception as error:
+        raise EnspruneError(f"This model cannot be stored safely ({error}). Pickle it instead.") from error
+    with replacing(path) as scratch, zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(_MANIFEST, json.dumps(manifest, default=plain))
+        archive.writestr(_MEMBERS, payload)
+
+
+def load(path: StrPath, *, trust: bool = False) -> Any:
+    """Open what `save` wrote, or a model saved by skops, XGBoost, LightGBM or CatBoost.
+
+    A pickle, or a file with classes that no adapter vouches for, can run any code. It opens
+    only with `trust`.
+    """
+    content = read_bytes(path)
+    try:
+        if content.startswith(b"PK"):
+            return _archive(content, trust)
+        if content.startswith(_PICKLE_STARTS):
+            return _pickle(content, trust)
+        for adapter in _adapters():
+            if (model := adapter.read(content)) is not None:
+                return model
+        return selection_from_json(_checked(json.loads(content), "selection"))
+    except EnspruneError as error:
+        raise EnspruneError(f"Cannot open {path}. {error}") from error
+    except ImportError as error:
+        raise EnspruneError(f"Cannot open {path} without {error.name}. Install it.") from error
+    except Exception as error:  # Each library has its own errors for a damaged file.
+        raise EnspruneError(
+            f"Cannot open {path}: it is truncated, damaged or not a model "
+            f"({type(error).__name__}: {str(error)[:200]}). Copy or save it again."
+        ) from error
+
+
+def _stamp(kind: str) -> dict[str, Any]:
+    return {"format": f"ensprune-{kind}", "version": VERSION, "written_by": metadata.version("ensprune")}
+
+
+def _checked(document: dict[str, Any], kind: str) -> dict[str, Any]:
+    if document["format"] != f"ensprune-{kind}":
+        raise EnspruneError(f"It is not a {kind} file.")
+    if document["version"] > VERSION:
+        raise EnspruneError(
+            f"Its format is version {document['version']}, and this release reads up to "
+            f"{VERSION}. Upgrade ensprune."
+        )
+    return document
+
+
+def _adapters() -> list[Any]:
+    return [cls() for cls in components("adapter").values()]
+
+
+def _pickle(content: bytes, trust: bool) -> Any:
+    if not trust:
+        raise EnspruneError(
+            "It is a pickle, which can run any code. If you trust its source, pass --trust "
+            "(trust=True in Python)."
+        )
+    import joblib
+
+    return joblib.load(io.BytesIO(content))
+
+
+def _skops(content: bytes, trust: bool) -> Any:
+    import skops.io
+
+    asked = skops.io.get_untrusted_types(data=content)
+    known = {name for adapter in _adapters() for name in adapter.trusted_types}
+    if (unknown := sorted(set(asked) - known)) and not trust:
+        raise EnspruneError(
+            f"It holds {', '.join(unknown)}, which could run code. If you trust its source, pass "
+            "--trust (trust=True in Python)."
+        )
+    return skops.io.loads(content, trusted=asked)
+
+
+def _archive(content: bytes, trust: bool) -> Any:
+    from ..estimators.models import fitted
+    from ..estimators.pool import Pool
+    from ..estimators.small import Small
+
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        if _MANIFEST not in archive.namelist():
+            return _skops(content, trust)
+        manifest = _checked(json.loads(archive.read(_MANIFEST)), "model")
+        members = _skops(archive.read(_MEMBERS), trust)
+    selection = selection_from_json(manifest["selection"])
+    pool = Pool(members["model"], resolve(manifest["adapter"], "adapter"), members["steps"], manifest["name"])
+    fusion = manifest["fusion"] and resolve(manifest["fusion"], "fusion")
+    small = Small(pool, fusion, selection.renumbered(), members["state"], manifest["no_native_form"])
+    columns = manifest["columns"] and tuple(manifest["columns"])
+    return fitted(selection, small, columns, manifest["n_features"])

@@ -1,0 +1,80 @@
+"""Pictures of what DivP found, from its selection's details."""
+
+from typing import Any
+
+import numpy as np
+
+from ..io.files import StrPath, replacing
+from ..values import EnspruneError, Selection
+from .style import ACCENT, DARK, MUTED, axes, text
+
+_MOST_EDGES = 5000
+
+
+def _detail(selection: Selection, key: str) -> Any:
+    if key not in selection.details:
+        raise EnspruneError(f"This selection records no {key}. One made by divp does.")
+    return selection.details[key]
+
+
+def _graph(selection: Selection) -> Any:
+    import networkx as nx
+
+    colours = _detail(selection, "colouring")
+    bits = np.unpackbits(np.frombuffer(bytes.fromhex(_detail(selection, "graph")), np.uint8))
+    adjacent = bits[: len(colours) ** 2].reshape(len(colours), -1)
+    graph, kept = nx.Graph(), set(selection.indices.tolist())
+    graph.add_nodes_from((i, {"colour": colour, "kept": i in kept}) for i, colour in enumerate(colours))
+    graph.add_edges_from(np.argwhere(np.triu(adjacent)).tolist())
+    return graph
+
+
+def write_graphml(selection: Selection, path: StrPath) -> None:
+    """DivP's graph, with each member's `colour` and whether it is `kept`."""
+    import networkx as nx
+
+    with replacing(path) as scratch:
+        nx.write_graphml(_graph(selection), scratch)
+
+
+def plot_graph(selection: Selection, ax: Any = None) -> Any:
+    """DivP's graph on a circle, colour class by colour class. The kept members are ringed."""
+    import networkx as nx
+
+    graph, colours = _graph(selection), _detail(selection, "colouring")
+    order = sorted(graph, key=lambda node: (colours[node], node))
+    places = nx.circular_layout(order)
+    ax = axes(ax, f"Similar members are joined: {len(set(colours))} colours, the ringed class is kept")
+    edges = list(graph.edges)[:: 1 + len(graph.edges) // _MOST_EDGES]
+    nx.draw_networkx_edges(graph, places, edges, ax=ax, edge_color=MUTED, alpha=min(0.8, 0.08 + 60 / (1 + len(edges))), width=0.6)
+    kept, size = np.isin(order, selection.indices), min(160, 4000 / len(order))
+    nx.draw_networkx_nodes(
+        graph, places, order, ax=ax,
+        node_size=np.where(kept, 2.5 * size, size),
+        node_color=[f"C{colours[node] % 10}" for node in order],
+        edgecolors=DARK, linewidths=np.where(kept, 1.8, 0),
+    )
+    ax.set_aspect("equal")
+    ax.set_axis_off()
+    return ax
+
+
+def plot_weights(selection: Selection, ax: Any = None) -> Any:
+    """The weight that DivP learned for each measure."""
+    weights = _detail(selection, "weights")
+    ax = axes(ax, "Learned weights", "share")
+    ax.barh([text(name) for name in weights], list(weights.values()), color=ACCENT)
+    ax.invert_yaxis()
+    return ax
+
+
+def plot_search(selection: Selection, ax: Any = None) -> Any:
+    """Each evaluation's loss on the selection rows, and the best so far."""
+    history = np.array(_detail(selection, "history"))
+    steps = np.arange(1, len(history) + 1)
+    ax = axes(ax, "Search progress", "evaluations", "loss on the selection rows")
+    real = history < 1e30  # An empty subset's loss is a stand-in.
+    ax.scatter(steps[real], history[real], s=6, color=MUTED, linewidths=0, label="evaluated")
+    ax.step(steps[real], np.minimum.accumulate(history)[real], where="post", color=ACCENT, label="best so far")
+    ax.legend(frameon=False)
+    return ax

@@ -1,0 +1,55 @@
+"""Pictures of one pool."""
+
+from typing import Any
+
+import numpy as np
+
+from ..estimators.measuring import diversity_matrix
+from ..values import PoolOutputs, Selection
+from .style import ACCENT, DARK, MUTED, axes, log_sizes, text
+
+_MOST_POINTS = 20_000
+
+
+def plot_curve(curve: Any, ax: Any = None) -> Any:
+    """Size against test score, with the baselines, from the frame that `curve` returns."""
+    ax = axes(ax, "Size against quality", "members", "test score")
+    ax.plot(curve["size"], curve["pruned"], "o-", color=ACCENT, label="pruned")
+    ax.plot(curve["size"], curve["first_k"], "s-", color=MUTED, label="first k")
+    ax.axhline(curve["full"].iloc[0], color=DARK, linestyle="--", label="full pool")
+    log_sizes(ax)
+    ax.legend(frameon=False)
+    return ax
+
+
+def plot_diversity(outputs: PoolOutputs, measure: Any = None, ax: Any = None) -> Any:
+    """A heat map of a pairwise measure, with like members next to each other."""
+    from scipy.cluster.hierarchy import leaves_list, linkage
+
+    measure = measure or ("disagreement" if outputs.n_classes else "residual-correlation")
+    matrix = diversity_matrix(outputs, measure)
+    order = leaves_list(linkage(matrix + 1e-9 * np.tri(len(matrix)), "average"))
+    shown = np.where(np.eye(len(matrix), dtype=bool), np.nan, matrix[np.ix_(order, order)])
+    ax = axes(ax, f"Diversity of each pair: {measure}")
+    ax.figure.colorbar(ax.imshow(shown, interpolation="nearest"), ax=ax)
+    ticks = range(len(order) if len(order) <= 25 else 0)
+    names = [text(outputs.names[order[i]], 20) for i in ticks]
+    ax.set_xticks(ticks, names, rotation=90, fontsize=8)
+    ax.set_yticks(ticks, names, fontsize=8)
+    ax.set_xlabel("members, clustered")
+    return ax
+
+
+def plot_kappa_error(outputs: PoolOutputs, selection: Selection | None = None, ax: Any = None) -> Any:
+    """Each pair of classifiers by its agreement and its mean error. Kept pairs stand out."""
+    kappa = diversity_matrix(outputs, "kappa" if outputs.has("unseen") else "kappa-labels")
+    errors = np.diag(diversity_matrix(outputs, "double-fault"))
+    i, j = np.triu_indices(outputs.n_members, 1)
+    kept = np.isin(np.arange(outputs.n_members), [] if selection is None else selection.indices)
+    ax = axes(ax, "Kappa-error diagram", "kappa (lower is more diverse)", "mean error of the pair")
+    for pairs, colour, label in ((~(kept[i] & kept[j]), MUTED, "all pairs"), (kept[i] & kept[j], ACCENT, "kept pairs")):
+        some = np.flatnonzero(pairs)[:: 1 + pairs.sum() // _MOST_POINTS]
+        if len(some):
+            ax.scatter(kappa[i, j][some], (errors[i] + errors[j])[some] / 2, s=10, color=colour, alpha=0.7, linewidths=0, label=label)
+    ax.legend(frameon=False)
+    return ax

@@ -1,0 +1,27 @@
+"""What the pictures share."""
+
+import textwrap
+from typing import Any
+
+ACCENT, MUTED, DARK = "#0b6bcb", "#9aa3ad", "#24292f"
+
+
+def axes(ax: Any, title: str, xlabel: str = "", ylabel: str = "") -> Any:
+    if ax is None:
+        import matplotlib.pyplot as plt
+
+        ax = plt.figure(layout="constrained").add_subplot()
+    ax.set_title(text(title, 70), loc="left", fontsize=11)
+    ax.set(xlabel=xlabel, ylabel=ylabel)
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def text(name: object, width: int = 44) -> str:
+    """A user's name as a label. Between dollar signs, matplotlib would read a formula."""
+    return textwrap.fill(str(name)[:160], width).replace("$", r"\$")
+
+
+def log_sizes(ax: Any) -> None:
+    ax.set_xscale("log", base=2)
+    ax.xaxis.set_major_formatter("{x:g}")

@@ -1,0 +1,43 @@
+"""Frames as Markdown and LaTeX, with users' names kept as text."""
+
+import re
+from typing import Any
+
+import pandas as pd
+
+_DECIMALS = {"size": 1, "rank": 2, "predict ms": 2}
+_LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}", "*": "{*}"}
+
+
+def cells(frame: Any) -> list[list[str]]:
+    """The header and each row as text, with numbers rounded for reading."""
+
+    def shown(column: str, value: Any) -> str:
+        if pd.isna(value):
+            return ""
+        if not isinstance(value, float):
+            return " ".join(str(value).split())
+        if column in ("p", "p_holm", "seconds"):
+            return f"{value:.2g}" if value < 100 else f"{value:.0f}"
+        return f"{value + 0:.{_DECIMALS.get(column, 4)}f}"
+
+    header = list(map(str, frame.columns))
+    return [header, *(list(map(shown, header, row)) for row in frame.itertuples(index=False))]
+
+
+def as_markdown(frame: Any) -> str:
+    header, *rows = ([re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", cell) for cell in row] for row in cells(frame))
+    rule = ["---:" if dtype.kind in "iuf" else "---" for dtype in frame.dtypes]
+    return "".join(f"| {' | '.join(row)} |\n" for row in [header, rule, *rows])
+
+
+def as_latex(frame: Any) -> str:
+    """A tabular for the booktabs package."""
+
+    def line(row: list[str]) -> str:
+        escaped = (re.sub(r"[\\~^<>|\[\]*&%$#_{}]", lambda m: _LATEX.get(m[0], "\\" + m[0]), c) for c in row)
+        return " & ".join(escaped) + r" \\"
+
+    header, *rows = map(line, cells(frame))
+    columns = "".join("r" if dtype.kind in "iuf" else "l" for dtype in frame.dtypes)
+    return "\n".join([rf"\begin{{tabular}}{{{columns}}}", r"\toprule", header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}", ""])

@@ -1,0 +1,1 @@
+"""Comparisons and ablations: protocols, the runner and statistics."""

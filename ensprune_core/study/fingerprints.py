@@ -1,0 +1,49 @@
+"""Hashes of whatever decides a result, so that a stale one is never reused."""
+
+import hashlib
+import inspect
+import json
+import marshal
+import numbers
+from pathlib import Path
+from typing import Any
+
+import joblib
+import numpy as np
+import pandas as pd
+
+from ..interfaces import Component
+from ..io.tables import Table
+
+
+def digest(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps(parts, default=fingerprint).encode()).hexdigest()[:32]
+
+
+def data_hash(table: Table) -> str:
+    rows = pd.util.hash_pandas_object(table.X.assign(**{"(target)": table.y}), index=False)
+    return digest(table.task, list(table.X.columns), hashlib.sha256(np.asarray(rows).tobytes()).hexdigest())
+
+
+def fingerprint(thing: Any) -> Any:
+    """What decides a component's behaviour: its fields and, for a plugin's, its code."""
+    if isinstance(thing, np.generic):
+        return thing.item()
+    if not isinstance(thing, Component):
+        return joblib.hash(thing)
+    cls = type(thing)
+    if cls.__module__.startswith("ensprune_plugins."):
+        return [str(thing), {k: v for k, v in thing.get_params(deep=False).items() if _holds_objects(v)}]
+    try:
+        code = Path(inspect.getfile(cls)).read_bytes()
+    except (OSError, TypeError):  # Defined in a notebook.
+        functions = (f.__code__ for f in vars(cls).values() if inspect.isfunction(f))
+        code = marshal.dumps([(c.co_code, c.co_names, [k for k in c.co_consts if not inspect.iscode(k)]) for c in functions if not c.co_name.startswith("__")], 2)
+    return [cls.__qualname__, thing.get_params(deep=False), hashlib.sha256(code).hexdigest()]
+
+
+def _holds_objects(value: Any) -> bool:
+    """Whether a field says more than its name string does."""
+    if isinstance(value, list | tuple):
+        return any(map(_holds_objects, value))
+    return not isinstance(value, str | numbers.Number | None)

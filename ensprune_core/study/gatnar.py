@@ -1,0 +1,107 @@
+"""Gatnar's experiment: how well does each diversity measure track the majority vote's error?"""
+
+import itertools
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..estimators.request import report, stream, why_not
+from ..interfaces import DiversityMeasure
+from ..io.tables import Table
+from ..registry import components, resolve
+from ..values import Array, EnspruneError, PoolOutputs, Selection
+from .design import Design
+from .protocol import Bench
+from .runner import folds_of
+
+#: His eight measures under their registry names, and the correlations that he printed.
+MEASURES = ("kappa-fleiss", "disagreement", "double-fault", "q-statistic", "hamann", "difficulty", "generalized-diversity", "entropy-cc")
+PUBLISHED = {
+    10: (0.209, 0.387, 0.408, 0.421, 0.532, 0.324, 0.543, 0.412),
+    100: (0.387, 0.402, 0.478, 0.471, 0.598, 0.539, 0.678, 0.578),
+}
+MOST_ROWS = 200
+#: Whether each of three members is right, for the eight kinds of row.
+_PATTERNS = np.array([[1, 0, 0], [0, 1, 0], [0, 0, 1], [0, 1, 1], [1, 0, 1], [1, 1, 0], [1, 1, 1], [0, 0, 0]])
+
+
+def ensembles(rows: int, accuracy: float) -> Array:
+    """(M, 8) the counts of each kind of row, for every three members of that accuracy.
+
+    With equal accuracies, the rows that only member i gets wrong outnumber those that only it
+    gets right by the same amount for each i. So sorting the latter ignores the members' order.
+    """
+    right = round(rows * accuracy)
+    if not 1 <= rows <= MOST_ROWS or not 0 < right < rows or abs(right - rows * accuracy) > 1e-9:
+        raise EnspruneError(
+            f"The experiment takes up to {MOST_ROWS} rows, of which the accuracy must make a whole "
+            f"number, neither none nor all. {rows} rows at {accuracy} do not."
+        )
+    alone = np.array(list(itertools.combinations_with_replacement(range(min(right, rows - right) + 1), 3)))
+    found = []
+    for excess in range(-rows, rows + 1):
+        all_right = right - alone.sum(axis=1) - 2 * excess
+        counts = np.column_stack([alone, alone + excess, all_right])
+        counts = np.column_stack([counts, rows - counts.sum(axis=1)])
+        found.append(counts[counts.min(axis=1) >= 0])
+    return np.concatenate(found)
+
+
+def experiment(rows: int, accuracy: float = 0.6) -> dict[str, Any]:
+    """Each measure's correlation with the error, over all such ensembles."""
+    counts, measures = ensembles(rows, accuracy), [resolve(name, DiversityMeasure) for name in MEASURES]
+    values = np.empty((len(counts), len(measures)))
+    for i, count in enumerate(counts):
+        report(f"Measuring ensembles of {rows} rows", i, len(counts))
+        labels = np.repeat(_PATTERNS, count, axis=0).T
+        outputs = PoolOutputs(y=np.ones(rows, dtype=int), classes=np.arange(2), labels=labels)
+        values[i] = [measure.score(outputs) for measure in measures]
+    errors = counts[:, _PATTERNS.sum(axis=1) < 2].sum(axis=1) / rows
+    published = PUBLISHED.get(rows) if accuracy == 0.6 else None
+    return {
+        "rows": rows,
+        "accuracy": accuracy,
+        "ensembles": len(counts),
+        "correlations": {name: _correlation(column, errors) for name, column in zip(MEASURES, values.T, strict=True)},
+        "published": published and dict(zip(MEASURES, published, strict=True)),
+    }
+
+
+def _correlation(values: Array, errors: Array) -> float | None:
+    varies = np.ptp(values) > 1e-12 and np.ptp(errors) > 1e-12
+    return float(np.corrcoef(values, errors)[0, 1]) if varies else None
+
+
+def on_real_pools(tables: list[Table], pools: Any, seed: int, members: int = 5, draws: int = 200) -> Any:
+    """How each measure, taken on selection rows, correlates with test error over sub-ensembles.
+
+    The sign is turned so that a positive value means that more diversity goes with less error.
+    Two yardsticks that are no measures stand beside them.
+    """
+    design, records = Design(methods="top-k", pools=pools, seed=seed), []
+    folds = [fold for fold in folds_of(design, tables) if fold.number == 0]
+    for done, fold in enumerate(folds):
+        report("Measuring real pools", done, len(folds))
+        bench, rng = Bench(fold), stream(seed, "sub-ensembles")
+        trial = bench.trial(bench.request("top-k", None))
+        outputs = trial.job.outputs
+        measures = {name: resolve(name, DiversityMeasure) for name in components("measure")}
+        usable = {n: m for n, m in measures.items() if m.higher_is_diverse is not None and not why_not(m, outputs.info)}
+        judge, samples = trial.job.judge(outputs), []
+        for _ in range(draws):
+            chosen = rng.permutation(outputs.n_members)[:members]
+            part = outputs.take(chosen)
+            sample = {n: m.score(part) * (1 if m.higher_is_diverse else -1) for n, m in usable.items()}
+            sample["(members' accuracy)"] = -judge.member_losses[chosen].mean()
+            sample["(ensemble's accuracy)"] = -judge.losses(np.isin(np.arange(outputs.n_members), chosen)[None])[0]
+            samples.append(sample | {"test": trial.score(Selection(chosen))})
+        frame = pd.DataFrame(samples)
+        scores = frame.pop("test").to_numpy()
+        records += [
+            {"dataset": fold.table.name, "pool": fold.pool, "measure": name, "r": _correlation(column.to_numpy(), scores) or 0.0}
+            for name, column in frame.items()
+        ]
+    by_data = pd.DataFrame(records).groupby(["pool", "measure"], sort=False)["r"]
+    table = by_data.agg(correlation="mean", standard_error="sem").reset_index()
+    return table.sort_values(["pool", "correlation"], ascending=[True, False], kind="stable").reset_index(drop=True)

@@ -1,0 +1,165 @@
+"""Checks on users' arrays, and class labels as column indices."""
+
+from typing import Any
+
+import numpy as np
+
+from .arrays import Array, blocks
+from .errors import EnspruneError, warn
+from .limits import check_classes, check_members, require_memory
+
+
+def smallest_type(n_classes: int) -> np.dtype[Any]:
+    return np.min_scalar_type(max(0, n_classes - 1))
+
+
+def as_targets(y: Any) -> Array:
+    """One target a row, none missing."""
+    targets = np.asarray(y)
+    if targets.ndim == 2 and targets.shape[1] == 1:
+        targets = targets[:, 0]
+    if targets.ndim != 1 or not len(targets):
+        raise EnspruneError(
+            f"y must hold one target a row, but its shape is {targets.shape}. "
+            "Pass a flat array; for several targets, prune once for each."
+        )
+    if targets.dtype == object:
+        missing = np.array([v is None or str(v) in ("nan", "<NA>", "NaT") for v in targets])
+    else:
+        missing = ~np.isfinite(targets) if targets.dtype.kind == "f" else np.zeros(1, bool)
+    if missing.any():
+        raise EnspruneError(
+            f"y contains NaN, infinity or None in {missing.sum()} rows, first in row "
+            f"{missing.argmax()}. Drop those rows or fill in their targets."
+        )
+    return targets
+
+
+def as_numbers(given: Any, what: str) -> Array:
+    """Finite floats. Float arrays, memory-mapped ones too, are not copied."""
+    array = np.asarray(given)
+    try:
+        array = array if array.dtype.kind == "f" else array.astype(float)
+    except (TypeError, ValueError) as error:
+        raise EnspruneError(f"The {what} must be numbers: {error}.") from error
+    if array.size and not np.isfinite([array.min(), array.max()]).all():
+        raise EnspruneError(f"The {what} hold NaN or infinity. Drop or fill those entries.")
+    return array
+
+
+def as_weights(given: Any, count: int, what: str) -> Array | None:
+    """`count` numbers, none negative and not all zero."""
+    if given is None:
+        return None
+    weights = as_numbers(given, what).astype(float)
+    if weights.shape != (count,):
+        raise EnspruneError(f"The {what} must have shape ({count},), not {weights.shape}.")
+    if weights.min() < 0 or not weights.any():
+        raise EnspruneError(f"The {what} must not be negative, nor all zero.")
+    return weights
+
+
+def by_member(given: Any, n_rows: int, what: str, ndims: tuple[int, ...] = (2,)) -> Array:
+    """An array whose first two axes are members and rows."""
+    try:
+        array = np.asarray(given)
+    except ValueError as error:
+        raise EnspruneError(f"Every member's {what} must have the same shape: {error}") from error
+    if array.ndim not in ndims or not len(array) or array.shape[1] != n_rows:
+        swapped = array.ndim > 1 and len(array) == n_rows
+        fix = "They look transposed: swap the first two axes." if swapped else "Stack one a member."
+        raise EnspruneError(
+            f"The {what} have shape {array.shape}, but must start (members, {n_rows} rows) "
+            f"and have {' or '.join(map(str, ndims))} axes. {fix}"
+        )
+    check_members(len(array))
+    require_memory(len(array) * n_rows, f"One byte for each of the {what}", "Select on fewer rows.")
+    return array
+
+
+def distinct(labels: Array) -> Array:
+    """The sorted classes of one vector of labels."""
+    try:
+        classes = np.unique(labels)
+    except TypeError as error:
+        raise EnspruneError("The labels mix text and numbers. Convert them to one type.") from error
+    check_classes(len(classes))
+    return classes
+
+
+def encode(labels: Array, classes: Array, what: str = "y") -> Array:
+    """Replace a vector of labels by their positions in `classes`."""
+    position = {label: i for i, label in enumerate(classes.tolist())}
+    found = distinct(labels)
+    if unknown := [label for label in found.tolist() if label not in position]:
+        raise EnspruneError(
+            f"{what} holds {unknown[:5]}, but the pool's classes are {classes.tolist()[:30]}. "
+            "Spell the labels as the pool does, or drop the rows of classes it never learned."
+        )
+    codes = np.array([position[label] for label in found.tolist()], smallest_type(len(classes)))
+    return codes[np.searchsorted(found, labels)]
+
+
+def classes_of(labels: Array, y: Array) -> Array:
+    """Every class in the targets or in the members' (L, N) labels."""
+    classes = distinct(y)
+    if _are_positions(labels, classes):
+        return classes
+    predicted: set[Any] = set()
+    for member in labels:
+        predicted.update(distinct(as_numbers(member, "labels") if _floats(member) else member).tolist())
+        check_classes(len(predicted))
+    strange = predicted - set(classes.tolist())
+    if _floats(labels) and any(label % 1 for label in strange) and len(strange) > len(classes):
+        raise EnspruneError(
+            "The labels hold many fractions that y lacks. For probabilities or regression "
+            "outputs, use from_probabilities or from_values."
+        )
+    other_type = any(isinstance(v, str) != isinstance(classes.tolist()[0], str) for v in strange)
+    if other_type or (strange == predicted and len(classes) > 1):
+        raise EnspruneError(
+            f"The members predict {list(strange)[:5]} but y holds {classes.tolist()[:5]}. "
+            "Write both with the same labels, and fill in any missing prediction."
+        )
+    if strange and (unpredicted := set(classes.tolist()) - predicted):
+        warn(
+            f"The members predict {sorted(strange)[:5]}, which y lacks, and never "
+            f"{sorted(unpredicted)[:5]}, which it holds. Check that both use the same labels."
+        )
+    return np.array(sorted(predicted.union(classes.tolist())))
+
+
+def encode_members(labels: Array, classes: Array) -> Array:
+    """Encode (L, N) labels. Labels that already are one-byte positions are not copied."""
+    dtype = smallest_type(len(classes))
+    ready = _are_positions(labels, classes)
+    if ready and labels.itemsize == dtype.itemsize:
+        return labels.view(dtype)
+    codes = np.empty(labels.shape, dtype)
+    for i, member in enumerate(labels):
+        codes[i] = member if ready else encode(member, classes, f"Member {i}")
+    return codes
+
+
+def check_probabilities(probabilities: Array) -> None:
+    for rows in blocks(len(probabilities), probabilities[0].size):
+        block = probabilities[rows]
+        totals = block.sum(axis=-1, dtype=float)
+        if block.min() < 0 or np.abs(totals - 1).max() > 0.02:
+            raise EnspruneError(
+                "Probabilities must be from 0 to 1 and sum to 1 over the last axis, but these run "
+                f"from {block.min():.3g} and sum to {totals.min():.3g}..{totals.max():.3g}. "
+                "Apply a softmax to logits first."
+            )
+
+
+def _floats(array: Array) -> bool:
+    return array.dtype.kind == "f"
+
+
+def _are_positions(labels: Array, classes: Array) -> bool:
+    return (
+        labels.dtype.kind in "iu"
+        and classes.tolist() == list(range(len(classes)))
+        and 0 <= labels.min() <= labels.max() < len(classes)
+    )

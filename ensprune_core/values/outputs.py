@@ -1,0 +1,333 @@
+"""What the members of a pool predicted."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import attrs
+import numpy as np
+
+from . import encoding
+from .arrays import Array, read_only, shares
+from .errors import EnspruneError
+from .info import PoolInfo
+from .limits import check_classes, require_memory
+from .selection import Selection
+
+T = TypeVar("T")
+_BY_MEMBER_AND_ROW = ("labels", "probabilities", "values", "scores", "unseen")
+
+
+def _array() -> Any:
+    return attrs.field(default=None, converter=read_only)
+
+
+@attrs.frozen(kw_only=True, eq=False, repr=False)
+class PoolOutputs:
+    """The outputs of L members on N rows, with the rows' targets.
+
+    Build one with `from_labels`, `from_probabilities`, `from_values` or `from_scores`, which
+    check their input. The plain constructor is for adapters, and trusts its arrays. All arrays
+    are read-only, and reading one that is absent is an error: ask `has` first.
+
+    Attributes:
+        y: (N,) positions in `classes`, or regression targets.
+        classes: (C,) labels, or None for regression.
+        labels: (L, N) positions in `classes`.
+        probabilities: (L, N, C).
+        values: (L, N) regression outputs.
+        scores: (L, N, K) raw scores of additive members. The prediction is `link` of their
+            weighted sum plus `intercept`.
+        link: `identity`, `exp`, `logistic` (K = 1) or `softmax`.
+        names: One for each member.
+        row_weights: (N,), ones unless given.
+        member_weights: (L,) the pool's own weights, ones unless given.
+        costs: (L,) what each member costs, in any unit, or None.
+        unseen: (L, N) true where a member was not trained on a row, or None if all are unseen.
+        samples: (L, training rows) how often each member drew each of its training rows.
+    """
+
+    _y: Array | None = _array()
+    classes: Array | None = _array()
+    _labels: Array | None = _array()
+    _probabilities: Array | None = _array()
+    _values: Array | None = _array()
+    _scores: Array | None = _array()
+    intercept: Array | None = _array()
+    link: str = "identity"
+    _names: Sequence[str] | None = None
+    _row_weights: Array | None = _array()
+    _member_weights: Array | None = _array()
+    costs: Array | None = _array()
+    unseen: Array | None = _array()
+    _samples: Array | None = _array()
+    _cache: dict[str, Any] = attrs.field(factory=dict, init=False)
+
+    @classmethod
+    def from_labels(cls, labels: Any, y: Any, *, classes: Any = None, **extras: Any) -> "PoolOutputs":
+        """From (L, N) predicted labels of any type.
+
+        `extras` are `names`, `row_weights`, `member_weights`, `costs`, `unseen` and `samples`.
+        """
+        y = encoding.as_targets(y)
+        labels = encoding.by_member(labels, len(y), "labels")
+        known = encoding.classes_of(labels, y) if classes is None else np.asarray(classes)
+        codes = encoding.encode_members(labels, known)
+        return cls(y=encoding.encode(y, known), classes=known, labels=codes).adding(**extras)
+
+    @classmethod
+    def from_probabilities(
+        cls, probabilities: Any, y: Any, *, classes: Any = None, **extras: Any
+    ) -> "PoolOutputs":
+        """From (L, N, C) probabilities, or (L, N) of the second of two classes.
+
+        The columns follow `classes`, by default the sorted labels of `y`.
+        """
+        y = encoding.as_targets(y)
+        given = encoding.by_member(probabilities, len(y), "probabilities", (2, 3))
+        given = encoding.as_numbers(given, "probabilities")
+        given = np.stack([1 - given, given], axis=-1) if given.ndim == 2 else given
+        check_classes(width := given.shape[2])
+        encoding.check_probabilities(given)
+        known = _columns(y, classes, width)
+        labels = np.empty(given.shape[:2], encoding.smallest_type(width))
+        for i, member in enumerate(given):
+            labels[i] = member.argmax(axis=1)
+        outputs = cls(y=encoding.encode(y, known), classes=known, labels=labels, probabilities=given)
+        return outputs.adding(**extras)
+
+    @classmethod
+    def from_values(cls, values: Any, y: Any, **extras: Any) -> "PoolOutputs":
+        """From (L, N) regression outputs."""
+        y = encoding.as_numbers(encoding.as_targets(y), "targets")
+        values = encoding.as_numbers(encoding.by_member(values, len(y), "values"), "values")
+        return cls(y=y.astype(float), values=values).adding(**extras)
+
+    @classmethod
+    def from_scores(
+        cls,
+        scores: Any,
+        y: Any,
+        *,
+        intercept: Any = 0.0,
+        link: str = "identity",
+        classes: Any = None,
+        **extras: Any,
+    ) -> "PoolOutputs":
+        """From the (L, N) or (L, N, K) raw scores of members that add up."""
+        y = encoding.as_targets(y)
+        scores = encoding.as_numbers(encoding.by_member(scores, len(y), "scores", (2, 3)), "scores")
+        scores = scores.reshape(*scores.shape[:2], -1)
+        width = scores.shape[2]
+        if link not in (links := ("softmax",) if width > 1 else ("identity", "exp", "logistic")):
+            raise EnspruneError(f"Scores {width} wide take a link among {links}, not {link!r}.")
+        known = _columns(y, classes, max(2, width)) if link in ("logistic", "softmax") else None
+        return cls(
+            y=encoding.as_numbers(y, "targets") if known is None else encoding.encode(y, known),
+            classes=known,
+            scores=scores,
+            intercept=np.zeros(width) + encoding.as_numbers(intercept, "intercept"),
+            link=link,
+        ).adding(**extras)
+
+    def adding(
+        self,
+        *,
+        names: Sequence[str] | None = None,
+        row_weights: Any = None,
+        member_weights: Any = None,
+        costs: Any = None,
+        unseen: Any = None,
+        samples: Any = None,
+    ) -> "PoolOutputs":
+        """A copy with some of the optional parts checked and set."""
+        members, rows = self.shape
+        if names is not None and len(names) != members:
+            raise EnspruneError(f"There are {len(names)} names for {members} members.")
+        if unseen is not None and np.shape(unseen) != self.shape:
+            raise EnspruneError(f"`unseen` must have shape {self.shape}, not {np.shape(unseen)}.")
+        if samples is not None and (np.ndim(samples) != 2 or len(samples) != members):
+            raise EnspruneError(f"`samples` must have shape ({members}, training rows).")
+        parts: dict[str, Any] = {
+            "names": None if names is None else tuple(map(str, names)),
+            "row_weights": encoding.as_weights(row_weights, rows, "row weights"),
+            "member_weights": encoding.as_weights(member_weights, members, "member weights"),
+            "costs": encoding.as_weights(costs, members, "costs"),
+            "unseen": None if unseen is None else np.asarray(unseen, dtype=bool),
+            "samples": samples,
+        }
+        return attrs.evolve(self, **{key: part for key, part in parts.items() if part is not None})
+
+    def has(self, part: str) -> bool:
+        """Whether an attribute such as `probabilities` or `row_weights` was given."""
+        return self._part(part) is not None
+
+    @property
+    def y(self) -> Array:
+        return self._required("y")
+
+    @property
+    def labels(self) -> Array:
+        return self._required("labels")
+
+    @property
+    def probabilities(self) -> Array:
+        return self._required("probabilities")
+
+    @property
+    def values(self) -> Array:
+        return self._required("values")
+
+    @property
+    def scores(self) -> Array:
+        return self._required("scores")
+
+    @property
+    def samples(self) -> Array:
+        return self._required("samples")
+
+    @property
+    def names(self) -> Sequence[str]:
+        return self._names or tuple(map(str, range(self.n_members)))
+
+    @property
+    def row_weights(self) -> Array:
+        return np.ones(self.n_rows) if self._row_weights is None else self._row_weights
+
+    @property
+    def member_weights(self) -> Array:
+        return np.ones(self.n_members) if self._member_weights is None else self._member_weights
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """(L, N)."""
+        first = next(a for a in (self._labels, self._values, self._scores) if a is not None)
+        return first.shape[0], first.shape[1]
+
+    @property
+    def n_members(self) -> int:
+        return self.shape[0]
+
+    @property
+    def n_rows(self) -> int:
+        return self.shape[1]
+
+    @property
+    def n_classes(self) -> int:
+        """C, or 0 for regression."""
+        return 0 if self.classes is None else len(self.classes)
+
+    @property
+    def correct(self) -> Array:
+        """(L, N) true where a member is right."""
+        return self.labels == self.y
+
+    @property
+    def residuals(self) -> Array:
+        """(L, N) regression outputs less the targets."""
+        return self.values - self.y
+
+    @property
+    def soft(self) -> Array:
+        """(L, N, K) the richest outputs: scores, values, probabilities, else one-hot labels."""
+        if self._values is not None:
+            return self._values[:, :, None]
+        for part in (self._scores, self._probabilities):
+            if part is not None:
+                return part
+        require_memory(
+            4 * self.labels.size * self.n_classes,
+            "The members' one-hot votes",
+            "Select on fewer rows, or take a method that works on labels, such as reduce-error.",
+        )
+        return np.eye(self.n_classes, dtype=np.float32).take(self.labels, axis=0)
+
+    @property
+    def prior(self) -> Array:
+        """What a row with no voter gets: the (C,) class shares, or the (1,) mean target."""
+        if self.classes is None:
+            return np.array([np.average(self.y, weights=self._row_weights)])
+        return shares(np.bincount(self.y, self.row_weights, self.n_classes))
+
+    @property
+    def whole(self) -> Selection:
+        """The selection that keeps every member as the pool weighs it."""
+        weights = shares(self.member_weights) if self.intercept is None else self.member_weights
+        return Selection(np.arange(self.n_members), weights, intercept=self.intercept)
+
+    @property
+    def info(self) -> PoolInfo:
+        """The traits that these outputs reveal."""
+        votes = self.has("labels") and not self.has("probabilities")
+        return PoolInfo(
+            size=self.n_members,
+            classes=self.classes,
+            fusion="sum" if self.has("scores") else "majority" if votes else "average",
+            additive=self.has("scores"),
+            probabilities=self.has("probabilities"),
+            bootstrapped=self.has("samples"),
+            masked=self.has("unseen"),
+            labelled=self.has("y"),
+        )
+
+    def take(self, members: Selection | Sequence[int] | Array) -> "PoolOutputs":
+        """The outputs of some members, weighed as the selection says or as the pool does."""
+        chosen = members if isinstance(members, Selection) else Selection(members)
+        chosen = chosen.within(self.cached("whole", lambda: self.whole))
+        parts = self._sliced((*_BY_MEMBER_AND_ROW, "costs", "samples"), chosen.indices)
+        if isinstance(members, Selection):
+            parts |= {"member_weights": chosen.weights, "intercept": chosen.intercept}
+        else:
+            parts |= self._sliced(("member_weights",), chosen.indices)
+        names = self._names and tuple(self._names[i] for i in chosen.indices)
+        return attrs.evolve(self, names=names, **parts)
+
+    def rows(self, rows: slice | Array) -> "PoolOutputs":
+        """The outputs on some rows."""
+        parts = self._sliced(_BY_MEMBER_AND_ROW, (slice(None), rows))
+        return attrs.evolve(self, **parts, **self._sliced(("y", "row_weights"), rows))
+
+    def predict(self, total: Array) -> Array:
+        """Apply the link to (..., N, K) summed scores: (..., N, C) probabilities or (..., N)."""
+        if self.link == "logistic":
+            second = 0.5 + 0.5 * np.tanh(total / 2)
+            return np.concatenate([1 - second, second], axis=-1)
+        if self.link == "softmax":
+            return shares(np.exp(total - total.max(axis=-1, keepdims=True)))
+        return np.exp(total[..., 0]) if self.link == "exp" else total[..., 0]
+
+    def cached(self, key: str, compute: Callable[[], T]) -> T:
+        """Compute something once for these outputs, so that several components can share it."""
+        if key not in self._cache:
+            self._cache[key] = compute()
+        return self._cache[key]
+
+    def __repr__(self) -> str:
+        return f"PoolOutputs({self.n_members} members, {self.n_rows} rows, {self.info.task})"
+
+    def _part(self, name: str) -> Any:
+        return getattr(self, name if name in ("unseen", "costs") else f"_{name}")
+
+    def _required(self, name: str) -> Array:
+        if (part := self._part(name)) is None:
+            raise EnspruneError(
+                f"These {self.info.task} outputs hold no {name}. Supply them, or take a component "
+                "that does without. A component declares what it reads in `tasks` and `needs`."
+            )
+        return part
+
+    def _sliced(self, names: Sequence[str], index: Any) -> dict[str, Any]:
+        return {name: self._part(name)[index] for name in names if self.has(name)}
+
+
+def _columns(y: Array, classes: Any, width: int) -> Array:
+    """The class of each of `width` columns."""
+    known = encoding.distinct(y) if classes is None else np.asarray(classes)
+    counts_from_zero = known.dtype.kind in "iu" and known[0] == 0 and known[-1] < width
+    if classes is None and counts_from_zero:
+        return np.arange(width)
+    if len(set(known.tolist())) != width or len(known) != width:
+        raise EnspruneError(
+            f"The members give {width} columns, but the classes are {known.tolist()[:30]}. "
+            "Pass `classes` with the label of each column."
+        )
+    return known

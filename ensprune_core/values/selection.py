@@ -1,0 +1,133 @@
+"""The result of pruning."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from .arrays import Array, shares
+from .errors import EnspruneError
+from .trees import Tree
+
+
+def _indices(given: Any) -> Array:
+    indices = np.array(given)
+    if indices.ndim != 1 or not len(indices) or indices.dtype.kind not in "iu":
+        raise EnspruneError(f"A selection needs a list of at least one member index, not {given}.")
+    if indices.min() < 0 or len(set(indices.tolist())) < len(indices):
+        raise EnspruneError(f"A selection's indices must be distinct and from 0 up, not {given}.")
+    return indices.astype(np.intp)
+
+
+def _floats(given: Any) -> Array | None:
+    return None if given is None else np.array(given, dtype=float, ndmin=1)
+
+
+@attrs.frozen(eq=False, repr=False)
+class Selection:
+    """Which members to keep, and how much each counts.
+
+    Attributes:
+        indices: Distinct positions in the pool.
+        weights: One for each index. Left out, the members keep the pool's own weights.
+        intercept: Present where members add up; the weights are then plain coefficients.
+            Without it they are shares.
+        details: What the method learned, as plain data for reports.
+        trees: Each kept member's trees with new leaves, where a refiner made them.
+    """
+
+    indices: Array = attrs.field(converter=_indices)
+    _weights: Array | None = attrs.field(default=None, converter=_floats)
+    intercept: Array | None = attrs.field(default=None, converter=_floats, kw_only=True)
+    details: dict[str, Any] = attrs.field(factory=dict, kw_only=True)
+    trees: Sequence[Sequence[Tree]] | None = attrs.field(default=None, kw_only=True)
+    _path: "Path | None" = attrs.field(default=None, kw_only=True)
+
+    def __attrs_post_init__(self) -> None:
+        if self.weights.shape != self.indices.shape or not np.isfinite(self.weights).all():
+            raise EnspruneError(
+                f"A selection of {len(self)} members needs as many finite weights, "
+                f"not {self.weights}."
+            )
+
+    @classmethod
+    def along(cls, steps: Iterable["int | Selection"], size: int, whole: "Selection") -> "Selection":
+        """Take `size` steps of an ordering, or all if there are fewer, and keep the rest for `at`.
+
+        A step is the next member, or a whole selection where each step refits the weights.
+        `whole` selects the full pool, and lends its weights.
+        """
+        path = Path(whole, [], iter(steps))
+        return attrs.evolve(path.at(path.reach(size)), path=path)
+
+    @property
+    def weights(self) -> Array:
+        return np.full(len(self), 1 / len(self)) if self._weights is None else self._weights
+
+    @property
+    def ordered(self) -> bool:
+        """Whether `at` offers other sizes."""
+        return self._path is not None
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def __repr__(self) -> str:
+        return f"Selection(indices={self.indices.tolist()}, weights={self.weights.round(4).tolist()})"
+
+    def at(self, size: int) -> "Selection":
+        """The same ordering, stopped at another size."""
+        if self._path is None:
+            raise EnspruneError(
+                "This selection does not come from an ordering, so it has no other sizes. "
+                f"Run the method again with size={size}."
+            )
+        if not isinstance(size, int | np.integer) or size < 1:
+            raise EnspruneError(f"The size must be a whole number from 1 up, not {size!r}.")
+        if (known := self._path.reach(size)) < size:
+            raise EnspruneError(
+                f"This ordering is known up to {known} members, so it has no size {size}. "
+                "Ask for fewer, or run the method again."
+            )
+        method = {key: self.details[key] for key in ("method", "pool_size") if key in self.details}
+        return attrs.evolve(self._path.at(size), path=self._path, details=method)
+
+    def within(self, whole: "Selection") -> "Selection":
+        """Fill in what was left out from `whole`, the selection of the full pool."""
+        weights = whole.weights[self.indices] if self._weights is None else self._weights
+        intercept = whole.intercept if self.intercept is None else self.intercept
+        weights = shares(weights) if intercept is None else weights
+        return attrs.evolve(self, weights=weights, intercept=intercept)
+
+    def renumbered(self) -> "Selection":
+        """The same weights for members 0, 1, 2, ...: this selection, seen from the small model."""
+        return Selection(np.arange(len(self)), self.weights, intercept=self.intercept)
+
+    def noting(self, **details: Any) -> "Selection":
+        """A copy with more details."""
+        return attrs.evolve(self, details=self.details | details)
+
+
+@attrs.define(eq=False)
+class Path:
+    """The steps of an ordering. Those past the size first asked for are computed on demand."""
+
+    whole: Selection
+    steps: list[int | Selection]
+    rest: Iterator[int | Selection] = attrs.field(factory=lambda: iter(()))
+
+    def reach(self, size: int) -> int:
+        """Compute up to `size` steps, and say how many of them exist."""
+        self.steps.extend(itertools.islice(self.rest, max(0, size - len(self.steps))))
+        return min(size, len(self.steps))
+
+    def at(self, size: int) -> Selection:
+        last = self.steps[size - 1]
+        step = last if isinstance(last, Selection) else Selection(self.steps[:size])
+        return step.within(self.whole)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The steps to come hold every member's outputs, which must not travel with a small model.
+        return Path, (self.whole, self.steps)

@@ -1,0 +1,74 @@
+"""The free parameters of a stage, and points among them."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import attrs
+import numpy as np
+
+from .arrays import Array
+from .errors import EnspruneError
+
+Point: TypeAlias = Mapping[str, Any]
+
+
+@attrs.frozen
+class Range:
+    """The numbers from `low` to `high`, both included."""
+
+    low: float
+    high: float
+    integer: bool = attrs.field(default=False, kw_only=True)
+
+    def __attrs_post_init__(self) -> None:
+        if not -math.inf < self.low <= self.high < math.inf:
+            raise EnspruneError(f"A range needs finite ends with low <= high, not {self}.")
+
+    @property
+    def count(self) -> float:
+        """How many values there are."""
+        return self.high - self.low + 1 if self.integer else math.inf
+
+    def decode(self, unit: Array) -> list[Any]:
+        """Map numbers in 0..1 evenly onto the range."""
+        if self.integer:
+            return (self.low + np.minimum(unit * self.count, self.count - 1) // 1).astype(int).tolist()
+        return (self.low + unit * (self.high - self.low)).tolist()
+
+
+@attrs.frozen
+class Choice:
+    """One of some unordered options."""
+
+    options: tuple[Any, ...] = attrs.field(converter=tuple, validator=attrs.validators.min_len(1))
+
+    @property
+    def count(self) -> float:
+        """How many values there are."""
+        return len(self.options)
+
+    def decode(self, unit: Array) -> list[Any]:
+        """Map numbers in 0..1 evenly onto the options."""
+        return [self.options[i] for i in Range(0, self.count - 1, integer=True).decode(unit)]
+
+
+@attrs.frozen
+class Space:
+    """Named ranges. A point is a dictionary with one value for each name."""
+
+    ranges: Mapping[str, Range | Choice] = attrs.field(factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.ranges)
+
+    def decode(self, unit: Array) -> list[Point]:
+        """Map (points, len(space)) numbers in 0..1 to points."""
+        if not self.ranges:
+            return [{} for _ in unit]
+        columns = [range_.decode(unit[:, i]) for i, range_ in enumerate(self.ranges.values())]
+        return [dict(zip(self.ranges, row, strict=True)) for row in zip(*columns, strict=True)]
+
+    def sample(self, count: int, rng: np.random.Generator) -> list[Point]:
+        """Draw points uniformly."""
+        return self.decode(rng.random((count, len(self))))

@@ -1,0 +1,43 @@
+"""The built-in components. They arrive through the same entry point as any plugin's.
+
+Reach them by name, through `ensprune_core.resolve` or `components`: the modules are private.
+"""
+
+from collections.abc import Callable
+
+from ensprune_core import Component, hookimpl
+
+from . import (
+    adapters,
+    colourings,
+    combiners,
+    fusion,
+    graphs,
+    measures,
+    objectives,
+    pools,
+    pruners,
+    refiners,
+    searches,
+)
+
+_FOLDERS = (
+    measures,
+    combiners,
+    graphs,
+    colourings,
+    searches,
+    objectives,
+    pruners,
+    refiners,
+    fusion,
+    pools,
+    adapters,
+)
+
+
+@hookimpl
+def ensprune_register(register: Callable[[str, type[Component]], object]) -> None:
+    for folder in _FOLDERS:
+        for name, cls in folder.COMPONENTS.items():
+            register(name, cls)

@@ -1,0 +1,1 @@
+"""Array routines that several components share. Each is tested against its plain version."""

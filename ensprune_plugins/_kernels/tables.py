@@ -1,0 +1,96 @@
+"""Tables over pairs of members. Each adds up over chunks of rows, through joblib."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ensprune_core import Array, PoolOutputs, blocks, require_memory
+
+CHUNK_CELLS = 1 << 24
+
+
+class Contingency(NamedTuple):
+    """(L, L) weighted counts of rows: both right, only i right, only j right, both wrong."""
+
+    a: Array
+    b: Array
+    c: Array
+    d: Array
+    rows: Array | float
+
+
+def over_rows(table: Callable[[PoolOutputs], Array], outputs: PoolOutputs) -> Array:
+    """The sum of `table` over chunks of rows, in order, whichever joblib backend is active."""
+    require_memory(
+        80 * outputs.n_members**2,
+        f"Tables over the pairs of {outputs.n_members:,} members",
+        "Thin the pool with top-k first.",
+    )
+    chunks = list(blocks(outputs.n_rows, outputs.n_members, CHUNK_CELLS))
+    if len(chunks) == 1:
+        return table(outputs).astype(float, copy=False)
+    import joblib
+
+    parts = joblib.Parallel(return_as="generator")(
+        joblib.delayed(table)(outputs.rows(rows)) for rows in chunks
+    )
+    return sum(parts, start=np.zeros(1))
+
+
+def gram(left: Array, outputs: PoolOutputs, right: Array | None = None) -> Array:
+    """Weighted counts of the rows where two boolean vectors both hold, for all pairs."""
+    if outputs.has("row_weights"):
+        root = np.sqrt(outputs.row_weights)
+        first = left * root
+        return first @ (first if right is None else right * root).T
+    first = left.astype(np.float32)  # Exact: a chunk has at most 2**24 rows.
+    return first @ (first if right is None else right.astype(np.float32)).T
+
+
+def contingency(outputs: PoolOutputs) -> Contingency:
+    """The right/wrong table of every pair, on rows unseen by both. Computed once."""
+    return outputs.cached("contingency", lambda: _contingency(outputs))
+
+
+def _contingency(outputs: PoolOutputs) -> Contingency:
+    rows: Array | float
+    if outputs.unseen is None:
+        a = over_rows(_both_right, outputs)
+        right, rows = np.diag(a)[:, None], float(outputs.row_weights.sum())
+    else:
+        a, right, rows = over_rows(_masked_counts, outputs)
+    b, c = right - a, right.T - a
+    d = rows - right - c
+    if outputs.has("row_weights"):  # Subtraction leaves dust where a count is truly zero.
+        b, c, d = (np.where(n > 1e-12 * outputs.row_weights.sum(), n, 0) for n in (b, c, (d + d.T) / 2))
+    return Contingency(a, b, c, d, rows)
+
+
+def _both_right(outputs: PoolOutputs) -> Array:
+    return gram(outputs.correct, outputs)
+
+
+def _masked_counts(outputs: PoolOutputs) -> Array:
+    assert outputs.unseen is not None
+    right = outputs.correct & outputs.unseen
+    return np.stack([gram(right, outputs), gram(right, outputs, outputs.unseen), gram(outputs.unseen, outputs)])
+
+
+def label_agreement(outputs: PoolOutputs) -> Array:
+    """(L, L) the share of rows with equal labels."""
+    return outputs.cached("agreement", lambda: over_rows(_same_label, outputs) / outputs.row_weights.sum())
+
+
+def _same_label(outputs: PoolOutputs) -> Array:
+    return sum((gram(outputs.labels == c, outputs) for c in range(outputs.n_classes)), start=np.zeros(1))
+
+
+def residual_products(outputs: PoolOutputs) -> Array:
+    """(L, L) the mean product of two members' residuals, uncentred."""
+    return outputs.cached("residuals", lambda: over_rows(_products, outputs) / outputs.row_weights.sum())
+
+
+def _products(outputs: PoolOutputs) -> Array:
+    scaled = outputs.residuals * np.sqrt(outputs.row_weights)
+    return scaled @ scaled.T

@@ -1,0 +1,20 @@
+"""Pool adapters."""
+
+from ensprune_core import Component
+
+from . import adaboost, catb, committees, decoded, forests, gradient_boosting, lgbm, lists, xgb
+
+COMPONENTS: dict[str, type[Component]] = {
+    "sklearn-forest": forests.ForestAdapter,
+    "sklearn-bagging": forests.BaggingAdapter,
+    "sklearn-adaboost": adaboost.AdaBoostAdapter,
+    "sklearn-voting": committees.VotingAdapter,
+    "sklearn-stacking": committees.StackingAdapter,
+    "list": lists.ListAdapter,
+    "sklearn-gradient-boosting": gradient_boosting.GradientBoostingAdapter,
+    "sklearn-histogram-boosting": gradient_boosting.HistogramBoostingAdapter,
+    "xgboost": xgb.XGBoostAdapter,
+    "lightgbm": lgbm.LightGBMAdapter,
+    "catboost": catb.CatBoostAdapter,
+    "decoded": decoded.DecodedAdapter,
+}

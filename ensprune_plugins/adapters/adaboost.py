@@ -1,0 +1,47 @@
+"""AdaBoost."""
+
+import itertools
+from typing import Any
+
+import attrs
+
+from ensprune_core import PoolInfo, PoolOutputs, Selection
+
+from .common import all_give_probabilities, ask, classes_of, copy_with, features_of, is_a, pick, require_shares
+from .sklearn_base import SklearnAdapter
+
+
+@attrs.define(kw_only=True)
+class AdaBoostAdapter(SklearnAdapter):
+    """scikit-learn's AdaBoost. Kept members keep their weights."""
+
+    def accepts(self, model: Any) -> bool:
+        return is_a(model, "sklearn", "AdaBoostClassifier", "AdaBoostRegressor")
+
+    def describe(self, model: Any) -> PoolInfo:
+        classes = classes_of(model)
+        return PoolInfo(
+            size=len(model.estimators_),
+            classes=classes,
+            fusion="weighted-median" if classes is None else "majority",
+            probabilities=classes is not None and all_give_probabilities(model.estimators_),
+            features=features_of(model),
+        )
+
+    def outputs(self, model: Any, X: Any, probabilities: bool) -> PoolOutputs:
+        members = model.estimators_
+        # After an early stop there are more weights than members.
+        weights = model.estimator_weights_[: len(members)]
+        inputs = itertools.repeat(model._check_X(X))
+        return ask(members, inputs, classes_of(model), probabilities, False, member_weights=weights)
+
+    def subset(self, model: Any, selection: Selection) -> Any:
+        require_shares(selection, model)
+        scale = model.estimator_weights_[selection.indices].sum() or 1
+        return copy_with(
+            model,
+            n_estimators=len(selection),
+            estimators_=pick(model.estimators_, selection),
+            estimator_weights_=selection.weights * scale,
+            estimator_errors_=model.estimator_errors_[selection.indices],
+        )

@@ -1,0 +1,128 @@
+"""Voting and stacking: ensembles of named, unlike members."""
+
+import copy
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from ensprune_core import Array, EnspruneError, PoolInfo, PoolOutputs, Selection
+
+from .common import all_give_probabilities, ask, classes_of, copy_with, features_of, is_a, is_even, pick, require_shares
+from .sklearn_base import SklearnAdapter
+
+
+def _named(model: Any) -> list[tuple[str, Any]]:
+    """The `estimators` parameter without its dropped entries, to match `estimators_`."""
+    return [(name, spec) for name, spec in model.estimators if not isinstance(spec, str)]
+
+
+def _kept(model: Any, selection: Selection) -> dict[str, Any]:
+    from sklearn.utils import Bunch
+
+    named, members = pick(_named(model), selection), pick(model.estimators_, selection)
+    by_name = Bunch(**{name: member for (name, _), member in zip(named, members, strict=True)})
+    return {"estimators": named, "estimators_": members, "named_estimators_": by_name}
+
+
+def _describe(model: Any, votes: bool) -> PoolInfo:
+    classes = classes_of(model)
+    soft = classes is not None and all_give_probabilities(model.estimators_)
+    return PoolInfo(
+        size=len(model.estimators_),
+        classes=classes,
+        fusion="average" if classes is None or (soft and not votes) else "majority",
+        probabilities=soft,
+        features=features_of(model),
+    )
+
+
+def voting_of(
+    members: Sequence[Any],
+    classes: Array | None,
+    soft: bool = True,
+    names: Sequence[str] | None = None,
+    weights: Array | None = None,
+) -> Any:
+    """A fitted voting ensemble of members that predict positions in `classes`."""
+    from sklearn.ensemble import VotingClassifier, VotingRegressor
+    from sklearn.preprocessing import LabelEncoder
+    from sklearn.utils import Bunch
+
+    named = list(zip(names or [f"m{i}" for i in range(len(members))], members, strict=True))
+    shares = None if weights is None else weights.tolist()
+    if classes is None:
+        model = VotingRegressor(named, weights=shares)
+    else:
+        model = VotingClassifier(named, voting="soft" if soft else "hard", weights=shares)
+        model.le_ = LabelEncoder().fit(classes)
+        model.classes_ = model.le_.classes_
+    model.estimators_, model.named_estimators_ = list(members), Bunch(**dict(named))
+    if (features := features_of(members[0])) is not None:
+        model.feature_names_in_ = np.array(features, dtype=object)
+    return model
+
+
+@attrs.define(kw_only=True)
+class VotingAdapter(SklearnAdapter):
+    """scikit-learn's voting ensembles, hard or soft."""
+
+    def accepts(self, model: Any) -> bool:
+        return is_a(model, "sklearn", "VotingClassifier", "VotingRegressor")
+
+    def describe(self, model: Any) -> PoolInfo:
+        return _describe(model, votes=getattr(model, "voting", "soft") == "hard")
+
+    def outputs(self, model: Any, X: Any, probabilities: bool) -> PoolOutputs:
+        weights = model._weights_not_none
+        return ask(
+            model.estimators_, itertools.repeat(X), classes_of(model), probabilities, True,
+            names=[name for name, _ in _named(model)],
+            member_weights=None if weights is None else np.array(weights, dtype=float),
+        )
+
+    def subset(self, model: Any, selection: Selection) -> Any:
+        require_shares(selection, model, signed=classes_of(model) is None)
+        weights = None if is_even(selection) else selection.weights.tolist()
+        return copy_with(model, weights=weights, **_kept(model, selection))
+
+    def averaging(self, model: Any, what: str) -> Any:
+        return copy.copy(model).set_params(voting="hard" if what == "labels" else "soft")
+
+
+@attrs.define(kw_only=True)
+class StackingAdapter(SklearnAdapter):
+    """scikit-learn's stacking. The final estimator is refitted on the selection rows."""
+
+    refits = True
+
+    def accepts(self, model: Any) -> bool:
+        return is_a(model, "sklearn", "StackingClassifier", "StackingRegressor")
+
+    def describe(self, model: Any) -> PoolInfo:
+        return _describe(model, votes=False)
+
+    def outputs(self, model: Any, X: Any, probabilities: bool) -> PoolOutputs:
+        names, encoded = [name for name, _ in _named(model)], model.cv != "prefit"
+        return ask(model.estimators_, itertools.repeat(X), classes_of(model), probabilities, encoded, names=names)
+
+    def subset(self, model: Any, selection: Selection) -> Any:
+        return copy_with(model, stack_method_=pick(model.stack_method_, selection), **_kept(model, selection))
+
+    def refit(self, model: Any, X: Any, y: Array, row_weights: Array | None) -> None:
+        from sklearn.base import clone
+
+        if (classes := classes_of(model)) is not None:
+            y = np.searchsorted(classes, y)
+            if len(np.unique(y)) < len(classes):
+                raise EnspruneError(
+                    "The final estimator of a stack is refitted on the selection rows, so they "
+                    "must hold every class. Add rows, or pass fusion='average'."
+                )
+        final = clone(model.final_estimator_)
+        if getattr(final, "random_state", 0) is None:
+            final.random_state = 0
+        weights = {} if row_weights is None else {"sample_weight": row_weights}
+        model.final_estimator_ = final.fit(model.transform(X), y, **weights)

@@ -1,0 +1,103 @@
+"""What several adapters share."""
+
+import copy
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ensprune_core import Array, EnspruneError, NoNativeFormError, PoolOutputs, Selection
+
+
+def is_a(model: Any, package: str, *names: str) -> bool:
+    """`isinstance` without importing the package."""
+    return any(c.__name__ in names and c.__module__.split(".")[0] == package for c in type(model).__mro__)
+
+
+def classes_of(model: Any) -> Array | None:
+    classes = getattr(model, "classes_", None)
+    several = isinstance(classes, list) or getattr(model, "n_outputs_", 1) > 1
+    if several:
+        raise EnspruneError("This model predicts several targets. Prune one model for each target.")
+    return None if classes is None else np.asarray(classes)
+
+
+def features_of(model: Any) -> tuple[str, ...] | None:
+    names = getattr(model, "feature_names_in_", None)
+    return None if names is None else tuple(map(str, names))
+
+
+def all_give_probabilities(members: Iterable[Any]) -> bool:
+    return all(hasattr(member, "predict_proba") for member in members)
+
+
+def pick(items: Sequence[Any] | Array, selection: Selection) -> list[Any]:
+    return [items[i] for i in selection.indices]
+
+
+def copy_with(model: Any, **changes: Any) -> Any:
+    """A deep copy with some attributes replaced first, and stale out-of-bag results removed."""
+    shell = copy.copy(model)
+    vars(shell).update(changes)
+    for name in [name for name in vars(shell) if name.startswith("oob_") and name.endswith("_")]:
+        delattr(shell, name)
+    return copy.deepcopy(shell)
+
+
+def is_even(selection: Selection) -> bool:
+    """Whether the selection is a plain mean."""
+    return is_mean(selection) and np.allclose(selection.weights * len(selection), 1, rtol=1e-12, atol=0)
+
+
+def is_mean(selection: Selection) -> bool:
+    """Whether the selection is a weighted mean, and no other linear model."""
+    return selection.intercept is None or (not selection.intercept.any() and abs(selection.weights.sum() - 1) < 1e-9)
+
+
+def require_shares(selection: Selection, model: Any, signed: bool = False) -> None:
+    if not is_mean(selection) or (selection.weights.min() < 0 and not signed):
+        raise NoNativeFormError(
+            f"{type(model).__name__} takes a weighted mean, and these weights are negative, do "
+            "not sum to 1 or come with an intercept."
+        )
+
+
+def ask(
+    members: Sequence[Any],
+    inputs: Iterable[Any],
+    classes: Array | None,
+    probabilities: bool,
+    encoded: bool,
+    **extras: Any,
+) -> PoolOutputs:
+    """Ask ordinary estimators, aligning members that missed a class.
+
+    `encoded` members were trained on positions in `classes` instead of the labels.
+    """
+    pairs = zip(members, inputs, strict=False)
+    if classes is None:
+        values = [np.asarray(member.predict(X), dtype=float) for member, X in pairs]
+        if any(v.size != len(v) for v in values):
+            raise EnspruneError("This model predicts several targets. Prune one model for each target.")
+        return PoolOutputs(values=np.array([v.ravel() for v in values]), **extras)
+    known = range(len(classes)) if encoded else classes.tolist()
+    position = {label: i for i, label in enumerate(known)}
+    dtype = np.min_scalar_type(len(classes) - 1)
+
+    def positions(labels: Any) -> Array:
+        found, inverse = np.unique(np.ravel(labels), return_inverse=True)
+        return np.array([position[label] for label in found.tolist()], dtype)[inverse]
+
+    labels, shares = [], []
+    for member, X in pairs:
+        if probabilities:
+            own = member.predict_proba(X)
+            shares.append(np.zeros((len(own), len(classes))))
+            shares[-1][:, positions(member.classes_)] = own
+        labels.append(shares[-1].argmax(axis=1).astype(dtype) if probabilities else positions(member.predict(X)))
+    return PoolOutputs(
+        classes=classes,
+        labels=np.array(labels),
+        probabilities=np.array(shares) if probabilities else None,
+        **extras,
+    )

@@ -1,0 +1,157 @@
+"""Random forests, extra trees and bagging."""
+
+import abc
+from collections.abc import Iterable
+from typing import Any
+
+import attrs
+import numpy as np
+
+from ensprune_core import Array, NoNativeFormError, PoolInfo, PoolOutputs, Selection, TreePool
+
+from .common import all_give_probabilities, ask, classes_of, copy_with, features_of, is_a, is_even, pick, require_shares
+from .onnx import restore_weights
+from .sklearn_base import SklearnAdapter, checked_rows
+from .sklearn_trees import grew_on, is_crisp, leaf_values, read_tree, write_tree
+
+
+class _Averaging(SklearnAdapter):
+    """An ensemble that takes the plain mean of its members. Weights are folded into leaves."""
+
+    @abc.abstractmethod
+    def inputs(self, model: Any, X: Any) -> Iterable[Any]:
+        """The rows as each member takes them: 32-bit, if they are trees."""
+
+    def describe(self, model: Any) -> PoolInfo:
+        members, classes = model.estimators_, classes_of(model)
+        soft = classes is not None and all_give_probabilities(members[:1])
+        trees = _plain_trees(model)
+        return PoolInfo(
+            size=len(members),
+            classes=classes,
+            fusion="average" if soft or classes is None else "majority",
+            probabilities=soft,
+            crisp=soft and trees and all(map(is_crisp, members)),
+            # New leaves could break a monotonic constraint.
+            trees=trees and members[0].monotonic_cst is None,
+            bootstrapped=bool(model.bootstrap or model.max_samples not in (None, 1.0)),
+            features=features_of(model),
+        )
+
+    def outputs(self, model: Any, X: Any, probabilities: bool) -> PoolOutputs:
+        members, classes, inputs = model.estimators_, classes_of(model), self.inputs(model, X)
+        if not _plain_trees(model):
+            return ask(members, inputs, classes, probabilities, encoded=True)
+        reached = ((leaf_values(m), m.tree_.apply(rows)) for m, rows in zip(members, inputs, strict=False))
+        if classes is None:
+            return PoolOutputs(values=np.array([values[:, 0].take(at) for values, at in reached]))
+        dtype, weights = np.min_scalar_type(len(classes) - 1), _folded_weights(model)
+        labels, shares = [], []
+        for (values, at), weight in zip(reached, weights, strict=True):
+            labels.append(values.argmax(axis=1).astype(dtype).take(at))
+            if probabilities:
+                shares.append((values / (weight or 1)).take(at, axis=0))
+        return PoolOutputs(
+            classes=classes,
+            labels=np.array(labels),
+            probabilities=np.array(shares) if probabilities else None,
+            member_weights=weights if np.ptp(weights) else None,
+        )
+
+    def subset(self, model: Any, selection: Selection) -> Any:
+        small = copy_with(model, n_estimators=len(selection), oob_score=False, **self.parts(model, selection))
+        classifies, trees = classes_of(model) is not None, _plain_trees(model)
+        if selection.trees is not None:
+            for member, (tree,) in zip(small.estimators_, selection.trees, strict=True):
+                write_tree(member, tree)
+        folded = _folded_weights(small) if classifies and trees else np.ones(len(selection))
+        if is_even(selection) and (folded == 1).all():
+            return small
+        if not trees:
+            raise NoNativeFormError(f"{type(model).__name__} cannot weigh members other than trees.")
+        if classifies:
+            require_shares(selection, model)
+        for member, weight, old in zip(small.estimators_, selection.weights, folded, strict=True):
+            leaf_values(member)[:] *= weight * len(selection) / (old or 1)
+            leaf_values(member)[:] += 0 if selection.intercept is None else selection.intercept
+        return small
+
+    def parts(self, model: Any, selection: Selection) -> dict[str, Any]:
+        """The attributes with one entry a member, cut to the selection."""
+        return {"estimators_": pick(model.estimators_, selection)}
+
+    def trees(self, model: Any) -> TreePool:
+        members, classifies = model.estimators_, classes_of(model) is not None
+        weights = _folded_weights(model) if classifies else np.ones(len(members))
+
+        def apply(X: Any) -> list[list[Array]]:
+            inputs = zip(members, self.inputs(model, X), strict=False)
+            return [[member.tree_.apply(rows).astype(np.int32)] for member, rows in inputs]
+
+        trees = [[read_tree(m, 1 / (weight or 1))] for m, weight in zip(members, weights, strict=True)]
+        return TreePool(members=trees, apply=apply, classification=classifies, weights=weights)
+
+    def samples(self, model: Any) -> Array:
+        counts = (np.bincount(drawn, minlength=model._n_samples) for drawn in model.estimators_samples_)
+        return np.array([count.astype(np.min_scalar_type(count.max())) for count in counts])
+
+    def trained_on(self, model: Any, X: Any) -> bool | None:
+        if np.shape(X)[0] != model._n_samples:
+            return False
+        if not _plain_trees(model):
+            return None
+        # Cut trees and rows of weight zero leave no exact trace, so only a match is conclusive.
+        first = self.subset(model, Selection([0]))
+        rows = next(iter(self.inputs(model, X)))[np.unique(first.estimators_samples_[0])]
+        if grew_on(model.estimators_[0], rows):
+            return True
+        return False if rows.shape[0] == model.estimators_[0].tree_.n_node_samples[0] else None
+
+    def to_onnx(self, model: Any, X: Any) -> Any:
+        graph = super().to_onnx(model, X)
+        while is_a(model, "sklearn", "Pipeline"):
+            model = model[-1]
+        if classes_of(model) is not None and _plain_trees(model):
+            restore_weights(graph, _folded_weights(model))
+        return graph
+
+
+def _plain_trees(model: Any) -> bool:
+    """Whether the members are decision trees that each know every class."""
+    first, width = model.estimators_[0], len(getattr(model, "classes_", [0]))
+    is_tree = type(first).__module__ == "sklearn.tree._classes"
+    return is_tree and all(member.tree_.max_n_classes == width for member in model.estimators_)
+
+
+def _folded_weights(model: Any) -> Array:
+    """A classifier tree's leaves sum to 1, unless an earlier pruning folded a weight in."""
+    return np.array([leaf_values(member)[0].sum() for member in model.estimators_]).round(12)
+
+
+@attrs.define(kw_only=True)
+class ForestAdapter(_Averaging):
+    """scikit-learn's random forests and extra trees."""
+
+    def accepts(self, model: Any) -> bool:
+        return is_a(model, "sklearn", "ForestClassifier", "ForestRegressor")
+
+    def inputs(self, model: Any, X: Any) -> Iterable[Any]:
+        return [model._validate_X_predict(X)] * len(model.estimators_)
+
+
+@attrs.define(kw_only=True)
+class BaggingAdapter(_Averaging):
+    """scikit-learn's bagging, of any learner and with any subsets of the features."""
+
+    def accepts(self, model: Any) -> bool:
+        return is_a(model, "sklearn", "BaggingClassifier", "BaggingRegressor")
+
+    def inputs(self, model: Any, X: Any) -> Iterable[Any]:
+        X = checked_rows(model, X, np.float32 if _plain_trees(model) else None)
+        return (X[:, features] for features in model.estimators_features_)
+
+    def parts(self, model: Any, selection: Selection) -> dict[str, Any]:
+        return super().parts(model, selection) | {
+            "estimators_features_": pick(model.estimators_features_, selection),
+            "_seeds": model._seeds[selection.indices],
+        }

@@ -1,0 +1,123 @@
+"""Plain lists of fitted models."""
+
+import copy
+import itertools
+from typing import Any
+
+import attrs
+import numpy as np
+
+from ensprune_core import Array, EnspruneError, NoNativeFormError, PoolInfo, PoolOutputs, Selection
+
+from ..fusion.means import weighted_mean
+from .committees import voting_of
+from .common import all_give_probabilities, ask, classes_of, features_of, is_a, is_even, pick, require_shares
+from .sklearn_base import SklearnAdapter
+
+
+@attrs.define(slots=False, eq=False)
+class Committee:
+    """Members of a list, with what they need to remember of it. Saved models name this class."""
+
+    members: list[Any]
+    names: list[str]
+    classes: Array | None
+    soft: bool
+    weights: Array | None = None
+
+
+def _committee(model: Any) -> Committee:
+    if isinstance(model, Committee):
+        return model
+    if not model:
+        raise EnspruneError("The list of models is empty.")
+    pairs = [item if isinstance(item, tuple) else (f"m{i}", item) for i, item in enumerate(model)]
+    names, members = [str(name) for name, _ in pairs], [member for _, member in pairs]
+    for name, member in pairs:
+        if not hasattr(member, "predict"):
+            raise EnspruneError(f"Member {name} is a {type(member).__name__}, which cannot predict.")
+    known = [classes for member in members if (classes := classes_of(member)) is not None]
+    if len({len(known), len(members), 0}) > 2 or len({c.dtype.kind in "OUS" for c in known}) > 1:
+        raise EnspruneError(
+            "The list mixes classifiers with regressors, or text labels with numbers. Every "
+            "classifier needs a classes_ attribute, with labels of one type."
+        )
+    if len(set(names)) < len(names):
+        raise EnspruneError("Two members of the list have the same name. Rename one.")
+    classes = np.unique(np.concatenate(known)) if known else None
+    return Committee(members, names, classes, bool(known) and all_give_probabilities(members))
+
+
+@attrs.define(kw_only=True)
+class ListAdapter(SklearnAdapter):
+    """A list of fitted models, or of (name, model) pairs. It exports as a voting ensemble."""
+
+    trusted_types = (f"{__name__}.Committee",)  # type: ignore[assignment]
+
+    def accepts(self, model: Any) -> bool:
+        return isinstance(model, list | tuple | Committee)
+
+    def describe(self, model: Any) -> PoolInfo:
+        committee = _committee(model)
+        classes = committee.classes
+        features = {features_of(member) for member in committee.members}
+        return PoolInfo(
+            size=len(committee.members),
+            classes=classes,
+            fusion="average" if committee.soft or classes is None else "majority",
+            probabilities=classes is not None and all_give_probabilities(committee.members),
+            features=features.pop() if len(features) == 1 else None,
+        )
+
+    def outputs(self, model: Any, X: Any, probabilities: bool) -> PoolOutputs:
+        c = _committee(model)
+        return ask(c.members, itertools.repeat(X), c.classes, probabilities, False, names=c.names, member_weights=c.weights)
+
+    def predict(self, model: Any, X: Any) -> Array:
+        committee = _committee(model)
+        votes = committee.classes is not None and not committee.soft
+        return weighted_mean(self.outputs(committee, X, committee.soft), votes)
+
+    def subset(self, model: Any, selection: Selection) -> Committee:
+        committee = _committee(model)
+        require_shares(selection, model, signed=committee.classes is None)
+        return attrs.evolve(
+            committee,
+            members=copy.deepcopy(pick(committee.members, selection)),
+            names=pick(committee.names, selection),
+            weights=None if is_even(selection) else selection.weights,
+        )
+
+    def averaging(self, model: Any, what: str) -> Committee:
+        return attrs.evolve(model, soft=what == "soft")
+
+    def nodes(self, model: Any) -> Array | None:
+        return super().nodes(_committee(model).members)
+
+    def export(self, model: Any) -> Any:
+        members, classes = model.members, model.classes
+        if classes is not None and model.soft:
+            if any(not np.array_equal(member.classes_, classes) for member in members):
+                raise NoNativeFormError(
+                    "This model has no native form: VotingClassifier cannot average members that "
+                    "missed a class. Keep it with save(), or prune with fusion='majority'."
+                )
+        elif classes is not None and classes.tolist() != list(range(len(classes))):
+            members = [_by_position(member, classes) for member in members]
+        return voting_of(members, classes, model.soft, model.names, model.weights)
+
+
+def _by_position(member: Any, classes: Array) -> Any:
+    """A copy that predicts positions in `classes`, which is what a hard vote counts."""
+    member = last = copy.deepcopy(member)
+    while is_a(last, "sklearn", "Pipeline", "FrozenEstimator") or hasattr(last, "best_estimator_"):
+        last = last[-1] if is_a(last, "sklearn", "Pipeline") else vars(last).get("best_estimator_", last.estimator)
+    families = ("linear_model", "tree", "svm", "naive_bayes", "neighbors", "discriminant_analysis", "dummy")
+    known = type(last).__module__.split(".")[:2] in [["sklearn", family] for family in families]
+    if not known and not is_a(last, "sklearn", "ForestClassifier", "BaggingClassifier", "GradientBoostingClassifier", "HistGradientBoostingClassifier"):
+        raise NoNativeFormError(
+            f"This model has no native form: a hard VotingClassifier needs members that predict "
+            f"0, 1, 2, ..., and a {type(last).__name__} cannot be relabelled. Keep it with save()."
+        )
+    last.classes_ = np.searchsorted(classes, last.classes_)
+    return member

@@ -1,0 +1,84 @@
+"""The common losses, for a whole stack of predictions at once."""
+
+import abc
+
+import attrs
+import numpy as np
+
+from ensprune_core import Array, Objective, PoolInfo, PoolOutputs, shares
+
+
+class _RowMean(Objective):
+    """A weighted mean of one loss a row."""
+
+    cost = "NC"
+
+    def declines(self, info: PoolInfo) -> str | None:
+        wanted = "regression" if info.classes is None else "classification"
+        return None if wanted in self.tasks else f"does not apply to {wanted}"
+
+    def loss(self, outputs: PoolOutputs, prediction: Array) -> float:
+        return float(self.loss_many(outputs, prediction[None])[0])
+
+    def loss_many(self, outputs: PoolOutputs, predictions: Array) -> Array:
+        weights = self.weights(outputs)
+        return self.row_losses(outputs.y, predictions) @ weights / weights.sum()
+
+    def weights(self, outputs: PoolOutputs) -> Array:
+        return outputs.row_weights
+
+    @abc.abstractmethod
+    def row_losses(self, y: Array, predictions: Array) -> Array: ...
+
+
+@attrs.define(kw_only=True)
+class Error(_RowMean):
+    """The share of wrong rows. The default for classes."""
+
+    tasks = ("classification", "additive")
+    counts_errors = True
+
+    def row_losses(self, y: Array, predictions: Array) -> Array:
+        return predictions.argmax(axis=-1) != y
+
+
+@attrs.define(kw_only=True)
+class BalancedError(Error):
+    """The mean of the classes' error rates: one less the balanced accuracy."""
+
+    counts_errors = False
+
+    def weights(self, outputs: PoolOutputs) -> Array:
+        return shares(outputs.row_weights / np.maximum(outputs.prior[outputs.y], 1e-300))
+
+
+@attrs.define(kw_only=True)
+class Brier(_RowMean):
+    """The squared distance of the class shares from the truth."""
+
+    tasks = ("classification", "additive")
+    reference = "Brier 1950"
+
+    def row_losses(self, y: Array, predictions: Array) -> Array:
+        squares = np.einsum("mnc,mnc->mn", predictions, predictions)
+        return squares - 2 * predictions[:, np.arange(len(y)), y] + 1
+
+
+@attrs.define(kw_only=True)
+class LogLoss(_RowMean):
+    """Minus the log of the true class's share, which is floored at machine precision."""
+
+    tasks = ("classification", "additive")
+
+    def row_losses(self, y: Array, predictions: Array) -> Array:
+        return -np.log(np.maximum(predictions[:, np.arange(len(y)), y], np.finfo(float).eps))
+
+
+@attrs.define(kw_only=True)
+class SquaredError(_RowMean):
+    """The mean squared error. The default for regression."""
+
+    tasks = ("regression", "additive")
+
+    def row_losses(self, y: Array, predictions: Array) -> Array:
+        return (predictions - y) ** 2

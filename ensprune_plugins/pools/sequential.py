@@ -1,0 +1,140 @@
+"""Pools in which each member depends on those before it."""
+
+from typing import Any
+
+import attrs
+import numpy as np
+from attrs.validators import ge, lt
+
+from ensprune_core import Array, PoolBuilder, PoolOutputs, shares
+
+from ..adapters.committees import voting_of
+from ..adapters.common import ask
+from ..fusion.weighted import OptimalLinear
+from .learners import fit_member, matrix
+from .wrapped import pool_size
+
+_MOST_CATEGORIES = 10
+
+
+@attrs.define(kw_only=True)
+class ArcX4(PoolBuilder):
+    """Weighs each row by 1 plus the fourth power of how often it was missed. A plain vote."""
+
+    tasks = ("classification",)
+    reference = "Breiman 1998"
+    cost = "L fits"
+
+    size: int = pool_size()
+    learner: Any = "tree"
+
+    def fit(self, X: Any, y: Array, task: str, row_weights: Array | None, rng: np.random.Generator) -> Any:
+        X, (classes, codes) = matrix(X), np.unique(y, return_inverse=True)
+        members, missed = [], np.zeros(len(y))
+        for _ in range(self.size):
+            # Drawn, not weighted: a full tree fits weighted rows perfectly and never misses one.
+            odds = (1 + missed**4) * (1 if row_weights is None else row_weights)
+            drawn = rng.choice(len(y), len(y), p=shares(odds))
+            members.append(fit_member(self.learner, task, X[drawn], codes[drawn], None, rng))
+            missed += members[-1].predict(X) != codes
+        return voting_of(members, classes, soft=False)
+
+
+@attrs.define(kw_only=True)
+class Decorate(PoolBuilder):
+    """Adds artificial rows labelled against the ensemble, and keeps members that do no harm.
+
+    A feature with at most ten values, all whole numbers, is drawn as a category.
+    """
+
+    tasks = ("classification",)
+    reference = "Melville and Mooney 2004"
+    cost = "up to `trials` fits on 2N rows"
+
+    size: int = pool_size(15)
+    trials: int = attrs.field(default=50, validator=ge(1))
+    learner: Any = "tree"
+
+    def fit(self, X: Any, y: Array, task: str, row_weights: Array | None, rng: np.random.Generator) -> Any:
+        X, (classes, codes) = matrix(X), np.unique(y, return_inverse=True)
+        members = [fit_member(self.learner, task, X, codes, row_weights, rng)]
+        soft = hasattr(members[0], "predict_proba")
+        padded = None if row_weights is None else np.append(row_weights, np.full(len(y), row_weights.mean()))
+
+        def said(some: list[Any], rows: Array) -> Array:
+            return ask(some, [rows] * len(some), classes, soft, True).soft.sum(axis=0)
+
+        def error(total: Array) -> float:
+            return float(np.average(total.argmax(axis=1) != codes, weights=row_weights))
+
+        total = said(members, X)
+        for _ in range(self.trials - 1):
+            if len(members) == self.size:
+                break
+            fake = np.column_stack([_drawn_like(column, rng) for column in X.T])
+            odds = shares(1 / (said(members, fake) / len(members)).clip(1e-12))
+            labels = (odds.cumsum(axis=1)[:, :-1] < rng.random((len(y), 1))).sum(axis=1)
+            member = fit_member(self.learner, task, np.vstack([X, fake]), np.append(codes, labels), padded, rng)
+            if error(grown := total + said([member], X)) <= error(total):
+                members, total = [*members, member], grown
+        return voting_of(members, classes, soft)
+
+
+def _drawn_like(column: Array, rng: np.random.Generator) -> Array:
+    known = column[~np.isnan(column)]
+    values, counts = np.unique(known, return_counts=True)
+    if not len(known):
+        return column
+    if len(values) <= _MOST_CATEGORIES and not (values % 1).any():
+        return rng.choice(values, len(column), p=shares(counts + 1.0))
+    return rng.normal(known.mean(), known.std(), len(column))
+
+
+@attrs.define(kw_only=True)
+class Decorrelated(PoolBuilder):
+    """Each regressor is pushed to err the other way from the one before it.
+
+    With `alternate`, only every second member is.
+    """
+
+    tasks = ("regression",)
+    reference = "Rosen 1996"
+    reading = "the whole rule"
+    cost = "L fits"
+
+    size: int = pool_size()
+    learner: Any = "shallow-tree"
+    penalty: float = attrs.field(default=0.5, validator=[ge(0), lt(2)])
+    alternate: bool = False
+
+    def fit(self, X: Any, y: Array, task: str, row_weights: Array | None, rng: np.random.Generator) -> Any:
+        X, members, target = matrix(X), [], y
+        for i in range(self.size):
+            members.append(fit_member(self.learner, task, X, target, row_weights, rng))
+            pushed = not self.alternate or i % 2 == 0
+            target = y + pushed * self.penalty / 2 * (y - members[-1].predict(X))
+        return voting_of(members, None)
+
+
+@attrs.define(kw_only=True)
+class OptimalLinearPool(PoolBuilder):
+    """Bagged regressors with least-squares weights that sum to 1, fitted on the training rows.
+
+    For a pool of your own, and on unseen rows, use the fusion rule of this name.
+    """
+
+    tasks = ("regression",)
+    reference = "Hashem 1997"
+    reading = "the whole rule"
+    cost = "L fits"
+
+    size: int = pool_size()
+    learner: Any = "shallow-tree"
+
+    def fit(self, X: Any, y: Array, task: str, row_weights: Array | None, rng: np.random.Generator) -> Any:
+        X = matrix(X)
+        odds = None if row_weights is None else shares(row_weights)
+        draws = (rng.choice(len(y), len(y), p=odds) for _ in range(self.size))
+        members = [fit_member(self.learner, task, X[drawn], y[drawn], None, rng) for drawn in draws]
+        outputs = PoolOutputs.from_values([m.predict(X) for m in members], y, row_weights=row_weights)
+        return voting_of(members, None, weights=OptimalLinear().reweigh(outputs, outputs.whole).weights)

@@ -1,0 +1,40 @@
+"""The default method."""
+
+import attrs
+import numpy as np
+
+from ensprune_core import Judge, Method, PoolInfo, PoolOutputs, Pruner, Selection, resolve
+
+from .common import ANY_POOL
+
+
+@attrs.define(kw_only=True)
+class Auto(Pruner):
+    """Takes the method that suits the kind of pool. The selection's details name it.
+
+    Trees go to `distil`, which changes their leaves, unless `refit` is false. Other additive
+    pools go to `omp`, and the rest to `smooth-greedy`. Only `reduce-error` follows an objective
+    of the user's own, so such an objective leads there.
+    """
+
+    tasks = ANY_POOL
+    supports_mask = True
+    needs_targets = False
+    default_tolerance = 0.005
+    cost = "that of its choice"
+
+    refit: bool = True
+
+    def choose(self, info: PoolInfo) -> Method:
+        if info.custom_objective:
+            return resolve("reduce-error", Method)
+        if info.trees and self.refit and info.fusion in ("average", "sum"):
+            return resolve("distil", Method)
+        if info.additive:
+            return resolve("omp", Method)
+        return resolve("reduce-error" if info.fusion == "weighted-median" else "smooth-greedy", Method)
+
+    def select(self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator) -> Selection:
+        chosen = self.choose(outputs.info)
+        assert isinstance(chosen, Pruner)
+        return chosen.select(outputs, size, judge, rng)

@@ -1,0 +1,153 @@
+"""DivP: weigh diversity measures, join similar members, colour the graph."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+from attrs.validators import ge
+
+from ensprune_core import (
+    Array, Colouring, Combiner, GraphBuilder, Judge, Method, PairwiseMeasure, Point, PoolInfo, PoolOutputs,
+    Pruner, SearchStrategy, Selection, Space, blocks, shares, stage,
+)
+
+from .._kernels.counts import ratio, twins
+from .common import best_of, trimmed
+
+FIVE_MEASURES = ("disagreement", "q-statistic", "correlation", "kappa", "double-fault")
+RESIDUAL_MEASURES = ("residual-covariance", "residual-correlation")
+
+
+@attrs.define(kw_only=True)
+class DivP(Pruner):
+    """Searches for weights on diversity measures whose graph colours into the best ensemble.
+
+    Each colour class is a candidate, cut to its best members if it exceeds the size. A point's
+    fitness is its best candidate's loss, and ties go to the smaller. For regression the default
+    measures become the two on residuals.
+    """
+
+    supports_mask = True
+    reference = "Cavalcanti et al. 2016"
+    reading = "the scaling, the threshold, the colouring and the search's settings"
+    cost = "L²N, then L² + LN an evaluation"
+
+    measures: Sequence[PairwiseMeasure] = stage(PairwiseMeasure, FIVE_MEASURES)
+    combiner: Combiner = stage(Combiner, "weighted-sum")
+    graph: GraphBuilder = stage(GraphBuilder, "threshold")
+    colouring: Colouring = stage(Colouring, "dsatur")
+    search: SearchStrategy = stage(SearchStrategy, "genetic")
+    budget: int = attrs.field(default=1000, validator=ge(1))
+
+    def choose(self, info: PoolInfo) -> Method:
+        swap = info.task == "regression" and tuple(map(str, self.measures)) == FIVE_MEASURES
+        return attrs.evolve(self, measures=RESIDUAL_MEASURES) if swap else self  # type: ignore[arg-type]
+
+    def select(self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator) -> Selection:
+        if outputs.n_members == 1:
+            return Selection([0])
+        searching, colouring = rng.spawn(2)
+        run = _Run(self, outputs, size, judge, colouring)
+        _, history = self.search.run(run.fitness, run.space, self.budget, searching, judge.go_on)
+        return Selection(best_of(run.best["chosen"], size, judge), details=run.details(history))
+
+
+def scaled_matrix(measure: PairwiseMeasure, outputs: PoolOutputs) -> Array:
+    """A measure's matrix in 0..1 over the pairs, higher more diverse. A constant one becomes 0."""
+    matrix = measure.checked_matrix(outputs) * (1 if measure.higher_is_diverse else -1)
+    matrix = (matrix + matrix.T) / 2
+    np.fill_diagonal(matrix, matrix[0, 1])
+    spread = np.ptp(matrix)
+    matrix = ratio(matrix - matrix.min(), spread * (spread > 1e-12 * np.abs(matrix).max()))
+    np.fill_diagonal(matrix, 0)
+    return matrix
+
+
+class _Run:
+    """One search's fitness function, with what it has already worked out."""
+
+    def __init__(self, divp: DivP, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator) -> None:
+        self.divp, self.size, self.judge, self.rng = divp, size, judge, rng
+        self.matrices = np.array([scaled_matrix(m, outputs) for m in divp.measures], np.float32)
+        self.matrices.flags.writeable = False
+        twin = twins(outputs)
+        self.identical = (twin[:, None] == twin) & ~np.eye(len(twin), dtype=bool)
+        self.spaces = {"combiner": divp.combiner.space(len(self.matrices)), "graph": divp.graph.space()}
+        self.space = Space({f"{stage}.{name}": r for stage, s in self.spaces.items() for name, r in s.ranges.items()})
+        # A size may break a tie between losses, and must never outweigh a real difference.
+        self.price_of_member = 1e-9 * (np.abs(judge.member_losses).max() or 1) / len(twin)
+        self.graph_fitness: dict[bytes, float] = {}
+        self.candidate_losses: dict[bytes, float] = {}
+        self.best: dict[str, Any] = {"fitness": np.inf}
+        self.fixed = None if self.spaces["combiner"] else divp.combiner.checked_combine(self.matrices, {})
+
+    def part(self, point: Point, stage: str) -> Point:
+        return {name: point[f"{stage}.{name}"] for name in self.spaces[stage].ranges}
+
+    def diversity(self, point: Point) -> Array:
+        if self.fixed is not None:
+            return self.fixed
+        return self.divp.combiner.checked_combine(self.matrices, self.part(point, "combiner"))
+
+    def fitness(self, points: Sequence[Point]) -> Array:
+        parts = blocks(len(points), self.identical.size, 1 << 25)
+        return np.concatenate([self._fitness(points[part]) for part in parts])
+
+    def _fitness(self, points: Sequence[Point]) -> Array:
+        new: dict[bytes, tuple[Array, Point]] = {}
+        keys: list[list[bytes]] = []
+        for point in points:
+            graphs = self.divp.graph.checked_build(self.diversity(point), self.part(point, "graph"))
+            graphs |= self.identical
+            keys.append([hashlib.sha1(np.packbits(graph).data).digest() for graph in graphs])
+            for key, graph in zip(keys[-1], graphs, strict=True):
+                if key not in self.graph_fitness:
+                    new.setdefault(key, (graph, point))
+        if new:
+            self._colour(new)
+        return np.array([min(self.graph_fitness[key] for key in own) for own in keys])
+
+    def _colour(self, new: dict[bytes, tuple[Array, Point]]) -> None:
+        graphs = np.array([graph for graph, _ in new.values()])
+        graphs.flags.writeable = False
+        colours = self.divp.colouring.checked_colours(graphs, self.rng)
+        classes = [np.unique(colour)[:, None] == colour for colour in colours]
+        candidates = trimmed(np.concatenate(classes), self.size, self.judge.ranking)
+        losses = self._losses(candidates)
+        fitness = losses + self.price_of_member * candidates.sum(axis=1)
+        ends = np.cumsum([len(own) for own in classes])
+        for (key, (graph, point)), colour, own, end in zip(new.items(), colours, classes, ends, strict=True):
+            at = end - len(own) + fitness[end - len(own) : end].argmin()
+            self.graph_fitness[key] = fitness[at]
+            if fitness[at] < self.best["fitness"]:
+                self.best = {
+                    "fitness": fitness[at], "loss": losses[at], "chosen": candidates[at],
+                    "colours": colour, "graph": graph, "point": point,
+                }
+
+    def _losses(self, candidates: Array) -> Array:
+        keys = [row.tobytes() for row in np.packbits(candidates, axis=1)]
+        unknown = {key: i for i, key in enumerate(keys) if key not in self.candidate_losses}
+        if unknown:
+            losses = self.judge.losses(candidates[list(unknown.values())])
+            self.candidate_losses.update(zip(unknown, losses.tolist(), strict=True))
+        return np.array([self.candidate_losses[key] for key in keys])
+
+    def details(self, history: list[float]) -> dict[str, Any]:
+        best, names = self.best, [str(measure) for measure in self.divp.measures]
+        point, graph = best["point"], best["graph"]
+        details = {
+            "point": dict(point),
+            "loss": float(best["loss"]),
+            # The diversity of the least similar pair that the graph builder joined.
+            "threshold": float(self.diversity(point)[graph & ~self.identical].max(initial=0)),
+            "colouring": best["colours"].tolist(),
+            "graph": np.packbits(graph).tobytes().hex(),
+            "history": history,
+        }
+        weights = [point.get(f"combiner.w{i}") for i in range(len(names))]
+        if given := (weights if None not in weights else getattr(self.divp.combiner, "weights", None)):
+            details["weights"] = dict(zip(names, shares(np.array(given, float)).tolist(), strict=True))
+        return details

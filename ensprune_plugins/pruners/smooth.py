@@ -1,0 +1,5 @@
+import attrs
+from .baselines import TopK
+@attrs.define(kw_only=True)
+class SmoothGreedy(TopK):
+    """tmp"""

@@ -1,0 +1,41 @@
+"""Array routines on the leaves of trees."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ensprune_core import Array, TreePool
+
+
+def leaf_sums(at: Array, n_positions: int, rows: Array, weights: Array) -> Array:
+    """(positions, D) the weighted sum of (N, D) values over the rows at each position."""
+    from scipy.sparse import csc_array
+
+    starts = np.arange(len(at) + 1, dtype=at.dtype)
+    return csc_array((weights, at, starts), shape=(n_positions, len(at))) @ rows
+
+
+def onto_simplex(values: Array) -> Array:
+    """The nearest probabilities to each row."""
+    if values.shape[1] == 2:
+        second = ((1 + values[:, 1] - values[:, 0]) / 2).clip(0, 1)
+        return np.column_stack([1 - second, second])
+    ranked = -np.sort(-values, axis=1)
+    levels = (ranked.cumsum(axis=1) - 1) / np.arange(1, values.shape[1] + 1, dtype=values.dtype)
+    return np.maximum(values - levels.max(axis=1, keepdims=True), 0)
+
+
+def pool_output(pool: TreePool, reached: Sequence[Sequence[Array]]) -> Array:
+    """(N, K) a forest's mean, or an additive pool's sum without its intercept."""
+    weights = np.ones(len(pool.members)) if pool.weights is None else pool.weights
+    weights = weights / weights.sum() if pool.intercept is None else weights
+    total = np.zeros((len(reached[0][0]), pool.width), dtype=float_type(pool))
+    for member, positions, weight in zip(pool.members, reached, weights, strict=True):
+        for tree, at in zip(member, positions, strict=True):
+            total[:, tree.columns] += (tree.values * weight).astype(total.dtype).take(at, axis=0)
+    return total
+
+
+def float_type(pool: TreePool) -> type:
+    """32 bits do for class scores. A regression target may have a large offset."""
+    return np.float32 if pool.classification else np.float64
