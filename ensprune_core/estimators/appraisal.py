@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ..values import Array, PoolOutputs, Selection
+from ..values import Array, EnspruneError, PoolOutputs, Selection
 from .costs import within_budget
 from .models import finish
 from .pool import Pool
@@ -16,7 +16,7 @@ from .rows import Rows
 from .selecting import choose
 from .training import Trainer
 from .trial import TEST_SHARE, Trial
-from .unseen import fitted_job, job_on
+from .unseen import fitted_job, job_on, warn_if_seen
 from .validation import trained_job
 
 
@@ -71,33 +71,36 @@ def _gap(one: Contender, other: Contender) -> tuple[float, bool]:
     return gain, bool(abs(gain) > 2 * differences.std() / np.sqrt(len(differences)))
 
 
-def appraise_outputs(outputs: PoolOutputs, request: Request) -> Appraisal:
-    trial = Trial.on_outputs(outputs, request)
-    selection = trial.job.learn(choose(trial.job))[0].noting(validation="unseen rows")
-    selection = selection.noting(names=[outputs.names[i] for i in selection.indices])
-    return _appraised(trial, trial, selection, None)
+def appraise(
+    subject: PoolOutputs | Pool | Trainer, rows: Rows | None, test: Rows | None, request: Request, validation: Any
+) -> Appraisal:
+    """Prune saved outputs, a fitted pool or one to be trained. By default 30% of the rows test.
 
-
-def appraise_fitted(pool: Pool, rows: Rows, request: Request, validation: Any, test: Rows | None = None) -> Appraisal:
+    Where the pool is trained here, the full pool and the first k are trained on all training
+    rows, whatever selection held out.
+    """
+    if isinstance(subject, PoolOutputs):
+        if request.costs is not None:
+            subject = subject.adding(costs=request.costs)
+        trial = Trial.on_outputs(subject, request)
+        selection = trial.job.learn(choose(trial.job))[0]
+        names = [subject.names[i] for i in selection.indices]
+        return _appraised(trial, trial, selection.noting(validation="unseen rows", names=names), None)
+    assert rows is not None
     if test is None:
-        task = "regression" if pool.info.classes is None else "classification"
-        rows, test = rows.split(TEST_SHARE, task, stream(request.random_state, "test"))
-    job, used = fitted_job(pool, rows, request, validation)
-    return _pruned(job, used, job, rows, test)
-
-
-def appraise_training(trainer: Trainer, rows: Rows, request: Request, validation: Any, test: Rows | None = None) -> Appraisal:
-    """The full pool and the first k are trained on all training rows, whatever selection held out."""
-    if test is None:
-        rows, test = rows.split(TEST_SHARE, trainer.task, stream(request.random_state, "test"))
-    job, used, whole = trained_job(trainer, rows, request, validation)
-    report("Training the full pool")
-    whole = whole or Pool.open(trainer.fit(rows.X, rows.y, rows.weights))
-    return _pruned(job, used, job_on(whole, rows, Request(method="early-stopping")), rows, test)
-
-
-def _pruned(job: PoolJob, validation: str, baseline: PoolJob, rows: Rows, test: Rows) -> Appraisal:
-    model = finish(job, choose(job, within_budget).noting(validation=validation), rows.X)
+        if isinstance(subject, Pool) and validation == "oob":
+            raise EnspruneError("Out-of-bag rows are training rows, so a test needs others. Pass --test.")
+        rows, test = rows.split(TEST_SHARE, subject.task, stream(request.random_state, "test"))
+    if isinstance(subject, Pool):
+        job, used = fitted_job(subject, rows, request, validation)
+        baseline = job
+        if used != "oob" and not job.plan.needs_unseen:  # Else it has warned. Here the test is at stake.
+            warn_if_seen(job)
+    else:
+        job, used, whole = trained_job(subject, rows, request, validation)
+        whole = whole or Pool.open(subject.fit(rows.X, rows.y, rows.weights))
+        baseline = job_on(whole, rows, Request(method="early-stopping"))
+    model = finish(job, choose(job, within_budget).noting(validation=used), rows.X)
     return _appraised(Trial.on_rows(job, test), Trial.on_rows(baseline, test), model.selection_, model)
 
 

@@ -43,6 +43,5 @@ def curve(
     elif validation == "oob" or y is None:
         raise EnspruneError("The curve needs unseen rows with targets to score on. Pass test=(X, y).")
     else:
-        task = "regression" if opened.info.classes is None else "classification"
-        rows, held = rows.split(TEST_SHARE, task, stream(request.random_state, "test"))
+        rows, held = rows.split(TEST_SHARE, opened.task, stream(request.random_state, "test"))
     return Trial.on_rows(fitted_job(opened, rows, request, validation)[0], held).curve(sizes)

@@ -85,7 +85,7 @@ class PrunedModel(BaseEstimator):  # type: ignore[misc]
         else:
             trainer = Trainer(recipe, self._task, request.random_state, fit_params=fit_params)
             job, validation, _ = trained_job(trainer, rows, request, self.validation)
-        if (job.pool.info.classes is None) != (self._task == "regression"):
+        if job.pool.task != self._task:
             other = "PrunedClassifier" if self._task == "regression" else "PrunedRegressor"
             raise EnspruneError(f"The pool is not for {self._task}. Use {other}.")
         selection = choose(job, within_budget).noting(validation=validation)

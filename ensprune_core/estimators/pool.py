@@ -116,6 +116,10 @@ class Pool:
         return self.adapter.describe(self.model)
 
     @property
+    def task(self) -> str:
+        return "regression" if self.info.classes is None else "classification"
+
+    @property
     def transformers(self) -> list[Any]:
         # Samplers, such as imbalanced-learn's, act during training only.
         return [step for _, step in self.steps if hasattr(step, "transform")]
@@ -170,7 +174,7 @@ class Pool:
     def _asked(self, X: Any, probabilities: bool) -> PoolOutputs:
         outputs = self.adapter.outputs(self.model, X, probabilities)
         if outputs.shape != (shape := (self.info.size, count_rows(X))):
-            raise self.adapter.broke(f"gave outputs of shape {outputs.shape} where {shape} is due")
+            raise self.adapter.broke("shape", f"gave outputs of shape {outputs.shape} where {shape} is due")
         return outputs
 
     def own_prediction(self, X: Any) -> Array:

@@ -85,7 +85,7 @@ def _objective(spec: Any) -> Objective | None:
             if name.replace("-", "_") in get_scorer_names():
                 spec = f"scorer(name={name.replace('-', '_')})"
     elif callable(spec) and not isinstance(spec, type):
-        return resolve("scorer(name=accuracy)", Objective).set_params(name=spec)
+        return resolve("scorer", Objective).set_params(name=spec)
     return resolve(spec, Objective)
 
 
@@ -177,8 +177,9 @@ class Plan:
         return any(what in nested.needs for part in self.parts for nested in part.parts())
 
     @property
-    def reads_targets(self) -> bool:
-        return self.method.needs_targets or self.fusion.learns
+    def needs_unseen(self) -> bool:
+        """Whether members are judged on the rows. A refiner only trains on them."""
+        return (self.method.needs_targets and self.method.kind != "refiner") or self.fusion.learns
 
     @property
     def reads_probabilities(self) -> bool:

@@ -47,7 +47,7 @@ def select(
 
 def _within_costs(job: Job, size: int | None) -> Selection:
     costs, limit = job.outputs.costs, job.request.max_cost
-    if costs is None or limit is None:
+    if costs is None or limit is None or job.request.max_nodes or job.request.max_bytes:
         raise EnspruneError("Without a model, the only budget is max_cost, over the outputs' costs.")
     return spend(job, size, {"max_cost": (costs, limit)})
 

@@ -18,8 +18,8 @@ from .rows import Rows
 def job_on(pool: Pool, rows: Rows, request: Request, out_of_bag: bool = False) -> PoolJob:
     """A job on rows that the pool has not seen or, `out_of_bag`, on its training rows."""
     plan = request.plan(info_on(pool, rows, False))
-    masked = out_of_bag and (pool.info.bootstrapped or plan.reads_targets)
-    if masked and plan.reads_targets:
+    masked = out_of_bag and (pool.info.bootstrapped or plan.needs_unseen)
+    if masked and plan.needs_unseen:
         plan = request.plan(info_on(pool, rows, True))
     plan.check()
     X, y, classes = pool.transform(rows.X), rows.y, pool.info.classes
@@ -89,6 +89,6 @@ def fitted_job(pool: Pool, rows: Rows, request: Request, validation: Any) -> tup
     job = job_on(pool, rows, request, out_of_bag=validation == "oob")
     if validation == "oob":
         return job, "oob"
-    if job.y is not None and (job.plan.reads_targets or tolerance.wanted(job) is not None):
+    if job.y is not None and (job.plan.needs_unseen or tolerance.wanted(job) is not None):
         warn_if_seen(job)
-    return job, "unseen rows"
+    return job, "unseen rows" if job.plan.needs_unseen else "the rows given"

@@ -37,8 +37,8 @@ def trained_job(trainer: Trainer, rows: Rows, request: Request, validation: Any)
         return job, "cross-fit", job.pool
     if validation == "oob" or (auto and not _tolerates(request, rows) and _may_use_all(trainer, request)):
         whole = _trained(trainer, rows)
-        if not request.plan(info_on(whole, rows, False)).reads_targets and not whole.adapter.refits:
-            return job_on(whole, rows, request, out_of_bag=True), "training rows, without targets", whole
+        if not request.plan(info_on(whole, rows, False)).needs_unseen and not whole.adapter.refits:
+            return job_on(whole, rows, request, out_of_bag=True), "training rows", whole
         usable = whole.info.bootstrapped and rows.groups is None
         if not auto or (usable and not request.plan(info_on(whole, rows, True)).declined):
             return job_on(whole, rows, request, out_of_bag=True), "oob", whole
@@ -70,7 +70,7 @@ def _tolerates(request: Request, rows: Rows) -> bool:
 def _may_use_all(trainer: Trainer, request: Request) -> bool:
     """False where it is plain, before training, that a hold-out will be needed."""
     masks = all(part.supports_mask for part in request.method.parts())
-    return not request.method.needs_targets or (masks and trainer.may_bootstrap)
+    return not request.method.needs_targets or request.method.kind == "refiner" or (masks and trainer.may_bootstrap)
 
 
 def _cross_fitted(trainer: Trainer, rows: Rows, request: Request) -> PoolJob:

@@ -79,6 +79,10 @@ class PoolAdapter(Component):
         """Whether `X` is the model's training rows, in order; None if it cannot tell."""
         return None
 
+    def example(self, X: Array, y: Array) -> Any:
+        """A small classifier of this family fitted on these rows, for the contract checks."""
+        return None
+
     def to_onnx(self, model: Any, X: Any) -> Any:
         """The model, or a pipeline that ends in it, as an ONNX graph for rows like `X`."""
         raise EnspruneError(f"The adapter '{self}' has no ONNX form. Use export() or save().")

@@ -25,7 +25,7 @@ class Combiner(Component):
         """`combine`, held to its contract."""
         matrix = np.asarray(self.combine(matrices, point))
         if matrix.shape != matrices.shape[1:]:
-            raise self.broke(f"returned shape {matrix.shape} where {matrices.shape[1:]} is due")
+            raise self.broke("shape", f"returned shape {matrix.shape} where {matrices.shape[1:]} is due")
         if not np.isfinite(matrix).all():
-            raise self.broke("returned values that are not finite")
+            raise self.broke("finite", "returned values that are not finite")
         return matrix

@@ -64,9 +64,11 @@ class Component(abc.ABC):  # noqa: B024
                 if isinstance(item, Component):
                     yield from item.parts()
 
-    def broke(self, rule: str) -> PluginError:
-        """The error to raise when this component's result breaks a rule."""
-        return PluginError(f"The {self.kind} '{self}' {rule}. Fix it or take another {self.kind}.")
+    def broke(self, rule: str, how: str) -> PluginError:
+        """The error to raise when this component's result breaks the rule of that name."""
+        error = PluginError(f"The {self.kind} '{self}' {how}. Fix it or take another {self.kind}.")
+        error.rule = rule
+        return error
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The fields, as scikit-learn lists an estimator's parameters."""

@@ -41,7 +41,7 @@ class FusionRule(Component):
         fused = np.asarray(self.fuse(outputs, state), dtype=float)
         shape = (outputs.n_rows, outputs.n_classes) if outputs.n_classes else (outputs.n_rows,)
         if fused.shape != shape:
-            raise self.broke(f"returned shape {fused.shape} where {shape} is due")
+            raise self.broke("shape", f"returned shape {fused.shape} where {shape} is due")
         if not np.isfinite(fused).all():
-            raise self.broke("returned values that are not finite")
+            raise self.broke("finite", "returned values that are not finite")
         return fused

@@ -25,11 +25,11 @@ class GraphBuilder(Component):
         """`build`, held to its contract, as a (G, L, L) stack without loops."""
         built = self.build(diversity, point)
         if not len(built) or any(np.shape(graph) != diversity.shape for graph in built):
-            raise self.broke(f"must return a list of graphs of shape {diversity.shape}")
+            raise self.broke("shape", f"must return a list of graphs of shape {diversity.shape}")
         graphs = np.array(built)
         if graphs.dtype != bool:
-            raise self.broke(f"returned {graphs.dtype} where booleans are due")
-        if not np.array_equal(graphs, graphs.transpose(0, 2, 1)):
-            raise self.broke("returned a graph that is not symmetric")
+            raise self.broke("shape", f"returned {graphs.dtype} where booleans are due")
+        if graphs.tobytes() != graphs.transpose(0, 2, 1).tobytes():
+            raise self.broke("symmetry", "returned a graph that is not symmetric")
         graphs.reshape(len(graphs), -1)[:, :: len(diversity) + 1] = False
         return graphs

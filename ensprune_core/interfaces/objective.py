@@ -31,7 +31,7 @@ class Objective(Component):
         """`loss_many`, held to its contract."""
         losses = np.asarray(self.loss_many(outputs, predictions), dtype=float)
         if losses.shape != (len(predictions),):
-            raise self.broke("must return one number a prediction")
+            raise self.broke("shape", "must return one number a prediction")
         if not np.isfinite(losses).all():
-            raise self.broke("gave a loss that is not finite on these rows")
+            raise self.broke("finite", "gave a loss that is not finite on these rows")
         return losses

@@ -23,9 +23,9 @@ class PairwiseMeasure(DiversityMeasure):
         """`matrix`, held to its contract."""
         matrix = np.asarray(self.matrix(outputs), dtype=float)
         if matrix.shape != (shape := (outputs.n_members,) * 2):
-            raise self.broke(f"returned shape {matrix.shape} where {shape} is due")
+            raise self.broke("shape", f"returned shape {matrix.shape} where {shape} is due")
         if not np.isfinite(matrix).all():
-            raise self.broke("returned values that are not finite")
+            raise self.broke("finite", "returned values that are not finite")
         if not np.array_equal(matrix, matrix.T) and not np.allclose(matrix, matrix.T, atol=1e-6):
-            raise self.broke("returned a matrix that is not symmetric")
+            raise self.broke("symmetry", "returned a matrix that is not symmetric")
         return matrix

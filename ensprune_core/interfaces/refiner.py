@@ -47,22 +47,22 @@ class Refiner(Method):
         """`refine`, held to its contract."""
         chosen = self.refine(pool, X, y, row_weights, budget, rng)
         if not isinstance(chosen, Selection) or len(chosen.trees or ()) != len(chosen):
-            raise self.broke("must return a Selection with `trees` for each kept member")
+            raise self.broke("shape", "must return a Selection with `trees` for each kept member")
         if chosen.indices.max() >= len(pool.members):
-            raise self.broke(f"chose member {chosen.indices.max()} of {len(pool.members)}")
+            raise self.broke("shape", f"chose member {chosen.indices.max()} of {len(pool.members)}")
         nodes = pool.nodes
         for index, member in zip(chosen.indices, chosen.trees or (), strict=True):
             nodes[index] = sum(tree.nodes for tree in member)
             if [t.values.shape for t in member] != [t.values.shape for t in pool.members[index]]:
-                raise self.broke("changed the shape of a tree's values")
+                raise self.broke("shape", "changed the shape of a tree's values")
             for values in (tree.values for tree in member):
                 if not np.isfinite(values).all():
-                    raise self.broke("made leaves that are not finite")
+                    raise self.broke("finite", "made leaves that are not finite")
                 votes = pool.classification and pool.intercept is None
                 if votes and (values.min() < 0 or not np.allclose(values.sum(axis=1), 1)):
-                    raise self.broke("made leaves that are not probabilities")
+                    raise self.broke("shares", "made leaves that are not probabilities")
         *held, last = chosen.indices
         if not budget.affordable(held, nodes)[last]:
-            raise self.broke("went over its budget")
+            raise self.broke("budget", "went over its budget")
         whole = Selection(np.arange(len(nodes)), np.ones(len(nodes)), intercept=pool.intercept)
         return chosen.within(whole).noting(leaves_changed=True)

@@ -52,9 +52,9 @@ class SearchStrategy(Component):
         def recorded(points: Sequence[Point]) -> Array:
             nonlocal best, lowest
             if len(history) + len(points) > budget:
-                raise self.broke(f"went over its budget of {budget} evaluations")
-            if any(not hasattr(p, "keys") or p.keys() != space.ranges.keys() for p in points):
-                raise self.broke(f"must propose lists of points with the keys {list(space.ranges)}")
+                raise self.broke("budget", f"went over its budget of {budget} evaluations")
+            if any(not hasattr(p, "keys") or p.keys() != space.ranges.keys() for p in list(points)[:2]):
+                raise self.broke("space", f"must propose lists of points with the keys {list(space.ranges)}")
             if not len(points):
                 return np.empty(0)
             losses = np.asarray(objective(points), dtype=float)
@@ -71,5 +71,5 @@ class SearchStrategy(Component):
             else:
                 recorded([{}])
         if not history:
-            raise self.broke("evaluated no point")
+            raise self.broke("budget", "evaluated no point")
         return best, history

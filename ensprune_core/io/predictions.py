@@ -34,7 +34,11 @@ def read_predictions(
     Unless `y` is given, the column, file or array named `target` holds the truth; by default
     the one called y, class, target or label.
     """
-    path = Path(path)
+    return read_saved(Path(path), target, y, drop, task)[0]
+
+
+def read_saved(path: Path, target: str | None, y: Any, drop: Sequence[str], task: str | None) -> tuple[PoolOutputs, str]:
+    """The outputs, and the name under which the truth was found."""
     parts = _folder(path) if path.is_dir() else _arrays(path) if path.suffix == ".npz" else _columns(path)
     for name in drop:
         del parts[column_named(list(parts), name)]
@@ -54,7 +58,7 @@ def read_predictions(
     stacks = [name for name in _STACKS if name in parts]
     if stacks and np.ndim(parts[stacks[-1]]) > 1:
         kind = "probabilities" if "probabilities" in stacks else stacks[0]
-        return _outputs(parts[kind], y, task, kind, extras)
+        return _outputs(parts[kind], y, task, kind, extras), "".join(named)
     shapes = {name: np.shape(part) for name, part in parts.items()}
     first = next(iter(shapes))
     for name, shape in shapes.items():
@@ -66,7 +70,7 @@ def read_predictions(
     if hasattr(parts[first], "columns"):
         parts, classes = _by_class(parts, y)
         extras = {"classes": classes} | extras
-    return _outputs(np.array(list(parts.values())), y, task, None, {"names": list(parts)} | extras)
+    return _outputs(np.array(list(parts.values())), y, task, None, {"names": list(parts)} | extras), "".join(named)
 
 
 def _outputs(stack: Array, y: Array, task: str | None, kind: str | None, extras: dict[str, Any]) -> PoolOutputs:

@@ -35,7 +35,7 @@ class Table:
             "rows": len(self.y),
             "features": self.X.shape[1],
             "classes": len(distinct(self.y)) if self.task == "classification" else 0,
-            "missing": int(self.X.isna().to_numpy().sum()),
+            "missing": int(np.sum(np.asarray(pd.isna(self.X)))),
             "target": self.target,
             "task": self.task,
         }
@@ -58,8 +58,11 @@ def read_table(
         task: By default regression if the target has fractions or over 20 numeric values.
         header: Whether the first row holds names. By default the cells tell.
     """
-    name = re.sub(r"(\.\w{1,7})?(\.gz)?$", "", Path(source).name)
-    return table_of(name, read_source(source, header), target, drop, task)
+    return table_of(name_of(source), read_source(source, header), target, drop, task)
+
+
+def name_of(source: StrPath) -> str:
+    return Path(Path(source).name.removesuffix(".gz")).stem
 
 
 def table_of(name: str, source: Source, target: str | None = None, drop: Sequence[str] = (), task: str | None = None) -> Table:
@@ -83,11 +86,11 @@ def table_of(name: str, source: Source, target: str | None = None, drop: Sequenc
     return Table(name, X, y, target, task)
 
 
-def bundled() -> Table:
+def bundled() -> Source:
     """The data set for a run without a file: scikit-learn's handwritten digits."""
     from sklearn.datasets import load_digits
 
-    return table_of("digits", Source(load_digits(as_frame=True).frame))
+    return Source(load_digits(as_frame=True).frame)
 
 
 def column_named(names: list[str], wanted: object) -> str:

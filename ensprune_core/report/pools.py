@@ -25,10 +25,11 @@ def plot_curve(curve: Any, ax: Any = None) -> Any:
 def plot_diversity(outputs: PoolOutputs, measure: Any = None, ax: Any = None) -> Any:
     """A heat map of a pairwise measure, with like members next to each other."""
     from scipy.cluster.hierarchy import leaves_list, linkage
+    from scipy.spatial.distance import pdist
 
     measure = measure or ("disagreement" if outputs.n_classes else "residual-correlation")
     matrix = diversity_matrix(outputs, measure)
-    order = leaves_list(linkage(matrix + 1e-9 * np.tri(len(matrix)), "average"))
+    order = leaves_list(linkage(pdist(matrix), "average"))
     shown = np.where(np.eye(len(matrix), dtype=bool), np.nan, matrix[np.ix_(order, order)])
     ax = axes(ax, f"Diversity of each pair: {measure}")
     ax.figure.colorbar(ax.imshow(shown, interpolation="nearest"), ax=ax)

@@ -44,6 +44,27 @@ def notes(appraisal: Appraisal) -> list[str]:
     return found + ([details["note"]] if "note" in details else [])
 
 
+def result_document(appraisal: Appraisal) -> dict[str, Any]:
+    """The result as plain data."""
+    selection, contenders = appraisal.selection, appraisal.contenders.items()
+    details = {key: value for key, value in selection.details.items() if key not in ("graph", "history")}
+    return {
+        "method": str(appraisal.trial.job.request.method),
+        "chosen": details.pop("method"),
+        "pool_size": details.pop("pool_size"),
+        "size": len(selection),
+        "indices": selection.indices,
+        "weights": selection.weights,
+        "leaves_changed": details.pop("leaves_changed", False),
+        "score": appraisal.measure.replace("²", "2").lower(),
+        "test": {key: contender.score for key, contender in contenders},
+        "bytes": {key: contender.n_bytes for key, contender in contenders},
+        "seconds": {key: contender.seconds for key, contender in contenders},
+        "verdict": appraisal.verdict,
+        "details": details,
+    }
+
+
 def write_report(appraisal: Appraisal, path: StrPath, name: str) -> None:
     trial, selection = appraisal.trial, appraisal.selection
     size = len(selection)

@@ -25,6 +25,15 @@ def cells(frame: Any) -> list[list[str]]:
     return [header, *(list(map(shown, header, row)) for row in frame.itertuples(index=False))]
 
 
+def as_text(frame: Any) -> str:
+    """Aligned columns that are never wrapped or cut, whatever the terminal's width."""
+    rows = [["".join(filter(str.isprintable, cell)) for cell in row] for row in cells(frame)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    sides = [">" if dtype.kind in "iuf" else "<" for dtype in frame.dtypes]
+    layout = "  ".join(f"{{:{side}{width}}}" for side, width in zip(sides, widths, strict=True))
+    return "\n".join(layout.format(*row).rstrip() for row in rows)
+
+
 def as_markdown(frame: Any) -> str:
     header, *rows = ([re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", cell) for cell in row] for row in cells(frame))
     rule = ["---:" if dtype.kind in "iuf" else "---" for dtype in frame.dtypes]

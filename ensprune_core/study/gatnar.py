@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..estimators.request import report, stream, why_not
+from ..estimators.request import report, stream
+from ..estimators.survey import usable_measures
 from ..interfaces import DiversityMeasure
 from ..io.tables import Table
-from ..registry import components, resolve
+from ..registry import resolve
 from ..values import Array, EnspruneError, PoolOutputs, Selection
 from .design import Design
 from .protocol import Bench
@@ -86,8 +87,7 @@ def on_real_pools(tables: list[Table], pools: Any, seed: int, members: int = 5, 
         bench, rng = Bench(fold), stream(seed, "sub-ensembles")
         trial = bench.trial(bench.request("top-k", None))
         outputs = trial.job.outputs
-        measures = {name: resolve(name, DiversityMeasure) for name in components("measure")}
-        usable = {n: m for n, m in measures.items() if m.higher_is_diverse is not None and not why_not(m, outputs.info)}
+        usable = {n: m for n, m in usable_measures(outputs).items() if m.higher_is_diverse is not None}
         judge, samples = trial.job.judge(outputs), []
         for _ in range(draws):
             chosen = rng.permutation(outputs.n_members)[:members]

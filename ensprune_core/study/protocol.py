@@ -144,7 +144,10 @@ def run_fold(fold: Fold, known: dict[str, Result], keep: Callable[[str, Result],
         register(name, cls)
     results = dict(known)
     # One thread, so that sums come out the same on any machine and with any number of workers.
-    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+    with threadpool_limits(1), warnings.catch_warnings():
+        # scikit-learn installs every filter anew for each member that it fits, so keep just one.
+        warnings.resetwarnings()
+        warnings.simplefilter("ignore")
         for key, result in _cells(fold, results):
             results[key] = result
             if keep is not None:

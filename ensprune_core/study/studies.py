@@ -64,7 +64,7 @@ def compare(
     tables = [sampled(table, max_rows, design.seed) for table in tables_of(data, target, drop, task)]
     folder = None if out is None else Folder.open(out)
     results = run(design, tables, folder, jobs, scheduler)
-    results.attrs["reference"] = reference
+    results.attrs = {"reference": reference, "out": out, "data": {t.name: t.summary for t in tables}}
     if folder is not None:
         write_findings(results, folder.path, reference)
     return results

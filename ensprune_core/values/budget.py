@@ -23,6 +23,11 @@ class Budget:
     max_cost: float | None = None
     costs: Array | None = None
 
+    @property
+    def unlimited(self) -> bool:
+        """There is no ceiling, so the method's own rule decides."""
+        return self.size is None and self.max_nodes is None and self.max_cost is None
+
     def affordable(self, held: Sequence[int], nodes: Array) -> Array:
         """Mark the members that can join `held`, given each member's node count."""
         held = list(held)

@@ -12,6 +12,8 @@ class EnspruneError(ValueError):
 class PluginError(EnspruneError):
     """A component or its package broke a rule of its interface."""
 
+    rule = "registration"
+
 
 class NoNativeFormError(EnspruneError):
     """The pool's own library cannot express this selection or fusion rule."""

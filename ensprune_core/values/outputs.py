@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from . import encoding
-from .arrays import Array, read_only, shares
+from .arrays import Array, linked, read_only, shares
 from .errors import EnspruneError
 from .info import PoolInfo
 from .limits import check_classes, require_memory
@@ -288,12 +288,7 @@ class PoolOutputs:
 
     def predict(self, total: Array) -> Array:
         """Apply the link to (..., N, K) summed scores: (..., N, C) probabilities or (..., N)."""
-        if self.link == "logistic":
-            second = 0.5 + 0.5 * np.tanh(total / 2)
-            return np.concatenate([1 - second, second], axis=-1)
-        if self.link == "softmax":
-            return shares(np.exp(total - total.max(axis=-1, keepdims=True)))
-        return np.exp(total[..., 0]) if self.link == "exp" else total[..., 0]
+        return linked(self.link, total)
 
     def cached(self, key: str, compute: Callable[[], T]) -> T:
         """Compute something once for these outputs, so that several components can share it."""

@@ -30,6 +30,9 @@ class Range:
         """How many values there are."""
         return self.high - self.low + 1 if self.integer else math.inf
 
+    def __contains__(self, value: float) -> bool:
+        return self.low <= value <= self.high and not (self.integer and value % 1)
+
     def decode(self, unit: Array) -> list[Any]:
         """Map numbers in 0..1 evenly onto the range."""
         if self.integer:
@@ -48,6 +51,9 @@ class Choice:
         """How many values there are."""
         return len(self.options)
 
+    def __contains__(self, value: object) -> bool:
+        return value in self.options
+
     def decode(self, unit: Array) -> list[Any]:
         """Map numbers in 0..1 evenly onto the options."""
         return [self.options[i] for i in Range(0, self.count - 1, integer=True).decode(unit)]
@@ -64,10 +70,15 @@ class Space:
 
     def decode(self, unit: Array) -> list[Point]:
         """Map (points, len(space)) numbers in 0..1 to points."""
-        if not self.ranges:
+        names, ranges = list(self.ranges), list(self.ranges.values())
+        if not ranges:
             return [{} for _ in unit]
-        columns = [range_.decode(unit[:, i]) for i, range_ in enumerate(self.ranges.values())]
-        return [dict(zip(self.ranges, row, strict=True)) for row in zip(*columns, strict=True)]
+        # One gene a member makes hundreds of equal ranges, which are decoded in one go.
+        if ranges.count(ranges[0]) == len(ranges):
+            flat = iter(ranges[0].decode(np.ravel(unit)))
+            return [dict(zip(names, flat, strict=False)) for _ in unit]
+        columns = [range_.decode(unit[:, i]) for i, range_ in enumerate(ranges)]
+        return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
 
     def sample(self, count: int, rng: np.random.Generator) -> list[Point]:
         """Draw points uniformly."""

@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from .arrays import Array
+from .arrays import Array, linked
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -84,3 +84,7 @@ class TreePool:
     def nodes(self) -> Array:
         """Each member's node count."""
         return np.array([sum(tree.nodes for tree in member) for member in self.members])
+
+    def predict(self, total: Array) -> Array:
+        """Apply an additive pool's link to (N, K) summed scores, intercept included."""
+        return linked(self.link, total)

@@ -59,7 +59,7 @@ class _Averaging(SklearnAdapter):
         )
 
     def subset(self, model: Any, selection: Selection) -> Any:
-        small = copy_with(model, n_estimators=len(selection), oob_score=False, **self.parts(model, selection))
+        small = copy_with(model, n_estimators=len(selection), oob_score=False, **self.per_member(model, selection))
         classifies, trees = classes_of(model) is not None, _plain_trees(model)
         if selection.trees is not None:
             for member, (tree,) in zip(small.estimators_, selection.trees, strict=True):
@@ -76,7 +76,7 @@ class _Averaging(SklearnAdapter):
             leaf_values(member)[:] += 0 if selection.intercept is None else selection.intercept
         return small
 
-    def parts(self, model: Any, selection: Selection) -> dict[str, Any]:
+    def per_member(self, model: Any, selection: Selection) -> dict[str, Any]:
         """The attributes with one entry a member, cut to the selection."""
         return {"estimators_": pick(model.estimators_, selection)}
 
@@ -150,8 +150,8 @@ class BaggingAdapter(_Averaging):
         X = checked_rows(model, X, np.float32 if _plain_trees(model) else None)
         return (X[:, features] for features in model.estimators_features_)
 
-    def parts(self, model: Any, selection: Selection) -> dict[str, Any]:
-        return super().parts(model, selection) | {
+    def per_member(self, model: Any, selection: Selection) -> dict[str, Any]:
+        return super().per_member(model, selection) | {
             "estimators_features_": pick(model.estimators_features_, selection),
             "_seeds": model._seeds[selection.indices],
         }

@@ -3,7 +3,7 @@
 import attrs
 import numpy as np
 
-from ensprune_core import Array, Combiner, EnspruneError, Point, Range, Space, shares
+from ensprune_core import Array, Combiner, EnspruneError, Point, Range, Space
 
 
 @attrs.define(kw_only=True)
@@ -23,8 +23,10 @@ class WeightedSum(Combiner):
 
     def combine(self, matrices: Array, point: Point) -> Array:
         given = self.weights or [point.get(f"w{i}", 1) for i in range(len(matrices))]
+        total = sum(given)
+        weights = [weight / total if total else 1 / len(given) for weight in given]
         # einsum, unlike BLAS, treats every cell alike, so the result is exactly symmetric.
-        return np.einsum("m,mij->ij", shares(np.array(given, float)).astype(matrices.dtype), matrices)
+        return np.einsum("m,mij->ij", np.array(weights, matrices.dtype), matrices)
 
 
 @attrs.define(kw_only=True)

@@ -1,6 +1,7 @@
 """Ways to decide which members are similar."""
 
 import functools
+import math
 
 import attrs
 import numpy as np
@@ -20,7 +21,7 @@ def _below(diversity: Array, quantiles: list[float]) -> list[Array]:
     if not len(values):
         return [np.zeros((1, 1), dtype=bool) for _ in quantiles]
     # Below an interpolated quantile is the same as below the next value at or above it.
-    ranks = [int(np.ceil(quantile * (len(values) - 1))) for quantile in quantiles]
+    ranks = [math.ceil(quantile * (len(values) - 1)) for quantile in quantiles]
     values.partition(ranks)
     return [diversity < values[rank] for rank in ranks]
 

@@ -12,12 +12,13 @@ from ensprune_core import Array, EnspruneError, Objective, PoolOutputs, shares
 class Scorer(Objective):
     """Minus a scikit-learn scorer, given by name or as made by `make_scorer`.
 
-    Where a named scorer needs a positive class and none is called 1, it is the last class.
+    The default is accuracy or R squared. Where a named scorer needs a positive class and
+    none is called 1, it is the last class.
     """
 
     cost = "one call of the scorer"
 
-    name: Any = "balanced_accuracy"
+    name: Any = None
 
     def loss(self, outputs: PoolOutputs, prediction: Array) -> float:
         from sklearn import config_context
@@ -25,14 +26,15 @@ class Scorer(Objective):
 
         from .replay import Replay
 
-        named, classes, y = isinstance(self.name, str), outputs.classes, outputs.y
+        name = self.name or ("accuracy" if outputs.n_classes else "r2")
+        named, classes, y = isinstance(name, str), outputs.classes, outputs.y
         if classes is not None:
             classes = np.arange(len(classes)) if named and 1 not in classes.tolist() else classes
             y, prediction = classes[y], shares(prediction.astype(float))
         weights = {"sample_weight": outputs.row_weights} if outputs.has("row_weights") else {}
         try:
             with config_context(skip_parameter_validation=True, enable_metadata_routing=False):
-                scorer = get_scorer(self.name.replace("-", "_") if named else self.name)
+                scorer = get_scorer(name.replace("-", "_") if named else name)
                 return -float(scorer(Replay(classes), prediction, y, **weights))
         except (ValueError, AttributeError, TypeError) as error:
-            raise EnspruneError(f"The scorer {self.name!r} cannot judge these rows: {error}") from error
+            raise EnspruneError(f"The scorer {name!r} cannot judge these rows: {error}") from error

@@ -113,7 +113,7 @@ class _Run:
         graphs = np.array([graph for graph, _ in new.values()])
         graphs.flags.writeable = False
         colours = self.divp.colouring.checked_colours(graphs, self.rng)
-        classes = [np.unique(colour)[:, None] == colour for colour in colours]
+        classes = [np.array(sorted(set(colour.tolist())))[:, None] == colour for colour in colours]
         candidates = trimmed(np.concatenate(classes), self.size, self.judge.ranking)
         losses = self._losses(candidates)
         fitness = losses + self.price_of_member * candidates.sum(axis=1)

@@ -1,5 +1,6 @@
 """Pruners that hand one gene a member to a search."""
 
+import operator
 from collections.abc import Sequence
 
 import attrs
@@ -15,7 +16,11 @@ from .common import best_of, trimmed
 
 
 def _genes(points: Sequence[Point], space: Space) -> Array:
-    return np.array([[point[name] for name in space.ranges] for point in points])
+    return np.array(list(map(operator.itemgetter(*space.ranges), points))).reshape(len(points), -1)
+
+
+def _one_a_member(gene: Range | Choice, outputs: PoolOutputs) -> Space:
+    return Space({f"m{i}": gene for i in range(outputs.n_members)})
 
 
 def _losses(subsets: Array, judge: Judge) -> Array:
@@ -41,7 +46,7 @@ class Gasen(Pruner):
     threshold: float | None = attrs.field(default=None, validator=optional([ge(0), le(1)]))
 
     def select(self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator) -> Selection:
-        space = Space({f"m{i}": Range(0, 1) for i in range(outputs.n_members)})
+        space = _one_a_member(Range(0, 1), outputs)
         threshold = 1 / outputs.n_members if self.threshold is None else self.threshold
 
         def survivors(weights: Array) -> Array:
@@ -71,7 +76,7 @@ class GasenBits(Pruner):
     budget: int = attrs.field(default=5000, validator=ge(1))
 
     def select(self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator) -> Selection:
-        space = Space({f"m{i}": Choice((False, True)) for i in range(outputs.n_members)})
+        space = _one_a_member(Choice((False, True)), outputs)
 
         def objective(points: Sequence[Point]) -> Array:
             return _losses(trimmed(_genes(points, space), size, judge.ranking), judge)

@@ -1,5 +1,94 @@
+"""Selection on a smooth loss, which overfits the selection rows less than the error does."""
+
+import itertools
+from collections.abc import Iterator
+
 import attrs
-from .baselines import TopK
+import numpy as np
+
+from ensprune_core import Array, Judge, PoolOutputs, Pruner, Selection, blocks
+
+from .._kernels.counts import ratio
+from .common import improves
+
+_CLOSE_ENOUGH = 0.02
+_MEMORISES_BELOW = 0.8
+
+
 @attrs.define(kw_only=True)
-class SmoothGreedy(TopK):
-    """tmp"""
+class SmoothGreedy(Pruner):
+    """Grows greedily on the Brier score or squared error, with swaps after each step.
+
+    With no size, it keeps the fewest members that come within 2% of the lowest loss. Given
+    out-of-bag rows, it uses every row if the members do about as well on those that they saw.
+    """
+
+    supports_mask = True
+    cost = "L²NC"
+
+    def select(self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator) -> Selection:
+        if judge.fusion.averages == "labels":
+            outputs = attrs.evolve(outputs, probabilities=None)
+        products, weights = _residual_products(outputs), outputs.member_weights
+        steps = _steps(products * np.outer(weights, weights), weights, judge)
+        if size is not None:
+            return Selection.along((step for step, _ in steps), size, outputs.whole)
+        known: list[Selection] = []
+        losses: list[float] = []
+        for step, loss in steps:
+            known.append(step)
+            losses.append(loss)
+            if len(losses) > 2 * (np.argmin(losses) + 8):  # Far past the bottom.
+                break
+        size = int(np.argmax(np.less_equal(losses, min(losses) * (1 + _CLOSE_ENOUGH) + 1e-300))) + 1
+        return Selection.along(itertools.chain(known, (step for step, _ in steps)), size, outputs.whole)
+
+
+def _residual_products(outputs: PoolOutputs) -> Array:
+    """(L, L) R, such that the loss of the mean with weights w is w'Rw."""
+    size = outputs.n_members
+    everywhere, unseen, shared = np.zeros((3, size, size))
+    for rows in blocks(outputs.n_rows, size * max(1, outputs.n_classes)):
+        part = outputs.rows(rows)
+        root = np.sqrt(part.row_weights)
+        truth = np.eye(part.n_classes)[part.y] if part.n_classes else part.y[:, None]
+        residuals = (part.soft - truth) * root[:, None]
+        everywhere += _gram(residuals)
+        if part.unseen is not None:
+            unseen += _gram(residuals * part.unseen[:, :, None])
+            shared += _gram(part.unseen * root)
+    everywhere /= outputs.row_weights.sum()
+    if outputs.unseen is None:
+        return everywhere
+    honest = ratio(unseen, shared, ratio(unseen.sum(), shared.sum()))
+    return everywhere if everywhere.trace() >= _MEMORISES_BELOW * honest.trace() else honest
+
+
+def _gram(vectors: Array) -> Array:
+    flat = vectors.reshape(len(vectors), -1)
+    return flat @ flat.T
+
+
+def _steps(products: Array, weights: Array, judge: Judge) -> Iterator[tuple[Selection, float]]:
+    held: list[int] = []
+    free = np.ones(len(weights), dtype=bool)
+    own, overlap = np.diag(products), np.zeros(len(weights))
+
+    def losses_if_added(members: list[int], overlap: Array) -> Array:
+        """`overlap` is the sum of the members' rows of products."""
+        total = overlap[members].sum() + 2 * overlap + own
+        return ratio(total, (weights[members].sum() + weights) ** 2, 1e300).clip(0)
+
+    while free.any():
+        held.append(judge.best(losses := losses_if_added(held, overlap), free))
+        free[held[-1]], loss, changed = False, losses[held[-1]], True
+        overlap += products[held[-1]]
+        while changed and free.any():
+            changed = False
+            for place, member in enumerate(held):
+                losses = losses_if_added(held[:place] + held[place + 1 :], overlap - products[member])
+                if improves(losses[free].min(), loss):
+                    held[place] = rival = judge.best(losses, free)
+                    free[rival], free[member], loss, changed = False, True, losses[rival], True
+                    overlap += products[rival] - products[member]
+        yield Selection(held), float(loss)

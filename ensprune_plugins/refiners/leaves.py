@@ -1,10 +1,11 @@
-"""Array routines on the leaves of trees."""
+"""What the refiners share."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from ensprune_core import Array, TreePool
+from ensprune_core import Array, EnspruneError, TreePool
 
 
 def leaf_sums(at: Array, n_positions: int, rows: Array, weights: Array) -> Array:
@@ -39,3 +40,13 @@ def pool_output(pool: TreePool, reached: Sequence[Sequence[Array]]) -> Array:
 def float_type(pool: TreePool) -> type:
     """32 bits do for class scores. A regression target may have a large offset."""
     return np.float32 if pool.classification else np.float64
+
+
+def default_size(pool: TreePool) -> int:
+    """A sixteenth of a forest or a tenth of a booster, but 16 if that is a third or less."""
+    size = len(pool.members)
+    return max(math.ceil(size / (16 if pool.intercept is None else 10)), min(16, math.ceil(size / 3)))
+
+
+def nothing_fits(nodes: Array) -> EnspruneError:
+    return EnspruneError(f"No member fits the budget: the smallest has {nodes.min()} nodes. Raise the budget.")

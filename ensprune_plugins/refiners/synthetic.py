@@ -7,9 +7,8 @@ import numpy as np
 
 from ensprune_core import Array
 
-WINDOW = 10
-NOISE = 0.5
-SWAP = 0.5
+_WINDOW = 10
+_NOISE = 0.5
 _MOST_CATEGORIES = 10
 
 
@@ -19,11 +18,11 @@ def partners(reached: Sequence[Array], anchors: Array, rng: np.random.Generator)
     The trees' own idea of nearness needs no scaling, and covers categories, gaps and sparse rows.
     """
     n_rows, found = len(reached[0]), np.empty_like(anchors)
-    for part in np.array_split(rng.permutation(len(anchors)), min(64, len(anchors))):
-        keys = [reached[i] for i in rng.integers(len(reached), size=4)]
+    for part in np.array_split(np.arange(len(anchors)), min(48, len(anchors))):
+        keys = [reached[i] for i in rng.integers(len(reached), size=3)]
         order = np.lexsort([rng.random(n_rows), *keys])
         place = np.argsort(order)[anchors[part]]
-        step = rng.integers(1, WINDOW + 1, len(part)) * rng.choice([-1, 1], len(part))
+        step = rng.integers(1, _WINDOW + 1, len(part)) * rng.choice([-1, 1], len(part))
         inside = (place + step >= 0) & (place + step < n_rows)
         found[part] = order[np.where(inside, place + step, place - step).clip(0, n_rows - 1)]
     return found
@@ -32,28 +31,35 @@ def partners(reached: Sequence[Array], anchors: Array, rng: np.random.Generator)
 def mixed(X: Any, first: Array, second: Array, rng: np.random.Generator) -> Any:
     """Rows that take each feature from one of two rows, in the same container as `X`.
 
-    A continuous feature also gets noise, scaled to the two rows' difference.
+    A numeric feature also gets noise, scaled to the two rows' difference.
     """
     if hasattr(X, "tocsr"):
-        own, other = X[first], X[second]
+        own, other = X[first].astype(float), X[second].astype(float)
         taken = abs(own) + abs(other)
-        taken.data = (rng.random(taken.nnz) < SWAP).astype(taken.dtype)
+        taken.data = (rng.random(taken.nnz) < 0.5).astype(float)
         return (own - own.multiply(taken) + other.multiply(taken)).tocsr()
     if hasattr(X, "iloc"):
         import pandas as pd
 
         columns = [_column(X.iloc[:, i].array, first, second, rng) for i in range(X.shape[1])]
-        return pd.DataFrame(dict(enumerate(columns))).set_axis(X.columns, axis=1)
-    return np.column_stack([_column(column, first, second, rng) for column in np.asarray(X).T])
+        return pd.DataFrame(dict(enumerate(columns))).set_axis(X.columns, axis=1).astype(X.dtypes)
+    return np.array([_column(column, first, second, rng) for column in np.asarray(X).T]).T
 
 
 def _column(values: Any, first: Array, second: Array, rng: np.random.Generator) -> Any:
-    taken = values.take(np.where(rng.random(len(first)) < SWAP, second, first))
-    if getattr(values.dtype, "kind", "O") != "f":
+    taken = values.take(np.where(rng.integers(2, size=len(first), dtype=bool), second, first))
+    if getattr(values.dtype, "kind", "O") not in "iuf":
         return taken
     numbers = np.asarray(values, dtype=float)
-    known = numbers[np.isfinite(numbers)]
-    if not (known % 1).any():  # Whole numbers may be codes of categories.
+    known, counts = np.unique(numbers[np.isfinite(numbers)], return_counts=True)
+    whole = not (known % 1).any()
+    if len(known) <= (_MOST_CATEGORIES if whole else 2):  # Codes and flags stay as they are.
         return taken
-    gaps = np.nan_to_num(numbers[first] - numbers[second], posinf=0, neginf=0)
-    return np.asarray(taken, dtype=float) + NOISE * gaps * rng.standard_normal(len(first))
+    noisy = np.array(taken, dtype=float)
+    scale = np.abs(numbers[first] - numbers[second])
+    if counts.max() > counts.sum() / 4:  # A value as common as 0 in word counts must stay exact.
+        scale = np.minimum(scale, np.abs(noisy - known[counts.argmax()]))
+    scale[~np.isfinite(scale)] = 0
+    noisy += _NOISE * scale * rng.standard_normal(len(first), dtype=np.float32)
+    noisy = noisy.clip(known[0], known[-1])
+    return noisy.round().astype(np.asarray(taken).dtype) if whole else noisy

@@ -1,0 +1,28 @@
+"""The `ensprune` command. A command imports its work only when it runs, so help is instant."""
+
+import typer
+
+from . import ablate, compare, diversity, plugins, predict, prune, reproduce, run
+from .console import mistakes_reported
+
+app = typer.Typer(
+    help="Find the handful of models that does the job of hundreds.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(prune.prune)
+app.command()(predict.predict)
+app.command()(diversity.diversity)
+app.command()(compare.compare)
+app.command()(ablate.ablate)
+app.command()(run.run)
+app.add_typer(reproduce.app, name="reproduce")
+app.add_typer(plugins.app, name="plugins")
+
+
+def main(arguments: list[str] | None = None) -> None:
+    with mistakes_reported():
+        app(arguments, prog_name="ensprune")

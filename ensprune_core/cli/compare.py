@@ -1,0 +1,37 @@
+"""ensprune compare"""
+
+from typing import Annotated
+
+from typer import Option
+
+from . import options as o
+from .studies import run_and_print
+
+
+def compare(
+    data: o.DataSets,
+    methods: Annotated[list[str], Option("--method", metavar="S", help="A method to compare. Repeatable.")],
+    out: o.Folder,
+    pools: o.Pools = None,
+    sizes: o.Sizes = None,
+    folds: o.Folds = 6,
+    repeats: o.Repeats = 1,
+    fusion: o.Fusion = None,
+    objective: o.Objective = None,
+    metric: o.Metric = None,
+    target: o.Target = None,
+    drop: o.Drop = None,
+    task: o.Task = None,
+    max_rows: o.MaxRows = None,
+    seed: o.Seed = 0,
+    jobs: o.Jobs = 1,
+    scheduler: o.Scheduler = None,
+) -> None:
+    """Compare methods on the same folds, pools and outputs."""
+    from ..study import studies
+
+    run_and_print(lambda: studies.compare(
+        data, methods, pools=pools or None, sizes=list(map(o.size_of, sizes or [])), folds=folds, repeats=repeats,
+        fusion=fusion, objective=objective, metric=metric, target=target, drop=drop or [], task=task,
+        max_rows=max_rows, seed=seed, out=out, jobs=jobs, scheduler=scheduler,
+    ))

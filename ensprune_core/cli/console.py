@@ -1,0 +1,77 @@
+"""Results go to standard output; progress, notices and errors to standard error."""
+
+import contextlib
+import json
+import sys
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+
+def notice(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def print_json(document: Any) -> None:
+    from ..io.selections import plain
+
+    print(json.dumps(document, indent=2, default=plain, allow_nan=False))
+
+
+def print_table(frame: Any) -> None:
+    from ..report.tables import as_text
+
+    print(as_text(frame))
+
+
+@contextlib.contextmanager
+def mistakes_reported() -> Iterator[None]:
+    """A user's mistake exits with 2 and no traceback, and each warning is one line, once."""
+    shown: set[str] = set()
+
+    def show(message: Warning | str, *_: Any, **__: Any) -> None:
+        if (text := " ".join(str(message).split())) not in shown:
+            shown.add(text)
+            notice(f"Warning: {text}")
+
+    with warnings.catch_warnings():
+        warnings.showwarning = show
+        try:
+            yield
+        except (ValueError, OSError) as error:  # scikit-learn refuses bad data with a ValueError.
+            notice(f"Error: {error}")
+            sys.exit(2)
+        except MemoryError:
+            notice("Error: The memory ran out. Use fewer rows or a smaller pool.")
+            sys.exit(2)
+
+
+@contextlib.contextmanager
+def progress() -> Iterator[None]:
+    """A bar with the time left on a terminal. Elsewhere, a line a stage and a few for long ones."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from ..estimators.request import watching
+
+    console = Console(stderr=True)
+    bar = Progress(console=console, transient=True, disable=not console.is_terminal, speed_estimate_period=3600)
+    task = bar.add_task("", total=None)
+    last_stage, last_line, outer = "", 0.0, False
+
+    def watch(stage: str, done: int, total: int) -> None:
+        nonlocal last_stage, last_line, outer
+        if outer and stage != last_stage:  # A step within a longer stage.
+            return
+        outer = stage == "Running folds" or (outer or not done) and done + 1 < total
+        if stage != last_stage:
+            bar.reset(task, description=stage)
+        bar.update(task, completed=done, total=total or None)
+        if not console.is_terminal and (stage != last_stage or bar.get_time() - last_line > 10):
+            left = bar.tasks[0].time_remaining
+            notice(f"{stage}: {done} of {total}, about {left:.0f} s left" if done and left else f"{stage}...")
+            last_line = bar.get_time()
+        last_stage = stage
+
+    with bar if console.is_terminal else contextlib.nullcontext(), watching(watch):
+        yield

@@ -1,0 +1,38 @@
+"""ensprune diversity"""
+
+from . import options as o
+from .console import print_json, print_table, progress
+
+
+def diversity(
+    data: o.Data = None,
+    target: o.Target = None,
+    drop: o.Drop = None,
+    task: o.Task = None,
+    header: o.Header = None,
+    pool: o.Pool = None,
+    model: o.Model = None,
+    predictions: o.Predictions = None,
+    trust: o.Trust = False,
+    seed: o.Seed = 0,
+    json: o.Json = False,
+) -> None:
+    """Print every measure of a pool, and its most redundant pairs."""
+    import pandas as pd
+
+    from ..estimators.survey import survey, unseen_outputs
+    from .inputs import read_inputs
+
+    inputs = read_inputs(data, target, drop or [], task, header, pool, model, predictions, trust, seed)
+    with progress():
+        found = survey(unseen_outputs(inputs.subject, inputs.rows, seed))
+    if json:
+        print_json({"data": inputs.summary} | found)
+        return
+    print(f"{found['members']} members on {found['rows']} unseen rows.")
+    if "oracle_accuracy" in found:
+        print(f"Sharkey level {found['sharkey_level']}. Oracle accuracy {found['oracle_accuracy']:.4f}.")
+    print()
+    print_table(pd.DataFrame([{"measure": name, **entry} for name, entry in found["measures"].items()]))
+    print("\nThe most redundant pairs:")
+    print_table(pd.DataFrame(found["redundant_pairs"]))

@@ -1,0 +1,30 @@
+"""What the commands that run a study share."""
+
+from collections.abc import Callable
+from typing import Any
+
+import typer
+
+from .console import notice, print_table, progress
+
+
+def run_and_print(study: Callable[[], Any]) -> None:
+    """Exits with 1 if no method produced a result."""
+    from ..study.design import BASELINES
+    from ..study.findings import title_of, verdict
+    from ..study.statistics import summarise
+    from .inputs import announce
+
+    with progress():
+        results = study()
+    for name, summary in results.attrs["data"].items():
+        announce(name, summary)
+    for summary in summarise(results):
+        print(title_of(summary))
+        print_table(summary.methods)
+        print(verdict(summary, results.attrs["reference"]), end="\n\n")
+    for (method, error), count in results.groupby(["method", "error"], sort=False).size().items():
+        notice(f"Warning: {count} cells of {method} failed. {error}")
+    notice(f"Wrote results.csv and report.html in {results.attrs['out']}.")
+    if results["score"].isna().all() or results[~results["method"].isin(BASELINES)]["score"].isna().mean() == 1:
+        raise typer.Exit(1)

@@ -1,0 +1,208 @@
+"""For each interface, calls that put a component through its paces.
+
+An exercise takes a seed and returns something comparable. It raises if a rule of its
+interface is broken. The rules that all kinds share are applied in `running`.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from ..estimators.judges import judge_for
+from ..estimators.pool import Pool
+from ..estimators.pruning import prune
+from ..estimators.request import Request
+from ..estimators.small import Small
+from ..interfaces import (
+    Colouring, Combiner, DiversityMeasure, FusionRule, GraphBuilder, Objective, PairwiseMeasure, PoolAdapter,
+    PoolBuilder, Pruner, Refiner, SearchStrategy,
+)
+from ..registry import resolve
+from ..values import Array, Choice, Point, PoolOutputs, Range, Selection, Space
+from . import samples
+
+
+class BrokenRuleError(Exception):
+    """Its arguments are the rule's name and what happened."""
+
+
+@attrs.frozen
+class Exercise:
+    """`run(rng, *inputs)`, under a name that says what the inputs are."""
+
+    name: str
+    run: Callable[..., Any]
+    inputs: tuple[Any, ...] = ()
+
+
+def require(holds: object, rule: str, otherwise: str) -> None:
+    if not holds:
+        raise BrokenRuleError(rule, otherwise)
+
+
+def measure(component: DiversityMeasure) -> Iterator[Exercise]:
+    def run(rng: np.random.Generator, outputs: PoolOutputs) -> Any:
+        outputs = attrs.evolve(outputs)
+        matrix = component.checked_matrix(outputs) if isinstance(component, PairwiseMeasure) else 0
+        score = component.score(outputs)
+        require(np.ndim(score) == 0, "shape", "score must be one number")
+        require(np.isfinite(score), "finite", f"score is {score}")
+        return score, matrix
+
+    def direction(rng: np.random.Generator, alike: PoolOutputs, unlike: PoolOutputs) -> None:
+        gain = component.score(unlike) - component.score(alike)
+        side = "higher" if gain > 0 else "lower"
+        require(
+            gain == 0 or component.higher_is_diverse in (None, bool(gain > 0)),
+            "direction",
+            f"members that never share an error score {side} than identical ones, against higher_is_diverse",
+        )
+
+    yield from (Exercise(name, run, (outputs,)) for name, outputs in samples.accepted(component, 2))
+    for task in {"classification", "regression"}.intersection(component.tasks):
+        yield Exercise("like and unlike members", direction, samples.alike_and_unlike(task == "regression"))
+
+
+def combiner(component: Combiner) -> Iterator[Exercise]:
+    def run(rng: np.random.Generator, matrices: Array) -> Any:
+        found = [component.checked_combine(matrices, p) for p in _points(component.space(len(matrices)), rng)]
+        require(all(np.array_equal(m, m.T) for m in found), "symmetry", "the matrix is not symmetric")
+        return found
+
+    yield Exercise("five matrices", run, (samples.matrices(5, 8),))
+    yield Exercise("constant matrices (degenerate)", run, (np.zeros((5, 2, 2)),))
+
+
+def graph(component: GraphBuilder) -> Iterator[Exercise]:
+    def run(rng: np.random.Generator, diversity: Array) -> Any:
+        return [component.checked_build(diversity, point) for point in _points(component.space(), rng)]
+
+    def direction(rng: np.random.Generator, diversity: Array) -> None:
+        joined = np.concatenate(run(rng, diversity)).mean(axis=0)[pairs := np.triu_indices(len(diversity), 1)]
+        trend = np.cov(joined, diversity[pairs])[0, 1]
+        require(trend <= 1e-12, "direction", "edges must join similar members, which have low diversity")
+
+    yield Exercise("a matrix", run, (samples.matrices(1, 9)[0],))
+    yield Exercise("a matrix", direction, (samples.matrices(1, 12)[0],))
+    yield Exercise("two equal members (degenerate)", run, (np.zeros((2, 2)),))
+
+
+def colouring(component: Colouring) -> Iterator[Exercise]:
+    def run(rng: np.random.Generator, graphs: Array) -> Any:
+        one_by_one = [component.colour(adjacent, rng) for adjacent in graphs]
+        component.check_colours(graphs, one_by_one)
+        return one_by_one, component.checked_colours(graphs, rng)
+
+    yield Exercise("random graphs", run, (samples.matrices(6, 12) > np.linspace(0.1, 0.9, 6)[:, None, None],))
+    yield Exercise("empty and complete graphs (degenerate)", run, (np.array([np.zeros((4, 4), bool), ~np.eye(4, dtype=bool)]),))
+    yield Exercise("one member (degenerate)", run, (np.zeros((1, 1, 1), dtype=bool),))
+
+
+def search(component: SearchStrategy) -> Iterator[Exercise]:
+    def run(rng: np.random.Generator, space: Space, budget: int) -> Any:
+        def objective(points: Sequence[Point]) -> Array:
+            for name, range_ in space.ranges.items():
+                for value in (point[name] for point in points):
+                    require(value in range_, "space", f"{name}={value!r} is outside {range_}")
+            return np.array([abs(point["x"] - 0.3) for point in points])
+
+        return component.run(objective, space, budget, rng)[1]
+
+    mixed = Space({"x": Range(-1, 1), "n": Range(1, 4, integer=True), "kind": Choice(["a", "b"])})
+    yield from (Exercise(f"a budget of {budget}", run, (mixed, budget)) for budget in (7, 63))
+    yield Exercise("one evaluation in one dimension (degenerate)", run, (Space({"x": Range(0, 1)}), 1))
+
+
+def objective(component: Objective) -> Iterator[Exercise]:
+    def run(rng: np.random.Generator, outputs: PoolOutputs) -> Any:
+        truth = 0.98 * np.eye(outputs.n_classes)[outputs.y] + 0.02 / outputs.n_classes if outputs.n_classes else outputs.y
+        predictions = np.array([truth, np.roll(truth, 1, axis=0)])
+        losses = component.checked_losses(outputs, predictions)
+        require(np.allclose(losses, [component.loss(outputs, p) for p in predictions]), "shape", "loss_many differs from loss")
+        require(losses[0] <= losses[1], "direction", "the truth must not lose more than a shuffle of it")
+        return losses
+
+    yield from (Exercise(name, run, (outputs,)) for name, outputs in samples.accepted(component) if name in ("two classes", "six regressors"))
+
+
+def pruner(component: Pruner) -> Iterator[Exercise]:
+    def run(rng: np.random.Generator, outputs: PoolOutputs, size: int | None) -> Any:
+        plan = Request(method=component).plan(outputs.info)
+        assert isinstance(plan.method, Pruner)
+        judge = judge_for(attrs.evolve(outputs), plan.judging, plan.objective)
+        chosen = plan.method.checked_select(judge.outputs, size, judge, rng)
+        return chosen.indices, chosen.weights
+
+    for name, outputs in samples.accepted(component):
+        sizes = (None, 1) if "degenerate" in name or outputs.n_members < 7 else (3,)
+        yield from (Exercise(name, run, (outputs, size)) for size in sizes)
+
+
+def fusion(component: FusionRule) -> Iterator[Exercise]:
+    def run(rng: np.random.Generator, outputs: PoolOutputs) -> Any:
+        outputs = outputs.take(component.reweigh(attrs.evolve(outputs), outputs.whole))
+        fused = component.checked_fuse(outputs, component.fit(outputs))
+        shares = not outputs.n_classes or (fused.min() >= 0 and np.allclose(fused.sum(axis=1), 1))
+        require(shares, "shares", "each row's class shares must be from 0 up and sum to 1")
+        return fused
+
+    yield from (Exercise(name, run, (outputs,)) for name, outputs in samples.accepted(component))
+
+
+def refiner(component: Refiner) -> Iterator[Exercise]:
+    def run(rng: np.random.Generator, X: Array, y: Array, model: Any) -> Any:
+        small = prune(model, X, y, component, 2, random_state=rng)
+        return small.selection_.indices, small._predict(X)
+
+    for task in ("classification", "regression"):
+        X, y = samples.table(task)
+        for spec, kind in (("random-forest(size=5)", task), ("gradient-boosting(size=5)", "additive")):
+            if kind in component.tasks:
+                model = resolve(spec, PoolBuilder).fit(X[::-1] + 0.1, y[::-1], task, None, np.random.default_rng(0))
+                yield Exercise(f"{spec} for {task}", run, (X, y, model))
+
+
+def pool(component: PoolBuilder) -> Iterator[Exercise]:
+    small = {key: 4 for key, value in component.get_params(deep=False).items() if key == "size" and (value or 0) > 4}
+    builder: Any = attrs.evolve(component, **small) if small else component  # type: ignore[misc]
+
+    def run(rng: np.random.Generator, X: Array, y: Array, task: str) -> Any:
+        fitted = Pool.open(builder.fit(X, y, task, None, rng))
+        fitted.check_law(fitted.transform(X))
+        return fitted.own_prediction(fitted.transform(X))
+
+    yield from (Exercise(task, run, (*samples.table(task), task)) for task in component.tasks if task != "additive")
+
+
+def adapter(component: PoolAdapter) -> Iterator[Exercise]:
+    def refuses(rng: np.random.Generator) -> None:
+        require(not component.accepts(object()), "accepts", "it must not accept just any object")
+
+    def run(rng: np.random.Generator, X: Array, model: Any) -> Any:
+        require(component.accepts(model), "accepts", "it must accept its own example")
+        opened = Pool(model, component)
+        opened.check_law(X)
+        outputs, last = opened.outputs(X, opened.info.probabilities), opened.info.size - 1
+        chosen = Selection(range(last + 1) if component.refits else sorted({last, 0}, reverse=True)).within(outputs.whole)
+        small = Small.of(opened, chosen, None)
+        require(small.pool.info.size == len(chosen), "subset", "it must hold just the selected members")
+        small.check(X, outputs.take(chosen).rows(slice(24)), resolve(opened.info.fusion, FusionRule))
+        return opened.own_prediction(X)
+
+    yield Exercise("a stranger", refuses)
+    X, y = samples.table("classification")
+    if (model := component.example(X, y)) is not None:
+        yield Exercise("its example", run, (X, model))
+
+
+def _points(space: Space, rng: np.random.Generator) -> list[Point]:
+    """The corners and some inner points."""
+    return space.decode(np.vstack([np.zeros(len(space)), np.ones(len(space)), rng.random((4, len(space)))]))
+
+
+BY_KIND: dict[str, Callable[[Any], Iterator[Exercise]]] = {
+    exercises.__name__: exercises
+    for exercises in (measure, combiner, graph, colouring, search, objective, pruner, refiner, fusion, pool, adapter)
+}

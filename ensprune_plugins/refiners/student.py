@@ -1,0 +1,100 @@
+"""A few trees whose leaves are fitted to a whole ensemble's output."""
+
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+
+from ensprune_core import Array, Selection, Tree, TreePool, shares
+
+from .leaves import leaf_sums, onto_simplex
+
+
+@attrs.define
+class Part:
+    """One tree of the student.
+
+    Attributes:
+        at: The position that each row reaches.
+        mass: (positions, 1) the weight of the rows at each.
+        prior: What the ridge pulls the leaves towards.
+    """
+
+    tree: Tree
+    at: Array
+    mass: Array
+    values: Array
+    prior: Array
+
+
+class Student:
+    """Ridge regression of a target on the leaves, solved one tree at a time.
+
+    With the other trees fixed, each leaf has a closed form, and so has the nearest leaf that is
+    a probability. Sweeps over the trees therefore converge on the constrained optimum.
+    """
+
+    def __init__(self, pool: TreePool, reached: Sequence[Sequence[Array]], target: Array, weights: Array, ridge: float) -> None:
+        self.pool, self.reached, self.target, self.ridge = pool, reached, target, ridge
+        self.weights = (weights / weights.mean()).astype(target.dtype)
+        self.averages = pool.intercept is None
+        self.members: dict[int, list[Part]] = {}
+        # A forest's residual is kept times the number of trees, so that a leaf counts once in it.
+        self.residual = np.zeros_like(target) if self.averages else target.copy()
+
+    def candidate(self, index: int, max_nodes: int | None) -> list[Part]:
+        parts = []
+        for tree, at in zip(self.pool.members[index], self.reached[index], strict=True):
+            if max_nodes is not None:
+                tree, stop = tree.cut(max_nodes)
+                at = stop.astype(at.dtype).take(at)
+            mass = np.bincount(at, self.weights, len(tree.values))[:, None]
+            parts.append(Part(tree, at, mass, tree.values, tree.values))
+        return parts
+
+    def gain(self, member: list[Part]) -> float:
+        """How much of the residual a member's leaves could take up."""
+        if self.members or not self.averages:
+            residual = self.residual
+        else:
+            residual = self.target - self.target.mean(axis=0)
+        return sum(float((self._sums(p, residual) ** 2 / (p.mass + self.ridge)).sum()) for p in member)
+
+    def add(self, index: int, member: list[Part]) -> None:
+        self.members[index] = member
+        for part in member:
+            if self.averages:  # The forest's mean over a leaf is a steadier guess than the leaf's own.
+                part.prior = (self._sums(part, self.target) + 0.1 * part.values) / (part.mass + 0.1)
+                self.residual += self.target
+            part.values = part.prior.astype(self.target.dtype)
+            self.residual[:, part.tree.columns] -= part.values.take(part.at, axis=0)
+            self._refit(part)
+
+    def sweep(self) -> None:
+        for member in self.members.values():
+            for part in member:
+                self._refit(part)
+
+    def selection(self) -> Selection:
+        def tree(part: Part) -> Tree:
+            values = part.values.astype(float)
+            return attrs.evolve(part.tree, values=shares(values.clip(0)) if self._votes else values)
+
+        trees = [[tree(part) for part in member] for member in self.members.values()]
+        return Selection(list(self.members), np.ones(len(trees)), intercept=self.pool.intercept, trees=trees)
+
+    @property
+    def _votes(self) -> bool:
+        return self.averages and self.pool.classification
+
+    def _sums(self, part: Part, rows: Array) -> Array:
+        return leaf_sums(part.at, len(part.mass), rows[:, part.tree.columns], self.weights)
+
+    def _refit(self, part: Part) -> None:
+        hit = np.flatnonzero(part.mass)
+        mass, old = part.mass[hit], part.values[hit]
+        new = (self._sums(part, self.residual)[hit] + mass * old + self.ridge * part.prior[hit]) / (mass + self.ridge)
+        change = np.zeros_like(part.values)
+        change[hit] = (onto_simplex(new) if self._votes else new) - old
+        part.values += change
+        self.residual[:, part.tree.columns] -= change.take(part.at, axis=0)

@@ -1,0 +1,42 @@
+import copy
+import os
+
+import pytest
+
+for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+    os.environ.setdefault(variable, "1")
+os.environ.setdefault("MPLBACKEND", "Agg")
+
+
+@pytest.fixture(autouse=True)
+def own_registry(monkeypatch):
+    """What a test registers is gone after it."""
+    from ensprune_core.registry import catalogue as module
+
+    monkeypatch.setattr(module, "_catalogue", _copied(module.catalogue()))
+
+
+def _copied(catalogue):
+    twin = copy.copy(catalogue)
+    twin.entries, twin.failures = list(catalogue.entries), dict(catalogue.failures)
+    return twin
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    """Run the command in a scratch folder. Returns what it printed, once the status is as expected."""
+    import warnings
+
+    from ensprune_core.cli import main
+
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, status=0):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stopped, warnings.catch_warnings(action="default"):
+            main([str(argument) for argument in arguments])
+        printed = capsys.readouterr()
+        assert (stopped.value.code or 0) == status, printed.err
+        return printed
+
+    return run
