@@ -24,7 +24,7 @@ def _copied(catalogue):
 
 @pytest.fixture
 def cli(capsys, tmp_path, monkeypatch):
-    """Run the command in a scratch folder. Returns what it printed, once the status is as expected."""
+    """Run the command in a scratch folder, check its status, and return what it printed."""
     import warnings
 
     from ensprune_core.cli import main

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.datasets import make_classification, make_friedman1
 
@@ -34,13 +35,17 @@ def random_probabilities(seed, members=9, rows=80, classes=3):
 def random_values(seed, members=9, rows=80):
     rng = np.random.default_rng(seed)
     y = rng.normal(size=rows)
-    return y + rng.normal(size=rows) / 2 + rng.normal(size=(members, rows)) * rng.uniform(0.3, 1, (members, 1)), y
+    return y + rng.normal(size=rows) / 2 + rng.normal(size=(members, rows)) * rng.uniform(
+        0.3, 1, (members, 1)
+    ), y
 
 
 def table(classes=3, rows=360, seed=0):
     """Training and unseen halves. No classes means regression; labels are text."""
     if classes:
-        X, y = make_classification(rows, 6, n_informative=4, n_classes=classes, flip_y=0.08, random_state=seed)
+        X, y = make_classification(
+            rows, 6, n_informative=4, n_classes=classes, flip_y=0.08, random_state=seed
+        )
         y = np.array(["ant", "bee", "cat", "dog"])[y]
     else:
         X, y = make_friedman1(rows, 6, noise=1, random_state=seed)
@@ -56,3 +61,12 @@ def same(one, other, atol=1e-9):
         np.testing.assert_allclose(one, other, atol=atol)
     else:
         np.testing.assert_array_equal(one, other)
+
+
+def write_table(path, classes=3, rows=240, seed=0):
+    """A CSV with text labels, a text feature and gaps."""
+    X, y, _, _ = table(classes, 2 * rows, seed)
+    frame = pd.DataFrame(np.where(X > 2.5, np.nan, X), columns=list("uvwxyz"))
+    frame = frame.assign(town=np.where(X[:, 0] > 0.4, "north", None), target=y)
+    frame.to_csv(path, index=False)
+    return frame

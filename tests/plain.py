@@ -78,13 +78,20 @@ def margin_distance(H, y, target=lambda step, size: 0.075):
 def boosting_ordering(H, y):
     weights, order = [Fraction(1, len(y))] * len(y), []
     while len(order) < len(H):
-        errors = {j: sum(w for w, wrong in zip(weights, H[j] != y, strict=True) if wrong) for j in range(len(H)) if j not in order}
+        errors = {
+            j: sum(w for w, wrong in zip(weights, H[j] != y, strict=True) if wrong)
+            for j in range(len(H))
+            if j not in order
+        }
         order.append(j := min(errors, key=lambda j: (errors[j], *tie(H, y, j))))
         e = errors[j]
         if e == 0 or e > Fraction(1, 2):
             weights = [Fraction(1, len(y))] * len(y)
         else:
-            weights = [w / (2 * e if wrong else 2 * (1 - e)) for w, wrong in zip(weights, H[j] != y, strict=True)]
+            weights = [
+                w / (2 * e if wrong else 2 * (1 - e))
+                for w, wrong in zip(weights, H[j] != y, strict=True)
+            ]
     return order
 
 
@@ -129,7 +136,9 @@ def epic(H, y):
 def mdep(H, y):
     def worth(n):
         v = Counter(H[:, n].tolist())
-        margin = max(abs(v[y[n]] - max([c for label, c in v.items() if label != y[n]], default=0)), 1)
+        margin = max(
+            abs(v[y[n]] - max([c for label, c in v.items() if label != y[n]], default=0)), 1
+        )
         return -(0.2 * math.log(margin / len(H)) + 0.8 * math.log(v[y[n]] / len(H)))
 
     return ranked(H, y, lambda j: -sum(worth(n) for n in np.flatnonzero(H[j] == y)))
@@ -141,7 +150,9 @@ def kappa(u, v):
 
 
 def kappa_pruning(H, y):
-    pairs = sorted(itertools.combinations(top_k(H, y), 2), key=lambda p: round(kappa(H[p[0]], H[p[1]]), 12))
+    pairs = sorted(
+        itertools.combinations(top_k(H, y), 2), key=lambda p: round(kappa(H[p[0]], H[p[1]]), 12)
+    )
     return list(dict.fromkeys(itertools.chain(*pairs)))
 
 
@@ -164,7 +175,10 @@ def hull_members(H, y, lower_left):
 
 
 def entropy(*vectors):
-    return -sum(n / len(vectors[0]) * math.log(n / len(vectors[0])) for n in Counter(zip(*vectors, strict=True)).values())
+    return -sum(
+        n / len(vectors[0]) * math.log(n / len(vectors[0]))
+        for n in Counter(zip(*vectors, strict=True)).values()
+    )
 
 
 def information_matrix(H, y):
@@ -174,7 +188,9 @@ def information_matrix(H, y):
     relevance = [mutual(h, y) / math.sqrt(entropy(h) * entropy(y)) for h in H]
     T = np.zeros((len(H), len(H)))
     for i, j in itertools.permutations(range(len(H)), 2):
-        T[i, j] = (1 - mutual(H[i], H[j]) / entropy(H[i], H[j])) / 2 + (relevance[i] + relevance[j]) / 4
+        T[i, j] = (1 - mutual(H[i], H[j]) / entropy(H[i], H[j])) / 2 + (
+            relevance[i] + relevance[j]
+        ) / 4
     return T
 
 
@@ -186,7 +202,15 @@ def comep(H, y):
 def quadratic_matrix(H, y):
     G = (y != H).astype(int) @ (y != H).T
     size = len(H)
-    return np.array([[G[i, i] / len(y) if i == j else (G[i, j] / G[i, i] + G[i, j] / G[j, j]) / 2 for j in range(size)] for i in range(size)])
+    return np.array(
+        [
+            [
+                G[i, i] / len(y) if i == j else (G[i, j] / G[i, i] + G[i, j] / G[j, j]) / 2
+                for j in range(size)
+            ]
+            for i in range(size)
+        ]
+    )
 
 
 def complete_linkage(distance, k):
@@ -200,7 +224,9 @@ def complete_linkage(distance, k):
 def omp(vectors, target, k):
     unit, chosen, residual = vectors / np.linalg.norm(vectors, axis=1, keepdims=True), [], target
     for _ in range(k):
-        chosen.append(max(set(range(len(vectors))) - set(chosen), key=lambda j: abs(unit[j] @ residual)))
+        chosen.append(
+            max(set(range(len(vectors))) - set(chosen), key=lambda j: abs(unit[j] @ residual))
+        )
         weights = np.linalg.lstsq(vectors[chosen].T, target)[0]
         residual = target - weights @ vectors[chosen]
     return chosen, weights

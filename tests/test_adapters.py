@@ -24,16 +24,41 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from ensprune_core import EnspruneError, EnspruneWarning, NoNativeFormError, Selection, load, prune, save
+from ensprune_core import (
+    EnspruneError,
+    EnspruneWarning,
+    NoNativeFormError,
+    Selection,
+    load,
+    prune,
+    save,
+)
 
-CLASSIFIERS = [("a", GaussianNB()), ("gone", "drop"), ("b", LogisticRegression()), ("c", KNeighborsClassifier()), ("d", DecisionTreeClassifier(max_depth=3))]
-REGRESSORS = [("a", Ridge()), ("b", KNeighborsRegressor()), ("c", DecisionTreeRegressor(max_depth=3)), ("d", Ridge(50))]
+CLASSIFIERS = [
+    ("a", GaussianNB()),
+    ("gone", "drop"),
+    ("b", LogisticRegression()),
+    ("c", KNeighborsClassifier()),
+    ("d", DecisionTreeClassifier(max_depth=3)),
+]
+REGRESSORS = [
+    ("a", Ridge()),
+    ("b", KNeighborsRegressor()),
+    ("c", DecisionTreeRegressor(max_depth=3)),
+    ("d", Ridge(50)),
+]
 MODELS = {
     "forest": (3, e.RandomForestClassifier(10, oob_score=False)),
     "shallow extra trees": (2, e.ExtraTreesClassifier(10, max_depth=3)),
-    "bagged subspaces": (3, e.BaggingClassifier(n_estimators=10, max_features=0.6, bootstrap_features=True)),
+    "bagged subspaces": (
+        3,
+        e.BaggingClassifier(n_estimators=10, max_features=0.6, bootstrap_features=True),
+    ),
     "bagged perceptrons": (3, e.BaggingClassifier(Perceptron(), 10, max_features=0.8)),
-    "members that miss classes": (4, e.BaggingClassifier(KNeighborsClassifier(1), 10, max_samples=4)),
+    "members that miss classes": (
+        4,
+        e.BaggingClassifier(KNeighborsClassifier(1), 10, max_samples=4),
+    ),
     "adaboost": (3, e.AdaBoostClassifier(DecisionTreeClassifier(max_depth=2), n_estimators=10)),
     "soft vote": (3, e.VotingClassifier(CLASSIFIERS, voting="soft", weights=[1, 9, 2, 3, 1])),
     "hard vote": (3, e.VotingClassifier(CLASSIFIERS, weights=[1, 9, 2, 3, 1])),
@@ -42,7 +67,12 @@ MODELS = {
     "exponential boosting": (2, e.GradientBoostingClassifier(n_estimators=8, loss="exponential")),
     "histogram": (3, e.HistGradientBoostingClassifier(max_iter=8)),
     "binary histogram": (2, e.HistGradientBoostingClassifier(max_iter=8, early_stopping=True)),
-    "pipeline": (3, make_pipeline(StandardScaler(), make_pipeline(StandardScaler(), e.RandomForestClassifier(10)))),
+    "pipeline": (
+        3,
+        make_pipeline(
+            StandardScaler(), make_pipeline(StandardScaler(), e.RandomForestClassifier(10))
+        ),
+    ),
     "forest regressor": (0, e.RandomForestRegressor(10)),
     "bagging regressor": (0, e.BaggingRegressor(Ridge(), 10, max_features=0.7)),
     "adaboost regressor": (0, e.AdaBoostRegressor(n_estimators=10)),
@@ -99,16 +129,25 @@ def test_a_subset_is_what_its_members_say():
 
     boosted, X, y = fitted("adaboost")
     same(prune(boosted, X, y, "early-stopping", 4).predict(X), list(boosted.staged_predict(X))[3])
-    same(prune(boosted, X, selection=[7, 2]).export().estimator_weights_, boosted.estimator_weights_[[7, 2]])
+    same(
+        prune(boosted, X, selection=[7, 2]).export().estimator_weights_,
+        boosted.estimator_weights_[[7, 2]],
+    )
 
     boosted, X, y = fitted("histogram")
     steps = np.diff(list(boosted.staged_decision_function(X)), axis=0)
     additive = Selection([6, 2], [2.0, -0.5], intercept=[1, 2, 3])
-    same(prune(boosted, X, selection=additive).export().decision_function(X), 2 * steps[5] - steps[1] / 2 + [1, 2, 3])
+    same(
+        prune(boosted, X, selection=additive).export().decision_function(X),
+        2 * steps[5] - steps[1] / 2 + [1, 2, 3],
+    )
 
 
 def test_the_native_model_works_in_a_process_without_ensprune(tmp_path):
-    natives = [(prune(model, X, y, size=3).export(), X) for model, X, y in map(fitted, ("pipeline", "histogram", "soft vote"))]
+    natives = [
+        (prune(model, X, y, size=3).export(), X)
+        for model, X, y in map(fitted, ("pipeline", "histogram", "soft vote"))
+    ]
     (tmp_path / "models").write_bytes(pickle.dumps(natives))
     code = (
         "import pickle, sys; sys.modules['ensprune_core'] = sys.modules['ensprune_plugins'] = None;"
@@ -130,14 +169,23 @@ def test_no_member_of_the_original_is_kept_alive(method):
 
 def test_stale_out_of_bag_results_go():
     X, y, X_new, y_new = table()
-    native = prune(e.RandomForestClassifier(40, oob_score=True).fit(X, y), X_new, y_new, "top-k", 3).export()
+    native = prune(
+        e.RandomForestClassifier(40, oob_score=True).fit(X, y), X_new, y_new, "top-k", 3
+    ).export()
     assert not hasattr(native, "oob_score_") and not hasattr(native, "oob_decision_function_")
 
 
 def test_searches_and_frozen_models_are_unwrapped():
     X, y, X_new, y_new = table()
-    search = GridSearchCV(make_pipeline(StandardScaler(), e.RandomForestClassifier(5)), {"standardscaler__with_mean": [True, False]}, cv=2).fit(X, y)
-    same(prune(FrozenEstimator(search), X_new, y_new, size=5).predict_proba(X_new), search.predict_proba(X_new))
+    search = GridSearchCV(
+        make_pipeline(StandardScaler(), e.RandomForestClassifier(5)),
+        {"standardscaler__with_mean": [True, False]},
+        cv=2,
+    ).fit(X, y)
+    same(
+        prune(FrozenEstimator(search), X_new, y_new, size=5).predict_proba(X_new),
+        search.predict_proba(X_new),
+    )
 
 
 def test_a_list_averages_or_votes_and_exports_as_a_voting_ensemble():
@@ -158,7 +206,15 @@ def test_a_list_averages_or_votes_and_exports_as_a_voting_ensemble():
 def test_members_that_each_missed_a_class_are_aligned():
     X, y, X_new, y_new = table()
     members = [GaussianNB().fit(X[y != label], y[y != label]) for label in np.unique(y)]
-    expected = sum(pd.DataFrame(m.predict_proba(X_new), columns=m.classes_).reindex(columns=np.unique(y), fill_value=0) for m in members) / 3
+    expected = (
+        sum(
+            pd.DataFrame(m.predict_proba(X_new), columns=m.classes_).reindex(
+                columns=np.unique(y), fill_value=0
+            )
+            for m in members
+        )
+        / 3
+    )
     same(prune(members, X_new, y_new, size=3).predict_proba(X_new), expected.to_numpy(float))
     one = prune(members, X_new, y_new, size=1)
     assert one.predict_proba(X_new).shape == (180, 3)
@@ -169,7 +225,9 @@ def test_members_that_each_missed_a_class_are_aligned():
 def test_weights_that_a_library_cannot_hold_still_predict():
     bagging, X, y = fitted("bagging regressor")
     small = prune(bagging, X, y, "omp", 3)
-    own = [bagging[i].predict(X[:, bagging.estimators_features_[i]]) for i in small.selection_.indices]
+    own = [
+        bagging[i].predict(X[:, bagging.estimators_features_[i]]) for i in small.selection_.indices
+    ]
     same(small.predict(X), small.selection_.weights @ own)
     with pytest.raises(NoNativeFormError, match="cannot weigh"):
         small.export()
@@ -193,9 +251,13 @@ def test_gaps_sparse_rows_and_frames(method):
     X, y, X_new, y_new = table()
     for dress in (lambda a: np.where(a > 1.5, np.nan, a), lambda a: sparse.coo_matrix(a * (a > 0))):
         forest = e.RandomForestClassifier(12, random_state=0).fit(dress(X), y)
-        assert prune(forest, dress(X_new), y_new, method, 4, random_state=0).score(dress(X), y) > 0.75
+        assert (
+            prune(forest, dress(X_new), y_new, method, 4, random_state=0).score(dress(X), y) > 0.75
+        )
     frame = pd.DataFrame(X_new, columns=list("abcdef"))
-    forest = e.RandomForestClassifier(12, random_state=0).fit(pd.DataFrame(X, columns=frame.columns), y)
+    forest = e.RandomForestClassifier(12, random_state=0).fit(
+        pd.DataFrame(X, columns=frame.columns), y
+    )
     small = prune(forest, frame[list("fedcba")], pd.Series(y_new), method, 4, random_state=0)
     same(small.predict(frame[list("cabfed")]), small.export().predict(frame))
     with pytest.raises(EnspruneError, match=r"\['a'\]"):
@@ -204,7 +266,9 @@ def test_gaps_sparse_rows_and_frames(method):
 
 def test_selection_rows_may_lack_a_class_but_not_bring_one():
     forest, X, y = fitted("forest")
-    assert prune(forest, X[y != "bee"], y[y != "bee"], "reduce-error", 3).predict_proba(X).shape == (180, 3)
+    assert prune(forest, X[y != "bee"], y[y != "bee"], "reduce-error", 3).predict_proba(
+        X
+    ).shape == (180, 3)
     with pytest.raises(EnspruneError, match="'eel'"):
         prune(forest, X, np.where(y == "bee", "eel", y))
 
@@ -239,7 +303,7 @@ def test_what_is_no_fitted_pool_is_explained():
         prune([tree], X, y, selection=[3])
 
 
-@pytest.mark.parametrize("name", ["forest", "forest regressor", "boosting"])
+@pytest.mark.parametrize("name", ["forest", "forest regressor", "exponential boosting"])
 def test_training_rows_passed_as_unseen_draw_a_warning(name):
     X, y, _, _ = table(MODELS[name][0])
     with pytest.warns(EnspruneWarning, match="training rows"):

@@ -19,7 +19,9 @@ def rows(classes):
 
     def frame(a):
         framed = pd.DataFrame(np.where(a > 2, np.nan, a), columns=["a b", *"cdefg"])
-        return framed.assign(kind=pd.Categorical.from_codes(np.digitize(a[:, 1], [0.2, 0.6]), ["z", "x", "y"]))
+        return framed.assign(
+            kind=pd.Categorical.from_codes(np.digitize(a[:, 1], [0.2, 0.6]), ["z", "x", "y"])
+        )
 
     y, y_new = (np.unique(t, return_inverse=True)[1] if classes else t for t in (y, y_new))
     return frame(X), y, frame(X_new), y_new
@@ -28,11 +30,17 @@ def rows(classes):
 def wrapper(library, classes, rounds=12, **settings):
     kind = "Classifier" if classes else "Regressor"
     if library == "xgboost":
-        return getattr(xgboost, f"XGB{kind}")(n_estimators=rounds, max_depth=3, enable_categorical=True, **settings)
+        return getattr(xgboost, f"XGB{kind}")(
+            n_estimators=rounds, max_depth=3, enable_categorical=True, **settings
+        )
     if library == "lightgbm":
-        return getattr(lightgbm, f"LGBM{kind}")(n_estimators=rounds, num_leaves=6, verbose=-1, n_jobs=1, **settings)
+        return getattr(lightgbm, f"LGBM{kind}")(
+            n_estimators=rounds, num_leaves=6, verbose=-1, n_jobs=1, **settings
+        )
     quiet = {"verbose": 0, "allow_writing_files": False, "thread_count": 1}
-    return getattr(catboost, f"CatBoost{kind}")(iterations=rounds, depth=3, cat_features=["kind"], **quiet, **settings)
+    return getattr(catboost, f"CatBoost{kind}")(
+        iterations=rounds, depth=3, cat_features=["kind"], **quiet, **settings
+    )
 
 
 def raw(model, X, rounds=None):
@@ -49,11 +57,21 @@ def test_rounds_add_up_and_export_natively(library, classes, tmp_path):
     X, y, X_new, y_new = rows(classes)
     model = wrapper(library, classes).fit(X, y)
     before = answer(model, X_new)
-    same(answer(prune(model, X_new, y_new, "early-stopping", 12), X_new).astype(float), before, 1e-5)
-    same(raw(prune(model, X_new, y_new, "early-stopping", 5).export(), X_new), raw(model, X_new, 5), 1e-5)
+    same(
+        answer(prune(model, X_new, y_new, "early-stopping", 12), X_new).astype(float), before, 1e-5
+    )
+    same(
+        raw(prune(model, X_new, y_new, "early-stopping", 5).export(), X_new),
+        raw(model, X_new, 5),
+        1e-5,
+    )
     chosen = Selection([7, 3], [2.0, -0.5], intercept=np.full(3 if classes == 3 else 1, 0.25))
     steps = {i: raw(model, X_new, i + 1) - raw(model, X_new, i) for i in (7, 3)}
-    same(raw(prune(model, X_new, selection=chosen).export(), X_new), 2 * steps[7] - steps[3] / 2 + 0.25, 1e-4)
+    same(
+        raw(prune(model, X_new, selection=chosen).export(), X_new),
+        2 * steps[7] - steps[3] / 2 + 0.25,
+        1e-4,
+    )
     for method in ("omp", "reduce-error", "distil(rows=2000)", "leaf-refinement(epochs=3)"):
         small = prune(model, X_new, y_new, method, 4, random_state=0)
         native = pickle.loads(pickle.dumps(small.export()))
@@ -68,9 +86,15 @@ def test_rounds_add_up_and_export_natively(library, classes, tmp_path):
 def test_early_stopping_is_honoured(library):
     X, y, X_new, y_new = rows(2)
     model = wrapper(library, 2, 200, learning_rate=0.6, early_stopping_rounds=4)
-    model.fit(X, y, eval_set=[(X_new, y_new)], **({"verbose": False} if library == "xgboost" else {}))
+    model.fit(
+        X, y, eval_set=[(X_new, y_new)], **({"verbose": False} if library == "xgboost" else {})
+    )
     small = prune(model, X_new, y_new, "early-stopping", 1.0)
-    best = model.best_iteration + 1 if library == "xgboost" else model.best_iteration_ + (library == "catboost")
+    best = (
+        model.best_iteration + 1
+        if library == "xgboost"
+        else model.best_iteration_ + (library == "catboost")
+    )
     assert len(small.selection_) == best < 200
     same(small.export().predict_proba(X_new), model.predict_proba(X_new), 1e-5)
 
@@ -108,7 +132,9 @@ def test_other_links_and_shapes(library, classes, settings):
     same(answer(prune(model, X_new, y_new, "omp", 12).export(), X_new), answer(model, X_new), 1e-4)
 
 
-@pytest.mark.parametrize(("library", "settings"), [("xgboost", {"booster": "dart"}), ("lightgbm", {"linear_tree": True})])
+@pytest.mark.parametrize(
+    ("library", "settings"), [("xgboost", {"booster": "dart"}), ("lightgbm", {"linear_tree": True})]
+)
 def test_what_is_no_sum_of_trees_is_refused(library, settings):
     X, y, X_new, y_new = rows(0)
     with pytest.raises(EnspruneError, match="not a plain sum"):

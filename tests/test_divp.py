@@ -8,20 +8,39 @@ import pytest
 from helpers import random_labels, random_outputs, random_values
 
 from ensprune_core import (
-    Choice, Colouring, Combiner, GraphBuilder, PluginError, PoolOutputs, Range, Space, components, diversity_matrix,
-    register, resolve, select,
+    Choice,
+    Colouring,
+    Combiner,
+    GraphBuilder,
+    PluginError,
+    PoolOutputs,
+    Range,
+    Space,
+    components,
+    diversity_matrix,
+    register,
+    resolve,
+    select,
 )
 
 MATRICES = np.array([[[0, 0.2, 1], [0.2, 0, 0], [1, 0, 0]], [[0, 0.6, 0], [0.6, 0, 1], [0, 1, 0]]])
 PAIRS = np.triu_indices(3, 1)
 
 
-@pytest.mark.parametrize(("name", "strategy"), [("dsatur", "DSATUR"), ("welsh-powell", "largest_first")])
+@pytest.mark.parametrize(
+    ("name", "strategy"), [("dsatur", "DSATUR"), ("welsh-powell", "largest_first")]
+)
 @pytest.mark.parametrize("size", [1, 2, 13, 40])
 def test_fast_colourings_equal_networkx(name, strategy, size):
-    graphs = [nx.gnp_random_graph(size, density, seed) for seed, density in enumerate(np.linspace(0, 1, 12))]
+    graphs = [
+        nx.gnp_random_graph(size, density, seed)
+        for seed, density in enumerate(np.linspace(0, 1, 12))
+    ]
     stack = np.array([nx.to_numpy_array(graph, dtype=bool) for graph in graphs])
-    expected = [[colour for _, colour in sorted(nx.greedy_color(graph, strategy).items())] for graph in graphs]
+    expected = [
+        [colour for _, colour in sorted(nx.greedy_color(graph, strategy).items())]
+        for graph in graphs
+    ]
     assert resolve(name).colour_many(stack, None).tolist() == expected
 
 
@@ -50,14 +69,20 @@ def test_graphs_join_similar_members():
     assert edges("nearest(k=1)") == [[True, False, True]]
 
 
-@pytest.mark.parametrize("search", ["genetic", "random", "grid", *(f"optuna(sampler={s})" for s in ("tpe", "cma-es", "nsga-ii"))])
+@pytest.mark.parametrize(
+    "search",
+    ["genetic", "random", "grid", *(f"optuna(sampler={s})" for s in ("tpe", "cma-es", "nsga-ii"))],
+)
 def test_searches_approach_a_minimum_quietly_and_repeat(search, capfd):
     space = Space({"x": Range(-2, 2), "n": Range(1, 3, integer=True), "kind": Choice(["a", "b"])})
 
     def objective(points):
         return np.array([abs(p["x"] - 0.7) + (p["n"] != 3) + (p["kind"] != "b") for p in points])
 
-    (best, history), again = (resolve(search, "search").run(objective, space, 130, np.random.default_rng(1)) for _ in range(2))
+    (best, history), again = (
+        resolve(search, "search").run(objective, space, 130, np.random.default_rng(1))
+        for _ in range(2)
+    )
     assert (best["n"], best["kind"]) == (3, "b") and abs(best["x"] - 0.7) < 0.25
     assert 120 <= len(history) <= 130 and again == (best, history)
     assert capfd.readouterr() == ("", "")
@@ -69,7 +94,10 @@ def test_the_genetic_algorithm_beats_random_search_in_many_dimensions():
     def ones(points):
         return np.array([sum(point.values()) for point in points])
 
-    genetic, blind = (min(resolve(n, "search").run(ones, space, 1500, np.random.default_rng(0))[1]) for n in ("genetic", "random"))
+    genetic, blind = (
+        min(resolve(n, "search").run(ones, space, 1500, np.random.default_rng(0))[1])
+        for n in ("genetic", "random")
+    )
     assert genetic <= 1 and blind >= 7
 
 
@@ -79,16 +107,30 @@ def test_one_evaluation_equals_the_plain_recipe(seed, size):
     H, y = random_labels(seed, members=14)
     H[13] = H[2]
     outputs, pairs = PoolOutputs.from_labels(H, y), np.triu_indices(14, 1)
-    weights = {"disagreement": 0.31, "q-statistic": -0.17, "correlation": -0.23, "kappa": -0.05, "double-fault": -0.77}
+    weights = {
+        "disagreement": 0.31,
+        "q-statistic": -0.17,
+        "correlation": -0.23,
+        "kappa": -0.05,
+        "double-fault": -0.77,
+    }
     combined = 0
     for name, weight in weights.items():
         values = np.sign(weight) * diversity_matrix(outputs, name)[pairs]
         combined += abs(weight) * (values - values.min()) / np.ptp(values)
     graph = nx.empty_graph(14)
-    graph.add_edges_from([(2, 13), *np.transpose(pairs)[combined < np.quantile(combined, 0.4)].tolist()])
+    graph.add_edges_from(
+        [(2, 13), *np.transpose(pairs)[combined < np.quantile(combined, 0.4)].tolist()]
+    )
     colours = nx.greedy_color(graph, "DSATUR")
-    classes = [[j for j in plain.top_k(H, y) if colours[j] == c][:size] for c in sorted(set(colours.values()))]
-    method = f"divp(combiner=weighted-sum(weights={[abs(w) for w in weights.values()]}), graph=threshold(quantile=0.4))"
+    classes = [
+        [j for j in plain.top_k(H, y) if colours[j] == c][:size]
+        for c in sorted(set(colours.values()))
+    ]
+    method = (
+        f"divp(combiner=weighted-sum(weights={[abs(w) for w in weights.values()]}), "
+        "graph=threshold(quantile=0.4))"
+    )
     found = select(outputs, method, size)
     assert found.indices.tolist() == min(classes, key=lambda c: (plain.error(H, y, c), len(c)))
     assert found.details["colouring"] == [colours[j] for j in range(14)]
@@ -100,8 +142,15 @@ def test_the_selection_records_the_search():
     found = select(PoolOutputs.from_labels(H, y), "divp(budget=120)", random_state=0)
     details = found.details
     assert len(details["history"]) == 120 and sum(details["weights"].values()) == pytest.approx(1)
-    assert details["loss"] == plain.error(H, y, found.indices) / 80 == pytest.approx(min(details["history"]))
-    assert len({details["colouring"][i] for i in found.indices}) == 1 and 0 <= details["threshold"] <= 1
+    assert (
+        details["loss"]
+        == plain.error(H, y, found.indices) / 80
+        == pytest.approx(min(details["history"]))
+    )
+    assert (
+        len({details["colouring"][i] for i in found.indices}) == 1
+        and 0 <= details["threshold"] <= 1
+    )
 
 
 def test_identical_members_are_never_kept_together_even_if_perfect():
@@ -112,7 +161,11 @@ def test_identical_members_are_never_kept_together_even_if_perfect():
 
 def test_every_stage_swaps():
     outputs = random_outputs(0)
-    swaps = [(kind, name) for kind in ("combiner", "graph", "colouring", "search") for name in components(kind)]
+    swaps = [
+        (kind, name)
+        for kind in ("combiner", "graph", "colouring", "search")
+        for name in components(kind)
+    ]
     swaps += [("measures", name) for name in ("agreement", "kappa-labels", "hamann")]
     for stage, name in swaps:
         found = select(outputs, f"divp({stage}={name}, budget=12)", 4, random_state=0)
@@ -123,7 +176,9 @@ def test_regression_pools_use_the_residual_measures():
     F, y = random_values(0, members=20)
     found = select(PoolOutputs.from_values(F * 1e-6, y * 1e-6), "divp(budget=100)", random_state=0)
     assert list(found.details["weights"]) == ["residual-covariance", "residual-correlation"]
-    assert found.details["loss"] * 1e12 == pytest.approx(np.mean((F[found.indices].mean(axis=0) - y) ** 2))
+    assert found.details["loss"] * 1e12 == pytest.approx(
+        np.mean((F[found.indices].mean(axis=0) - y) ** 2)
+    )
     assert found.details["loss"] * 1e12 < ((F - y) ** 2).mean(axis=1).min()
 
 
@@ -140,7 +195,10 @@ def test_a_third_party_stage_is_searched_with_no_other_change():
     tried = set()
     register("one-of", OneOf)
     found = select(random_outputs(0), "divp(combiner=one-of, budget=60)", random_state=0)
-    assert tried == set(range(5)) and set(found.details["point"]) == {"combiner.which", "graph.quantile"}
+    assert tried == set(range(5)) and set(found.details["point"]) == {
+        "combiner.which",
+        "graph.quantile",
+    }
 
 
 def test_a_bad_result_names_the_component():
@@ -163,6 +221,9 @@ def test_a_bad_result_names_the_component():
 @pytest.mark.parametrize("name", ["divp", "gasen"])
 def test_a_time_limit_returns_the_best_so_far(name, monkeypatch):
     clock = itertools.count(step=1000)
-    monkeypatch.setattr("ensprune_core.estimators.job.time", type("Clock", (), {"monotonic": lambda: 1e9 + next(clock)}))
+    monkeypatch.setattr(
+        "ensprune_core.estimators.job.time",
+        type("Clock", (), {"monotonic": lambda: 1e9 + next(clock)}),
+    )
     found = select(random_outputs(0), f"{name}(budget=100000)", time_limit=1, random_state=0)
     assert len(found.details["history"]) == 50

@@ -4,9 +4,21 @@ from helpers import random_probabilities, random_values, table
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
-from ensprune_core import EnspruneError, NoNativeFormError, PoolOutputs, components, load, prune, resolve, save, select
+from ensprune_core import (
+    EnspruneError,
+    NoNativeFormError,
+    PoolOutputs,
+    components,
+    load,
+    prune,
+    resolve,
+    save,
+    select,
+)
 
-ROW = PoolOutputs.from_probabilities([[[0.5, 0.3, 0.2]], [[0.1, 0.6, 0.3]], [[0.4, 0.4, 0.2]]], [0], classes=[0, 1, 2])
+ROW = PoolOutputs.from_probabilities(
+    [[[0.5, 0.3, 0.2]], [[0.1, 0.6, 0.3]], [[0.4, 0.4, 0.2]]], [0], classes=[0, 1, 2]
+)
 
 
 def fused(name, outputs, new=None):
@@ -32,7 +44,9 @@ def test_fixed_rules_match_the_hand_calculation(name, scores):
 
 
 def test_min_of_all_zeros_is_uniform():
-    assert fused("min", PoolOutputs.from_probabilities([[[1, 0]], [[0, 1]]], [0], classes=[0, 1])).tolist() == [[0.5, 0.5]]
+    assert fused(
+        "min", PoolOutputs.from_probabilities([[[1, 0]], [[0, 1]]], [0], classes=[0, 1])
+    ).tolist() == [[0.5, 0.5]]
 
 
 def test_learned_weights_follow_their_formulas():
@@ -43,9 +57,13 @@ def test_learned_weights_follow_their_formulas():
     assert fused("weighted-majority", outputs) == pytest.approx(votes)
     F, y = random_values(0)
     outputs = PoolOutputs.from_values(F, y)
-    assert fused("weighted-average", outputs) == pytest.approx(np.average(F, axis=0, weights=1 / ((F - y) ** 2).mean(axis=1)))
+    assert fused("weighted-average", outputs) == pytest.approx(
+        np.average(F, axis=0, weights=1 / ((F - y) ** 2).mean(axis=1))
+    )
     free = LinearRegression().fit(F.T, y).predict(F.T)
-    assert fused("optimal-linear(constrained=false, intercept=true)", outputs) == pytest.approx(free)
+    assert fused("optimal-linear(constrained=false, intercept=true)", outputs) == pytest.approx(
+        free
+    )
     gaps = (F[1:] - F[0]).T
     constrained = F[0] + LinearRegression(fit_intercept=False).fit(gaps, y - F[0]).predict(gaps)
     assert fused("optimal-linear", outputs) == pytest.approx(constrained, abs=1e-6)
@@ -55,24 +73,32 @@ def test_stacking_equals_a_logistic_regression_on_the_outputs():
     P, y = random_probabilities(0)
     features = np.hstack(P)
     expected = LogisticRegression().fit(features, y).predict_proba(features)
-    assert fused("stacking", PoolOutputs.from_probabilities(P, y)) == pytest.approx(expected, abs=1e-3)
+    assert fused("stacking", PoolOutputs.from_probabilities(P, y)) == pytest.approx(
+        expected, abs=1e-3
+    )
 
 
 def test_a_pair_votes_for_what_its_labels_stood_for_or_abstains():
     seen = PoolOutputs.from_labels([[0, 0, 0, 1, 2], [1, 1, 1, 1, 2]], [2, 2, 0, 1, 2])
     new = PoolOutputs.from_labels([[0, 1], [1, 0]], [0, 0], classes=[0, 1, 2])
     assert fused("pairwise-fusion-matrix", seen, new).tolist() == [[0, 0, 1], [0.5, 0.5, 0]]
-    assert fused("pairwise-fusion-matrix(soft=true)", seen, new)[0] == pytest.approx([1 / 3, 0, 2 / 3])
+    assert fused("pairwise-fusion-matrix(soft=true)", seen, new)[0] == pytest.approx(
+        [1 / 3, 0, 2 / 3]
+    )
 
 
-@pytest.mark.parametrize("name", [n for n, cls in components("fusion").items() if "classification" in cls.tasks])
+@pytest.mark.parametrize(
+    "name", [n for n, cls in components("fusion").items() if "classification" in cls.tasks]
+)
 def test_a_pruned_model_fuses_by_the_rule_and_keeps_it_when_saved(name, tmp_path):
     X, y, X_new, y_new = table()
     forest = RandomForestClassifier(8, max_depth=3, random_state=0).fit(X, y)
     small = prune(forest, X_new, y_new, "reduce-error", 3, fusion=name)
 
     def outputs(rows, truth):
-        return PoolOutputs.from_probabilities([forest[i].predict_proba(rows) for i in small.selection_.indices], truth)
+        return PoolOutputs.from_probabilities(
+            [forest[i].predict_proba(rows) for i in small.selection_.indices], truth
+        )
 
     expected = fused(name, outputs(X_new, y_new), outputs(X, y))
     save(small, tmp_path / "model")

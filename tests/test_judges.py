@@ -17,13 +17,19 @@ def plain_error(outputs, members, soft):
     wrong = []
     for n, truth in enumerate(outputs.y):
         voters = [i for i in members if outputs.unseen is None or outputs.unseen[i, n]]
-        total = sum(outputs.member_weights[i] * votes[i, n] for i in voters) if voters else outputs.prior
+        total = (
+            sum(outputs.member_weights[i] * votes[i, n] for i in voters)
+            if voters
+            else outputs.prior
+        )
         wrong.append(total.argmax() != truth)
     return np.average(wrong, weights=outputs.row_weights)
 
 
 @pytest.mark.parametrize("classes", [2, 5])
-@pytest.mark.parametrize(("soft", "masked", "weighted"), list(itertools.product([False, True], repeat=3)))
+@pytest.mark.parametrize(
+    ("soft", "masked", "weighted"), list(itertools.product([False, True], repeat=3))
+)
 def test_every_judge_equals_the_plain_vote(monkeypatch, classes, soft, masked, weighted):
     monkeypatch.setattr(bit_judge, "_CHUNK_ROWS", 64)
     monkeypatch.setattr(bit_judge, "_BLOCK_WORDS", 16)
@@ -35,11 +41,17 @@ def test_every_judge_equals_the_plain_vote(monkeypatch, classes, soft, masked, w
     )
     judge = judge_for(outputs, resolve("average" if soft else "majority"), resolve("error"))
     assert isinstance(judge, bit_judge.BitJudge) == (not soft and not weighted)
-    subsets = np.vstack([rng.random((12, 11)) < rng.random((12, 1)), np.ones(11, bool)]) | (np.arange(11) == 3)
-    assert judge.losses(subsets) == pytest.approx([plain_error(outputs, np.flatnonzero(s), soft) for s in subsets])
+    subsets = np.vstack([rng.random((12, 11)) < rng.random((12, 1)), np.ones(11, bool)]) | (
+        np.arange(11) == 3
+    )
+    assert judge.losses(subsets) == pytest.approx(
+        [plain_error(outputs, np.flatnonzero(s), soft) for s in subsets]
+    )
     held = judge.tally()
     for member in (4, 7, 4, 0, 1, 2, 3, 5):
-        assert held.losses_if_added() == pytest.approx([plain_error(outputs, [*held.members, j], soft) for j in range(11)])
+        assert held.losses_if_added() == pytest.approx(
+            [plain_error(outputs, [*held.members, j], soft) for j in range(11)]
+        )
         held.add(member)
     held.remove(4)
     assert held.loss() == pytest.approx(plain_error(outputs, [7, 4, 0, 1, 2, 3, 5], soft))
@@ -51,15 +63,27 @@ def test_any_fusion_rule_can_judge():
     P, y = random_probabilities(0)
     order = []
     for _ in range(4):
-        errors = {j: (P[[*order, j]].max(axis=0).argmax(axis=1) != y).sum() for j in range(9) if j not in order}
+        errors = {
+            j: (P[[*order, j]].max(axis=0).argmax(axis=1) != y).sum()
+            for j in range(9)
+            if j not in order
+        }
         order.append(min(errors, key=lambda j: (errors[j], (P[j].argmax(axis=1) != y).sum())))
-    assert select(PoolOutputs.from_probabilities(P, y), "reduce-error", 4, fusion="max").indices.tolist() == order
+    assert (
+        select(
+            PoolOutputs.from_probabilities(P, y), "reduce-error", 4, fusion="max"
+        ).indices.tolist()
+        == order
+    )
 
 
 @pytest.mark.parametrize(
     ("objective", "loss"),
     [
-        ("balanced_accuracy", lambda y, p, w: -metrics.balanced_accuracy_score(y, p > 0.5, sample_weight=w)),
+        (
+            "balanced_accuracy",
+            lambda y, p, w: -metrics.balanced_accuracy_score(y, p > 0.5, sample_weight=w),
+        ),
         ("f1", lambda y, p, w: -metrics.f1_score(y, p > 0.5, sample_weight=w)),
         ("roc_auc", lambda y, p, w: -metrics.roc_auc_score(y, p, sample_weight=w)),
         ("log_loss", lambda y, p, w: metrics.log_loss(y, p, sample_weight=w)),

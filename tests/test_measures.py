@@ -6,12 +6,25 @@ import pytest
 from helpers import random_labels, random_outputs, random_probabilities, random_values
 from sklearn.metrics import cohen_kappa_score
 
-from ensprune_core import EnspruneError, PairwiseMeasure, PoolOutputs, components, diversity, diversity_matrix, resolve
+from ensprune_core import (
+    EnspruneError,
+    PairwiseMeasure,
+    PoolOutputs,
+    components,
+    diversity,
+    diversity_matrix,
+    resolve,
+)
 from ensprune_plugins._kernels import tables
 
 Y = [0, 0, 0, 0, 1, 1, 1, 2, 2, 2]
 EXAMPLE = PoolOutputs.from_labels(
-    [[0, 0, 0, 0, 1, 1, 1, 2, 0, 1], [0, 0, 0, 1, 1, 1, 2, 1, 2, 1], [0, 1, 2, 0, 1, 0, 1, 1, 0, 0]], Y
+    [
+        [0, 0, 0, 0, 1, 1, 1, 2, 0, 1],
+        [0, 0, 0, 1, 1, 1, 2, 1, 2, 1],
+        [0, 1, 2, 0, 1, 0, 1, 1, 0, 0],
+    ],
+    Y,
 )
 PAIRS = {
     "disagreement": (0.4, 0.4, 0.6),
@@ -45,7 +58,9 @@ def of_outcomes(*members):
 
 @pytest.mark.parametrize("name", PAIRS)
 def test_pairwise_measures_match_the_hand_calculation(name):
-    assert diversity_matrix(EXAMPLE, name)[np.triu_indices(3, 1)] == pytest.approx(PAIRS[name], abs=1e-4)
+    assert diversity_matrix(EXAMPLE, name)[np.triu_indices(3, 1)] == pytest.approx(
+        PAIRS[name], abs=1e-4
+    )
     assert diversity(EXAMPLE, name) == pytest.approx(np.mean(PAIRS[name]), abs=1e-4)
 
 
@@ -72,13 +87,21 @@ def test_zero_denominators(pair, expected, weights):
 
 
 def test_a_perfect_pool_has_the_stated_values():
-    names = ("interrater-kappa", "generalized-diversity", "coincident-failure", "kappa-labels", "entropy-cc")
+    names = (
+        "interrater-kappa",
+        "generalized-diversity",
+        "coincident-failure",
+        "kappa-labels",
+        "entropy-cc",
+    )
     assert [diversity(of_outcomes([1, 1], [1, 1]), name) for name in names] == [1, 0, 0, 1, 0]
 
 
 @pytest.mark.parametrize(("wrong", "level"), [(0, 1), (1, 1), (2, 2), (3, 3), (5, 3), (6, 4)])
 def test_sharkey_levels(wrong, level):
-    assert diversity(of_outcomes(*[[int(i >= wrong), 1] for i in range(6)]), "sharkey-level") == level
+    assert (
+        diversity(of_outcomes(*[[int(i >= wrong), 1] for i in range(6)]), "sharkey-level") == level
+    )
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -93,7 +116,10 @@ def test_identities(seed):
     assert m["interrater-kappa"] == pytest.approx(1 - d / (2 * p * (1 - p)))
     assert m["generalized-diversity"] == pytest.approx(p * (1 - m["interrater-kappa"]))
     assert size != 3 or m["entropy"] == pytest.approx(1.5 * d)
-    kappa, fleiss, rho, q = (abs(diversity_matrix(outputs, n)) for n in ("kappa", "kappa-fleiss", "correlation", "q-statistic"))
+    kappa, fleiss, rho, q = (
+        abs(diversity_matrix(outputs, n))
+        for n in ("kappa", "kappa-fleiss", "correlation", "q-statistic")
+    )
     assert (np.maximum(kappa, fleiss) <= rho + 1e-12).all() and (rho <= q + 1e-12).all()
 
 
@@ -101,30 +127,46 @@ def test_measures_equal_other_libraries():
     labels, y = random_labels(0, members=4)
     outputs = PoolOutputs.from_labels(labels, y)
     assert diversity_matrix(outputs, "correlation") == pytest.approx(np.corrcoef(labels == y))
-    assert diversity_matrix(outputs, "kappa-labels")[1, 3] == pytest.approx(cohen_kappa_score(*labels[[1, 3]]))
-    assert diversity_matrix(outputs, "kappa")[1, 3] == pytest.approx(cohen_kappa_score(*(labels[[1, 3]] == y)))
+    assert diversity_matrix(outputs, "kappa-labels")[1, 3] == pytest.approx(
+        cohen_kappa_score(*labels[[1, 3]])
+    )
+    assert diversity_matrix(outputs, "kappa")[1, 3] == pytest.approx(
+        cohen_kappa_score(*(labels[[1, 3]] == y))
+    )
     values, y = random_values(0)
     outputs = PoolOutputs.from_values(values, y)
-    assert diversity_matrix(outputs, "residual-covariance") == pytest.approx(np.cov(values - y, bias=True))
-    assert diversity_matrix(outputs, "residual-correlation") == pytest.approx(np.corrcoef(values - y))
+    assert diversity_matrix(outputs, "residual-covariance") == pytest.approx(
+        np.cov(values - y, bias=True)
+    )
+    assert diversity_matrix(outputs, "residual-correlation") == pytest.approx(
+        np.corrcoef(values - y)
+    )
 
 
 def test_ambiguity_matches_the_hand_calculation():
     values = [(1.5, 2, 2.5, 5), (0.5, 2.5, 3, 3), (1, 1, 4, 4.5)]
-    assert diversity(PoolOutputs.from_values(values, [1, 2, 3, 4]), "ambiguity") == pytest.approx(0.4167, abs=1e-4)
+    assert diversity(PoolOutputs.from_values(values, [1, 2, 3, 4]), "ambiguity") == pytest.approx(
+        0.4167, abs=1e-4
+    )
 
 
 def test_constant_residuals_correlate_only_if_identical():
     y = np.array([0.1, 0.2, 0.7])
-    matrix = diversity_matrix(PoolOutputs.from_values([y + 1, y + 1, y + 2], y), "residual-correlation")
+    matrix = diversity_matrix(
+        PoolOutputs.from_values([y + 1, y + 1, y + 2], y), "residual-correlation"
+    )
     assert matrix[0].tolist() == [1, 1, 0]
 
 
 def test_tumer_ghosh_equals_the_plain_formula():
     P, y = random_probabilities(0, members=5)
     pairs = np.triu_indices(5, 1)
-    delta = sum(np.mean(y == c) * np.corrcoef(P[:, :, c] - (y == c))[pairs].mean() for c in range(3))
-    assert diversity(PoolOutputs.from_probabilities(P, y), "tumer-ghosh") == pytest.approx((1 + 4 * delta) / 5)
+    delta = sum(
+        np.mean(y == c) * np.corrcoef(P[:, :, c] - (y == c))[pairs].mean() for c in range(3)
+    )
+    assert diversity(PoolOutputs.from_probabilities(P, y), "tumer-ghosh") == pytest.approx(
+        (1 + 4 * delta) / 5
+    )
 
 
 @pytest.mark.parametrize("name", components("measure"))
@@ -133,16 +175,22 @@ def test_a_row_weight_counts_like_repeated_rows(name):
     outputs = PoolOutputs.from_values(*random_values(1)) if regression else random_outputs(1)
     repeats = np.random.default_rng(0).integers(4, size=80)
     repeated = outputs.rows(np.repeat(np.arange(80), repeats))
-    assert diversity(outputs.adding(row_weights=repeats), name) == pytest.approx(diversity(repeated, name))
+    assert diversity(outputs.adding(row_weights=repeats), name) == pytest.approx(
+        diversity(repeated, name)
+    )
 
 
-@pytest.mark.parametrize("name", ["disagreement", "q-statistic", "correlation", "kappa", "double-fault"])
+@pytest.mark.parametrize(
+    "name", ["disagreement", "q-statistic", "correlation", "kappa", "double-fault"]
+)
 def test_under_a_mask_a_pair_is_measured_on_rows_unseen_by_both(name):
     outputs = random_outputs(2, members=4)
     unseen = np.random.default_rng(0).random(outputs.shape) < 0.6
     matrix = diversity_matrix(outputs.adding(unseen=unseen), name)
     for i, j in itertools.combinations(range(4), 2):
-        assert matrix[i, j] == pytest.approx(diversity(outputs.take([i, j]).rows(unseen[i] & unseen[j]), name))
+        assert matrix[i, j] == pytest.approx(
+            diversity(outputs.take([i, j]).rows(unseen[i] & unseen[j]), name)
+        )
 
 
 @pytest.mark.parametrize("jobs", [1, 2])
@@ -150,7 +198,9 @@ def test_tables_add_up_over_chunks(monkeypatch, jobs):
     whole = [diversity_matrix(random_outputs(3), name) for name in PAIRS]
     monkeypatch.setattr(tables, "CHUNK_CELLS", 100)
     with joblib.parallel_config("threading", n_jobs=jobs):
-        np.testing.assert_array_equal([diversity_matrix(random_outputs(3), name) for name in PAIRS], whole)
+        np.testing.assert_array_equal(
+            [diversity_matrix(random_outputs(3), name) for name in PAIRS], whole
+        )
 
 
 def test_misuse_is_explained():

@@ -22,7 +22,9 @@ def test_booleans_and_classes_that_y_lacks():
 
 
 def test_probability_columns_follow_classes():
-    outputs = PoolOutputs.from_probabilities([[[0.9, 0.1], [0.2, 0.8]]], ["z", "a"], classes=["z", "a"])
+    outputs = PoolOutputs.from_probabilities(
+        [[[0.9, 0.1], [0.2, 0.8]]], ["z", "a"], classes=["z", "a"]
+    )
     assert outputs.correct.all()
     assert PoolOutputs.from_probabilities([[0.9, 0.2]], ["yes", "no"]).correct.all()
 
@@ -32,7 +34,10 @@ def test_a_memory_map_is_neither_copied_nor_writable(tmp_path):
     mapped = np.load(tmp_path / "labels.npy", mmap_mode="r+")
     outputs = PoolOutputs.from_labels(mapped, Y)
     assert np.shares_memory(outputs.labels, mapped) and mapped.flags.writeable
-    assert select(outputs, "reduce-error", 3).indices.tolist() == select(PoolOutputs.from_labels(H, Y), "reduce-error", 3).indices.tolist()
+    assert (
+        select(outputs, "reduce-error", 3).indices.tolist()
+        == select(PoolOutputs.from_labels(H, Y), "reduce-error", 3).indices.tolist()
+    )
     with pytest.raises(ValueError, match="read-only"):
         outputs.labels[0, 0] = 1
 
@@ -50,12 +55,20 @@ def test_a_memory_map_is_neither_copied_nor_writable(tmp_path):
         (lambda: PoolOutputs.from_labels(H, Y, row_weights=-np.ones(12)), "negative"),
         (lambda: PoolOutputs.from_labels(H, Y, unseen=np.ones(12)), "shape"),
         (lambda: PoolOutputs.from_probabilities(np.full((2, 12, 3), 2.0), Y), "softmax"),
-        (lambda: PoolOutputs.from_probabilities(np.full((2, 12, 4), 0.25), Y + 1), "Pass `classes`"),
+        (
+            lambda: PoolOutputs.from_probabilities(np.full((2, 12, 4), 0.25), Y + 1),
+            "Pass `classes`",
+        ),
         (lambda: PoolOutputs.from_values(np.full((2, 12), np.inf), Y), "infinity"),
         (lambda: PoolOutputs.from_scores(H, Y, link="probit"), "link among"),
         (lambda: PoolOutputs.from_labels(np.broadcast_to(0, (20_001, 12)), Y), "limit is 20,000"),
         (lambda: PoolOutputs.from_labels([range(6000)], range(6000)), "limit is 5,000"),
-        (lambda: PoolOutputs.from_labels(np.broadcast_to(0, (20_000, 10**9)), np.broadcast_to(0, 10**9)), "GB"),
+        (
+            lambda: PoolOutputs.from_labels(
+                np.broadcast_to(0, (20_000, 10**9)), np.broadcast_to(0, 10**9)
+            ),
+            "GB",
+        ),
         (lambda: PoolOutputs.from_labels(H, Y).probabilities, "hold no probabilities"),
         (lambda: Selection([1, 1]), "distinct"),
         (lambda: Selection([]), "at least one"),

@@ -7,10 +7,33 @@ import pytest
 from helpers import random_labels, random_outputs, random_probabilities, random_values
 from scipy.optimize import nnls
 
-from ensprune_core import EnspruneError, EnspruneWarning, PoolOutputs, components, diversity, resolve, select
+from ensprune_core import (
+    EnspruneError,
+    EnspruneWarning,
+    PoolOutputs,
+    components,
+    diversity,
+    resolve,
+    select,
+)
 
-ORDERINGS = ["top-k", "reduce-error", "complementariness", "margin-distance", "boosting-ordering", "uwa", "drep", "orientation-ordering", "epic", "mdep", "kappa-pruning", "comep"]
-FOR_CLASSES = [name for name in components("pruner") if name not in ("regression-ordering", "kl-divergence")]
+ORDERINGS = [
+    "top-k",
+    "reduce-error",
+    "complementariness",
+    "margin-distance",
+    "boosting-ordering",
+    "uwa",
+    "drep",
+    "orientation-ordering",
+    "epic",
+    "mdep",
+    "kappa-pruning",
+    "comep",
+]
+FOR_CLASSES = [
+    name for name in components("pruner") if name not in ("regression-ordering", "kl-divergence")
+]
 SEEDS = range(4)
 
 
@@ -20,7 +43,9 @@ def quick(name):
 
 
 def chosen(H, y, method, size=None, **options):
-    return select(PoolOutputs.from_labels(H, y), method, size, random_state=0, **options).indices.tolist()
+    return select(
+        PoolOutputs.from_labels(H, y), method, size, random_state=0, **options
+    ).indices.tolist()
 
 
 @pytest.mark.parametrize("classes", [2, 4])
@@ -44,7 +69,9 @@ def test_variants_equal_their_formulas(seed):
     shifted = select(PoolOutputs.from_labels(H, y), "weight-shifting", 4)
     assert shifted.weights == pytest.approx(plain.shifted_weights(H, y, 4))
     for lower_left in (False, True):
-        assert set(chosen(H, y, f"kappa-convex-hull(lower-left={lower_left})")) == plain.hull_members(H, y, lower_left)
+        assert set(
+            chosen(H, y, f"kappa-convex-hull(lower-left={lower_left})")
+        ) == plain.hull_members(H, y, lower_left)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -141,7 +168,9 @@ def test_regression_methods_equal_their_formulas(seed):
     assert found.weights == pytest.approx(nnls(F[found.indices].T, y)[0], abs=1e-6)
     counts = plain.ensemble_selection(loss, 9, 12)
     found = select(outputs, "ensemble-selection(steps=12)")
-    assert dict(zip(found.indices, found.weights * counts.total(), strict=True)) == pytest.approx(counts)
+    assert dict(zip(found.indices, found.weights * counts.total(), strict=True)) == pytest.approx(
+        counts
+    )
 
 
 def test_gasen_keeps_the_heavy_weights_of_the_best_linear_mix():
@@ -155,7 +184,9 @@ def test_omp_flattens_probabilities():
     P, y = random_probabilities(0)
     members, weights = plain.omp(P.reshape(9, -1), np.eye(3)[y].ravel(), 4)
     found = select(PoolOutputs.from_probabilities(P, y), "omp", 4)
-    assert found.indices.tolist() == members and found.weights == pytest.approx(weights / weights.sum())
+    assert found.indices.tolist() == members and found.weights == pytest.approx(
+        weights / weights.sum()
+    )
 
 
 @pytest.mark.parametrize("name", ["omp", "reduce-error"])
@@ -180,7 +211,9 @@ def test_reduce_error_tries_each_round_with_refitted_weights():
 
     for _ in range(5):
         order.append(min(set(range(9)) - set(order), key=lambda j: loss([*order, j])))
-    assert select(PoolOutputs.from_scores(scores / 9, y), "reduce-error", 5).indices.tolist() == order
+    assert (
+        select(PoolOutputs.from_scores(scores / 9, y), "reduce-error", 5).indices.tolist() == order
+    )
 
 
 def test_kl_divergence_equals_its_formula():
@@ -188,7 +221,10 @@ def test_kl_divergence_equals_its_formula():
     samples = np.random.default_rng(0).poisson(1, (9, 50))
     q = (samples + 1) / (samples + 1).sum(axis=1, keepdims=True)
     expected = plain.greedy(H, y, lambda S, j: -(q[S] * np.log(q[S] / q[j])).sum(), start=[0])
-    assert select(PoolOutputs.from_labels(H, y, samples=samples), "kl-divergence", 9).indices.tolist() == expected
+    assert (
+        select(PoolOutputs.from_labels(H, y, samples=samples), "kl-divergence", 9).indices.tolist()
+        == expected
+    )
     with pytest.raises(EnspruneError, match="training sample"):
         chosen(H, y, "kl-divergence")
 
@@ -197,7 +233,9 @@ def test_kl_divergence_equals_its_formula():
 def test_diversity_greedy_runs_from_pure_loss_to_pure_diversity(measure, sign):
     H, y = random_labels(0)
     outputs = PoolOutputs.from_labels(H, y)
-    assert chosen(H, y, f"diversity-greedy(measure={measure}, trade-off=0)", 9) == plain.reduce_error(H, y)
+    assert chosen(
+        H, y, f"diversity-greedy(measure={measure}, trade-off=0)", 9
+    ) == plain.reduce_error(H, y)
     expected = plain.greedy(H, y, lambda S, j: sign * diversity(outputs.take([*S, j]), measure))
     assert chosen(H, y, f"diversity-greedy(measure={measure}, trade-off=1)", 9) == expected
 
@@ -210,7 +248,9 @@ def test_smooth_greedy_ends_where_no_swap_lowers_the_brier_score(seed):
         return ((P[members].mean(axis=0) - np.eye(3)[y]) ** 2).sum()
 
     found = select(PoolOutputs.from_probabilities(P, y), "smooth-greedy", 4).indices.tolist()
-    assert brier(found) <= min(brier([*set(found) - {i}, j]) for i in found for j in range(12) if j not in found)
+    assert brier(found) <= min(
+        brier([*set(found) - {i}, j]) for i in found for j in range(12) if j not in found
+    )
 
 
 ORDER_DEPENDENT = {"early-stopping", "random", "divp", "gasen", "gasen-b", "pareto", "domep"}
@@ -221,11 +261,20 @@ def test_shuffling_the_members_shuffles_the_selection(name):
     rng = np.random.default_rng(0)
     outputs = random_outputs(5, rows=150).adding(row_weights=rng.random(150))
     order = rng.permutation(9)
-    before, after = (select(o, name, 4, random_state=0).indices for o in (outputs, outputs.take(order)))
+    before, after = (
+        select(o, name, 4, random_state=0).indices for o in (outputs, outputs.take(order))
+    )
     assert sorted(order[after]) == sorted(before)
 
 
-BLIND = {"early-stopping", "random", "kappa-pruning", "weight-shifting", "cluster-hierarchical", "cluster-kmeans"}
+BLIND = {
+    "early-stopping",
+    "random",
+    "kappa-pruning",
+    "weight-shifting",
+    "cluster-hierarchical",
+    "cluster-kmeans",
+}
 
 
 @pytest.mark.parametrize("name", sorted(set(FOR_CLASSES) - BLIND))
@@ -236,15 +285,22 @@ def test_a_planted_good_subset_is_found_among_noise(name):
     H = np.where(rng.random((16, 900)) < skill, y, rng.integers(3, size=(16, 900)))
     # DREP shortlists by disagreement, which favours noise. Its own size rule is what stops that.
     found = chosen(H[:, :400], y[:400], quick(name), None if name == "drep" else 5)
-    by_chance = [plain.error(H[:, 400:], y[400:], rng.permutation(16)[: len(found)]) for _ in range(10)]
+    by_chance = [
+        plain.error(H[:, 400:], y[400:], rng.permutation(16)[: len(found)]) for _ in range(10)
+    ]
     assert plain.error(H[:, 400:], y[400:], found) < 0.8 * np.mean(by_chance)
 
 
 @pytest.mark.parametrize("name", sorted(set(FOR_CLASSES) - {"divp", "pareto"}))
 def test_a_row_weight_counts_like_repeated_rows(name):
     outputs, repeats = random_outputs(2), np.random.default_rng(0).integers(1, 4, size=80)
-    weighted, repeated = outputs.adding(row_weights=repeats), outputs.rows(np.repeat(np.arange(80), repeats))
-    assert sorted(select(weighted, quick(name), 4, random_state=0).indices) == sorted(select(repeated, quick(name), 4, random_state=0).indices)
+    weighted, repeated = (
+        outputs.adding(row_weights=repeats),
+        outputs.rows(np.repeat(np.arange(80), repeats)),
+    )
+    assert sorted(select(weighted, quick(name), 4, random_state=0).indices) == sorted(
+        select(repeated, quick(name), 4, random_state=0).indices
+    )
 
 
 @pytest.mark.parametrize("classes", [["a", "b", "c"], [10, 20, 30], [-1.5, 0.0, 2.5]])
@@ -256,7 +312,13 @@ def test_renaming_the_classes_leaves_the_selection(classes):
 
 def test_sizes():
     H, y = random_labels(0, members=10)
-    assert [len(chosen(H, y, "top-k", size)) for size in (1, 0.3, 0.01, 1.0, np.int64(4))] == [1, 3, 1, 10, 4]
+    assert [len(chosen(H, y, "top-k", size)) for size in (1, 0.3, 0.01, 1.0, np.int64(4))] == [
+        1,
+        3,
+        1,
+        10,
+        4,
+    ]
     with pytest.warns(EnspruneWarning, match="cap"):
         assert len(chosen(H, y, "top-k", 11)) == 10
     for size in (0, -1, 1.5, 0.0, True, "3", float("nan")):
@@ -270,7 +332,10 @@ def test_other_sizes_need_an_ordering_and_do_not_travel_in_a_pickle():
         select(outputs, "quadratic", 3).at(2)
     selection = select(outputs, "reduce-error", 3)
     assert len(pickle.dumps(selection)) < 3000
-    assert pickle.loads(pickle.dumps(selection)).at(2).indices.tolist() == selection.indices[:2].tolist()
+    assert (
+        pickle.loads(pickle.dumps(selection)).at(2).indices.tolist()
+        == selection.indices[:2].tolist()
+    )
     with pytest.raises(EnspruneError, match="known up to 9"):
         selection.at(10)
 

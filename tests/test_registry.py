@@ -6,7 +6,16 @@ import attrs
 import numpy as np
 import pytest
 
-from ensprune_core import Colouring, EnspruneError, EnspruneWarning, PluginError, components, register, resolve, to_string
+from ensprune_core import (
+    Colouring,
+    EnspruneError,
+    EnspruneWarning,
+    PluginError,
+    components,
+    register,
+    resolve,
+    to_string,
+)
 from ensprune_core.registry import catalogue, entries
 
 PLUGIN = """
@@ -53,7 +62,9 @@ def test_a_failed_plugin_is_named_and_the_rest_still_load(install):
 def test_a_clash_names_both_packages(install):
     install("rival", PLUGIN.format(hook="ensprune_register", name="dsatur"))
     for look_up in (lambda: resolve("dsatur"), lambda: components("colouring")):
-        with pytest.raises(PluginError, match=r"'dsatur' is registered by both ensprune .* and rival"):
+        with pytest.raises(
+            PluginError, match=r"'dsatur' is registered by both ensprune .* and rival"
+        ):
             look_up()
     assert to_string(resolve("welsh-powell")) == "welsh-powell"
 
@@ -141,6 +152,7 @@ def test_help_and_look_ups_import_nothing_heavy():
     code = (
         "import sys, ensprune_core.cli; assert 'numpy' not in sys.modules;"
         "from ensprune_core import components, select; components('pruner');"
-        "print({'sklearn', 'pandas', 'scipy', 'optuna', 'networkx', 'matplotlib'} & set(sys.modules))"
+        "print({'sklearn', 'pandas', 'scipy', 'optuna', 'networkx', 'matplotlib'} & "
+        "set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

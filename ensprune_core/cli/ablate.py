@@ -10,7 +10,13 @@ from .studies import run_and_print
 
 def ablate(
     data: o.DataSets,
-    vary: Annotated[list[str], Option(metavar="STAGE", help="A stage to swap, such as colouring, or budget=[100,1000]. Repeatable.")],
+    vary: Annotated[
+        list[str],
+        Option(
+            metavar="STAGE",
+            help="A stage to swap, such as colouring, or budget=[100,1000]. Repeatable.",
+        ),
+    ],
     out: o.Folder,
     method: Annotated[str, Option(metavar="S", help="The method to vary.")] = "divp",
     pools: o.Pools = None,
@@ -31,8 +37,25 @@ def ablate(
     """Swap one stage of a method at a time."""
     from ..study import studies
 
-    run_and_print(lambda: studies.ablate(
-        data, method, vary, pools=pools or None, sizes=list(map(o.size_of, sizes or [])), folds=folds, repeats=repeats,
-        fusion=fusion, objective=objective, metric=metric, target=target, drop=drop or [], task=task,
-        max_rows=max_rows, seed=seed, out=out, jobs=jobs, scheduler=scheduler,
-    ))
+    run_and_print(
+        lambda: studies.ablate(
+            data,
+            method,
+            vary,
+            pools=pools or None,
+            sizes=list(map(o.size_of, sizes or [])),
+            folds=folds,
+            repeats=repeats,
+            fusion=fusion,
+            objective=objective,
+            metric=metric,
+            target=target,
+            drop=drop or [],
+            task=task,
+            max_rows=max_rows,
+            seed=seed,
+            out=out,
+            jobs=jobs,
+            scheduler=scheduler,
+        )
+    )

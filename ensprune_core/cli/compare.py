@@ -10,7 +10,9 @@ from .studies import run_and_print
 
 def compare(
     data: o.DataSets,
-    methods: Annotated[list[str], Option("--method", metavar="S", help="A method to compare. Repeatable.")],
+    methods: Annotated[
+        list[str], Option("--method", metavar="S", help="A method to compare. Repeatable.")
+    ],
     out: o.Folder,
     pools: o.Pools = None,
     sizes: o.Sizes = None,
@@ -30,8 +32,24 @@ def compare(
     """Compare methods on the same folds, pools and outputs."""
     from ..study import studies
 
-    run_and_print(lambda: studies.compare(
-        data, methods, pools=pools or None, sizes=list(map(o.size_of, sizes or [])), folds=folds, repeats=repeats,
-        fusion=fusion, objective=objective, metric=metric, target=target, drop=drop or [], task=task,
-        max_rows=max_rows, seed=seed, out=out, jobs=jobs, scheduler=scheduler,
-    ))
+    run_and_print(
+        lambda: studies.compare(
+            data,
+            methods,
+            pools=pools or None,
+            sizes=list(map(o.size_of, sizes or [])),
+            folds=folds,
+            repeats=repeats,
+            fusion=fusion,
+            objective=objective,
+            metric=metric,
+            target=target,
+            drop=drop or [],
+            task=task,
+            max_rows=max_rows,
+            seed=seed,
+            out=out,
+            jobs=jobs,
+            scheduler=scheduler,
+        )
+    )

@@ -55,7 +55,9 @@ def progress() -> Iterator[None]:
     from ..estimators.request import watching
 
     console = Console(stderr=True)
-    bar = Progress(console=console, transient=True, disable=not console.is_terminal, speed_estimate_period=3600)
+    bar = Progress(
+        console=console, transient=True, disable=not console.is_terminal, speed_estimate_period=3600
+    )
     task = bar.add_task("", total=None)
     last_stage, last_line, outer = "", 0.0, False
 
@@ -63,13 +65,19 @@ def progress() -> Iterator[None]:
         nonlocal last_stage, last_line, outer
         if outer and stage != last_stage:  # A step within a longer stage.
             return
-        outer = stage == "Running folds" or (outer or not done) and done + 1 < total
+        outer = (outer or not done) and (
+            done < total if stage == "Running folds" else done + 1 < total
+        )
         if stage != last_stage:
             bar.reset(task, description=stage)
         bar.update(task, completed=done, total=total or None)
         if not console.is_terminal and (stage != last_stage or bar.get_time() - last_line > 10):
             left = bar.tasks[0].time_remaining
-            notice(f"{stage}: {done} of {total}, about {left:.0f} s left" if done and left else f"{stage}...")
+            notice(
+                f"{stage}: {done} of {total}, about {left:.0f} s left"
+                if done and left
+                else f"{stage}..."
+            )
             last_line = bar.get_time()
         last_stage = stage
 

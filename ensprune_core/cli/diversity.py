@@ -23,7 +23,9 @@ def diversity(
     from ..estimators.survey import survey, unseen_outputs
     from .inputs import read_inputs
 
-    inputs = read_inputs(data, target, drop or [], task, header, pool, model, predictions, trust, seed)
+    inputs = read_inputs(
+        data, target, drop or [], task, header, pool, model, predictions, trust, seed
+    )
     with progress():
         found = survey(unseen_outputs(inputs.subject, inputs.rows, seed))
     if json:
@@ -31,8 +33,13 @@ def diversity(
         return
     print(f"{found['members']} members on {found['rows']} unseen rows.")
     if "oracle_accuracy" in found:
-        print(f"Sharkey level {found['sharkey_level']}. Oracle accuracy {found['oracle_accuracy']:.4f}.")
+        print(
+            f"Sharkey level {found['sharkey_level']}. Oracle accuracy "
+            f"{found['oracle_accuracy']:.4f}."
+        )
     print()
-    print_table(pd.DataFrame([{"measure": name, **entry} for name, entry in found["measures"].items()]))
+    print_table(
+        pd.DataFrame([{"measure": name, **entry} for name, entry in found["measures"].items()])
+    )
     print("\nThe most redundant pairs:")
     print_table(pd.DataFrame(found["redundant_pairs"]))

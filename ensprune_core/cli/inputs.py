@@ -1,4 +1,4 @@
-"""What `prune` and `diversity` work on: data with a pool to train, a fitted model, or predictions."""
+"""What `prune` and `diversity` work on: a pool to train, a fitted model or predictions."""
 
 from pathlib import Path
 from typing import Any
@@ -28,7 +28,7 @@ class Inputs:
 
     @property
     def rows(self) -> Rows | None:
-        return self.table and Rows(self.table.X, self.table.y)
+        return None if self.table is None else Rows(self.table.X, self.table.y)
 
     def test_rows(self, path: str | None, header: bool | None) -> Rows | None:
         if path is None:
@@ -40,8 +40,16 @@ class Inputs:
 
 
 def read_inputs(
-    data: str | None, target: str | None, drop: list[str], task: str | None, header: bool | None,
-    pool: str | None, model: Path | None, predictions: Path | None, trust: bool, seed: int,
+    data: str | None,
+    target: str | None,
+    drop: list[str],
+    task: str | None,
+    header: bool | None,
+    pool: str | None,
+    model: Path | None,
+    predictions: Path | None,
+    trust: bool,
+    seed: int,
 ) -> Inputs:
     if sum(source is not None for source in (pool, model, predictions)) > 1:
         raise EnspruneError("Give only one of --pool, --model and --predictions.")
@@ -49,28 +57,46 @@ def read_inputs(
         inputs = _saved(predictions, data, target, drop, task)
     elif model is not None:
         if data is None:
-            raise EnspruneError("--model needs DATA: rows with targets that the model has not seen.")
+            raise EnspruneError(
+                "--model needs DATA: rows with targets that the model has not seen."
+            )
         fitted = load_pool(model, trust)
         table = table_for(fitted, name_of(data), read_source(data, header), target, drop)
         inputs = Inputs(table.name, table.summary, fitted, table)
     else:
-        name, source = ("digits", bundled()) if data is None else (name_of(data), read_source(data, header))
+        name, source = (
+            ("digits", bundled()) if data is None else (name_of(data), read_source(data, header))
+        )
         table = table_of(name, source, target, drop, task)
-        inputs = Inputs(name, table.summary, Trainer(pool, table.task, seed, preparation(table.X)), table)
+        inputs = Inputs(
+            name, table.summary, Trainer(pool, table.task, seed, preparation(table.X)), table
+        )
     announce(inputs.name, inputs.summary)
     return inputs
 
 
 def announce(name: str, summary: dict[str, Any]) -> None:
     classes = f" with {summary['classes']} classes" if summary["classes"] else ""
-    notice(f"{name}: {summary['rows']} rows. Target: {summary['target']}. Task: {summary['task']}{classes}.")
+    notice(
+        f"{name}: {summary['rows']} rows. Target: {summary['target']}. Task: "
+        f"{summary['task']}{classes}."
+    )
 
 
-def _saved(path: Path, data: str | None, target: str | None, drop: list[str], task: str | None) -> Inputs:
+def _saved(
+    path: Path, data: str | None, target: str | None, drop: list[str], task: str | None
+) -> Inputs:
     if data is None:
         outputs, target = read_saved(path, target, None, drop, task)
     else:
         table = read_table(data, target, drop=drop, task=task)
         outputs, target = read_saved(path, None, table.y, (), table.task)[0], table.target
-    summary = {"rows": outputs.n_rows, "features": 0, "classes": outputs.n_classes, "missing": 0, "target": target, "task": outputs.info.task}
+    summary = {
+        "rows": outputs.n_rows,
+        "features": 0,
+        "classes": outputs.n_classes,
+        "missing": 0,
+        "target": target,
+        "task": outputs.info.task,
+    }
     return Inputs(name_of(path), summary, outputs)

@@ -5,27 +5,68 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-Data = Annotated[str | None, Argument(help="A data file or openml:NAME. By default scikit-learn's digits.", show_default=False)]
+Data = Annotated[
+    str | None,
+    Argument(
+        help="A data file or openml:NAME. By default scikit-learn's digits.", show_default=False
+    ),
+]
 DataSets = Annotated[list[str], Argument(help="Data files or openml:NAME.", show_default=False)]
 Target = Annotated[str | None, Option(metavar="COL", help="The target's name or position.")]
 Drop = Annotated[list[str] | None, Option(metavar="COL", help="Leave a column out. Repeatable.")]
-Task = Annotated[str | None, Option(metavar="TASK", help="classification or regression. By default the target tells.")]
-Header = Annotated[bool | None, Option(help="Whether the first row holds names. By default the cells tell.", show_default=False)]
-Pool = Annotated[str | None, Option(metavar="S", help="The pool to train. By default random-forest.")]
-Pools = Annotated[list[str] | None, Option("--pool", metavar="S", help="A pool to train. Repeatable. By default random-forest.")]
-Model = Annotated[Path | None, Option(metavar="FILE", help="A fitted pool, in place of training one.")]
-Predictions = Annotated[Path | None, Option(metavar="PATH", help="Saved predictions, in place of a model: .npz, a table or a folder.")]
+Task = Annotated[
+    str | None,
+    Option(metavar="TASK", help="classification or regression. By default the target tells."),
+]
+Header = Annotated[
+    bool | None,
+    Option(
+        help="Whether the first row holds names. By default the cells tell.", show_default=False
+    ),
+]
+Pool = Annotated[
+    str | None, Option(metavar="S", help="The pool to train. By default random-forest.")
+]
+Pools = Annotated[
+    list[str] | None,
+    Option("--pool", metavar="S", help="A pool to train. Repeatable. By default random-forest."),
+]
+Model = Annotated[
+    Path | None, Option(metavar="FILE", help="A fitted pool, in place of training one.")
+]
+Predictions = Annotated[
+    Path | None,
+    Option(
+        metavar="PATH", help="Saved predictions, in place of a model: .npz, a table or a folder."
+    ),
+]
 Trust = Annotated[bool, Option("--trust", help="Open a pickle, which can run any code.")]
-Fusion = Annotated[str | None, Option(metavar="S", help="How members are merged. By default as the pool does it.")]
-Objective = Annotated[str | None, Option(metavar="S", help="The loss to select by, or a scikit-learn scorer's name.")]
+Fusion = Annotated[
+    str | None, Option(metavar="S", help="How members are merged. By default as the pool does it.")
+]
+Objective = Annotated[
+    str | None, Option(metavar="S", help="The loss to select by, or a scikit-learn scorer's name.")
+]
 Seed = Annotated[int, Option(metavar="N", help="The seed of every random choice.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
-Sizes = Annotated[list[str] | None, Option("--size", metavar="K", help="A count, a share such as 0.1, or 'own'. Repeatable.")]
+Sizes = Annotated[
+    list[str] | None,
+    Option("--size", metavar="K", help="A count, a share such as 0.1, or 'own'. Repeatable."),
+]
 Folds = Annotated[int, Option(metavar="N", help="Of six, three train, two select and one tests.")]
 Repeats = Annotated[int, Option(metavar="N", help="How often to deal the folds anew.")]
-Metric = Annotated[str | None, Option(metavar="NAME", help="A scikit-learn scorer to report. By default accuracy or R squared.")]
-MaxRows = Annotated[int | None, Option(metavar="N", help="Cut larger data sets to a stratified sample.")]
-Folder = Annotated[Path, Option(metavar="DIR", help="The study's folder. Running again resumes it.")]
+Metric = Annotated[
+    str | None,
+    Option(
+        metavar="NAME", help="A scikit-learn scorer to report. By default accuracy or R squared."
+    ),
+]
+MaxRows = Annotated[
+    int | None, Option(metavar="N", help="Cut larger data sets to a stratified sample.")
+]
+Folder = Annotated[
+    Path, Option(metavar="DIR", help="The study's folder. Running again resumes it.")
+]
 Jobs = Annotated[int, Option(metavar="N", help="Processes to use; -1 for all cores.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
 
@@ -36,7 +77,9 @@ def size_of(text: str | None) -> int | float | None:
     try:
         return int(text) if text.lstrip("+-").isdecimal() else float(text)
     except ValueError:
-        raise ValueError(f"--size takes a count such as 16 or a share such as 0.1, not {text!r}.") from None
+        raise ValueError(
+            f"--size takes a count such as 16 or a share such as 0.1, not {text!r}."
+        ) from None
 
 
 def costs_of(text: str | None) -> str | list[str] | None:

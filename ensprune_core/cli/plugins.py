@@ -20,13 +20,20 @@ def plugins(context: typer.Context, json: o.Json = False) -> None:
 
 
 @app.command("list")
-def list_(kind: Annotated[str | None, Argument(help="Only this kind.")] = None, json: o.Json = False) -> None:
+def list_(
+    kind: Annotated[str | None, Argument(help="Only this kind.")] = None, json: o.Json = False
+) -> None:
     """List the components by kind, with their package."""
     from ..registry import entries
     from ..registry.describing import listing
 
     if json:
-        print_json([{key: getattr(e, key) for key in ("kind", "name", "package", "summary")} for e in entries(kind)])
+        print_json(
+            [
+                {key: getattr(e, key) for key in ("kind", "name", "package", "summary")}
+                for e in entries(kind)
+            ]
+        )
     else:
         print(listing(entries(kind)))
 
@@ -43,7 +50,17 @@ def show(name: Name) -> None:
 @app.command()
 def new(
     name: Annotated[str, Argument(help="The name of the component and its package.")],
-    kind: Annotated[str, Option("--kind", metavar="KIND", help="measure, combiner, graph, colouring, search, objective, pruner, refiner, fusion, pool or adapter.")],
+    kind: Annotated[
+        str,
+        Option(
+            "--kind",
+            metavar="KIND",
+            help=(
+                "measure, combiner, graph, colouring, search, objective, pruner, refiner, "
+                "fusion, pool or adapter."
+            ),
+        ),
+    ],
 ) -> None:
     """Write a plugin package with a working component and its tests."""
     from ..testing.scaffold import write_package
@@ -53,14 +70,23 @@ def new(
 
 
 @app.command()
-def check(name: Annotated[str | None, Argument(help="A name, KIND:NAME or a package. By default all.")] = None) -> None:
+def check(
+    name: Annotated[
+        str | None, Argument(help="A name, KIND:NAME or a package. By default all.")
+    ] = None,
+) -> None:
     """Run the contract checks. Exits with 1 if a rule is broken."""
     from ..registry import failures
     from ..testing.running import checked_entries
 
     broken = name is None and bool(failures())
     for entry, violations in checked_entries(name):
-        print(f"{'FAIL' if violations else 'ok  '} {entry.kind}:{entry.name}", *violations, sep="\n     ", flush=True)
+        print(
+            f"{'FAIL' if violations else 'ok  '} {entry.kind}:{entry.name}",
+            *violations,
+            sep="\n     ",
+            flush=True,
+        )
         broken |= bool(violations)
     if broken:
         notice("Some checks failed.")

@@ -10,10 +10,14 @@ from . import options as o
 
 def predict(
     model: Annotated[Path, Argument(help="A model that `prune --out` or `save` wrote.")],
-    data: Annotated[str, Argument(help="The rows. Columns that the model does not use are ignored.")],
+    data: Annotated[
+        str, Argument(help="The rows. Columns that the model does not use are ignored.")
+    ],
     drop: o.Drop = None,
     header: o.Header = None,
-    probabilities: Annotated[bool, Option("--probabilities", help="Add a column for each class.")] = False,
+    probabilities: Annotated[
+        bool, Option("--probabilities", help="Add a column for each class.")
+    ] = False,
     trust: o.Trust = False,
 ) -> None:
     """Print a saved model's predictions as CSV."""

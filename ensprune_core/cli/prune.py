@@ -20,20 +20,48 @@ def prune(
     predictions: o.Predictions = None,
     trust: o.Trust = False,
     method: Annotated[str, Option(metavar="S", help="A pruner or a refiner.")] = "auto",
-    size: Annotated[str | None, Option(metavar="K", help="A count, or a share such as 0.1. By default the method decides.")] = None,
+    size: Annotated[
+        str | None,
+        Option(metavar="K", help="A count, or a share such as 0.1. By default the method decides."),
+    ] = None,
     max_nodes: Annotated[int | None, Option(metavar="N", help="A ceiling on tree nodes.")] = None,
-    max_bytes: Annotated[int | None, Option(metavar="N", help="A ceiling on the exported model's bytes.")] = None,
-    max_cost: Annotated[float | None, Option(metavar="X", help="A ceiling on the members' summed costs.")] = None,
-    costs: Annotated[str | None, Option(metavar="LIST", help="One cost a member, with commas, or 'latency'.")] = None,
-    tolerance: Annotated[float | None, Option(metavar="X", help="Find the smallest model that loses at most this.")] = None,
-    confidence: Annotated[float, Option(metavar="X", help="How sure the tolerance must be.")] = 0.95,
-    validation: Annotated[str, Option(metavar="HOW", help="auto, oob, hold-out, or a share to hold out.")] = "auto",
+    max_bytes: Annotated[
+        int | None, Option(metavar="N", help="A ceiling on the exported model's bytes.")
+    ] = None,
+    max_cost: Annotated[
+        float | None, Option(metavar="X", help="A ceiling on the members' summed costs.")
+    ] = None,
+    costs: Annotated[
+        str | None, Option(metavar="LIST", help="One cost a member, with commas, or 'latency'.")
+    ] = None,
+    tolerance: Annotated[
+        float | None, Option(metavar="X", help="Find the smallest model that loses at most this.")
+    ] = None,
+    confidence: Annotated[
+        float, Option(metavar="X", help="How sure the tolerance must be.")
+    ] = 0.95,
+    validation: Annotated[
+        str, Option(metavar="HOW", help="auto, oob, hold-out, or a share to hold out.")
+    ] = "auto",
     fusion: o.Fusion = None,
     objective: o.Objective = None,
-    time_limit: Annotated[float | None, Option(metavar="SECONDS", help="Stop a search with its best so far.")] = None,
-    test: Annotated[str | None, Option(metavar="DATA", help="Test on this file, not on 30% of the rows.")] = None,
+    time_limit: Annotated[
+        float | None, Option(metavar="SECONDS", help="Stop a search with its best so far.")
+    ] = None,
+    test: Annotated[
+        str | None, Option(metavar="DATA", help="Test on this file, not on 30% of the rows.")
+    ] = None,
     seed: o.Seed = 0,
-    out: Annotated[Path | None, Option(metavar="FILE", help="Save the model; .json for the selection, .onnx for ONNX, .pkl for the native model.")] = None,
+    out: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE",
+            help=(
+                "Save the model; .json for the selection, .onnx for ONNX, .pkl for the native "
+                "model."
+            ),
+        ),
+    ] = None,
     report: Annotated[Path | None, Option(metavar="FILE", help="Write an HTML report.")] = None,
     json: o.Json = False,
 ) -> None:
@@ -45,14 +73,33 @@ def prune(
     from .inputs import read_inputs
 
     request = Request(
-        method=method, size=o.size_of(size), fusion=fusion, objective=objective,
-        max_nodes=max_nodes, max_bytes=max_bytes, max_cost=max_cost, costs=o.costs_of(costs),
-        tolerance=tolerance, confidence=confidence, time_limit=time_limit, random_state=seed,
+        method=method,
+        size=o.size_of(size),
+        fusion=fusion,
+        objective=objective,
+        max_nodes=max_nodes,
+        max_bytes=max_bytes,
+        max_cost=max_cost,
+        costs=o.costs_of(costs),
+        tolerance=tolerance,
+        confidence=confidence,
+        time_limit=time_limit,
+        random_state=seed,
     )
-    check_destinations(out, report, sources=[data, model, predictions, test], has_model=predictions is None)
-    inputs = read_inputs(data, target, drop or [], task, header, pool, model, predictions, trust, seed)
+    check_destinations(
+        out, report, sources=[data, model, predictions, test], has_model=predictions is None
+    )
+    inputs = read_inputs(
+        data, target, drop or [], task, header, pool, model, predictions, trust, seed
+    )
     with progress():
-        result = appraise(inputs.subject, inputs.rows, inputs.test_rows(test, header), request, o.validation_of(validation))
+        result = appraise(
+            inputs.subject,
+            inputs.rows,
+            inputs.test_rows(test, header),
+            request,
+            o.validation_of(validation),
+        )
         if out is not None:
             write_result(result.model, result.selection, inputs.rows and inputs.rows.X, out)
         if report is not None:

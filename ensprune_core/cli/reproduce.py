@@ -17,7 +17,10 @@ app = typer.Typer(help="Run the experiments of the two founding papers.", no_arg
 def divp(
     data: o.DataSets,
     out: o.Folder = Path("reproduce-divp"),
-    pool_sizes: Annotated[list[int] | None, Option("--pool-size", metavar="L", help="Repeatable. By default 50, 100, 150 and 200.")] = None,
+    pool_sizes: Annotated[
+        list[int] | None,
+        Option("--pool-size", metavar="L", help="Repeatable. By default 50, 100, 150 and 200."),
+    ] = None,
     repeats: o.Repeats = 1,
     target: o.Target = None,
     drop: o.Drop = None,
@@ -29,16 +32,31 @@ def divp(
     """DivP against AGOB, POBE, DREP, GASEN and kappa pruning, on bagged perceptrons."""
     from ..study.divp_paper import POOL_SIZES, reproduce
 
-    run_and_print(lambda: reproduce(
-        data, pool_sizes or POOL_SIZES, out=out, repeats=repeats, target=target, drop=drop or [],
-        max_rows=max_rows, seed=seed, jobs=jobs, scheduler=scheduler,
-    ))
+    run_and_print(
+        lambda: reproduce(
+            data,
+            pool_sizes or POOL_SIZES,
+            out=out,
+            repeats=repeats,
+            target=target,
+            drop=drop or [],
+            max_rows=max_rows,
+            seed=seed,
+            jobs=jobs,
+            scheduler=scheduler,
+        )
+    )
 
 
 @app.command()
 def gatnar(
-    data: Annotated[list[str] | None, Argument(help="Data files, to ask his question of real pools too.", show_default=False)] = None,
-    rows: Annotated[list[int] | None, Option(metavar="N", help="Repeatable. By default 10 and 100.")] = None,
+    data: Annotated[
+        list[str] | None,
+        Argument(help="Data files, to ask his question of real pools too.", show_default=False),
+    ] = None,
+    rows: Annotated[
+        list[int] | None, Option(metavar="N", help="Repeatable. By default 10 and 100.")
+    ] = None,
     accuracy: Annotated[float, Option(metavar="P", help="Of each of the three members.")] = 0.6,
     pools: o.Pools = None,
     target: o.Target = None,
@@ -53,21 +71,36 @@ def gatnar(
     from ..study.design import sampled, tables_of
     from ..study.gatnar import experiment, on_real_pools
 
-    tables = [sampled(t, max_rows, seed) for t in tables_of(data, target, drop or [], None)] if data else []
+    tables = (
+        [sampled(t, max_rows, seed) for t in tables_of(data, target, drop or [], None)]
+        if data
+        else []
+    )
     with progress():
-        document: dict[str, Any] = {"experiments": [experiment(n, accuracy) for n in rows or (10, 100)]}
+        document: dict[str, Any] = {
+            "experiments": [experiment(n, accuracy) for n in rows or (10, 100)]
+        }
         real = on_real_pools(tables, pools or None, seed) if tables else None
     if json:
-        records = {} if real is None else {"real_pools": real.astype(object).where(real.notna(), None).to_dict("records")}
+        records = (
+            {}
+            if real is None
+            else {"real_pools": real.astype(object).where(real.notna(), None).to_dict("records")}
+        )
         print_json(document | records)
         return
     for found in document["experiments"]:
         print(f"{found['rows']} rows, {found['ensembles']:,} ensembles: correlation with the error")
         columns = {"ours": found["correlations"], "published": found["published"]}
-        table = pd.DataFrame({key: column for key, column in columns.items() if column}, dtype=float)
+        table = pd.DataFrame(
+            {key: column for key, column in columns.items() if column}, dtype=float
+        )
         print_table(table.rename_axis("measure").reset_index())
         print()
-    print("The published figures cannot all be right: Hamann is 1 - 2 x disagreement, so the two must match in magnitude.")
+    print(
+        "The published figures cannot all be right: Hamann is 1 - 2 x disagreement, so the two "
+        "must match in magnitude."
+    )
     if real is not None:
         print("\nOn real pools: correlation of more diversity with a higher test score")
         print_table(real)

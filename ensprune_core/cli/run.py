@@ -19,4 +19,8 @@ def run(
     from ..study.studies import run_study
 
     given = {"out": out, "jobs": jobs, "scheduler": scheduler}
-    run_and_print(lambda: run_study(study, **{key: value for key, value in given.items() if value is not None}))
+    run_and_print(
+        lambda: run_study(
+            study, **{key: value for key, value in given.items() if value is not None}
+        )
+    )

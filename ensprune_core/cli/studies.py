@@ -26,5 +26,8 @@ def run_and_print(study: Callable[[], Any]) -> None:
     for (method, error), count in results.groupby(["method", "error"], sort=False).size().items():
         notice(f"Warning: {count} cells of {method} failed. {error}")
     notice(f"Wrote results.csv and report.html in {results.attrs['out']}.")
-    if results["score"].isna().all() or results[~results["method"].isin(BASELINES)]["score"].isna().mean() == 1:
+    if (
+        results["score"].isna().all()
+        or results[~results["method"].isin(BASELINES)]["score"].isna().mean() == 1
+    ):
         raise typer.Exit(1)

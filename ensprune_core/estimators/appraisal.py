@@ -60,9 +60,16 @@ class Appraisal:
         elif clear:
             versus_first = f"That beats the first k by {gain:.4f}."
         else:
-            versus_first = f"As far as {len(pruned.merits)} test rows can tell, that is no better than the first k."
+            versus_first = (
+                f"As far as {len(pruned.merits)} test rows can tell, that is no better than the "
+                "first k."
+            )
         gain, clear = _gap(pruned, full)
-        versus_full = f"It is {abs(gain):.4f} {'above' if gain > 0 else 'below'} the full pool." if clear else "The gap to the full pool is within noise."
+        versus_full = (
+            f"It is {abs(gain):.4f} {'above' if gain > 0 else 'below'} the full pool."
+            if clear
+            else "The gap to the full pool is within noise."
+        )
         return f"{kept} {versus_first} {versus_full}"
 
 
@@ -72,7 +79,11 @@ def _gap(one: Contender, other: Contender) -> tuple[float, bool]:
 
 
 def appraise(
-    subject: PoolOutputs | Pool | Trainer, rows: Rows | None, test: Rows | None, request: Request, validation: Any
+    subject: PoolOutputs | Pool | Trainer,
+    rows: Rows | None,
+    test: Rows | None,
+    request: Request,
+    validation: Any,
 ) -> Appraisal:
     """Prune saved outputs, a fitted pool or one to be trained. By default 30% of the rows test.
 
@@ -85,23 +96,31 @@ def appraise(
         trial = Trial.on_outputs(subject, request)
         selection = trial.job.learn(choose(trial.job))[0]
         names = [subject.names[i] for i in selection.indices]
-        return _appraised(trial, trial, selection.noting(validation="unseen rows", names=names), None)
+        return _appraised(
+            trial, trial, selection.noting(validation="unseen rows", names=names), None
+        )
     assert rows is not None
     if test is None:
         if isinstance(subject, Pool) and validation == "oob":
-            raise EnspruneError("Out-of-bag rows are training rows, so a test needs others. Pass --test.")
+            raise EnspruneError(
+                "Out-of-bag rows are training rows, so a test needs others. Pass --test."
+            )
         rows, test = rows.split(TEST_SHARE, subject.task, stream(request.random_state, "test"))
     if isinstance(subject, Pool):
         job, used = fitted_job(subject, rows, request, validation)
         baseline = job
-        if used != "oob" and not job.plan.needs_unseen:  # Else it has warned. Here the test is at stake.
+        if (
+            used != "oob" and not job.plan.needs_unseen
+        ):  # Else it has warned. Here the test is at stake.
             warn_if_seen(job)
     else:
         job, used, whole = trained_job(subject, rows, request, validation)
         whole = whole or Pool.open(subject.fit(rows.X, rows.y, rows.weights))
         baseline = job_on(whole, rows, Request(method="early-stopping"))
     model = finish(job, choose(job, within_budget).noting(validation=used), rows.X)
-    return _appraised(Trial.on_rows(job, test), Trial.on_rows(baseline, test), model.selection_, model)
+    return _appraised(
+        Trial.on_rows(job, test), Trial.on_rows(baseline, test), model.selection_, model
+    )
 
 
 def _appraised(trial: Trial, baseline: Trial, selection: Selection, model: Any) -> Appraisal:
@@ -129,4 +148,6 @@ def _contender(trial: Trial, selection: Selection) -> Contender:
     else:
         prediction = job.predict(selection, test)
     merits = trial.merits(prediction)
-    return Contender(len(selection), merits, float(np.average(merits, weights=trial.weights)), n_bytes, seconds)
+    return Contender(
+        len(selection), merits, float(np.average(merits, weights=trial.weights)), n_bytes, seconds
+    )

@@ -29,15 +29,20 @@ def spend(job: Job, size: int | None, ceilings: Ceilings) -> Selection:
     for part in [np.arange(len(dearest))] if outputs.has("scores") else _cheaper_parts(dearest):
         own = outputs if len(part) == outputs.n_members else outputs.take(part)
         room = max(1, int(1 / max(dearest[part].mean(), 1e-9) + 1e-9))
-        counts = [min(room, size or room, len(part))] + [None] * (size is None and room >= len(part))
+        counts = [min(room, size or room, len(part))] + [None] * (
+            size is None and room >= len(part)
+        )
         for count in counts:
             chosen = job.select(count, own)
             while not fits(part[chosen.indices]) and len(chosen) > 1:
                 over = shares[:, part[chosen.indices]].sum(axis=1).max()
                 chosen = job.select(max(1, min(len(chosen) - 1, round(len(chosen) / over))), own)
             if fits(part[chosen.indices]):
-                found.append(chosen if own is outputs else Selection(
-                    part[chosen.indices], chosen.weights, intercept=chosen.intercept))
+                found.append(
+                    chosen
+                    if own is outputs
+                    else Selection(part[chosen.indices], chosen.weights, intercept=chosen.intercept)
+                )
     if not found:
         raise nothing_fits(ceilings)
 

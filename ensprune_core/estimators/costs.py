@@ -21,7 +21,9 @@ def within_budget(job: PoolJob, size: int | None) -> Selection:
     ceilings: dict[str, tuple[Array, float]] = {}
     if request.max_nodes is not None:
         if nodes is None:
-            raise EnspruneError("max_nodes needs members that are trees. Use max_bytes or max_cost.")
+            raise EnspruneError(
+                "max_nodes needs members that are trees. Use max_bytes or max_cost."
+            )
         ceilings["max_nodes"] = nodes, request.max_nodes
     if request.max_cost is not None:
         ceilings["max_cost"] = _costs(job), request.max_cost

@@ -31,17 +31,24 @@ def curve(
     halve from the pool's down to 1.
     """
     request = Request(method=method, fusion=fusion, objective=objective, random_state=random_state)
-    if sizes is not None and any(Request(size=size).size != int(size) or isinstance(size, float) for size in sizes):
+    if sizes is not None and any(
+        Request(size=size).size != int(size) or isinstance(size, float) for size in sizes
+    ):
         raise EnspruneError(f"sizes must be whole numbers of members, not {sizes}.")
     if isinstance(pool, PoolOutputs):
         if X is not None or test is not None:
-            raise EnspruneError("Outputs bring their own rows. Leave out X, y and test, and name the method by keyword.")
+            raise EnspruneError(
+                "Outputs bring their own rows. Leave out X, y and test, and name the method by "
+                "keyword."
+            )
         return Trial.on_outputs(pool, request).curve(sizes)
     opened, rows = Pool.open(pool), Rows.checked(X, y)
     if test is not None:
         held = Rows.checked(*test)
     elif validation == "oob" or y is None:
-        raise EnspruneError("The curve needs unseen rows with targets to score on. Pass test=(X, y).")
+        raise EnspruneError(
+            "The curve needs unseen rows with targets to score on. Pass test=(X, y)."
+        )
     else:
         rows, held = rows.split(TEST_SHARE, opened.task, stream(request.random_state, "test"))
     return Trial.on_rows(fitted_job(opened, rows, request, validation)[0], held).curve(sizes)

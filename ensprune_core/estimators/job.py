@@ -83,6 +83,6 @@ class Job:
         return selection, fusion.fit(self.outputs.take(selection))
 
     def predict(self, selection: Selection | None, other: "Job") -> Array:
-        """What a selection made here, or with None the full pool, predicts on another job's rows."""
+        """What a selection made here (None: the full pool) predicts on another job's rows."""
         selection, state = self.learn(selection or self.outputs.whole)
         return self.plan.fusion.checked_fuse(other.outputs.take(selection), state)

@@ -21,7 +21,9 @@ def judge_for(
 ) -> Judge:
     if fusion.averages is None or outputs.has("scores"):
         return FusingJudge(outputs, fusion, objective, go_on)
-    votes = outputs.has("labels") and (fusion.averages == "labels" or not outputs.has("probabilities"))
+    votes = outputs.has("labels") and (
+        fusion.averages == "labels" or not outputs.has("probabilities")
+    )
     even = np.ptp(outputs.member_weights) == 0 and np.ptp(outputs.row_weights) == 0
     judge = BitJudge if votes and even and objective.counts_errors else SummingJudge
     return judge(outputs, fusion, objective, go_on)
@@ -151,7 +153,9 @@ class _SummingTally(Tally):
             return losses
         for block in blocks(len(members), self._sums.size, _BLOCK_CELLS):
             some = members[block]
-            losses[some] = judge.losses_of(self._sums + judge.terms[some], self._mass + judge.mass[some])
+            losses[some] = judge.losses_of(
+                self._sums + judge.terms[some], self._mass + judge.mass[some]
+            )
         return losses
 
     def _errors_if_added(self, members: Array) -> Array:

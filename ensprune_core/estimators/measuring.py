@@ -13,7 +13,9 @@ def diversity(outputs: PoolOutputs, measure: str | DiversityMeasure = "disagreem
     return float(_ready(outputs, measure, DiversityMeasure).score(outputs))
 
 
-def diversity_matrix(outputs: PoolOutputs, measure: str | PairwiseMeasure = "disagreement") -> Array:
+def diversity_matrix(
+    outputs: PoolOutputs, measure: str | PairwiseMeasure = "disagreement"
+) -> Array:
     """A pairwise measure's (L, L) values."""
     return _ready(outputs, measure, PairwiseMeasure).checked_matrix(outputs)
 

@@ -26,7 +26,12 @@ from .training import Trainer, as_recipe
 from .unseen import fitted_job
 from .validation import trained_job
 
-_KINDS: dict[str, Any] = {"pool": PoolBuilder, "method": Method, "fusion": FusionRule, "objective": Objective}
+_KINDS: dict[str, Any] = {
+    "pool": PoolBuilder,
+    "method": Method,
+    "fusion": FusionRule,
+    "objective": Objective,
+}
 
 
 class PrunedModel(BaseEstimator):  # type: ignore[misc]
@@ -102,18 +107,22 @@ class PrunedModel(BaseEstimator):  # type: ignore[misc]
         return checked_onnx(self._small, align(X, self._columns))
 
     def set_params(self, **params: Any) -> Self:
-        """Set parameters. `method__colouring` works on a name string, and on a copy of a component."""
+        """Set parameters. `method__colouring` works on a name string or a copy of a component."""
         for name in _KINDS.keys() & {key.partition("__")[0] for key in params if "__" in key}:
             value = params.get(name, getattr(self, name))
             if isinstance(value, str | Component) or (name == "pool" and value is None):
-                params[name] = copy.deepcopy(as_recipe(value) if name == "pool" else resolve(value, _KINDS[name]))
+                params[name] = copy.deepcopy(
+                    as_recipe(value) if name == "pool" else resolve(value, _KINDS[name])
+                )
         return super().set_params(**params)
 
     def __sklearn_clone__(self) -> Self:
         """Like `clone`, but a fitted pool stays fitted: it is only ever read."""
         params = self.get_params(deep=False)
         kept = {"pool": params.pop("pool")} if self._prefit else {}
-        twin = type(self)(**kept, **{key: clone(value, safe=False) for key, value in params.items()})
+        twin = type(self)(
+            **kept, **{key: clone(value, safe=False) for key, value in params.items()}
+        )
         if hasattr(self, "_metadata_request"):
             twin._metadata_request = copy.deepcopy(self._metadata_request)
         return twin
@@ -138,9 +147,13 @@ class PrunedModel(BaseEstimator):  # type: ignore[misc]
 
     def _validated(self, X: Any, y: Any) -> tuple[Any, Any]:
         """Plain arrays are checked here. Frames and a pipeline's input are the pool's to check."""
-        self._checks_arrays = not (self._prefit or unwrap(self.pool)[0] or isinstance(self.pool, list | tuple))
+        self._checks_arrays = not (
+            self._prefit or unwrap(self.pool)[0] or isinstance(self.pool, list | tuple)
+        )
         if y is None:
-            raise EnspruneError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+            raise EnspruneError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
         X = self._array(X, reset=True)
         y = column_or_1d(y, warn=True)
         if self._task == "classification" and not self._prefit:
@@ -152,7 +165,14 @@ class PrunedModel(BaseEstimator):  # type: ignore[misc]
         if skip and not reset:
             return X
         finite = "allow-nan" if skip or get_tags(self).input_tags.allow_nan else True
-        return validate_data(self, X, reset=reset, skip_check_array=skip, accept_sparse="csr", ensure_all_finite=finite)
+        return validate_data(
+            self,
+            X,
+            reset=reset,
+            skip_check_array=skip,
+            accept_sparse="csr",
+            ensure_all_finite=finite,
+        )
 
     def _adopt(self, selection: Selection, small: Small, columns: tuple[str, ...] | None) -> Self:
         self.selection_, self._small = selection, small
@@ -202,7 +222,13 @@ class PrunedRegressor(RegressorMixin, PrunedModel):  # type: ignore[misc]
         return self._predict(X)
 
 
-def fitted(selection: Selection, small: Small, columns: tuple[str, ...] | None, n_features: int | None, **params: Any) -> Any:
+def fitted(
+    selection: Selection,
+    small: Small,
+    columns: tuple[str, ...] | None,
+    n_features: int | None,
+    **params: Any,
+) -> Any:
     """An estimator around a finished small model. Its `pool` holds just the kept members."""
     cls = PrunedRegressor if small.pool.info.classes is None else PrunedClassifier
     model = cls(small.pool.wrap(small.pool.model), **params)._adopt(selection, small, columns)
@@ -216,5 +242,7 @@ def fitted(selection: Selection, small: Small, columns: tuple[str, ...] | None, 
 
 def finish(job: PoolJob, selection: Selection, X: Any, **params: Any) -> Any:
     """The fitted estimator that keeps `selection` of the job's pool."""
-    shape = getattr(X, "shape", ())
-    return fitted(*job.keep(selection), columns_of(X), shape[1] if len(shape) > 1 else None, **params)
+    shape: Any = getattr(X, "shape", ())
+    return fitted(
+        *job.keep(selection), columns_of(X), shape[1] if len(shape) > 1 else None, **params
+    )

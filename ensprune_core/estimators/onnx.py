@@ -18,7 +18,9 @@ def checked_onnx(small: Small, X: Any) -> Any:
     X = take_rows(X, slice(_CHECKED_ROWS))
     X = X.toarray() if hasattr(X, "toarray") else X
     graph = small.pool.adapter.to_onnx(small.export(), X)
-    session = onnxruntime.InferenceSession(graph.SerializeToString(), providers=["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(
+        graph.SerializeToString(), providers=["CPUExecutionProvider"]
+    )
     inputs = session.get_inputs()
     columns = [X] if len(inputs) == 1 else [X.iloc[:, [i]] for i in range(len(inputs))]
     feed = {

@@ -34,7 +34,9 @@ def unwrap(model: Any) -> tuple[Steps, str, Any]:
         elif isinstance(model, Pipeline):
             *before, (name, model) = model.steps
             taken = [key for key, _ in steps]
-            steps += [(f"{key}-{len(taken)}" if key in taken else key, step) for key, step in before]
+            steps += [
+                (f"{key}-{len(taken)}" if key in taken else key, step) for key, step in before
+            ]
         elif hasattr(model, "best_estimator_"):
             model = model.best_estimator_
         else:
@@ -174,7 +176,9 @@ class Pool:
     def _asked(self, X: Any, probabilities: bool) -> PoolOutputs:
         outputs = self.adapter.outputs(self.model, X, probabilities)
         if outputs.shape != (shape := (self.info.size, count_rows(X))):
-            raise self.adapter.broke("shape", f"gave outputs of shape {outputs.shape} where {shape} is due")
+            raise self.adapter.broke(
+                "shape", f"gave outputs of shape {outputs.shape} where {shape} is due"
+            )
         return outputs
 
     def own_prediction(self, X: Any) -> Array:
@@ -182,7 +186,9 @@ class Pool:
         own, classes = self.adapter.predict(self.model, X), self.info.classes
         if classes is None:
             return own.reshape(-1)
-        return own if own.ndim == 2 else np.eye(len(classes))[encode(own, classes, "The prediction")]
+        return (
+            own if own.ndim == 2 else np.eye(len(classes))[encode(own, classes, "The prediction")]
+        )
 
     def check_law(self, X: Any, outputs: PoolOutputs | None = None) -> None:
         """Refuse a model whose members, all kept, do not reproduce it on the first few rows."""

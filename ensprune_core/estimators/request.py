@@ -61,7 +61,7 @@ def _number(rule: str, holds: Callable[[Any], bool]) -> Any:
 _POSITIVE = _number("a number above 0", lambda value: 0 < value < math.inf)
 _SIZE = _number(
     "a count from 1 up, a share of the pool above 0.0 and up to 1.0, or None",
-    lambda value: value >= 1 if isinstance(value, numbers.Integral) else 0 < value <= 1,
+    lambda value: int(value) >= 1 if isinstance(value, numbers.Integral) else 0 < value <= 1,
 )
 
 
@@ -69,11 +69,11 @@ def _method(spec: Any) -> Method:
     return resolve(spec, Method)
 
 
-def _fusion(spec: Any) -> FusionRule | None:
+def as_fusion(spec: Any) -> FusionRule | None:
     return None if spec is None else resolve(spec, FusionRule)
 
 
-def _objective(spec: Any) -> Objective | None:
+def as_objective(spec: Any) -> Objective | None:
     """A registered objective, else a scikit-learn scorer or its name."""
     if spec is None:
         return None
@@ -93,10 +93,10 @@ def _objective(spec: Any) -> Objective | None:
 class Request:
     """The options that `select`, `prune` and the estimators share."""
 
-    method: Method = attrs.field(default="auto", converter=_method)
+    method: Method = attrs.field(factory=lambda: _method("auto"), converter=_method)
     size: int | float | None = attrs.field(default=None, validator=_SIZE)
-    fusion: FusionRule | None = attrs.field(default=None, converter=_fusion)
-    objective: Objective | None = attrs.field(default=None, converter=_objective)
+    fusion: FusionRule | None = attrs.field(default=None, converter=as_fusion)
+    objective: Objective | None = attrs.field(default=None, converter=as_objective)
     max_nodes: int | None = attrs.field(default=None, validator=_POSITIVE)
     max_bytes: int | None = attrs.field(default=None, validator=_POSITIVE)
     max_cost: float | None = attrs.field(default=None, validator=_POSITIVE)
@@ -145,14 +145,16 @@ class Request:
         fusion = judging = self.fusion or resolve(info.fusion, FusionRule)
         info = attrs.evolve(info, fusion=str(fusion))
         if fusion.learns:
-            votes = info.classes is not None and (fusion.averages == "labels" or not info.probabilities)
+            votes = info.classes is not None and (
+                fusion.averages == "labels" or not info.probabilities
+            )
             judging = resolve("majority" if votes else "average", FusionRule)
         return Plan(info, self.method.choose(info), fusion, judging, objective)
 
 
 @attrs.frozen(eq=False)
 class Plan:
-    """A method with its fusion rule, the rule that stands in during selection, and its objective."""
+    """A method, its fusion rule, the rule that stands in during selection, and its objective."""
 
     info: PoolInfo
     method: Method

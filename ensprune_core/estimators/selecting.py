@@ -42,17 +42,25 @@ def select(
     check_outputs(outputs)
     job = Job(request=request, plan=request.plan(outputs.info).check(), given=outputs)
     selection = job.learn(choose(job))[0]
-    return selection.noting(names=[outputs.names[i] for i in selection.indices]) if outputs.has("names") else selection
+    return (
+        selection.noting(names=[outputs.names[i] for i in selection.indices])
+        if outputs.has("names")
+        else selection
+    )
 
 
 def _within_costs(job: Job, size: int | None) -> Selection:
     costs, limit = job.outputs.costs, job.request.max_cost
     if costs is None or limit is None or job.request.max_nodes or job.request.max_bytes:
-        raise EnspruneError("Without a model, the only budget is max_cost, over the outputs' costs.")
+        raise EnspruneError(
+            "Without a model, the only budget is max_cost, over the outputs' costs."
+        )
     return spend(job, size, {"max_cost": (costs, limit)})
 
 
-def choose(job: Job, within_budget: Callable[[Any, int | None], Selection] = _within_costs) -> Selection:
+def choose(
+    job: Job, within_budget: Callable[[Any, int | None], Selection] = _within_costs
+) -> Selection:
     """Run a job to its size, budget or tolerance."""
     size = job.request.count(job.plan.info.size)
     if (tolerance := tolerance_rule.wanted(job)) is not None:

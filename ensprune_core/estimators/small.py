@@ -61,7 +61,9 @@ class Small:
         if self.no_native_form is None and not self.pool.adapter.refits:
             own = self.pool.own_prediction(take_rows(X, slice(PROBE_ROWS)))
             if not agree(own, fusion.checked_fuse(kept), only_labels=fusion.averages == "labels"):
-                raise self.pool.adapter.broke("subset", "built a model that predicts unlike its members")
+                raise self.pool.adapter.broke(
+                    "subset", "built a model that predicts unlike its members"
+                )
 
     def export(self) -> Any:
         if self.no_native_form is not None:

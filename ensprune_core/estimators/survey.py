@@ -19,7 +19,9 @@ from .unseen import job_on, warn_if_seen
 _DIRECTIONS = {True: "higher", False: "lower", None: None}
 
 
-def unseen_outputs(subject: PoolOutputs | Pool | Trainer, rows: Rows | None, seed: int) -> PoolOutputs:
+def unseen_outputs(
+    subject: PoolOutputs | Pool | Trainer, rows: Rows | None, seed: int
+) -> PoolOutputs:
     """Saved outputs, a fitted pool's on all rows, or a new pool's on 30% held out of training."""
     if isinstance(subject, PoolOutputs):
         return subject
@@ -27,7 +29,9 @@ def unseen_outputs(subject: PoolOutputs | Pool | Trainer, rows: Rows | None, see
     if isinstance(subject, Trainer):
         training, rows = rows.split(TEST_SHARE, subject.task, stream(seed, "test"))
         report("Training the pool")
-        return job_on(Pool.open(subject.fit(training.X, training.y, None)), rows, Request(method="random")).outputs
+        return job_on(
+            Pool.open(subject.fit(training.X, training.y, None)), rows, Request(method="random")
+        ).outputs
     job = job_on(subject, rows, Request(method="random"))
     warn_if_seen(job)
     return job.outputs
@@ -45,24 +49,42 @@ def usable_measures(outputs: PoolOutputs) -> dict[str, DiversityMeasure]:
 def survey(outputs: PoolOutputs, n_pairs: int = 5) -> dict[str, Any]:
     """The measures with their directions, the oracle accuracy and the most redundant pairs."""
     if outputs.info.additive:
-        raise EnspruneError("Members that add up, as boosting rounds do, make no predictions of their own to compare.")
+        raise EnspruneError(
+            "Members that add up, as boosting rounds do, make no predictions of their own to "
+            "compare."
+        )
     likeness = "agreement" if outputs.n_classes else "residual-correlation"
     i, j = np.triu_indices(outputs.n_members, 1)
     alike = diversity_matrix(outputs, likeness)[i, j]
     measures = usable_measures(outputs)
     if outputs.n_classes:
-        measures |= {name: resolve(name, DiversityMeasure) for name in ("majority-limits(bound=lower)", "majority-limits(bound=upper)")}
+        measures |= {
+            name: resolve(name, DiversityMeasure)
+            for name in ("majority-limits(bound=lower)", "majority-limits(bound=upper)")
+        }
     values = {name: float(measure.score(outputs)) for name, measure in measures.items()}
     document: dict[str, Any] = {
         "members": outputs.n_members,
         "rows": outputs.n_rows,
-        "measures": {name: {"value": values[name], "more_diverse": _DIRECTIONS[measures[name].higher_is_diverse]} for name in sorted(values)},
+        "measures": {
+            name: {
+                "value": values[name],
+                "more_diverse": _DIRECTIONS[measures[name].higher_is_diverse],
+            }
+            for name in sorted(values)
+        },
     }
     if outputs.n_classes:
         document["sharkey_level"] = int(values["sharkey-level"])
-        document["oracle_accuracy"] = float(np.average(outputs.correct.any(axis=0), weights=outputs.row_weights))
+        document["oracle_accuracy"] = float(
+            np.average(outputs.correct.any(axis=0), weights=outputs.row_weights)
+        )
     document["redundant_pairs"] = [
-        {"first": outputs.names[i[pair]], "second": outputs.names[j[pair]], likeness: float(alike[pair])}
+        {
+            "first": outputs.names[i[pair]],
+            "second": outputs.names[j[pair]],
+            likeness: float(alike[pair]),
+        }
         for pair in np.argsort(-alike, kind="stable")[:n_pairs]
     ]
     return document

@@ -20,7 +20,13 @@ _FEWEST_UNITS = 30
 def wanted(job: Job) -> float | None:
     """The tolerance that applies: the user's, else the method's default where rows allow."""
     request, info = job.request, job.plan.info
-    if request.tolerance is not None or request.limited or job.in_sample or info.masked or not info.labelled:
+    if (
+        request.tolerance is not None
+        or request.limited
+        or job.in_sample
+        or info.masked
+        or not info.labelled
+    ):
         return request.tolerance
     enough = job.targets.n_rows * _judging_share(job) >= ROWS_FOR_DEFAULT
     return request.method.default_tolerance if enough and info.size > 1 else None
@@ -95,19 +101,30 @@ class _Test:
         self.scale = 1.0
         if not job.plan.info.custom_objective and not self.targets.n_classes:
             # Squared error as a share of the target's variance: the loss in R squared.
-            self.scale = self.objective.loss(self.targets, np.full(len(full), self.targets.prior[0]))
+            self.scale = self.objective.loss(
+                self.targets, np.full(len(full), self.targets.prior[0])
+            )
 
     def lost(self, prediction: Array) -> tuple[float, float]:
         """The loss beyond the full pool's, and its upper bound."""
         targets, n_units = self.targets, self.units.max() + 1
         lost = self._gap(targets, prediction)
-        if self.objective.counts_errors and n_units == targets.n_rows and not np.ptp(targets.row_weights):
+        if (
+            self.objective.counts_errors
+            and n_units == targets.n_rows
+            and not np.ptp(targets.row_weights)
+        ):
             small, full = (p.argmax(axis=1) == targets.y for p in (prediction, self.full))
-            return lost, paired_bound(int((full & ~small).sum()), int((small & ~full).sum()), n_units, self.confidence)
+            return lost, paired_bound(
+                int((full & ~small).sum()), int((small & ~full).sum()), n_units, self.confidence
+            )
         if n_units < _FEWEST_UNITS:
             return lost, np.inf
         rng = np.random.default_rng(self.seed)
-        draws = (np.bincount(rng.integers(n_units, size=n_units), minlength=n_units) for _ in range(_RESAMPLES))
+        draws = (
+            np.bincount(rng.integers(n_units, size=n_units), minlength=n_units)
+            for _ in range(_RESAMPLES)
+        )
         resampled = (targets.adding(row_weights=targets.row_weights * d[self.units]) for d in draws)
         spread = np.std([self._gap(sample, prediction) for sample in resampled])
         # Losses are skewed, so the normal quantile is taken at half the stated risk.

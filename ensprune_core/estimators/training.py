@@ -40,7 +40,8 @@ class Trainer:
             raise EnspruneError(f"The pool '{self.recipe}' is not for {self.task}. Take another.")
         if self.fit_params:
             raise EnspruneError(
-                f"The pool '{self.recipe}' takes no fit parameters, but got {list(self.fit_params)}."
+                f"The pool '{self.recipe}' takes no fit parameters, but got "
+                f"{list(self.fit_params)}."
             )
 
     @property
@@ -77,7 +78,9 @@ class Trainer:
         if not hasattr(recipe, "fit"):
             raise EnspruneError(f"The pool must be a name, an ensemble or a list, not {recipe!r}.")
         model = clone(recipe)
-        unseeded = [k for k, v in model.get_params().items() if k.endswith("random_state") and v is None]
+        unseeded = [
+            k for k, v in model.get_params().items() if k.endswith("random_state") and v is None
+        ]
         model.set_params(**{key: int(rng.integers(2**31)) for key in sorted(unseeded)})
         params = self.fit_params | ({} if weights is None else {_weight_key(model): weights})
         model.fit(X, y, **params)

@@ -38,21 +38,27 @@ class Trial:
     def on_rows(cls, job: PoolJob, rows: Rows) -> "Trial":
         assert rows.y is not None
         blank: dict[str, Any] = dict.fromkeys(("given", "y", "row_weights", "unseen", "groups"))
-        return cls(job, attrs.evolve(job, X=job.pool.transform(rows.X), **blank), rows.y, rows.weights)
+        return cls(
+            job, attrs.evolve(job, X=job.pool.transform(rows.X), **blank), rows.y, rows.weights
+        )
 
     @classmethod
     def on_outputs(cls, outputs: PoolOutputs, request: Request) -> "Trial":
         """Set some rows of saved predictions aside."""
         strata = outputs.y if outputs.n_classes else np.zeros(outputs.n_rows)
         parts = split_rows(TEST_SHARE, strata, stream(request.random_state, "test"))
-        job, test = map(Job(request=request, plan=request.plan(outputs.info).check(), given=outputs).rows, parts)
+        job, test = map(
+            Job(request=request, plan=request.plan(outputs.info).check(), given=outputs).rows, parts
+        )
         y = test.outputs.y if outputs.classes is None else outputs.classes[test.outputs.y]
         return cls(job, test, y, test.outputs.row_weights)
 
     def using(self, request: Request) -> "Trial":
         """The same rows for another method."""
         plan = request.plan(self.job.plan.info)
-        job, test = (attrs.evolve(part, request=request, plan=plan) for part in (self.job, self.test))
+        job, test = (
+            attrs.evolve(part, request=request, plan=plan) for part in (self.job, self.test)
+        )
         return attrs.evolve(self, job=job, test=test)
 
     @property
@@ -65,7 +71,9 @@ class Trial:
 
     def best_single(self) -> Selection:
         """The best member on the selection rows."""
-        return self.using(Request(method="best-single", objective=self.job.request.objective)).job.select(1)
+        return self.using(
+            Request(method="best-single", objective=self.job.request.objective)
+        ).job.select(1)
 
     def labelled_test(self) -> PoolOutputs:
         """The members' outputs on the test rows, less those of classes that the pool lacks."""
@@ -78,8 +86,12 @@ class Trial:
     def merits(self, prediction: Array) -> Array:
         """One number a row whose mean is the score: accuracy, or R squared."""
         if (classes := self.job.plan.info.classes) is not None:
-            return (classes.astype(object)[prediction.argmax(axis=1)] == self.y.astype(object)).astype(float)
-        spread = np.average((self.y - np.average(self.y, weights=self.weights)) ** 2, weights=self.weights)
+            return (
+                classes.astype(object)[prediction.argmax(axis=1)] == self.y.astype(object)
+            ).astype(float)
+        spread = np.average(
+            (self.y - np.average(self.y, weights=self.weights)) ** 2, weights=self.weights
+        )
         return 1 - (prediction - self.y) ** 2 / (spread or 1)
 
     def score(self, selection: Selection) -> float:
@@ -88,7 +100,9 @@ class Trial:
             return float(np.average(self.merits(prediction), weights=self.weights))
         classes = self.job.plan.info.classes
         y = self.y if classes is None else encode(self.y, classes)
-        targets = PoolOutputs(y=y, classes=classes, values=np.empty((0, len(y))), row_weights=self.weights)
+        targets = PoolOutputs(
+            y=y, classes=classes, values=np.empty((0, len(y))), row_weights=self.weights
+        )
         return -self.metric.loss(targets, prediction)
 
     def curve(self, sizes: Sequence[int] | None = None, baseline: "Trial | None" = None) -> Any:
@@ -103,9 +117,13 @@ class Trial:
             selection = at(min(size, self.size))
             scores[len(selection)] = self.score(selection)
         kept = sorted(scores)
-        return pd.DataFrame({
-            "size": kept,
-            "pruned": [scores[size] for size in kept],
-            "first_k": [baseline.score(baseline.first(min(size, baseline.size))) for size in kept],
-            "full": baseline.score(baseline.first(baseline.size)),
-        })
+        return pd.DataFrame(
+            {
+                "size": kept,
+                "pruned": [scores[size] for size in kept],
+                "first_k": [
+                    baseline.score(baseline.first(min(size, baseline.size))) for size in kept
+                ],
+                "full": baseline.score(baseline.first(baseline.size)),
+            }
+        )

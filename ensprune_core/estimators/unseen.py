@@ -49,7 +49,7 @@ def _out_of_bag(pool: Pool, X: Any) -> Array:
             "rows. Prune on rows that it has not seen."
         )
     unseen = pool.adapter.samples(pool.model) == 0
-    if unseen.shape[1] != count_rows(X) or pool.adapter.trained_on(pool.model, X) is False:
+    if unseen.shape[1] != count_rows(X) or pool.adapter.trained_on(pool.model, X, True) is False:
         raise EnspruneError(
             f"validation='oob' needs the pool's {unseen.shape[1]} training rows, in their order, "
             f"and these {count_rows(X)} are others. For unseen rows, leave validation out."
@@ -71,7 +71,7 @@ def warn_if_seen(job: PoolJob) -> None:
         seen = perfect and ((1 - shares.max(axis=1)).sum() >= 8 or some.n_rows >= 400)
     else:
         seen = False
-    if seen or pool.adapter.trained_on(pool.model, job.X):
+    if seen or pool.adapter.trained_on(pool.model, job.X, False):
         fix = "pass validation='oob'" if pool.info.bootstrapped else "hold rows out before training"
         warn(
             "These rows look like the pool's training rows, on which members seem better than "

@@ -19,7 +19,9 @@ HOLD_OUT = 0.25
 FOLDS = 5
 
 
-def trained_job(trainer: Trainer, rows: Rows, request: Request, validation: Any) -> tuple[PoolJob, str, Pool | None]:
+def trained_job(
+    trainer: Trainer, rows: Rows, request: Request, validation: Any
+) -> tuple[PoolJob, str, Pool | None]:
     """Train a pool and set up its job.
 
     Also returns the validation used, and the pool trained on every row, if one was.
@@ -35,7 +37,9 @@ def trained_job(trainer: Trainer, rows: Rows, request: Request, validation: Any)
     if validation == "cross-fit" or (auto and trainer.is_list and not _tolerates(request, rows)):
         job = _cross_fitted(trainer, rows, request)
         return job, "cross-fit", job.pool
-    if validation == "oob" or (auto and not _tolerates(request, rows) and _may_use_all(trainer, request)):
+    if validation == "oob" or (
+        auto and not _tolerates(request, rows) and _may_use_all(trainer, request)
+    ):
         whole = _trained(trainer, rows)
         if not request.plan(info_on(whole, rows, False)).needs_unseen and not whole.adapter.refits:
             return job_on(whole, rows, request, out_of_bag=True), "training rows", whole
@@ -55,7 +59,9 @@ def _trained(trainer: Trainer, rows: Rows) -> Pool:
 def _refuse_early(trainer: Trainer, request: Request) -> None:
     """Before any training, refuse a method that no pool for this task could suit."""
     classes = np.arange(2) if trainer.task == "classification" else None
-    best = PoolInfo(size=2, classes=classes, fusion="average", probabilities=True, trees=True, bootstrapped=True)
+    best = PoolInfo(
+        size=2, classes=classes, fusion="average", probabilities=True, trees=True, bootstrapped=True
+    )
     if why_not(request.method, attrs.evolve(best, additive=True)):
         refuse_if_declined(request.method, best)
 
@@ -70,7 +76,11 @@ def _tolerates(request: Request, rows: Rows) -> bool:
 def _may_use_all(trainer: Trainer, request: Request) -> bool:
     """False where it is plain, before training, that a hold-out will be needed."""
     masks = all(part.supports_mask for part in request.method.parts())
-    return not request.method.needs_targets or request.method.kind == "refiner" or (masks and trainer.may_bootstrap)
+    return (
+        not request.method.needs_targets
+        or request.method.kind == "refiner"
+        or (masks and trainer.may_bootstrap)
+    )
 
 
 def _cross_fitted(trainer: Trainer, rows: Rows, request: Request) -> PoolJob:
@@ -95,7 +105,7 @@ def _cross_fitted(trainer: Trainer, rows: Rows, request: Request) -> PoolJob:
     for fold in np.unique(folds[folds >= 0]):
         held = np.flatnonzero(folds == fold)
         pool = _trained(trainer, rows[np.flatnonzero(folds != fold)])
-        if not np.array_equal(pool.info.classes, template.classes):
+        if pool.info.classes is not None and len(pool.info.classes) < template.n_classes:
             raise EnspruneError("One fold holds all rows of a class. Use validation='hold-out'.")
         part = pool.outputs(pool.transform(rows[held].X), template.has("probabilities"))
         for name in names:

@@ -5,7 +5,15 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..values import Array, EnspruneError, NoNativeFormError, PoolInfo, PoolOutputs, Selection, TreePool
+from ..values import (
+    Array,
+    EnspruneError,
+    NoNativeFormError,
+    PoolInfo,
+    PoolOutputs,
+    Selection,
+    TreePool,
+)
 from .component import Component
 
 
@@ -75,8 +83,8 @@ class PoolAdapter(Component):
         """Each member's count of tree nodes, or None if they are not trees."""
         return self.trees(model).nodes if self.describe(model).trees else None
 
-    def trained_on(self, model: Any, X: Any) -> bool | None:
-        """Whether `X` is the model's training rows, in order; None if it cannot tell."""
+    def trained_on(self, model: Any, X: Any, in_order: bool) -> bool | None:
+        """Whether `X` is the model's training rows, in any order or in theirs; None if unsure."""
         return None
 
     def example(self, X: Array, y: Array) -> Any:

@@ -28,13 +28,20 @@ class Colouring(Component):
     def check_colours(self, graphs: Array, given: Array | list[Array]) -> Array:
         """Refuse anything but a proper colouring of each graph."""
         if len(given) != len(graphs) or any(np.shape(c) != graphs.shape[1:2] for c in given):
-            raise self.broke("shape", f"must return shape ({graphs.shape[1]},), one colour a member")
+            raise self.broke(
+                "shape", f"must return shape ({graphs.shape[1]},), one colour a member"
+            )
         colours = np.asarray(given)
         if colours.dtype.kind not in "iu":
             raise self.broke("shape", f"returned {colours.dtype} where integers are due")
-        narrow = colours.astype(np.min_scalar_type(colours.max())) if colours.min() >= 0 else colours
+        narrow = (
+            colours.astype(np.min_scalar_type(colours.max())) if colours.min() >= 0 else colours
+        )
         for graph, colour in zip(graphs, narrow, strict=True):
             if (clash := graph & (colour[:, None] == colour)).any():
                 i, j = np.argwhere(clash)[0]
-                raise self.broke("proper colouring", f"is not a proper colouring: neighbours {i} and {j} share a colour")
+                raise self.broke(
+                    "proper colouring",
+                    f"is not a proper colouring: neighbours {i} and {j} share a colour",
+                )
         return colours

@@ -25,7 +25,9 @@ class Combiner(Component):
         """`combine`, held to its contract."""
         matrix = np.asarray(self.combine(matrices, point))
         if matrix.shape != matrices.shape[1:]:
-            raise self.broke("shape", f"returned shape {matrix.shape} where {matrices.shape[1:]} is due")
+            raise self.broke(
+                "shape", f"returned shape {matrix.shape} where {matrices.shape[1:]} is due"
+            )
         if not np.isfinite(matrix).all():
             raise self.broke("finite", "returned values that are not finite")
         return matrix

@@ -24,7 +24,7 @@ _POOLS = {
 }
 
 
-class Component(abc.ABC):  # noqa: B024
+class Component(abc.ABC):
     """A few attrs fields and one or two methods. It holds no data and no random state.
 
     Attributes:

@@ -29,9 +29,13 @@ class Pruner(Method):
         """`select`, held to its contract, with the weights filled in."""
         selection = self.select(outputs, size, judge, rng)
         if not isinstance(selection, Selection):
-            raise self.broke("shape", f"returned {type(selection).__name__} where a Selection is due")
+            raise self.broke(
+                "shape", f"returned {type(selection).__name__} where a Selection is due"
+            )
         if selection.indices.max() >= outputs.n_members:
-            raise self.broke("shape", f"chose member {selection.indices.max()} of {outputs.n_members}")
+            raise self.broke(
+                "shape", f"chose member {selection.indices.max()} of {outputs.n_members}"
+            )
         if size is not None and len(selection) > size:
             raise self.broke("size", f"kept {len(selection)} members where the size is {size}")
         return selection.within(outputs.whole)

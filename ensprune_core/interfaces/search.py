@@ -53,8 +53,12 @@ class SearchStrategy(Component):
             nonlocal best, lowest
             if len(history) + len(points) > budget:
                 raise self.broke("budget", f"went over its budget of {budget} evaluations")
-            if any(not hasattr(p, "keys") or p.keys() != space.ranges.keys() for p in list(points)[:2]):
-                raise self.broke("space", f"must propose lists of points with the keys {list(space.ranges)}")
+            if any(
+                not hasattr(p, "keys") or p.keys() != space.ranges.keys() for p in list(points)[:2]
+            ):
+                raise self.broke(
+                    "space", f"must propose lists of points with the keys {list(space.ranges)}"
+                )
             if not len(points):
                 return np.empty(0)
             losses = np.asarray(objective(points), dtype=float)

@@ -31,10 +31,14 @@ def _rows(text: str, separator: str) -> dict[int, list[str]]:
     if separator == " ":
         text = text.replace("\t", " ")
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+    rows = {}
     try:
-        rows = {reader.line_num: [cell.strip() for cell in row] for row in reader}
+        for row in reader:
+            rows[reader.line_num] = [cell.strip() for cell in row]
     except csv.Error as error:
-        raise EnspruneError(f"Line {reader.line_num} cannot be read: {error}. Look for an open quote.") from error
+        raise EnspruneError(
+            f"Line {reader.line_num} cannot be read: {error}. Look for an open quote."
+        ) from error
     if separator == " ":
         rows = {line: [cell for cell in row if cell] for line, row in rows.items()}
     return {line: row for line, row in rows.items() if any(row)}
@@ -73,7 +77,9 @@ def grid(rows: dict[int, list[str]], header: bool | None) -> Any:
         trailing = not any(any(rows[line][len(first) :]) for line in lines)
         gap = [""] * (width - len(first))
         if not trailing and (len(gap) > 1 or any(map(is_number, first))):
-            raise EnspruneError(f"Line {lines[0]} has {len(first)} cells where most have {width}. Mend it.")
+            raise EnspruneError(
+                f"Line {lines[0]} has {len(first)} cells where most have {width}. Mend it."
+            )
         rows = rows | {lines[0]: first + gap if trailing else gap + first}
     cells = pd.DataFrame([rows[line][:width] for line in lines], index=lines, dtype=object)
     cells = cells.loc[:, (cells != "").any()]
@@ -101,7 +107,9 @@ def _is_title(row: list[str], below: list[list[str]], width: int) -> bool:
     if any(map(is_number, filled[:1])) or fullest < 2:
         return False
     next_is_text = not any(map(is_number, below[0]))
-    return (len(filled) == 1 and fullest > 2) or (next_is_text and (len(row) != width or 2 * len(filled) <= fullest))
+    return (len(filled) == 1 and fullest > 2) or (
+        next_is_text and (len(row) != width or 2 * len(filled) <= fullest)
+    )
 
 
 def _has_header(cells: Any) -> bool:
@@ -117,7 +125,11 @@ def _has_header(cells: Any) -> bool:
     if len(counted) > 2 and counted == list(map(str, range(len(counted)))):
         return True
     # A column of few values never holds its own name.
-    few = [name for name, column in zip(body, known, strict=True) if 0 < 4 * len(set(column)) <= len(column)]
+    few = [
+        name
+        for name, column in zip(body, known, strict=True)
+        if 0 < 4 * len(set(column)) <= len(column)
+    ]
     texts = [name for name in few if not is_number(first[name]) and first[name] not in MISSING]
     novel = [first[name] not in set(cells[name].iloc[1:]) for name in texts]
     if first.str.lower().isin(["class", "target", "label"]).any():

@@ -20,7 +20,11 @@ def read_bytes(path: StrPath) -> bytes:
     path = Path(path)
     try:
         require_memory(4 * path.stat().st_size, f"Reading {path}", "Use a sample of its rows.")
-        return gzip.decompress(path.read_bytes()) if path.suffix.lower() == ".gz" else path.read_bytes()
+        return (
+            gzip.decompress(path.read_bytes())
+            if path.suffix.lower() == ".gz"
+            else path.read_bytes()
+        )
     except (OSError, EOFError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or error
         raise EnspruneError(f"Cannot read {path}: {cause}. Check the path and the file.") from error
@@ -30,7 +34,9 @@ def check_writable(path: StrPath) -> None:
     """Refuse a destination before the work that would be lost on it."""
     path = Path(path)
     if path.is_dir() or not os.access(path.parent, os.W_OK) or not path.parent.is_dir():
-        raise EnspruneError(f"Cannot write {path}. Name a file in a folder that exists and is writable.")
+        raise EnspruneError(
+            f"Cannot write {path}. Name a file in a folder that exists and is writable."
+        )
 
 
 @contextlib.contextmanager

@@ -28,7 +28,9 @@ def load_pool(path: StrPath, trust: bool) -> Pool:
     """The ensemble in a file. From a pruned model, the members that it kept."""
     model = _load_model(path, trust)
     if hasattr(model, "_small") and model._small.no_native_form:
-        raise EnspruneError(f"{path} has a fusion rule of its own, so it is no pool. Name the original.")
+        raise EnspruneError(
+            f"{path} has a fusion rule of its own, so it is no pool. Name the original."
+        )
     return model._small.pool if hasattr(model, "_small") else Pool.open(model)
 
 
@@ -56,7 +58,11 @@ class Layout:
 
     def read(self, source: Source, drop: Sequence[str] = ()) -> Any:
         """A file's features in this layout."""
-        return self._by_position(source, drop) if self.names is None else self._by_name(source, list(self.names))
+        return (
+            self._by_position(source, drop)
+            if self.names is None
+            else self._by_name(source, list(self.names))
+        )
 
     def _by_position(self, source: Source, drop: Sequence[str]) -> Array:
         names = list(source.frame.columns)
@@ -71,23 +77,39 @@ class Layout:
 
     def _by_name(self, source: Source, wanted: list[str]) -> Any:
         if source.sparse:
-            source = attrs.evolve(source, frame=source.frame.reindex(columns=wanted, fill_value=0.0))
+            source = attrs.evolve(
+                source, frame=source.frame.reindex(columns=wanted, fill_value=0.0)
+            )
         names = list(source.frame.columns)
         spelled = {name.replace(" ", "_"): name for name in names} | {name: name for name in names}
         if missing := [name for name in wanted if name not in spelled]:
-            raise EnspruneError(f"The model needs the columns {missing[:10]}, but the file has {names[:20]}. Add or rename them.")
-        frame = source.columns([spelled[name] for name in wanted], self.text or ()).set_axis(wanted, axis=1)
+            raise EnspruneError(
+                f"The model needs the columns {missing[:10]}, but the file has {names[:20]}. Add "
+                "or rename them."
+            )
+        frame = source.columns([spelled[name] for name in wanted], self.text or ()).set_axis(
+            wanted, axis=1
+        )
         if self.text is None:
             X = features_of(frame)
-            return X.astype({name: "category" for name in X if self.categories and X[name].dtype == object})
+            return X.astype(
+                {name: "category" for name in X if self.categories and X[name].dtype == object}
+            )
         X = features_of(frame.astype(dict.fromkeys(self.text, object)))
         for name in X.columns.difference(self.text):
-            if len(odd := X[name][X[name].notna() & pd.to_numeric(X[name], errors="coerce").isna()]):
-                raise EnspruneError(f"The column {name!r} must hold numbers, but line {odd.index[0]} has {odd.iloc[0]!r}.")
+            if len(
+                odd := X[name][X[name].notna() & pd.to_numeric(X[name], errors="coerce").isna()]
+            ):
+                raise EnspruneError(
+                    f"The column {name!r} must hold numbers, but line {odd.index[0]} has "
+                    f"{odd.iloc[0]!r}."
+                )
         return X.astype({name: object if name in self.text else float for name in X})
 
 
-def predictions_of(path: StrPath, source: Source, drop: Sequence[str], probabilities: bool, trust: bool) -> Any:
+def predictions_of(
+    path: StrPath, source: Source, drop: Sequence[str], probabilities: bool, trust: bool
+) -> Any:
     """A frame of what the model in a file predicts."""
     model = _load_model(path, trust)
     small = model._small if hasattr(model, "_small") else Small(Pool.open(model))
@@ -98,10 +120,14 @@ def predictions_of(path: StrPath, source: Source, drop: Sequence[str], probabili
             raise EnspruneError("A regression model has no probabilities. Leave that option out.")
         return pd.DataFrame({"prediction": prediction})
     shares = {f"p({label})": column for label, column in zip(classes, prediction.T, strict=True)}
-    return pd.DataFrame({"prediction": classes[prediction.argmax(axis=1)]} | (shares if probabilities else {}))
+    return pd.DataFrame(
+        {"prediction": classes[prediction.argmax(axis=1)]} | (shares if probabilities else {})
+    )
 
 
-def table_for(pool: Pool, name: str, source: Source, target: str | None, drop: Sequence[str]) -> Table:
+def table_for(
+    pool: Pool, name: str, source: Source, target: str | None, drop: Sequence[str]
+) -> Table:
     """A table with the features and labels as the pool knows them."""
     return _matched(Layout.of(pool), pool.info.classes, name, source, target, drop)
 
@@ -116,10 +142,22 @@ def table_like(first: Table, name: str, source: Source) -> Table:
     return attrs.evolve(table, X=table.X.astype(X.dtypes)) if hasattr(X, "columns") else table
 
 
-def _matched(layout: Layout, classes: Array | None, name: str, source: Source, target: str | None, drop: Sequence[str]) -> Table:
-    table = table_of(name, source, target, drop, "regression" if classes is None else "classification")
+def _matched(
+    layout: Layout,
+    classes: Array | None,
+    name: str,
+    source: Source,
+    target: str | None,
+    drop: Sequence[str],
+) -> Table:
+    table = table_of(
+        name, source, target, drop, "regression" if classes is None else "classification"
+    )
     if table.target in (layout.names or ()):
-        raise EnspruneError(f"The target {table.target!r} is a feature of the model. Name the true one with --target.")
+        raise EnspruneError(
+            f"The target {table.target!r} is a feature of the model. Name the true one with "
+            "--target."
+        )
     labelled = source.columns([table.target])[table.target].notna().to_numpy()
     X = layout.read(source, [*drop, table.target])[labelled]
     return attrs.evolve(table, X=X, y=table.y if classes is None else _spelled_as(classes, table.y))

@@ -37,13 +37,25 @@ def read_predictions(
     return read_saved(Path(path), target, y, drop, task)[0]
 
 
-def read_saved(path: Path, target: str | None, y: Any, drop: Sequence[str], task: str | None) -> tuple[PoolOutputs, str]:
+def read_saved(
+    path: Path, target: str | None, y: Any, drop: Sequence[str], task: str | None
+) -> tuple[PoolOutputs, str]:
     """The outputs, and the name under which the truth was found."""
-    parts = _folder(path) if path.is_dir() else _arrays(path) if path.suffix == ".npz" else _columns(path)
+    parts = (
+        _folder(path)
+        if path.is_dir()
+        else _arrays(path)
+        if path.suffix == ".npz"
+        else _columns(path)
+    )
     for name in drop:
         del parts[column_named(list(parts), name)]
     extras = {key: parts.pop(key) for key in _EXTRAS if key in parts}
-    named = [name for name in parts if name.lower() in _TRUTH or (name == "labels" and np.ndim(parts[name]) == 1)]
+    named = [
+        name
+        for name in parts
+        if name.lower() in _TRUTH or (name == "labels" and np.ndim(parts[name]) == 1)
+    ]
     if target is not None and y is None:
         named = [column_named(list(parts), target)]
     if y is None and len(named) != 1:
@@ -70,15 +82,21 @@ def read_saved(path: Path, target: str | None, y: Any, drop: Sequence[str], task
     if hasattr(parts[first], "columns"):
         parts, classes = _by_class(parts, y)
         extras = {"classes": classes} | extras
-    return _outputs(np.array(list(parts.values())), y, task, None, {"names": list(parts)} | extras), "".join(named)
+    return _outputs(
+        np.array(list(parts.values())), y, task, None, {"names": list(parts)} | extras
+    ), "".join(named)
 
 
-def _outputs(stack: Array, y: Array, task: str | None, kind: str | None, extras: dict[str, Any]) -> PoolOutputs:
+def _outputs(
+    stack: Array, y: Array, task: str | None, kind: str | None, extras: dict[str, Any]
+) -> PoolOutputs:
     numeric, numbers = y.dtype.kind in "iuf", stack.dtype.kind == "f"
     fractions = numbers and bool((stack % 1 > 0).any())
     if task is None and kind not in ("labels", "probabilities") and stack.ndim < 3:
         values = len(np.unique(y)) if numeric else 0
-        quantity = numeric and ((y % 1).any() or values > MOST_NUMERIC_CLASSES or (fractions and values > 2))
+        quantity = numeric and (
+            (y % 1).any() or values > MOST_NUMERIC_CLASSES or (fractions and values > 2)
+        )
         task = "regression" if quantity or kind == "values" else "classification"
     if task == "regression":
         return PoolOutputs.from_values(stack, y, **extras)
@@ -92,7 +110,9 @@ def _arrays(path: Path) -> dict[str, Any]:
         loaded = np.load(io.BytesIO(read_bytes(path)), allow_pickle=False)
         return {path.stem: loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
     except (ValueError, EOFError, zipfile.BadZipFile) as error:
-        raise EnspruneError(f"Cannot read {path}: {error}. Save plain arrays with numpy.") from error
+        raise EnspruneError(
+            f"Cannot read {path}: {error}. Save plain arrays with numpy."
+        ) from error
 
 
 def _frame(path: Path) -> Any:
@@ -100,7 +120,9 @@ def _frame(path: Path) -> Any:
     frame = source.columns(list(source.frame.columns))
     if frame.isna().to_numpy().any():
         line, name = frame.isna().stack().idxmax()
-        raise EnspruneError(f"{path} has a gap at line {line} in {name!r}. Fill it, or drop the row.")
+        raise EnspruneError(
+            f"{path} has a gap at line {line} in {name!r}. Fill it, or drop the row."
+        )
     # A first column that merely counts the rows is an index.
     first = frame.iloc[:, 0]
     counts = first.dtype.kind == "i" and len(first) > 2 and (first.diff().iloc[1:] == 1).all()
@@ -117,16 +139,22 @@ def _columns(path: Path) -> dict[str, Any]:
 
 def _folder(path: Path) -> dict[str, Any]:
     def natural(file: Path) -> list[Any]:
-        return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", file.name))]
+        return [
+            int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", file.name))
+        ]
 
     parts: dict[str, Any] = {}
-    for file in sorted((f for f in path.iterdir() if f.is_file() and f.name[0] != "."), key=natural):
+    for file in sorted(
+        (f for f in path.iterdir() if f.is_file() and f.name[0] != "."), key=natural
+    ):
         if (name := Path(file.name.removesuffix(".gz")).stem) in parts:
             raise EnspruneError(f"Two files in {path} are named {name}. Keep one.")
         if file.suffix in (".npy", ".npz"):
             arrays = list(_arrays(file).values())
             if len(arrays) != 1:
-                raise EnspruneError(f"{file} holds {len(arrays)} arrays. A member's file holds one.")
+                raise EnspruneError(
+                    f"{file} holds {len(arrays)} arrays. A member's file holds one."
+                )
             parts[name] = arrays[0][:, 0] if arrays[0].shape[1:] == (1,) else arrays[0]
         else:
             frame = _frame(file)

@@ -16,12 +16,19 @@ def preparation(X: Any) -> Any:
     text = [name for name in X.columns if name not in numbers]
     imputer = SimpleImputer(strategy="median", keep_empty_features=True)
     many = any(X[name].nunique() > MOST_CATEGORIES for name in text)
-    encoder = OneHotEncoder(handle_unknown="ignore", max_categories=MOST_CATEGORIES if many else None, sparse_output=False)
+    encoder = OneHotEncoder(
+        handle_unknown="ignore",
+        max_categories=MOST_CATEGORIES if many else None,
+        sparse_output=False,
+    )
     parts = [("numbers", make_pipeline(imputer, MinMaxScaler()), numbers), ("text", encoder, text)]
     return ColumnTransformer([part for part in parts if part[2]])
 
 
 def text_columns(transformers: list[Any]) -> list[str] | None:
     """The columns that a fitted `preparation` takes as text, or None for other preprocessing."""
-    parts = {name: columns for name, _, columns in getattr(next(iter(transformers), None), "transformers", [])}
+    parts = {
+        name: columns
+        for name, _, columns in getattr(next(iter(transformers), None), "transformers", [])
+    }
     return list(parts.get("text", [])) if parts and parts.keys() <= {"numbers", "text"} else None

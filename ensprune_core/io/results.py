@@ -10,13 +10,17 @@ from .files import StrPath, check_writable, replacing
 from .storage import save
 
 
-def check_destinations(out: Path | None, report: Path | None, sources: Sequence[StrPath | None], has_model: bool) -> None:
-    """Refuse, before any work, a destination that cannot be written or that is another file in use."""
+def check_destinations(
+    out: Path | None, report: Path | None, sources: Sequence[StrPath | None], has_model: bool
+) -> None:
+    """Refuse, before any work, a destination that cannot be written or is otherwise in use."""
     taken = {Path(source).resolve() for source in sources if source is not None}
     for path in filter(None, (out, report)):
         check_writable(path)
         if path.resolve() in taken:
-            raise EnspruneError(f"{path} is already an input or an output of this run. Name another file.")
+            raise EnspruneError(
+                f"{path} is already an input or an output of this run. Name another file."
+            )
         taken.add(path.resolve())
     if out is not None and not has_model and out.suffix.lower() != ".json":
         raise EnspruneError("Saved predictions give a selection, not a model. End --out in .json.")
@@ -27,6 +31,8 @@ def write_result(model: Any, selection: Selection, X: Any, path: Path) -> None:
     if suffix not in (".onnx", ".pkl", ".pickle", ".joblib"):
         save(selection if suffix == ".json" else model, path)
         return
-    content = model.to_onnx(X).SerializeToString() if suffix == ".onnx" else pickle.dumps(model.export())
+    content = (
+        model.to_onnx(X).SerializeToString() if suffix == ".onnx" else pickle.dumps(model.export())
+    )
     with replacing(path) as scratch:
         scratch.write_bytes(content)

@@ -16,7 +16,7 @@ def plain(value: Any) -> Any:
 
 def selection_to_json(selection: Selection, complete: bool) -> dict[str, Any]:
     """With `complete`, the whole ordering and any new leaves go in too."""
-    document = {
+    document: dict[str, Any] = {
         "indices": selection.indices,
         "weights": selection.weights,
         "intercept": selection.intercept,
@@ -37,13 +37,12 @@ def selection_to_json(selection: Selection, complete: bool) -> dict[str, Any]:
 def selection_from_json(document: dict[str, Any]) -> Selection:
     path = trees = None
     if "path" in document:
-        steps = [s if isinstance(s, int) else selection_from_json(s) for s in document["path"]["steps"]]
+        steps = [
+            s if isinstance(s, int) else selection_from_json(s) for s in document["path"]["steps"]
+        ]
         path = Path(selection_from_json(document["path"]["whole"]), steps)
     if "trees" in document:
-        trees = [
-            [Tree(**{k: np.array(v) if isinstance(v, list) else v for k, v in tree.items()}) for tree in member]
-            for member in document["trees"]
-        ]
+        trees = [[_tree(**tree) for tree in member] for member in document["trees"]]
     return Selection(
         document["indices"],
         document["weights"],
@@ -52,3 +51,7 @@ def selection_from_json(document: dict[str, Any]) -> Selection:
         trees=trees,
         path=path,
     )
+
+
+def _tree(values: Any, children: Any, **rest: Any) -> Tree:
+    return Tree(values=np.array(values), children=children and np.array(children), **rest)

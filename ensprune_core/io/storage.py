@@ -43,7 +43,9 @@ def save(what: Any, path: StrPath) -> None:
     try:
         payload = skops.io.dumps(members)
     except Exception as error:
-        raise EnspruneError(f"This model cannot be stored safely ({error}). Pickle it instead.") from error
+        raise EnspruneError(
+            f"This model cannot be stored safely ({error}). Pickle it instead."
+        ) from error
     with replacing(path) as scratch, zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr(_MANIFEST, json.dumps(manifest, default=plain))
         archive.writestr(_MEMBERS, payload)
@@ -77,7 +79,11 @@ def load(path: StrPath, *, trust: bool = False) -> Any:
 
 
 def _stamp(kind: str) -> dict[str, Any]:
-    return {"format": f"ensprune-{kind}", "version": VERSION, "written_by": metadata.version("ensprune")}
+    return {
+        "format": f"ensprune-{kind}",
+        "version": VERSION,
+        "written_by": metadata.version("ensprune"),
+    }
 
 
 def _checked(document: dict[str, Any], kind: str) -> dict[str, Any]:
@@ -130,8 +136,15 @@ def _archive(content: bytes, trust: bool) -> Any:
         manifest = _checked(json.loads(archive.read(_MANIFEST)), "model")
         members = _skops(archive.read(_MEMBERS), trust)
     selection = selection_from_json(manifest["selection"])
-    pool = Pool(members["model"], resolve(manifest["adapter"], "adapter"), members["steps"], manifest["name"])
+    pool = Pool(
+        members["model"],
+        resolve(manifest["adapter"], "adapter"),
+        members["steps"],
+        manifest["name"],
+    )
     fusion = manifest["fusion"] and resolve(manifest["fusion"], "fusion")
-    small = Small(pool, fusion, selection.renumbered(), members["state"], manifest["no_native_form"])
+    small = Small(
+        pool, fusion, selection.renumbered(), members["state"], manifest["no_native_form"]
+    )
     columns = manifest["columns"] and tuple(manifest["columns"])
     return fitted(selection, small, columns, manifest["n_features"])

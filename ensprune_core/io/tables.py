@@ -65,18 +65,34 @@ def name_of(source: StrPath) -> str:
     return Path(Path(source).name.removesuffix(".gz")).stem
 
 
-def table_of(name: str, source: Source, target: str | None = None, drop: Sequence[str] = (), task: str | None = None) -> Table:
+def table_of(
+    name: str,
+    source: Source,
+    target: str | None = None,
+    drop: Sequence[str] = (),
+    task: str | None = None,
+) -> Table:
     if task not in (None, "classification", "regression"):
         raise EnspruneError(f"The task must be classification or regression, not {task!r}.")
     names = list(source.frame.columns)
-    dropped = {column_named(names, column) for column in ([drop] if isinstance(drop, str) else drop)}
+    dropped = {
+        column_named(names, column) for column in ([drop] if isinstance(drop, str) else drop)
+    }
     kept = [column for column in names if column not in dropped]
-    target = column_named(names, target) if target is not None else source.target or _usual_target(kept)
+    target = (
+        column_named(names, target) if target is not None else source.target or _usual_target(kept)
+    )
     if target not in kept or len(kept) < 2:
-        raise EnspruneError(f"{name} needs the target and at least one feature, but has only the columns {kept[:10]}. Check the separator and --drop.")
+        raise EnspruneError(
+            f"{name} needs the target and at least one feature, but has only the columns "
+            f"{kept[:10]}. Check the separator and --drop."
+        )
     frame = source.columns(kept)
     if (gaps := frame[target].isna()).any() and not gaps.all():
-        warn(f"{gaps.sum()} rows have no {target!r}, the first at line {gaps.idxmax()}. They are left out.")
+        warn(
+            f"{gaps.sum()} rows have no {target!r}, the first at line {gaps.idxmax()}. They are "
+            "left out."
+        )
     frame = frame[~gaps].reset_index(drop=True)
     if frame.empty:
         raise EnspruneError(f"{name} has no rows with a value for the target {target!r}.")
@@ -96,7 +112,10 @@ def bundled() -> Source:
 def column_named(names: list[str], wanted: object) -> str:
     """The column of that name, else of that name in another case, else at that position."""
     wanted = str(wanted).strip()
-    for matches in ([n for n in names if n == wanted], [n for n in names if n.lower() == wanted.lower()]):
+    for matches in (
+        [n for n in names if n == wanted],
+        [n for n in names if n.lower() == wanted.lower()],
+    ):
         if len(matches) == 1:
             return matches[0]
     if wanted.isdecimal() and int(wanted) < len(names):
@@ -110,7 +129,12 @@ def features_of(frame: Any) -> Any:
     def plain(column: Any) -> Any:
         if column.dtype.kind in "iuf":
             return column.astype(float)
-        return column.astype(object).map(str, na_action="ignore").astype(object).where(column.notna(), np.nan)
+        return (
+            column.astype(object)
+            .map(str, na_action="ignore")
+            .astype(object)
+            .where(column.notna(), np.nan)
+        )
 
     return pd.DataFrame({name: plain(column) for name, column in frame.items()})
 
@@ -146,7 +170,9 @@ def _targets(column: Any, task: str | None) -> tuple[Array, str]:
             "which are no classes to learn. Name the right column with --target."
         )
     folded = [str(label).casefold() for label in classes]
-    if alike := [label for label, key in zip(classes, folded, strict=True) if folded.count(key) > 1]:
+    if alike := [
+        label for label, key in zip(classes, folded, strict=True) if folded.count(key) > 1
+    ]:
         warn(f"The labels {alike[:6]} differ only by case. They stay distinct classes.")
     return y, task
 
@@ -154,8 +180,15 @@ def _targets(column: Any, task: str | None) -> tuple[Array, str]:
 def _warn_of_ids(X: Any) -> None:
     for position, (name, column) in enumerate(X.items()):
         numeric = column.dtype.kind == "f"
-        if len(column) < 20 or column.nunique() < 0.9 * len(column) or (numeric and (column % 1).any()):
+        if (
+            len(column) < 20
+            or column.nunique() < 0.9 * len(column)
+            or (numeric and (column % 1).any())
+        ):
             continue
         called = re.search(r"(?i:(^|[\W_])(id|index))$|[a-z]I[dD]$", name)
         if not numeric or called or position == 0 or column.is_monotonic_increasing:
-            warn(f"The column {name!r} looks like an id, which a model can only memorise. Leave it out with --drop.")
+            warn(
+                f"The column {name!r} looks like an id, which a model can only memorise. Leave it "
+                "out with --drop."
+            )

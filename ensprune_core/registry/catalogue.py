@@ -157,7 +157,9 @@ def _entry(name: str, cls: type[Component], package: str) -> Entry:
         raise PluginError(f"The name {name!r} must be a letter, then letters, digits or hyphens.")
     if not isinstance(cls, type) or not issubclass(cls, tuple(KINDS.values())):
         bases = ", ".join(base.__name__ for base in KINDS.values())
-        raise PluginError(f"'{name}' must be a class, not an instance, derived from one of {bases}.")
+        raise PluginError(
+            f"'{name}' must be a class, not an instance, derived from one of {bases}."
+        )
     if missing := sorted(cls.__abstractmethods__):
         raise PluginError(f"'{name}' must define {', '.join(missing)}.")
     return Entry(canonical(name), cls, package)

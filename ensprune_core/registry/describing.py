@@ -14,7 +14,9 @@ def parameters(entry: Entry) -> list[str]:
     found = []
     for field in fields_of(entry.cls):
         name, default = field.name.replace("_", "-"), printed_default(field)
-        options = typing.get_args(field.type) if typing.get_origin(field.type) is typing.Literal else ()
+        options = (
+            typing.get_args(field.type) if typing.get_origin(field.type) is typing.Literal else ()
+        )
         others = "".join(f" or {option}" for option in options if option != default)
         found.append(name if default is None else f"{name}={default}{others}")
     return found
@@ -36,7 +38,9 @@ def facts(entry: Entry) -> dict[str, str]:
     found = {
         "Parameters": ", ".join(parameters(entry)),
         "Needs": needs(entry),
-        "More diverse": directions[cls.higher_is_diverse] if hasattr(cls, "higher_is_diverse") else "",
+        "More diverse": directions[cls.higher_is_diverse]
+        if hasattr(cls, "higher_is_diverse")
+        else "",
         "Cost": cls.cost,
         "Reference": cls.reference,
         "This project's reading": cls.reading,
@@ -47,13 +51,19 @@ def facts(entry: Entry) -> dict[str, str]:
 def description(entry: Entry) -> str:
     lines = [f"{key}: {value}" for key, value in ({"Parameters": "none"} | facts(entry)).items()]
     title = f"{entry.kind}:{entry.name}, from {entry.package}"
-    return "\n\n".join(filter(None, [title, inspect.cleandoc(entry.cls.__doc__ or ""), "\n".join(lines)]))
+    return "\n\n".join(
+        filter(None, [title, inspect.cleandoc(entry.cls.__doc__ or ""), "\n".join(lines)])
+    )
 
 
 def listing(entries: list[Entry]) -> str:
-    names, packages = (max((len(getattr(e, key)) for e in entries), default=0) for key in ("name", "package"))
+    names, packages = (
+        max((len(getattr(e, key)) for e in entries), default=0) for key in ("name", "package")
+    )
     return "\n\n".join(
-        "\n".join([kind, *(f"  {e.name:{names}}  {e.package:{packages}}  {e.summary}" for e in group)])
+        "\n".join(
+            [kind, *(f"  {e.name:{names}}  {e.package:{packages}}  {e.summary}" for e in group)]
+        )
         for kind, group in itertools.groupby(entries, lambda entry: entry.kind)
     )
 
@@ -69,6 +79,10 @@ def catalogue_page(entries: list[Entry]) -> str:
                 blocks.append(entry.summary)
                 continue
             blocks.append(inspect.cleandoc(entry.cls.__doc__ or ""))
-            shown = facts(entry) | ({"Parameters": ", ".join(f"`{p}`" for p in parameters(entry))} if parameters(entry) else {})
+            shown = facts(entry) | (
+                {"Parameters": ", ".join(f"`{p}`" for p in parameters(entry))}
+                if parameters(entry)
+                else {}
+            )
             blocks.append("\n".join(f"- {key}: {value}" for key, value in shown.items()))
     return "\n\n".join(blocks) + "\n"

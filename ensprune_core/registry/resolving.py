@@ -2,7 +2,7 @@
 
 import types
 import typing
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, TypeVar, overload
 
 import attrs
@@ -26,7 +26,7 @@ _SCALARS: dict[Any, tuple[str, Any]] = {
 
 
 @overload
-def resolve(spec: Any, kind: type[T]) -> T: ...
+def resolve(spec: Any, kind: Callable[..., T]) -> T: ...
 @overload
 def resolve(spec: Any, kind: str | None = None) -> Any: ...
 def resolve(spec: Any, kind: Any = None) -> Any:

@@ -1,4 +1,4 @@
-"""Pictures. Each function draws on the matplotlib axes it is given, or new ones, and returns them."""
+"""Pictures. Each function draws on the given matplotlib axes, or new ones, and returns them."""
 
 from .divp import plot_graph, plot_search, plot_weights, write_graphml
 from .pools import plot_curve, plot_diversity, plot_kappa_error

@@ -24,7 +24,9 @@ def _graph(selection: Selection) -> Any:
     bits = np.unpackbits(np.frombuffer(bytes.fromhex(_detail(selection, "graph")), np.uint8))
     adjacent = bits[: len(colours) ** 2].reshape(len(colours), -1)
     graph, kept = nx.Graph(), set(selection.indices.tolist())
-    graph.add_nodes_from((i, {"colour": colour, "kept": i in kept}) for i, colour in enumerate(colours))
+    graph.add_nodes_from(
+        (i, {"colour": colour, "kept": i in kept}) for i, colour in enumerate(colours)
+    )
     graph.add_edges_from(np.argwhere(np.triu(adjacent)).tolist())
     return graph
 
@@ -44,15 +46,29 @@ def plot_graph(selection: Selection, ax: Any = None) -> Any:
     graph, colours = _graph(selection), _detail(selection, "colouring")
     order = sorted(graph, key=lambda node: (colours[node], node))
     places = nx.circular_layout(order)
-    ax = axes(ax, f"Similar members are joined: {len(set(colours))} colours, the ringed class is kept")
+    ax = axes(
+        ax, f"Similar members are joined: {len(set(colours))} colours, the ringed class is kept"
+    )
     edges = list(graph.edges)[:: 1 + len(graph.edges) // _MOST_EDGES]
-    nx.draw_networkx_edges(graph, places, edges, ax=ax, edge_color=MUTED, alpha=min(0.8, 0.08 + 60 / (1 + len(edges))), width=0.6)
+    nx.draw_networkx_edges(
+        graph,
+        places,
+        edges,
+        ax=ax,
+        edge_color=MUTED,
+        alpha=min(0.8, 0.08 + 60 / (1 + len(edges))),
+        width=0.6,
+    )
     kept, size = np.isin(order, selection.indices), min(160, 4000 / len(order))
     nx.draw_networkx_nodes(
-        graph, places, order, ax=ax,
+        graph,
+        places,
+        order,
+        ax=ax,
         node_size=np.where(kept, 2.5 * size, size),
         node_color=[f"C{colours[node] % 10}" for node in order],
-        edgecolors=DARK, linewidths=np.where(kept, 1.8, 0),
+        edgecolors=DARK,
+        linewidths=np.where(kept, 1.8, 0),
     )
     ax.set_aspect("equal")
     ax.set_axis_off()
@@ -75,6 +91,12 @@ def plot_search(selection: Selection, ax: Any = None) -> Any:
     ax = axes(ax, "Search progress", "evaluations", "loss on the selection rows")
     real = history < 1e30  # An empty subset's loss is a stand-in.
     ax.scatter(steps[real], history[real], s=6, color=MUTED, linewidths=0, label="evaluated")
-    ax.step(steps[real], np.minimum.accumulate(history)[real], where="post", color=ACCENT, label="best so far")
+    ax.step(
+        steps[real],
+        np.minimum.accumulate(history)[real],
+        where="post",
+        color=ACCENT,
+        label="best so far",
+    )
     ax.legend(frameon=False)
     return ax

@@ -23,12 +23,19 @@ class Section:
     figures: Sequence[Callable[..., Any]] = ()
 
 
-def write_page(path: StrPath, title: str, verdicts: Sequence[str], sections: Sequence[Section]) -> None:
+def write_page(
+    path: StrPath, title: str, verdicts: Sequence[str], sections: Sequence[Section]
+) -> None:
     import jinja2
 
     source = resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8")
     template = jinja2.Environment(autoescape=True, trim_blocks=True).from_string(source)
-    write_text(path, template.render(title=title, verdicts=verdicts, sections=sections, cells=cells, picture=_picture))
+    write_text(
+        path,
+        template.render(
+            title=title, verdicts=verdicts, sections=sections, cells=cells, picture=_picture
+        ),
+    )
 
 
 def _picture(draw: Callable[..., Any]) -> dict[str, str]:
@@ -36,7 +43,11 @@ def _picture(draw: Callable[..., Any]) -> dict[str, str]:
 
     figure, content = Figure(figsize=(7.2, 4.2), layout="constrained"), io.BytesIO()
     ax = draw(ax=figure.add_subplot())
-    labels = max(len(ax.get_yticklabels()) * (not ax.images), len(ax.texts), len(ax.lines) * bool(ax.get_legend()))
+    labels = max(
+        len(ax.get_yticklabels()) * (not ax.images),
+        len(ax.texts),
+        len(ax.lines) * bool(ax.get_legend()),
+    )
     figure.set_figheight(max(4.2, 0.3 * labels))
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # The tables still show such names.

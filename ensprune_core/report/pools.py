@@ -41,16 +41,29 @@ def plot_diversity(outputs: PoolOutputs, measure: Any = None, ax: Any = None) ->
     return ax
 
 
-def plot_kappa_error(outputs: PoolOutputs, selection: Selection | None = None, ax: Any = None) -> Any:
+def plot_kappa_error(
+    outputs: PoolOutputs, selection: Selection | None = None, ax: Any = None
+) -> Any:
     """Each pair of classifiers by its agreement and its mean error. Kept pairs stand out."""
     kappa = diversity_matrix(outputs, "kappa" if outputs.has("unseen") else "kappa-labels")
     errors = np.diag(diversity_matrix(outputs, "double-fault"))
     i, j = np.triu_indices(outputs.n_members, 1)
     kept = np.isin(np.arange(outputs.n_members), [] if selection is None else selection.indices)
     ax = axes(ax, "Kappa-error diagram", "kappa (lower is more diverse)", "mean error of the pair")
-    for pairs, colour, label in ((~(kept[i] & kept[j]), MUTED, "all pairs"), (kept[i] & kept[j], ACCENT, "kept pairs")):
+    for pairs, colour, label in (
+        (~(kept[i] & kept[j]), MUTED, "all pairs"),
+        (kept[i] & kept[j], ACCENT, "kept pairs"),
+    ):
         some = np.flatnonzero(pairs)[:: 1 + pairs.sum() // _MOST_POINTS]
         if len(some):
-            ax.scatter(kappa[i, j][some], (errors[i] + errors[j])[some] / 2, s=10, color=colour, alpha=0.7, linewidths=0, label=label)
+            ax.scatter(
+                kappa[i, j][some],
+                (errors[i] + errors[j])[some] / 2,
+                s=10,
+                color=colour,
+                alpha=0.7,
+                linewidths=0,
+                label=label,
+            )
     ax.legend(frameon=False)
     return ax

@@ -25,14 +25,33 @@ def plot_critical_difference(ranks: Any, critical_difference: float, ax: Any = N
     reach = np.searchsorted(values, values + critical_difference, side="right") - 1
     groups = [(i, j) for i, j in enumerate(reach) if j > i and (i == 0 or j > reach[i - 1])]
     for level, (i, j) in enumerate(groups):
-        ax.plot([values[i] - 0.04, values[j] + 0.04], [0.5 + 0.4 * level] * 2, color=ACCENT, linewidth=3, zorder=3)
+        ax.plot(
+            [values[i] - 0.04, values[j] + 0.04],
+            [0.5 + 0.4 * level] * 2,
+            color=ACCENT,
+            linewidth=3,
+            zorder=3,
+        )
     top, half = 1 + 0.4 * len(groups), (count + 1) // 2
     for i, (label, rank) in enumerate(ranks.items()):
         left = i < half
         depth, edge = top + (i if left else count - 1 - i), 0.8 if left else count + 0.2
         ax.plot([rank, rank, edge], [0, depth, depth], color=DARK, linewidth=0.8)
-        ax.annotate(f"{text(label, 30)} ({rank:.2f})", (edge, depth), (-3 if left else 3, 0), textcoords="offset points", ha="right" if left else "left", va="center", fontsize=8)
-    ax.set(xlim=(0.8, count + 0.2), ylim=(top + half - 0.5, 0), yticks=[], xticks=range(1, count + 1, 1 + count // 16))
+        ax.annotate(
+            f"{text(label, 30)} ({rank:.2f})",
+            (edge, depth),
+            (-3 if left else 3, 0),
+            textcoords="offset points",
+            ha="right" if left else "left",
+            va="center",
+            fontsize=8,
+        )
+    ax.set(
+        xlim=(0.8, count + 0.2),
+        ylim=(top + half - 0.5, 0),
+        yticks=[],
+        xticks=range(1, count + 1, 1 + count // 16),
+    )
     ax.xaxis.tick_top()
     ax.spines[["left", "bottom"]].set_visible(False)
     ax.spines["top"].set_visible(True)
@@ -41,7 +60,9 @@ def plot_critical_difference(ranks: Any, critical_difference: float, ax: Any = N
 
 def plot_ablation(effects: Any, ax: Any = None) -> Any:
     """Each method's paired difference with its interval, from `Summary.versus`."""
-    ax = axes(ax, "Effects, with 95% intervals", f"score less that of {text(effects['against'].iloc[0])}")
+    ax = axes(
+        ax, "Effects, with 95% intervals", f"score less that of {text(effects['against'].iloc[0])}"
+    )
     rows = _rows(ax, effects["method"])
     colours = np.where((effects["low"] > 0) | (effects["high"] < 0), ACCENT, MUTED)
     ax.axvline(0, color=DARK, linewidth=0.8)
@@ -52,13 +73,21 @@ def plot_ablation(effects: Any, ax: Any = None) -> Any:
 
 def plot_study_sizes(results: Any, ax: Any = None) -> Any:
     """Each method's mean size against its mean score, from a study's results for one pool."""
-    means = results.astype({"size": float}).groupby(["method", "requested"], sort=False)[["size", "score"]].mean()
+    means = (
+        results.astype({"size": float})
+        .groupby(["method", "requested"], sort=False)[["size", "score"]]
+        .mean()
+    )
     ax = axes(ax, "Size against quality", "members", "test score")
     baselines = {"full": "*", "first-k": "s", "random-k": "x", "best-single": "v"}
     lines, labels = [], []
     for i, (method, part) in enumerate(means.groupby("method", sort=False)):
         part = part.sort_values("size")
-        look = {"color": DARK, "marker": baselines[method], "linestyle": ":"} if method in baselines else {"color": f"C{i % 10}", "marker": "oD^"[i // 10 % 3]}
+        look = (
+            {"color": DARK, "marker": baselines[method], "linestyle": ":"}
+            if method in baselines
+            else {"color": f"C{i % 10}", "marker": "oD^"[i // 10 % 3]}
+        )
         lines += ax.plot(part["size"], part["score"], **look)
         labels.append(text(method))
     log_sizes(ax)

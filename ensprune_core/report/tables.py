@@ -6,7 +6,17 @@ from typing import Any
 import pandas as pd
 
 _DECIMALS = {"size": 1, "rank": 2, "predict ms": 2}
-_LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}", "*": "{*}"}
+_LATEX = {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "]": "{]}",
+    "*": "{*}",
+}
 
 
 def cells(frame: Any) -> list[list[str]]:
@@ -35,7 +45,9 @@ def as_text(frame: Any) -> str:
 
 
 def as_markdown(frame: Any) -> str:
-    header, *rows = ([re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", cell) for cell in row] for row in cells(frame))
+    header, *rows = (
+        [re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", cell) for cell in row] for row in cells(frame)
+    )
     rule = ["---:" if dtype.kind in "iuf" else "---" for dtype in frame.dtypes]
     return "".join(f"| {' | '.join(row)} |\n" for row in [header, rule, *rows])
 
@@ -44,9 +56,23 @@ def as_latex(frame: Any) -> str:
     """A tabular for the booktabs package."""
 
     def line(row: list[str]) -> str:
-        escaped = (re.sub(r"[\\~^<>|\[\]*&%$#_{}]", lambda m: _LATEX.get(m[0], "\\" + m[0]), c) for c in row)
+        escaped = (
+            re.sub(r"[\\~^<>|\[\]*&%$#_{}]", lambda m: _LATEX.get(m[0], "\\" + m[0]), c)
+            for c in row
+        )
         return " & ".join(escaped) + r" \\"
 
     header, *rows = map(line, cells(frame))
     columns = "".join("r" if dtype.kind in "iuf" else "l" for dtype in frame.dtypes)
-    return "\n".join([rf"\begin{{tabular}}{{{columns}}}", r"\toprule", header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}", ""])
+    return "\n".join(
+        [
+            rf"\begin{{tabular}}{{{columns}}}",
+            r"\toprule",
+            header,
+            r"\midrule",
+            *rows,
+            r"\bottomrule",
+            r"\end{tabular}",
+            "",
+        ]
+    )

@@ -1,11 +1,10 @@
 """The variants of a method that differ in one stage."""
 
 import contextlib
-import copy
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ..interfaces import KINDS, Component, Method, PairwiseMeasure
+from ..interfaces import Component, Method
 from ..registry import components, resolve
 from ..registry.parsing import parse
 from ..registry.resolving import with_arguments
@@ -25,7 +24,11 @@ def variants(spec: Any, vary: Sequence[str]) -> dict[str, Method]:
 def _stages(method: Method) -> list[str]:
     """The fields that hold components."""
     params = method.get_params(deep=False)
-    return [name for name, value in params.items() if isinstance(value[0] if isinstance(value, tuple) and value else value, Component)]
+    return [
+        name
+        for name, value in params.items()
+        if isinstance(value[0] if isinstance(value, tuple) and value else value, Component)
+    ]
 
 
 def _varied(method: Method, stage: str) -> Iterator[Method]:
@@ -43,9 +46,13 @@ def _varied(method: Method, stage: str) -> Iterator[Method]:
     current = getattr(method, name)
     if isinstance(current, tuple):
         without = [current[:i] + current[i + 1 :] for i in range(len(current))]
-        options: list[Any] = [option for option in [*without, *((item,) for item in current)] if option]
+        options: list[Any] = [
+            option for option in [*without, *((item,) for item in current)] if option
+        ]
     else:
-        options = [kind for kind in components(current.kind) if kind != str(current).partition("(")[0]]
+        options = [
+            kind for kind in components(current.kind) if kind != str(current).partition("(")[0]
+        ]
     for option in options:
         # One that has no default form, or is not of the subclass that the stage takes, is no swap.
         with contextlib.suppress(EnspruneError):

@@ -1,22 +1,16 @@
 """What a study is: data sets by pools by methods by sizes, over repeated folds."""
 
-import hashlib
-import inspect
-import json
-import marshal
 import numbers
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import attrs
-import joblib
-import numpy as np
 import pandas as pd
 from sklearn.metrics import get_scorer_names
 
 from ..estimators.pool import is_fitted
-from ..estimators.request import Request, seed_of, stream
+from ..estimators.request import Request, as_fusion, as_objective, seed_of, stream
 from ..estimators.rows import Rows
 from ..estimators.training import as_recipe
 from ..interfaces import Component, Method, PoolBuilder
@@ -42,7 +36,9 @@ def tables_of(data: Any, target: str | None, drop: Sequence[str], task: str | No
         if isinstance(item, tuple) and name is not None:
             rows = Rows.checked(*item)
             frame = pd.DataFrame(rows.X).rename(columns=str).reset_index(drop=True)
-            item = table_of(name, Source(frame.assign(**{"(target)": rows.y})), "(target)", drop, task)
+            item = table_of(
+                name, Source(frame.assign(**{"(target)": rows.y})), "(target)", drop, task
+            )
         elif isinstance(item, str | Path):
             item = read_table(item, target, drop=drop, task=task)
         elif not isinstance(item, Table):
@@ -50,14 +46,18 @@ def tables_of(data: Any, target: str | None, drop: Sequence[str], task: str | No
         tables.append(attrs.evolve(item, name=str(name or item.name)))
     names = [table.name for table in tables]
     if not names or len(set(names)) < len(names):
-        raise EnspruneError(f"A study needs data sets with distinct names, not {names}. Rename one.")
+        raise EnspruneError(
+            f"A study needs data sets with distinct names, not {names}. Rename one."
+        )
     return tables
 
 
 def sampled(table: Table, max_rows: int | None, seed: int) -> Table:
     if max_rows is None or len(table.y) <= max_rows:
         return table
-    rows = Rows(table.X, table.y).split(1 - max_rows / len(table.y), table.task, stream(seed, "sample"))[0]
+    rows = Rows(table.X, table.y).split(
+        1 - max_rows / len(table.y), table.task, stream(seed, "sample")
+    )[0]
     assert rows.y is not None
     return attrs.evolve(table, X=rows.X.reset_index(drop=True), y=rows.y)
 
@@ -66,21 +66,31 @@ def _methods(given: Any) -> dict[str, Method]:
     if isinstance(given, Mapping):
         methods = {str(label): resolve(spec, Method) for label, spec in given.items()}
     else:
-        methods = {str(method): method for method in (resolve(spec, Method) for spec in listed(given))}
+        methods = {
+            str(method): method for method in (resolve(spec, Method) for spec in listed(given))
+        }
     if str(methods.get("best-single")) == "best-single" and len(methods) > 1:
         del methods["best-single"]  # It is always there.
-    if not methods or (methods.keys() & set(BASELINES) and list(map(str, methods.values())) != ["best-single"]):
-        raise EnspruneError(f"A study needs at least one method, and {BASELINES} name its baselines.")
+    if not methods or (
+        methods.keys() & set(BASELINES) and list(map(str, methods.values())) != ["best-single"]
+    ):
+        raise EnspruneError(
+            f"A study needs at least one method, and {BASELINES} name its baselines."
+        )
     return methods
 
 
 def _pools(given: Any) -> dict[str, Any]:
-    named = given.items() if isinstance(given, Mapping) else [(None, item) for item in listed(given)]
+    named = (
+        given.items() if isinstance(given, Mapping) else [(None, item) for item in listed(given)]
+    )
     pools = {}
     for name, item in named:
         recipe = as_recipe(item)
         if not isinstance(recipe, PoolBuilder) and is_fitted(recipe):
-            raise EnspruneError("A study trains its pool in every fold, so the pool must be unfitted.")
+            raise EnspruneError(
+                "A study trains its pool in every fold, so the pool must be unfitted."
+            )
         pools[str(name or " ".join(str(recipe).split()))] = recipe
     return pools
 
@@ -88,13 +98,17 @@ def _pools(given: Any) -> dict[str, Any]:
 def _count(least: int) -> Any:
     def check(_: Any, field: "attrs.Attribute[Any]", value: Any) -> None:
         if not isinstance(value, numbers.Integral) or int(value) < least:
-            raise EnspruneError(f"{field.name} must be a whole number from {least} up, not {value!r}.")
+            raise EnspruneError(
+                f"{field.name} must be a whole number from {least} up, not {value!r}."
+            )
 
     return check
 
 
 def _sizes(given: Any) -> list[int | float | None]:
-    return [Request(size=None if size == OWN_SIZE else size).size for size in listed(given)] or [None]
+    return [Request(size=None if size == OWN_SIZE else size).size for size in listed(given)] or [
+        None
+    ]
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -107,13 +121,15 @@ class Design:
     folds: int = attrs.field(default=6, validator=_count(2))
     repeats: int = attrs.field(default=1, validator=_count(1))
     seed: int = attrs.field(default=0, converter=seed_of)
-    fusion: Any = attrs.field(default=None, converter=lambda spec: Request(fusion=spec).fusion)
-    objective: Any = attrs.field(default=None, converter=lambda spec: Request(objective=spec).objective)
+    fusion: Any = attrs.field(default=None, converter=as_fusion)
+    objective: Any = attrs.field(default=None, converter=as_objective)
     metric: str | None = None
 
     def __attrs_post_init__(self) -> None:
         if self.metric is not None and self.metric not in get_scorer_names():
-            raise EnspruneError(f"No scorer is named '{self.metric}'.{suggest(self.metric, get_scorer_names())}")
+            raise EnspruneError(
+                f"No scorer is named '{self.metric}'.{suggest(self.metric, get_scorer_names())}"
+            )
 
     @property
     def components(self) -> list[Component]:

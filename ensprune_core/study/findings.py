@@ -15,7 +15,9 @@ from .statistics import ALPHA, Summary, summarise
 
 
 def title_of(summary: Summary) -> str:
-    size = "each method's own size" if summary.requested == OWN_SIZE else f"size {summary.requested}"
+    size = (
+        "each method's own size" if summary.requested == OWN_SIZE else f"size {summary.requested}"
+    )
     return f"{summary.pool}, {size}"
 
 
@@ -25,18 +27,23 @@ def verdict(summary: Summary, reference: str | None = None) -> str:
     own = [label for label in table.index if label not in BASELINES]
     if not own or not {"full", "first-k"} <= set(table.index):
         return "No method could be compared with the baselines."
-    label = reference if reference in own else own[0]
+    label = str(reference if reference in own else own[0])
     best = table.loc[label]
     lead = "scores" if label == reference or len(own) == 1 else "ranks best and scores"
     words = [
-        f"Over {summary.count} {summary.unit}, {label} {lead} {best['score']:.4f} with {best['size']:.1f} members, "
-        f"against {table.loc['full', 'score']:.4f} for the full pool and {best['first_k']:.4f} for the first k."
+        f"Over {summary.count} {summary.unit}, {label} {lead} {best['score']:.4f} with "
+        f"{best['size']:.1f} members, "
+        f"against {table.loc['full', 'score']:.4f} for the full pool and {best['first_k']:.4f} "
+        "for the first k."
     ]
     pair = summary.versus("first-k").set_index("method").loc[label]
     if best["score"] <= best["first_k"] + 1e-12:
         words.append("That is no better than the first k.")
     elif pair["p_holm"] >= ALPHA or pair["difference"] <= 0:
-        words.append(f"As far as these {summary.unit} can tell, that is no better than the first k (p = {pair['p_holm']:.2g}).")
+        words.append(
+            f"As far as these {summary.unit} can tell, that is no better than the first k (p = "
+            f"{pair['p_holm']:.2g})."
+        )
     else:
         words.append(f"It beats the first k (p = {pair['p_holm']:.2g}).")
     rivals = summary.versus(label)
@@ -53,35 +60,77 @@ def write_findings(results: Any, folder: Path, reference: str | None) -> None:
     write_text(folder / "results.csv", as_csv(results))
     summaries = summarise(results)
     for name, attribute in (("summary", "methods"), ("pairs", "pairs")):
-        parts = [getattr(s, attribute).assign(pool=s.pool, requested=s.requested) for s in summaries]
+        parts = [
+            getattr(s, attribute).assign(pool=s.pool, requested=s.requested) for s in summaries
+        ]
         table = pd.concat(parts) if parts else pd.DataFrame()
         for suffix, render in (("csv", as_csv), ("md", as_markdown), ("tex", as_latex)):
             write_text(folder / f"{name}.{suffix}", render(table))
     sections = [section for summary in summaries for section in _sections(summary, reference)]
     for pool, part in results[results["score"].notna()].groupby("pool", sort=False):
-        sections.append(Section(f"Size against score: {pool}", figures=[functools.partial(plot_study_sizes, part)]))
+        sections.append(
+            Section(
+                f"Size against score: {pool}", figures=[functools.partial(plot_study_sizes, part)]
+            )
+        )
     failures = results[results["error"].notna()]
     if len(failures):
-        causes = failures.groupby(["dataset", "method", "error"], sort=False).size().reset_index(name="cells")
-        sections.append(Section("Failed cells", "They run again when the study is resumed.", causes))
-    verdicts = [verdict(s, reference) if len(summaries) == 1 else f"{title_of(s)}: {verdict(s, reference)}" for s in summaries]
+        causes = (
+            failures.groupby(["dataset", "method", "error"], sort=False)
+            .size()
+            .reset_index(name="cells")
+        )
+        sections.append(
+            Section("Failed cells", "They run again when the study is resumed.", causes)
+        )
+    verdicts = [
+        verdict(s, reference) if len(summaries) == 1 else f"{title_of(s)}: {verdict(s, reference)}"
+        for s in summaries
+    ]
     verdicts += [f"{len(failures)} of {len(results)} cells failed."] * bool(len(failures))
-    write_page(folder / "report.html", "Ablation" if reference else "Comparison", verdicts, sections)
+    write_page(
+        folder / "report.html", "Ablation" if reference else "Comparison", verdicts, sections
+    )
 
 
 def _sections(summary: Summary, reference: str | None) -> list[Section]:
-    notes = [f"Means over {summary.count} {summary.unit}. first_k is the first members, at each method's own size."]
+    notes = [
+        f"Means over {summary.count} {summary.unit}. first_k is the first members, at each "
+        "method's own size."
+    ]
     if summary.friedman is not None:
         notes.append(f"Friedman's test gives p = {summary.friedman:.3g}.")
     if summary.left_out:
         notes.append(f"{summary.left_out} folds in which a method failed are left out for all.")
     ranks = summary.methods.set_index("method")["rank"]
-    diagram = [functools.partial(plot_critical_difference, ranks, summary.critical_difference)]
-    sections = [Section(title_of(summary), " ".join(notes), summary.methods, diagram if summary.critical_difference else [])]
+    critical = summary.critical_difference
+    diagram = [functools.partial(plot_critical_difference, ranks, critical)] if critical else []
+    sections = [
+        Section(
+            title_of(summary),
+            " ".join(notes),
+            summary.methods,
+            diagram,
+        )
+    ]
     if (against := reference or "full") in ranks.index and len(ranks) > 1:
         effects = summary.versus(against)
-        test = "Wilcoxon's signed ranks" if summary.unit == "data sets" else "a t-test corrected for overlapping folds"
+        test = (
+            "Wilcoxon's signed ranks"
+            if summary.unit == "data sets"
+            else "a t-test corrected for overlapping folds"
+        )
         shown = effects[~effects["method"].isin(BASELINES)] if reference else effects
-        text = f"Paired differences with 95% intervals; p is from {test}, and p_holm allows for the rows of this table."
-        sections.append(Section(f"Against {against}", text, effects.drop(columns="against"), [functools.partial(plot_ablation, shown)] * bool(len(shown))))
+        text = (
+            f"Paired differences with 95% intervals; p is from {test}, and p_holm allows for the "
+            "rows of this table."
+        )
+        sections.append(
+            Section(
+                f"Against {against}",
+                text,
+                effects.drop(columns="against"),
+                [functools.partial(plot_ablation, shown)] * bool(len(shown)),
+            )
+        )
     return sections

@@ -22,7 +22,9 @@ def digest(*parts: Any) -> str:
 
 def data_hash(table: Table) -> str:
     rows = pd.util.hash_pandas_object(table.X.assign(**{"(target)": table.y}), index=False)
-    return digest(table.task, list(table.X.columns), hashlib.sha256(np.asarray(rows).tobytes()).hexdigest())
+    return digest(
+        table.task, list(table.X.columns), hashlib.sha256(np.asarray(rows).tobytes()).hexdigest()
+    )
 
 
 def fingerprint(thing: Any) -> Any:
@@ -33,12 +35,22 @@ def fingerprint(thing: Any) -> Any:
         return joblib.hash(thing)
     cls = type(thing)
     if cls.__module__.startswith("ensprune_plugins."):
-        return [str(thing), {k: v for k, v in thing.get_params(deep=False).items() if _holds_objects(v)}]
+        return [
+            str(thing),
+            {k: v for k, v in thing.get_params(deep=False).items() if _holds_objects(v)},
+        ]
     try:
         code = Path(inspect.getfile(cls)).read_bytes()
     except (OSError, TypeError):  # Defined in a notebook.
         functions = (f.__code__ for f in vars(cls).values() if inspect.isfunction(f))
-        code = marshal.dumps([(c.co_code, c.co_names, [k for k in c.co_consts if not inspect.iscode(k)]) for c in functions if not c.co_name.startswith("__")], 2)
+        code = marshal.dumps(
+            [
+                (c.co_code, c.co_names, [k for k in c.co_consts if not inspect.iscode(k)])
+                for c in functions
+                if not c.co_name.startswith("__")
+            ],
+            2,
+        )
     return [cls.__qualname__, thing.get_params(deep=False), hashlib.sha256(code).hexdigest()]
 
 

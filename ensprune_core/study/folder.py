@@ -21,7 +21,11 @@ def versions() -> dict[str, str]:
     """Of Python, the libraries that decide results, and every installed plugin package."""
     packages = {"numpy", "scikit-learn", "scipy", "networkx", "optuna", "pandas"}
     packages |= {entry.package for entry in entries()}
-    found = {name: dist.version for name in sorted(packages) for dist in metadata.distributions(name=name)}
+    found = {
+        name: dist.version
+        for name in sorted(packages)
+        for dist in metadata.distributions(name=name)
+    }
     return {"python": platform.python_version(), **found}
 
 
@@ -36,13 +40,17 @@ class Folder:
         record = folder.path / "study.json"
         try:
             old = json.loads(record.read_bytes()) if record.exists() else None
-            if old is None and any((folder.path / name).exists() for name in ("results.csv", "report.html")):
+            if old is None and any(
+                (folder.path / name).exists() for name in ("results.csv", "report.html")
+            ):
                 raise ValueError("it holds results that are not a study's, which would be replaced")
             if old is not None and (old["format"] != FORMAT or old["version"] > VERSION):
                 raise ValueError("its study.json is another program's, or a later release's")
             (folder.path / "cells").mkdir(parents=True, exist_ok=True)
         except (OSError, ValueError, KeyError, TypeError) as error:
-            raise EnspruneError(f"Cannot keep a study in {path}: {error}. Name another folder.") from error
+            raise EnspruneError(
+                f"Cannot keep a study in {path}: {error}. Name another folder."
+            ) from error
         return folder
 
     def record(self, set_up: dict[str, Any]) -> None:
@@ -50,14 +58,19 @@ class Folder:
         write_text(self.path / "study.json", json.dumps(document, indent=2, default=plain) + "\n")
 
     def keep(self, key: str, result: Result) -> None:
-        write_text(self.path / "cells" / f"{key}.json", json.dumps({"result": result, "versions": self.versions}))
+        write_text(
+            self.path / "cells" / f"{key}.json",
+            json.dumps({"result": result, "versions": self.versions}),
+        )
 
     def find(self, key: str) -> tuple[Result, bool] | None:
-        """A finished cell, and whether other versions made it. A failed or damaged one runs again."""
+        """A finished cell, and whether other versions made it. A failed one runs again."""
         try:
             stored = json.loads((self.path / "cells" / f"{key}.json").read_bytes())
             result, made_with = stored["result"], stored["versions"]
         except (OSError, ValueError, KeyError):
             return None
-        differs = any(self.versions.get(name, version) != version for name, version in made_with.items())
+        differs = any(
+            self.versions.get(name, version) != version for name, version in made_with.items()
+        )
         return None if result["error"] else (result, differs)

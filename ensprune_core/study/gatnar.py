@@ -17,14 +17,25 @@ from .protocol import Bench
 from .runner import folds_of
 
 #: His eight measures under their registry names, and the correlations that he printed.
-MEASURES = ("kappa-fleiss", "disagreement", "double-fault", "q-statistic", "hamann", "difficulty", "generalized-diversity", "entropy-cc")
+MEASURES = (
+    "kappa-fleiss",
+    "disagreement",
+    "double-fault",
+    "q-statistic",
+    "hamann",
+    "difficulty",
+    "generalized-diversity",
+    "entropy-cc",
+)
 PUBLISHED = {
     10: (0.209, 0.387, 0.408, 0.421, 0.532, 0.324, 0.543, 0.412),
     100: (0.387, 0.402, 0.478, 0.471, 0.598, 0.539, 0.678, 0.578),
 }
 MOST_ROWS = 200
 #: Whether each of three members is right, for the eight kinds of row.
-_PATTERNS = np.array([[1, 0, 0], [0, 1, 0], [0, 0, 1], [0, 1, 1], [1, 0, 1], [1, 1, 0], [1, 1, 1], [0, 0, 0]])
+_PATTERNS = np.array(
+    [[1, 0, 0], [0, 1, 0], [0, 0, 1], [0, 1, 1], [1, 0, 1], [1, 1, 0], [1, 1, 1], [0, 0, 0]]
+)
 
 
 def ensembles(rows: int, accuracy: float) -> Array:
@@ -39,7 +50,9 @@ def ensembles(rows: int, accuracy: float) -> Array:
             f"The experiment takes up to {MOST_ROWS} rows, of which the accuracy must make a whole "
             f"number, neither none nor all. {rows} rows at {accuracy} do not."
         )
-    alone = np.array(list(itertools.combinations_with_replacement(range(min(right, rows - right) + 1), 3)))
+    alone = np.array(
+        list(itertools.combinations_with_replacement(range(min(right, rows - right) + 1), 3))
+    )
     found = []
     for excess in range(-rows, rows + 1):
         all_right = right - alone.sum(axis=1) - 2 * excess
@@ -51,7 +64,10 @@ def ensembles(rows: int, accuracy: float) -> Array:
 
 def experiment(rows: int, accuracy: float = 0.6) -> dict[str, Any]:
     """Each measure's correlation with the error, over all such ensembles."""
-    counts, measures = ensembles(rows, accuracy), [resolve(name, DiversityMeasure) for name in MEASURES]
+    counts, measures = (
+        ensembles(rows, accuracy),
+        [resolve(name, DiversityMeasure) for name in MEASURES],
+    )
     values = np.empty((len(counts), len(measures)))
     for i, count in enumerate(counts):
         report(f"Measuring ensembles of {rows} rows", i, len(counts))
@@ -64,7 +80,10 @@ def experiment(rows: int, accuracy: float = 0.6) -> dict[str, Any]:
         "rows": rows,
         "accuracy": accuracy,
         "ensembles": len(counts),
-        "correlations": {name: _correlation(column, errors) for name, column in zip(MEASURES, values.T, strict=True)},
+        "correlations": {
+            name: _correlation(column, errors)
+            for name, column in zip(MEASURES, values.T, strict=True)
+        },
         "published": published and dict(zip(MEASURES, published, strict=True)),
     }
 
@@ -74,7 +93,9 @@ def _correlation(values: Array, errors: Array) -> float | None:
     return float(np.corrcoef(values, errors)[0, 1]) if varies else None
 
 
-def on_real_pools(tables: list[Table], pools: Any, seed: int, members: int = 5, draws: int = 200) -> Any:
+def on_real_pools(
+    tables: list[Table], pools: Any, seed: int, members: int = 5, draws: int = 200
+) -> Any:
     """How each measure, taken on selection rows, correlates with test error over sub-ensembles.
 
     The sign is turned so that a positive value means that more diversity goes with less error.
@@ -87,21 +108,34 @@ def on_real_pools(tables: list[Table], pools: Any, seed: int, members: int = 5, 
         bench, rng = Bench(fold), stream(seed, "sub-ensembles")
         trial = bench.trial(bench.request("top-k", None))
         outputs = trial.job.outputs
-        usable = {n: m for n, m in usable_measures(outputs).items() if m.higher_is_diverse is not None}
+        usable = {
+            n: m for n, m in usable_measures(outputs).items() if m.higher_is_diverse is not None
+        }
         judge, samples = trial.job.judge(outputs), []
         for _ in range(draws):
             chosen = rng.permutation(outputs.n_members)[:members]
             part = outputs.take(chosen)
-            sample = {n: m.score(part) * (1 if m.higher_is_diverse else -1) for n, m in usable.items()}
+            sample = {
+                n: m.score(part) * (1 if m.higher_is_diverse else -1) for n, m in usable.items()
+            }
             sample["(members' accuracy)"] = -judge.member_losses[chosen].mean()
-            sample["(ensemble's accuracy)"] = -judge.losses(np.isin(np.arange(outputs.n_members), chosen)[None])[0]
+            sample["(ensemble's accuracy)"] = -judge.losses(
+                np.isin(np.arange(outputs.n_members), chosen)[None]
+            )[0]
             samples.append(sample | {"test": trial.score(Selection(chosen))})
         frame = pd.DataFrame(samples)
         scores = frame.pop("test").to_numpy()
         records += [
-            {"dataset": fold.table.name, "pool": fold.pool, "measure": name, "r": _correlation(column.to_numpy(), scores) or 0.0}
+            {
+                "dataset": fold.table.name,
+                "pool": fold.pool,
+                "measure": name,
+                "r": _correlation(column.to_numpy(), scores) or 0.0,
+            }
             for name, column in frame.items()
         ]
     by_data = pd.DataFrame(records).groupby(["pool", "measure"], sort=False)["r"]
     table = by_data.agg(correlation="mean", standard_error="sem").reset_index()
-    return table.sort_values(["pool", "correlation"], ascending=[True, False], kind="stable").reset_index(drop=True)
+    return table.sort_values(
+        ["pool", "correlation"], ascending=[True, False], kind="stable"
+    ).reset_index(drop=True)

@@ -1,6 +1,5 @@
 """One fold of a study: train a pool, ask it once, and run every method on the same outputs."""
 
-import functools
 import math
 import time
 import warnings
@@ -23,12 +22,14 @@ from ..interfaces import Component, Method, Objective, Refiner
 from ..io.preparing import preparation
 from ..io.tables import Table
 from ..registry import register, resolve
-from ..values import Array, PoolOutputs, split_rows
+from ..values import Array, split_rows
 from .design import BASELINES, OWN_SIZE, Design
 from .fingerprints import digest
 
 Result = dict[str, Any]
-_BASELINE_METHODS = dict(zip(BASELINES, ("early-stopping", "early-stopping", "random", "best-single"), strict=True))
+_BASELINE_METHODS = dict(
+    zip(BASELINES, ("early-stopping", "early-stopping", "random", "best-single"), strict=True)
+)
 
 
 @attrs.frozen
@@ -51,15 +52,33 @@ class Fold:
     repeat: int
     number: int
     plugins: dict[tuple[str, str], type[Component]] = attrs.Factory(dict)
+    # Worked out once, here: in a worker, a run-time plugin has another fingerprint.
+    cells: list[Cell] = attrs.field(init=False)
 
-    @property
-    def cells(self) -> list[Cell]:
+    @cells.default
+    def _all_cells(self) -> list[Cell]:
         d = self.design
-        shared = digest(self.data_hash, d.pools[self.pool], d.folds, d.seed, d.fusion, d.objective, d.metric, self.repeat, self.number)
+        shared = digest(
+            self.data_hash,
+            d.pools[self.pool],
+            d.folds,
+            d.seed,
+            d.fusion,
+            d.objective,
+            d.metric,
+            self.repeat,
+            self.number,
+        )
         # With no size asked for, the baselines take that of the first method.
         first = next(iter(d.methods.values()))
         return [
-            Cell(digest(shared, size, d.methods.get(label) or [label, first if size is None else None]), label, size)
+            Cell(
+                digest(
+                    shared, size, d.methods.get(label) or [label, first if size is None else None]
+                ),
+                label,
+                size,
+            )
             for size in d.sizes
             for label in dict.fromkeys([*d.methods, *BASELINES])
         ]
@@ -90,7 +109,11 @@ class Fold:
         trains = (turn > 0) & ~selects
         # A class too rare to reach the training rows is learned from its selection rows.
         moved = selects & ~np.isin(strata, strata[trains])
-        return np.flatnonzero(trains | moved), np.flatnonzero(selects & ~moved), np.flatnonzero(turn == 0)
+        return (
+            np.flatnonzero(trains | moved),
+            np.flatnonzero(selects & ~moved),
+            np.flatnonzero(turn == 0),
+        )
 
 
 class Bench:
@@ -99,29 +122,43 @@ class Bench:
     def __init__(self, fold: Fold) -> None:
         self.fold, self.design, table = fold, fold.design, fold.table
         rows, (training, selection, test) = Rows(table.X, table.y), fold.split()
-        self.selection, self.test, self.known = rows[selection], rows[test], rows[np.union1d(training, selection)]
-        trainer = Trainer(self.design.pools[fold.pool], table.task, fold.seed("pool"), preparation(table.X))
+        self.selection, self.test, self.known = (
+            rows[selection],
+            rows[test],
+            rows[np.union1d(training, selection)],
+        )
+        trainer = Trainer(
+            self.design.pools[fold.pool], table.task, fold.seed("pool"), preparation(table.X)
+        )
         self.pool = Pool.open(trainer.fit(rows[training].X, rows[training].y, None))
         self._trials: dict[tuple[bool, bool], Trial] = {}
 
     def request(self, method: Any, size: int | float | None) -> Request:
         d = self.design
-        return Request(method=method, size=size, fusion=d.fusion, objective=d.objective, random_state=self.fold.seed("method"))
+        return Request(
+            method=method,
+            size=size,
+            fusion=d.fusion,
+            objective=d.objective,
+            random_state=self.fold.seed("method"),
+        )
 
     def trial(self, request: Request) -> Trial:
         """Refiners get the training rows too, as leaves need many; pruners get shared outputs."""
         plan = request.plan(self.pool.info).check()
         metric = self.design.metric and resolve(f"scorer(name={self.design.metric})", Objective)
         if isinstance(plan.method, Refiner):
-            job = attrs.evolve(job_on(self.pool, self.known, request), in_sample=True)
-            return attrs.evolve(Trial.on_rows(job, self.test), metric=metric or None)
+            refining = attrs.evolve(job_on(self.pool, self.known, request), in_sample=True)
+            return attrs.evolve(Trial.on_rows(refining, self.test), metric=metric or None)
         if (key := (plan.reads_probabilities, plan.needs("samples"))) not in self._trials:
             trial = Trial.on_rows(job_on(self.pool, self.selection, request), self.test)
             job, test = (attrs.evolve(part, given=part.outputs) for part in (trial.job, trial.test))
             self._trials[key] = attrs.evolve(trial, job=job, test=test, metric=metric or None)
         trial = self._trials[key].using(request)
         # A fresh copy, so that no method is timed with tables that another has paid for.
-        return attrs.evolve(trial, job=attrs.evolve(trial.job, given=attrs.evolve(trial.job.outputs)))
+        return attrs.evolve(
+            trial, job=attrs.evolve(trial.job, given=attrs.evolve(trial.job.outputs))
+        )
 
     def run(self, method: Method | str, size: int | float | None) -> Result:
         trial = self.trial(self.request(method, size))
@@ -130,7 +167,13 @@ class Bench:
         seconds = time.perf_counter() - start
         plain = self.trial(self.request("early-stopping", None))
         first_k = plain.score(plain.first(len(selection)))
-        return {"size": len(selection), "score": trial.score(selection), "first_k": first_k, "seconds": seconds, "error": None}
+        return {
+            "size": len(selection),
+            "score": trial.score(selection),
+            "first_k": first_k,
+            "seconds": seconds,
+            "error": None,
+        }
 
 
 def failed(error: BaseException) -> Result:
@@ -138,7 +181,9 @@ def failed(error: BaseException) -> Result:
     return dict.fromkeys(("size", "score", "first_k", "seconds")) | {"error": cause}
 
 
-def run_fold(fold: Fold, known: dict[str, Result], keep: Callable[[str, Result], None] | None) -> dict[str, Result]:
+def run_fold(
+    fold: Fold, known: dict[str, Result], keep: Callable[[str, Result], None] | None
+) -> dict[str, Result]:
     """Run the cells that are not `known`, handing each to `keep` as soon as it is finished."""
     for (_, name), cls in fold.plugins.items():
         register(name, cls)
@@ -170,7 +215,9 @@ def _cells(fold: Fold, results: dict[str, Result]) -> Iterator[tuple[str, Result
             first = next(other for other in cells if other.size is None)
             size = results[first.key]["size"] or math.ceil(n_members / 5)
         try:
-            result = bench.run(fold.design.methods.get(cell.label) or _BASELINE_METHODS[cell.label], size)
+            result = bench.run(
+                fold.design.methods.get(cell.label) or _BASELINE_METHODS[cell.label], size
+            )
         except Exception as error:
             result = failed(error)
         yield cell.key, result

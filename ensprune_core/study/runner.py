@@ -18,7 +18,19 @@ from .fingerprints import data_hash
 from .folder import Folder
 from .protocol import Fold, Result, failed, run_fold
 
-COLUMNS = ["dataset", "pool", "repeat", "fold", "method", "requested", "size", "score", "first_k", "seconds", "error"]
+COLUMNS = [
+    "dataset",
+    "pool",
+    "repeat",
+    "fold",
+    "method",
+    "requested",
+    "size",
+    "score",
+    "first_k",
+    "seconds",
+    "error",
+]
 Work = list[tuple[Fold, dict[str, Result]]]
 
 
@@ -31,38 +43,53 @@ def folds_of(design: Design, tables: list[Table]) -> list[Fold]:
     }
     for table in tables:
         if len(table.y) < 2 * design.folds:
-            raise EnspruneError(f"{table.name} has {len(table.y)} rows, too few for {design.folds} folds.")
+            raise EnspruneError(
+                f"{table.name} has {len(table.y)} rows, too few for {design.folds} folds."
+            )
     return [
         Fold(design, table, hashed, pool, repeat, number, plugins)
         for table, hashed in zip(tables, map(data_hash, tables), strict=True)
-        for pool, repeat, number in itertools.product(design.pools, range(design.repeats), range(design.folds))
+        for pool, repeat, number in itertools.product(
+            design.pools, range(design.repeats), range(design.folds)
+        )
     ]
 
 
-def run(design: Design, tables: list[Table], folder: Folder | None, jobs: int, scheduler: str | None) -> Any:
+def run(
+    design: Design, tables: list[Table], folder: Folder | None, jobs: int, scheduler: str | None
+) -> Any:
     """The results, in the design's order whatever the order of their arrival."""
     if not isinstance(jobs, int) or jobs == 0:
-        raise EnspruneError(f"jobs must be a number of processes, or -1 for all cores, not {jobs!r}.")
+        raise EnspruneError(
+            f"jobs must be a number of processes, or -1 for all cores, not {jobs!r}."
+        )
     folds = folds_of(design, tables)
-    cells = [fold.cells for fold in folds]
     results: dict[str, Result] = {}
     if folder is not None:
         folder.record(_set_up(design, folds))
-        found = {cell.key: stored for own in cells for cell in own if (stored := folder.find(cell.key))}
+        found = {
+            cell.key: stored
+            for fold in folds
+            for cell in fold.cells
+            if (stored := folder.find(cell.key))
+        }
         results = {key: result for key, (result, _) in found.items()}
         if older := sum(differs for _, differs in found.values()):
-            warn(f"{older} cells were made with other package versions. To redo them, delete {folder.path / 'cells'}.")
+            warn(
+                f"{older} cells were made with other package versions. To redo them, delete "
+                f"{folder.path / 'cells'}."
+            )
     work = [
-        (fold, {cell.key: results[cell.key] for cell in own if cell.key in results})
-        for fold, own in zip(folds, cells, strict=True)
-        if any(cell.key not in results for cell in own)
+        (fold, {cell.key: results[cell.key] for cell in fold.cells if cell.key in results})
+        for fold in folds
+        if any(cell.key not in results for cell in fold.cells)
     ]
     report("Running folds", 0, len(work))
     finished = _on_cluster(work, folder, scheduler) if scheduler else _here(work, folder, jobs)
     for done, new in enumerate(finished, start=1):
         results |= new
         report("Running folds", done, len(work))
-    rows = [fold.place(cell) | results[cell.key] for fold, own in zip(folds, cells, strict=True) for cell in own]
+    rows = [fold.place(cell) | results[cell.key] for fold in folds for cell in fold.cells]
     frame = pd.DataFrame(rows, columns=COLUMNS)
     return frame.astype({"size": "Int64", "score": float, "first_k": float, "seconds": float})
 
@@ -108,8 +135,15 @@ class _Task:
 
 def _set_up(design: Design, folds: list[Fold]) -> dict[str, Any]:
     return {
-        "data": {fold.table.name: fold.table.summary | {"hash": fold.data_hash} for fold in folds if not fold.number},
+        "data": {
+            fold.table.name: fold.table.summary | {"hash": fold.data_hash}
+            for fold in folds
+            if not fold.number
+        },
         "methods": {label: str(method) for label, method in design.methods.items()},
         "pools": list(design.pools),
-        **{name: getattr(design, name) for name in ("sizes", "folds", "repeats", "seed", "fusion", "objective", "metric")},
+        **{
+            name: getattr(design, name)
+            for name in ("sizes", "folds", "repeats", "seed", "fusion", "objective", "metric")
+        },
     }

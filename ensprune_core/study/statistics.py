@@ -44,16 +44,30 @@ class Summary:
 
     def versus(self, against: str) -> Any:
         """The pairs of every other method with one, with `p_holm` over just these."""
-        flipped = self.pairs.rename(columns={"method": "against", "against": "method", "wins": "losses", "losses": "wins", "low": "high", "high": "low"})
+        flipped = self.pairs.rename(
+            columns={
+                "method": "against",
+                "against": "method",
+                "wins": "losses",
+                "losses": "wins",
+                "low": "high",
+                "high": "low",
+            }
+        )
         flipped[["difference", "low", "high"]] *= -1
         both = pd.concat([self.pairs, flipped])
-        own = both[both["against"] == against].sort_values("difference", ascending=False, kind="stable")
+        own = both[both["against"] == against].sort_values(
+            "difference", ascending=False, kind="stable"
+        )
         return own.assign(p_holm=holm(own["p"].to_numpy())).reset_index(drop=True)
 
 
 def summarise(results: Any) -> list[Summary]:
     """A summary for each pool and requested size in the results of `compare` or `ablate`."""
-    found = (_summary(str(pool), str(size), part) for (pool, size), part in results.groupby(["pool", "requested"], sort=False))
+    found = (
+        _summary(str(pool), str(size), part)
+        for (pool, size), part in results.groupby(["pool", "requested"], sort=False)
+    )
     return [summary for summary in found if summary is not None]
 
 
@@ -73,15 +87,30 @@ def _summary(pool: str, requested: str, results: Any) -> Summary | None:
         return None
     several = complete["dataset"].nunique() > 1
     columns = ["score", "size", "first_k", "seconds"]
-    units = complete.astype({"size": float}).groupby([*(["dataset"] if several else fold), "method"], sort=False)[columns].mean()
+    units = (
+        complete.astype({"size": float})
+        .groupby([*(["dataset"] if several else fold), "method"], sort=False)[columns]
+        .mean()
+    )
     scores = units["score"].unstack()[complete["method"].unique()].round(12)
     n, k = scores.shape
     # Overlapping folds are not independent: the test share is added to 1 / n.
     inflation = 1 / n + (0 if several else 1 / max(1, results["fold"].nunique() - 1))
     ranks = scores.rank(axis=1, ascending=False)
-    methods = units.groupby("method", sort=False).mean().assign(standard_error=scores.std() * math.sqrt(inflation), rank=ranks.mean())
+    methods = (
+        units.groupby("method", sort=False)
+        .mean()
+        .assign(standard_error=scores.std() * math.sqrt(inflation), rank=ranks.mean())
+    )
     pairs = pd.DataFrame(
-        [{"method": a, "against": b, **_pair((scores[a] - scores[b]).round(12).to_numpy(), inflation, several)} for a, b in itertools.combinations(scores, 2)],
+        [
+            {
+                "method": a,
+                "against": b,
+                **_pair((scores[a] - scores[b]).round(12).to_numpy(), inflation, several),
+            }
+            for a, b in itertools.combinations(scores, 2)
+        ],
         columns=["method", "against", "difference", "low", "high", "wins", "ties", "losses", "p"],
     )
     friedman = None
@@ -90,13 +119,17 @@ def _summary(pool: str, requested: str, results: Any) -> Summary | None:
         friedman = 1.0 if alike else float(stats.friedmanchisquare(*scores.to_numpy().T).pvalue)
     critical = None
     if several and k > 1:
-        critical = float(stats.studentized_range.ppf(1 - ALPHA, k, np.inf) * math.sqrt(k * (k + 1) / (12 * n)))
+        critical = float(
+            stats.studentized_range.ppf(1 - ALPHA, k, np.inf) * math.sqrt(k * (k + 1) / (12 * n))
+        )
     return Summary(
         pool=pool,
         requested=requested,
         unit="data sets" if several else "folds",
         count=n,
-        methods=methods.sort_values("rank", kind="stable").reset_index()[["method", "score", "standard_error", "size", "first_k", "rank", "seconds"]],
+        methods=methods.sort_values("rank", kind="stable").reset_index()[
+            ["method", "score", "standard_error", "size", "first_k", "rank", "seconds"]
+        ],
         pairs=pairs.assign(p_holm=holm(pairs["p"].to_numpy(float))),
         friedman=friedman,
         critical_difference=critical,
@@ -115,4 +148,12 @@ def _pair(differences: Array, inflation: float, independent: bool) -> dict[str, 
     else:
         p = float(2 * stats.t.sf(abs(mean) / error, max(1, n - 1))) if error else 0.0
     wins, losses = int((differences > 0).sum()), int((differences < 0).sum())
-    return {"difference": mean, "low": mean - margin, "high": mean + margin, "wins": wins, "ties": n - wins - losses, "losses": losses, "p": p}
+    return {
+        "difference": mean,
+        "low": mean - margin,
+        "high": mean + margin,
+        "wins": wins,
+        "ties": n - wins - losses,
+        "losses": losses,
+        "p": p,
+    }

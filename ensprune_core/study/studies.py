@@ -56,15 +56,28 @@ def compare(
         reference: The label of the method that the report compares the others with.
     """
     design = Design(
-        methods=methods, pools=pools, sizes=sizes, folds=folds, repeats=repeats, seed=seed,
-        fusion=fusion, objective=objective, metric=metric,
+        methods=methods,
+        pools=pools,
+        sizes=sizes,
+        folds=folds,
+        repeats=repeats,
+        seed=seed,
+        fusion=fusion,
+        objective=objective,
+        metric=metric,
     )
     if max_rows is not None and max_rows < 2 * folds:
         raise EnspruneError(f"max_rows must be at least twice the folds, not {max_rows}.")
-    tables = [sampled(table, max_rows, design.seed) for table in tables_of(data, target, drop, task)]
+    tables = [
+        sampled(table, max_rows, design.seed) for table in tables_of(data, target, drop, task)
+    ]
     folder = None if out is None else Folder.open(out)
     results = run(design, tables, folder, jobs, scheduler)
-    results.attrs = {"reference": reference, "out": out, "data": {t.name: t.summary for t in tables}}
+    results.attrs = {
+        "reference": reference,
+        "out": out,
+        "data": {t.name: t.summary for t in tables},
+    }
     if folder is not None:
         write_findings(results, folder.path, reference)
     return results
@@ -99,7 +112,9 @@ def run_study(path: StrPath, **overrides: Any) -> Any:
         raise EnspruneError(f"{path} has the unknown key '{key}'.{suggest(key, known)}")
     for key in {"data", *(["methods"] if study is compare else [])} - options.keys():
         raise EnspruneError(f"{path} needs the key '{key}'.")
-    options["data"] = [file for pattern in listed(options["data"]) for file in _files(path.parent, str(pattern))]
+    options["data"] = [
+        file for pattern in listed(options["data"]) for file in _files(path.parent, str(pattern))
+    ]
     options["out"] = path.parent / str(options.get("out", path.stem))
     return study(**options | overrides)
 

@@ -16,8 +16,18 @@ from ..estimators.pruning import prune
 from ..estimators.request import Request
 from ..estimators.small import Small
 from ..interfaces import (
-    Colouring, Combiner, DiversityMeasure, FusionRule, GraphBuilder, Objective, PairwiseMeasure, PoolAdapter,
-    PoolBuilder, Pruner, Refiner, SearchStrategy,
+    Colouring,
+    Combiner,
+    DiversityMeasure,
+    FusionRule,
+    GraphBuilder,
+    Objective,
+    PairwiseMeasure,
+    PoolAdapter,
+    PoolBuilder,
+    Pruner,
+    Refiner,
+    SearchStrategy,
 )
 from ..registry import resolve
 from ..values import Array, Choice, Point, PoolOutputs, Range, Selection, Space
@@ -57,18 +67,26 @@ def measure(component: DiversityMeasure) -> Iterator[Exercise]:
         require(
             gain == 0 or component.higher_is_diverse in (None, bool(gain > 0)),
             "direction",
-            f"members that never share an error score {side} than identical ones, against higher_is_diverse",
+            f"members that never share an error score {side} than identical ones, against "
+            "higher_is_diverse",
         )
 
     yield from (Exercise(name, run, (outputs,)) for name, outputs in samples.accepted(component, 2))
     for task in {"classification", "regression"}.intersection(component.tasks):
-        yield Exercise("like and unlike members", direction, samples.alike_and_unlike(task == "regression"))
+        yield Exercise(
+            "like and unlike members", direction, samples.alike_and_unlike(task == "regression")
+        )
 
 
 def combiner(component: Combiner) -> Iterator[Exercise]:
     def run(rng: np.random.Generator, matrices: Array) -> Any:
-        found = [component.checked_combine(matrices, p) for p in _points(component.space(len(matrices)), rng)]
-        require(all(np.array_equal(m, m.T) for m in found), "symmetry", "the matrix is not symmetric")
+        found = [
+            component.checked_combine(matrices, p)
+            for p in _points(component.space(len(matrices)), rng)
+        ]
+        require(
+            all(np.array_equal(m, m.T) for m in found), "symmetry", "the matrix is not symmetric"
+        )
         return found
 
     yield Exercise("five matrices", run, (samples.matrices(5, 8),))
@@ -77,12 +95,18 @@ def combiner(component: Combiner) -> Iterator[Exercise]:
 
 def graph(component: GraphBuilder) -> Iterator[Exercise]:
     def run(rng: np.random.Generator, diversity: Array) -> Any:
-        return [component.checked_build(diversity, point) for point in _points(component.space(), rng)]
+        return [
+            component.checked_build(diversity, point) for point in _points(component.space(), rng)
+        ]
 
     def direction(rng: np.random.Generator, diversity: Array) -> None:
-        joined = np.concatenate(run(rng, diversity)).mean(axis=0)[pairs := np.triu_indices(len(diversity), 1)]
+        joined = np.concatenate(run(rng, diversity)).mean(axis=0)[
+            pairs := np.triu_indices(len(diversity), 1)
+        ]
         trend = np.cov(joined, diversity[pairs])[0, 1]
-        require(trend <= 1e-12, "direction", "edges must join similar members, which have low diversity")
+        require(
+            trend <= 1e-12, "direction", "edges must join similar members, which have low diversity"
+        )
 
     yield Exercise("a matrix", run, (samples.matrices(1, 9)[0],))
     yield Exercise("a matrix", direction, (samples.matrices(1, 12)[0],))
@@ -95,8 +119,14 @@ def colouring(component: Colouring) -> Iterator[Exercise]:
         component.check_colours(graphs, one_by_one)
         return one_by_one, component.checked_colours(graphs, rng)
 
-    yield Exercise("random graphs", run, (samples.matrices(6, 12) > np.linspace(0.1, 0.9, 6)[:, None, None],))
-    yield Exercise("empty and complete graphs (degenerate)", run, (np.array([np.zeros((4, 4), bool), ~np.eye(4, dtype=bool)]),))
+    yield Exercise(
+        "random graphs", run, (samples.matrices(6, 12) > np.linspace(0.1, 0.9, 6)[:, None, None],)
+    )
+    yield Exercise(
+        "empty and complete graphs (degenerate)",
+        run,
+        (np.array([np.zeros((4, 4), bool), ~np.eye(4, dtype=bool)]),),
+    )
     yield Exercise("one member (degenerate)", run, (np.zeros((1, 1, 1), dtype=bool),))
 
 
@@ -112,19 +142,35 @@ def search(component: SearchStrategy) -> Iterator[Exercise]:
 
     mixed = Space({"x": Range(-1, 1), "n": Range(1, 4, integer=True), "kind": Choice(["a", "b"])})
     yield from (Exercise(f"a budget of {budget}", run, (mixed, budget)) for budget in (7, 63))
-    yield Exercise("one evaluation in one dimension (degenerate)", run, (Space({"x": Range(0, 1)}), 1))
+    yield Exercise(
+        "one evaluation in one dimension (degenerate)", run, (Space({"x": Range(0, 1)}), 1)
+    )
 
 
 def objective(component: Objective) -> Iterator[Exercise]:
     def run(rng: np.random.Generator, outputs: PoolOutputs) -> Any:
-        truth = 0.98 * np.eye(outputs.n_classes)[outputs.y] + 0.02 / outputs.n_classes if outputs.n_classes else outputs.y
+        truth = (
+            0.98 * np.eye(outputs.n_classes)[outputs.y] + 0.02 / outputs.n_classes
+            if outputs.n_classes
+            else outputs.y
+        )
         predictions = np.array([truth, np.roll(truth, 1, axis=0)])
         losses = component.checked_losses(outputs, predictions)
-        require(np.allclose(losses, [component.loss(outputs, p) for p in predictions]), "shape", "loss_many differs from loss")
-        require(losses[0] <= losses[1], "direction", "the truth must not lose more than a shuffle of it")
+        require(
+            np.allclose(losses, [component.loss(outputs, p) for p in predictions]),
+            "shape",
+            "loss_many differs from loss",
+        )
+        require(
+            losses[0] <= losses[1], "direction", "the truth must not lose more than a shuffle of it"
+        )
         return losses
 
-    yield from (Exercise(name, run, (outputs,)) for name, outputs in samples.accepted(component) if name in ("two classes", "six regressors"))
+    yield from (
+        Exercise(name, run, (outputs,))
+        for name, outputs in samples.accepted(component)
+        if name in ("two classes", "six regressors")
+    )
 
 
 def pruner(component: Pruner) -> Iterator[Exercise]:
@@ -158,14 +204,23 @@ def refiner(component: Refiner) -> Iterator[Exercise]:
 
     for task in ("classification", "regression"):
         X, y = samples.table(task)
-        for spec, kind in (("random-forest(size=5)", task), ("gradient-boosting(size=5)", "additive")):
+        for spec, kind in (
+            ("random-forest(size=5)", task),
+            ("gradient-boosting(size=5)", "additive"),
+        ):
             if kind in component.tasks:
-                model = resolve(spec, PoolBuilder).fit(X[::-1] + 0.1, y[::-1], task, None, np.random.default_rng(0))
+                model = resolve(spec, PoolBuilder).fit(
+                    X[::-1] + 0.1, y[::-1], task, None, np.random.default_rng(0)
+                )
                 yield Exercise(f"{spec} for {task}", run, (X, y, model))
 
 
 def pool(component: PoolBuilder) -> Iterator[Exercise]:
-    small = {key: 4 for key, value in component.get_params(deep=False).items() if key == "size" and (value or 0) > 4}
+    small = {
+        key: 4
+        for key, value in component.get_params(deep=False).items()
+        if key == "size" and (value or 0) > 4
+    }
     builder: Any = attrs.evolve(component, **small) if small else component  # type: ignore[misc]
 
     def run(rng: np.random.Generator, X: Array, y: Array, task: str) -> Any:
@@ -173,7 +228,11 @@ def pool(component: PoolBuilder) -> Iterator[Exercise]:
         fitted.check_law(fitted.transform(X))
         return fitted.own_prediction(fitted.transform(X))
 
-    yield from (Exercise(task, run, (*samples.table(task), task)) for task in component.tasks if task != "additive")
+    yield from (
+        Exercise(task, run, (*samples.table(task), task))
+        for task in component.tasks
+        if task != "additive"
+    )
 
 
 def adapter(component: PoolAdapter) -> Iterator[Exercise]:
@@ -185,10 +244,16 @@ def adapter(component: PoolAdapter) -> Iterator[Exercise]:
         opened = Pool(model, component)
         opened.check_law(X)
         outputs, last = opened.outputs(X, opened.info.probabilities), opened.info.size - 1
-        chosen = Selection(range(last + 1) if component.refits else sorted({last, 0}, reverse=True)).within(outputs.whole)
+        chosen = Selection(
+            range(last + 1) if component.refits else sorted({last, 0}, reverse=True)
+        ).within(outputs.whole)
         small = Small.of(opened, chosen, None)
-        require(small.pool.info.size == len(chosen), "subset", "it must hold just the selected members")
-        small.check(X, outputs.take(chosen).rows(slice(24)), resolve(opened.info.fusion, FusionRule))
+        require(
+            small.pool.info.size == len(chosen), "subset", "it must hold just the selected members"
+        )
+        small.check(
+            X, outputs.take(chosen).rows(slice(24)), resolve(opened.info.fusion, FusionRule)
+        )
         return opened.own_prediction(X)
 
     yield Exercise("a stranger", refuses)
@@ -199,10 +264,24 @@ def adapter(component: PoolAdapter) -> Iterator[Exercise]:
 
 def _points(space: Space, rng: np.random.Generator) -> list[Point]:
     """The corners and some inner points."""
-    return space.decode(np.vstack([np.zeros(len(space)), np.ones(len(space)), rng.random((4, len(space)))]))
+    return space.decode(
+        np.vstack([np.zeros(len(space)), np.ones(len(space)), rng.random((4, len(space)))])
+    )
 
 
 BY_KIND: dict[str, Callable[[Any], Iterator[Exercise]]] = {
     exercises.__name__: exercises
-    for exercises in (measure, combiner, graph, colouring, search, objective, pruner, refiner, fusion, pool, adapter)
+    for exercises in (
+        measure,
+        combiner,
+        graph,
+        colouring,
+        search,
+        objective,
+        pruner,
+        refiner,
+        fusion,
+        pool,
+        adapter,
+    )
 }

@@ -49,7 +49,13 @@ def violations(component: Any) -> list[str]:
         attempt("the component", "name string", _round_trips, component)
         for exercise in BY_KIND[component.kind](component):
             rule = "degenerate pools" if "(degenerate)" in exercise.name else "runs"
-            attempt("on " + exercise.name.removesuffix(" (degenerate)"), rule, _repeats, component, exercise)
+            attempt(
+                "on " + exercise.name.removesuffix(" (degenerate)"),
+                rule,
+                _repeats,
+                component,
+                exercise,
+            )
     return [f"{rule}: {what}" for rule, what in found.items()]
 
 
@@ -80,14 +86,24 @@ def _round_trips(component: Component) -> None:
 def _repeats(component: Component, exercise: Exercise) -> None:
     def state() -> str:
         # Outputs guard themselves: their arrays are read-only.
-        return joblib.hash([pickle.dumps(x) for x in exercise.inputs if not isinstance(x, PoolOutputs)])
+        return joblib.hash(
+            [pickle.dumps(x) for x in exercise.inputs if not isinstance(x, PoolOutputs)]
+        )
 
     before, own = state(), repr(component) + repr(getattr(component, "__dict__", None))
     first = exercise.run(np.random.default_rng(0), *exercise.inputs)
     require(state() == before, "inputs untouched", "it changed what it was given")
-    require(repr(component) + repr(getattr(component, "__dict__", None)) == own, "no state", "it changed itself")
+    require(
+        repr(component) + repr(getattr(component, "__dict__", None)) == own,
+        "no state",
+        "it changed itself",
+    )
     second = exercise.run(np.random.default_rng(0), *exercise.inputs)
-    require(_same(first, second), "same seed, same result", "two runs differ; draw only from the rng passed in")
+    require(
+        _same(first, second),
+        "same seed, same result",
+        "two runs differ; draw only from the rng passed in",
+    )
 
 
 def _same(one: Any, other: Any) -> bool:

@@ -13,7 +13,9 @@ ROWS = 60
 
 
 def _classifiers(labels: Array, y: Array, n_classes: int, rng: np.random.Generator) -> PoolOutputs:
-    soft = 0.7 * np.eye(n_classes)[labels] + 0.3 * rng.dirichlet(np.ones(n_classes), labels.shape[1])
+    soft = 0.7 * np.eye(n_classes)[labels] + 0.3 * rng.dirichlet(
+        np.ones(n_classes), labels.shape[1]
+    )
     samples = rng.poisson(1, (len(labels), 30))
     return PoolOutputs.from_probabilities(soft, y, classes=np.arange(n_classes), samples=samples)
 
@@ -30,7 +32,10 @@ def pools(seed: int = 0) -> dict[str, PoolOutputs]:
         "identical members (degenerate)": (noisy[[0] * 4], y),
         "perfect members (degenerate)": (np.tile(y, (4, 1)), y),
         "always-wrong members (degenerate)": (np.array([(y + 1) % 3, (y + 2) % 3] * 2), y),
-        "26 classes (degenerate)": (np.where(rng.random((5, ROWS)) < 0.5, many, rng.integers(26, size=(5, ROWS))), many),
+        "26 classes (degenerate)": (
+            np.where(rng.random((5, ROWS)) < 0.5, many, rng.integers(26, size=(5, ROWS))),
+            many,
+        ),
     }
     found = {name: _classifiers(h, t, t.max() + 1, rng) for name, (h, t) in labels.items()}
     values = truth + rng.normal(size=(6, ROWS))
@@ -61,7 +66,9 @@ def alike_and_unlike(regression: bool) -> tuple[PoolOutputs, PoolOutputs]:
     errs = np.array([rows // 12 == member for member in range(5)])
     if regression:
         noise = rng.normal(size=(5, ROWS))
-        return PoolOutputs.from_values(rows + noise[[0] * 5], rows), PoolOutputs.from_values(rows + noise, rows)
+        return PoolOutputs.from_values(rows + noise[[0] * 5], rows), PoolOutputs.from_values(
+            rows + noise, rows
+        )
     y = rows % 2
     return _classifiers(y ^ errs[[0] * 5], y, 2, rng), _classifiers(y ^ errs, y, 2, rng)
 
@@ -76,4 +83,6 @@ def table(task: str) -> tuple[Array, Array]:
     rng = np.random.default_rng(0)
     X = rng.normal(size=(ROWS, 3))
     signal = X[:, 0] + X[:, 1] + 0.3 * rng.normal(size=ROWS)
-    return X, signal if task == "regression" else np.array(["a", "b", "c"])[np.digitize(signal, [-0.6, 0.6])]
+    return X, signal if task == "regression" else np.array(["a", "b", "c"])[
+        np.digitize(signal, [-0.6, 0.6])
+    ]

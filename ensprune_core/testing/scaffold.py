@@ -19,12 +19,26 @@ def write_package(name: str, kind: str, parent: Path) -> Path:
     name, kind = canonical(name), canonical(kind)
     module = name.replace("-", "_")
     if not re.fullmatch(r"[a-z][a-z0-9]*(-[a-z0-9]+)*", name):
-        raise EnspruneError(f"The name {name!r} must be a letter, then letters, digits or single hyphens.")
+        raise EnspruneError(
+            f"The name {name!r} must be a letter, then letters, digits or single hyphens."
+        )
     if folder.exists():
         raise EnspruneError(f"{folder} exists. Move it, or take another name.")
-    if name in taken or keyword.iskeyword(module) or importlib.util.find_spec(module) or name == "ensprune":
-        raise EnspruneError(f"A {kind} or a Python module is already named '{name}'. Take another name.")
-    words = {"name": name, "kind": kind, "module": module, "cls": name.title().replace("-", "") + kind.title()}
+    if (
+        name in taken
+        or keyword.iskeyword(module)
+        or importlib.util.find_spec(module)
+        or name == "ensprune"
+    ):
+        raise EnspruneError(
+            f"A {kind} or a Python module is already named '{name}'. Take another name."
+        )
+    words = {
+        "name": name,
+        "kind": kind,
+        "module": module,
+        "cls": name.title().replace("-", "") + kind.title(),
+    }
     templates = resources.files(__package__) / "templates"
     loader = jinja2.FunctionLoader(lambda file: (templates / file).read_text(encoding="utf-8"))
     environment = jinja2.Environment(loader=loader, keep_trailing_newline=True)
@@ -36,5 +50,7 @@ def write_package(name: str, kind: str, parent: Path) -> Path:
     }
     for path, template in files.items():
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        (folder / path).write_text(environment.get_template(f"{template}.jinja").render(words), encoding="utf-8")
+        (folder / path).write_text(
+            environment.get_template(f"{template}.jinja").render(words), encoding="utf-8"
+        )
     return folder

@@ -107,7 +107,9 @@ def classes_of(labels: Array, y: Array) -> Array:
         return classes
     predicted: set[Any] = set()
     for member in labels:
-        predicted.update(distinct(as_numbers(member, "labels") if _floats(member) else member).tolist())
+        predicted.update(
+            distinct(as_numbers(member, "labels") if _floats(member) else member).tolist()
+        )
         check_classes(len(predicted))
     strange = predicted - set(classes.tolist())
     if _floats(labels) and any(label % 1 for label in strange) and len(strange) > len(classes):

@@ -63,7 +63,9 @@ class PoolOutputs:
     _cache: dict[str, Any] = attrs.field(factory=dict, init=False)
 
     @classmethod
-    def from_labels(cls, labels: Any, y: Any, *, classes: Any = None, **extras: Any) -> "PoolOutputs":
+    def from_labels(
+        cls, labels: Any, y: Any, *, classes: Any = None, **extras: Any
+    ) -> "PoolOutputs":
         """From (L, N) predicted labels of any type.
 
         `extras` are `names`, `row_weights`, `member_weights`, `costs`, `unseen` and `samples`.
@@ -92,7 +94,9 @@ class PoolOutputs:
         labels = np.empty(given.shape[:2], encoding.smallest_type(width))
         for i, member in enumerate(given):
             labels[i] = member.argmax(axis=1)
-        outputs = cls(y=encoding.encode(y, known), classes=known, labels=labels, probabilities=given)
+        outputs = cls(
+            y=encoding.encode(y, known), classes=known, labels=labels, probabilities=given
+        )
         return outputs.adding(**extras)
 
     @classmethod

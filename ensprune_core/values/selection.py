@@ -53,7 +53,9 @@ class Selection:
             )
 
     @classmethod
-    def along(cls, steps: Iterable["int | Selection"], size: int, whole: "Selection") -> "Selection":
+    def along(
+        cls, steps: Iterable["int | Selection"], size: int, whole: "Selection"
+    ) -> "Selection":
         """Take `size` steps of an ordering, or all if there are fewer, and keep the rest for `at`.
 
         A step is the next member, or a whole selection where each step refits the weights.
@@ -75,7 +77,9 @@ class Selection:
         return len(self.indices)
 
     def __repr__(self) -> str:
-        return f"Selection(indices={self.indices.tolist()}, weights={self.weights.round(4).tolist()})"
+        return (
+            f"Selection(indices={self.indices.tolist()}, weights={self.weights.round(4).tolist()})"
+        )
 
     def at(self, size: int) -> "Selection":
         """The same ordering, stopped at another size."""
@@ -91,7 +95,9 @@ class Selection:
                 f"This ordering is known up to {known} members, so it has no size {size}. "
                 "Ask for fewer, or run the method again."
             )
-        method = {key: self.details[key] for key in ("method", "pool_size") if key in self.details}
+        method: dict[str, Any] = {
+            key: self.details[key] for key in ("method", "pool_size") if key in self.details
+        }
         return attrs.evolve(self._path.at(size), path=self._path, details=method)
 
     def within(self, whole: "Selection") -> "Selection":

@@ -1,7 +1,7 @@
 """The free parameters of a stage, and points among them."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
 import attrs
@@ -36,15 +36,23 @@ class Range:
     def decode(self, unit: Array) -> list[Any]:
         """Map numbers in 0..1 evenly onto the range."""
         if self.integer:
-            return (self.low + np.minimum(unit * self.count, self.count - 1) // 1).astype(int).tolist()
+            return (
+                (self.low + np.minimum(unit * self.count, self.count - 1) // 1).astype(int).tolist()
+            )
         return (self.low + unit * (self.high - self.low)).tolist()
+
+
+def _options(given: Iterable[Any]) -> tuple[Any, ...]:
+    return tuple(given)
 
 
 @attrs.frozen
 class Choice:
     """One of some unordered options."""
 
-    options: tuple[Any, ...] = attrs.field(converter=tuple, validator=attrs.validators.min_len(1))
+    options: tuple[Any, ...] = attrs.field(
+        converter=_options, validator=attrs.validators.min_len(1)
+    )
 
     @property
     def count(self) -> float:

@@ -31,7 +31,9 @@ def votes(outputs: PoolOutputs) -> Array:
 def members_right(outputs: PoolOutputs) -> Array:
     """(N,) how many members are right."""
     parts = blocks(outputs.n_members, outputs.n_rows)
-    return sum(((outputs.labels[part] == outputs.y).sum(axis=0) for part in parts), start=np.zeros(1))
+    return sum(
+        ((outputs.labels[part] == outputs.y).sum(axis=0) for part in parts), start=np.zeros(1)
+    )
 
 
 def twins(outputs: PoolOutputs) -> Array:

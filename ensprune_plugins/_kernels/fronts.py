@@ -16,7 +16,9 @@ def bred(masks: Array, count: int, rng: np.random.Generator) -> Array:
 
 def front_numbers(costs: Array) -> Array:
     """Non-dominated sorting of (M, 2) costs: 0 for the front, 1 for the next, and so on."""
-    dominates = (costs[:, None] <= costs).all(axis=2) & (costs[:, None] < costs).any(axis=2)
+    dominates: Array = np.asarray(
+        (costs[:, None] <= costs).all(axis=2) & (costs[:, None] < costs).any(axis=2)
+    )
     numbers, left = np.zeros(len(costs), dtype=int), np.ones(len(costs), dtype=bool)
     while (left := left & dominates[left].any(axis=0)).any():
         numbers += left
@@ -24,7 +26,10 @@ def front_numbers(costs: Array) -> Array:
 
 
 def evolve_front(
-    start: Array, costs: Callable[[Array], tuple[float, float]], generations: int, rng: np.random.Generator
+    start: Array,
+    costs: Callable[[Array], tuple[float, float]],
+    generations: int,
+    rng: np.random.Generator,
 ) -> Array:
     """The non-dominated masks, none empty, after some generations."""
     masks = start

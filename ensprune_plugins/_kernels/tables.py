@@ -63,7 +63,9 @@ def _contingency(outputs: PoolOutputs) -> Contingency:
     b, c = right - a, right.T - a
     d = rows - right - c
     if outputs.has("row_weights"):  # Subtraction leaves dust where a count is truly zero.
-        b, c, d = (np.where(n > 1e-12 * outputs.row_weights.sum(), n, 0) for n in (b, c, (d + d.T) / 2))
+        b, c, d = (
+            np.where(n > 1e-12 * outputs.row_weights.sum(), n, 0) for n in (b, c, (d + d.T) / 2)
+        )
     return Contingency(a, b, c, d, rows)
 
 
@@ -74,21 +76,29 @@ def _both_right(outputs: PoolOutputs) -> Array:
 def _masked_counts(outputs: PoolOutputs) -> Array:
     assert outputs.unseen is not None
     right = outputs.correct & outputs.unseen
-    return np.stack([gram(right, outputs), gram(right, outputs, outputs.unseen), gram(outputs.unseen, outputs)])
+    return np.stack(
+        [gram(right, outputs), gram(right, outputs, outputs.unseen), gram(outputs.unseen, outputs)]
+    )
 
 
 def label_agreement(outputs: PoolOutputs) -> Array:
     """(L, L) the share of rows with equal labels."""
-    return outputs.cached("agreement", lambda: over_rows(_same_label, outputs) / outputs.row_weights.sum())
+    return outputs.cached(
+        "agreement", lambda: over_rows(_same_label, outputs) / outputs.row_weights.sum()
+    )
 
 
 def _same_label(outputs: PoolOutputs) -> Array:
-    return sum((gram(outputs.labels == c, outputs) for c in range(outputs.n_classes)), start=np.zeros(1))
+    return sum(
+        (gram(outputs.labels == c, outputs) for c in range(outputs.n_classes)), start=np.zeros(1)
+    )
 
 
 def residual_products(outputs: PoolOutputs) -> Array:
     """(L, L) the mean product of two members' residuals, uncentred."""
-    return outputs.cached("residuals", lambda: over_rows(_products, outputs) / outputs.row_weights.sum())
+    return outputs.cached(
+        "residuals", lambda: over_rows(_products, outputs) / outputs.row_weights.sum()
+    )
 
 
 def _products(outputs: PoolOutputs) -> Array:

@@ -7,7 +7,16 @@ import attrs
 
 from ensprune_core import PoolInfo, PoolOutputs, Selection
 
-from .common import all_give_probabilities, ask, classes_of, copy_with, features_of, is_a, pick, require_shares
+from .common import (
+    all_give_probabilities,
+    ask,
+    classes_of,
+    copy_with,
+    features_of,
+    is_a,
+    pick,
+    require_shares,
+)
 from .sklearn_base import SklearnAdapter
 
 

@@ -7,7 +7,16 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ensprune_core import Array, EnspruneError, PoolAdapter, PoolInfo, PoolOutputs, Selection, Tree, TreePool
+from ensprune_core import (
+    Array,
+    EnspruneError,
+    PoolAdapter,
+    PoolInfo,
+    PoolOutputs,
+    Selection,
+    Tree,
+    TreePool,
+)
 
 Rounds = Sequence[Sequence[Tree]]
 
@@ -42,15 +51,19 @@ class BoostingAdapter(PoolAdapter):
     def subset(self, model: Any, selection: Selection) -> Any:
         pool = self.trees(model)
         size = len(pool.members)
-        selection = selection.within(Selection(range(size), np.ones(size), intercept=pool.intercept))
+        selection = selection.within(
+            Selection(range(size), np.ones(size), intercept=pool.intercept)
+        )
         members = selection.trees or [pool.members[i] for i in selection.indices]
         # A change of intercept goes into the first round's leaves, which works in every library.
-        shift = np.zeros(pool.width) + selection.intercept - self.stored_intercept(pool)
+        shift = np.zeros(pool.width) + np.asarray(selection.intercept) - self.stored_intercept(pool)
         rounds: list[list[Tree]] = []
         for member, weight in zip(members, selection.weights, strict=True):
             rounds.append([])
             for tree in member:
-                rounds[-1].append(attrs.evolve(tree, values=tree.values * weight + shift[tree.columns]))
+                rounds[-1].append(
+                    attrs.evolve(tree, values=tree.values * weight + shift[tree.columns])
+                )
                 shift[tree.columns] = 0
         return self.rebuild(model, selection.indices, rounds)
 
@@ -67,16 +80,21 @@ def boosting_info(size: int, classes: Array | None, features: Any, constrained: 
     )
 
 
-def by_round(positions: Array, rounds: Rounds) -> list[Array]:
-    """Regroup (N, trees) leaf positions as one (trees of the round, N) array a round."""
+def by_round(positions: Array, rounds: Rounds) -> list[list[Array]]:
+    """Regroup (N, trees) leaf positions as an (N,) array for each tree of each round."""
     columns = np.ascontiguousarray(positions.reshape(len(positions), -1).T, dtype=np.int32)
-    return np.split(columns, np.cumsum([len(member) for member in rounds])[:-1])
+    each = iter(columns)
+    return [[next(each) for _ in member] for member in rounds]
 
 
 def two_columns(prediction: Any, classifies: bool) -> Array:
     """A booster's prediction, with a binary one widened to both classes."""
     prediction = np.asarray(prediction, dtype=float)
-    return np.column_stack([1 - prediction, prediction]) if classifies and prediction.ndim == 1 else prediction
+    return (
+        np.column_stack([1 - prediction, prediction])
+        if classifies and prediction.ndim == 1
+        else prediction
+    )
 
 
 def unsupported(library: str, what: str) -> EnspruneError:

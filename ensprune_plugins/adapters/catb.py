@@ -17,7 +17,9 @@ _LINKS = {
     **dict.fromkeys(("Logloss", "CrossEntropy"), "logistic"),
     "MultiClass": "softmax",
     **dict.fromkeys(("Poisson", "Tweedie"), "exp"),
-    **dict.fromkeys(("RMSE", "MAE", "Quantile", "MAPE", "Huber", "Lq", "Expectile", "LogCosh"), "identity"),
+    **dict.fromkeys(
+        ("RMSE", "MAE", "Quantile", "MAPE", "Huber", "Lq", "Expectile", "LogCosh"), "identity"
+    ),
 }
 
 
@@ -32,7 +34,9 @@ def _link(model: Any) -> str:
 class CatBoostAdapter(BoostingAdapter):
     """CatBoost's models and scikit-learn wrappers, as early stopping left them."""
 
-    trusted_types = tuple(f"catboost.core.CatBoost{name}" for name in ("", "Classifier", "Regressor"))
+    trusted_types = tuple(
+        f"catboost.core.CatBoost{name}" for name in ("", "Classifier", "Regressor")
+    )
 
     def accepts(self, model: Any) -> bool:
         return is_a(model, "catboost", "CatBoost")
@@ -60,7 +64,9 @@ class CatBoostAdapter(BoostingAdapter):
     def trees(self, model: Any) -> TreePool:
         counts, (scale, bias) = model.get_tree_leaf_counts().astype(int), model.get_scale_and_bias()
         values = model.get_leaf_values().reshape(counts.sum(), -1) * scale
-        members = [[Tree(values=v, nodes=2 * len(v) - 1)] for v in np.split(values, counts.cumsum()[:-1])]
+        members = [
+            [Tree(values=v, nodes=2 * len(v) - 1)] for v in np.split(values, counts.cumsum()[:-1])
+        ]
         return TreePool(
             members=members,
             apply=lambda X: by_round(model.calc_leaf_indexes(X), members),

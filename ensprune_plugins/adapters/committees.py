@@ -10,7 +10,17 @@ import numpy as np
 
 from ensprune_core import Array, EnspruneError, PoolInfo, PoolOutputs, Selection
 
-from .common import all_give_probabilities, ask, classes_of, copy_with, features_of, is_a, is_even, pick, require_shares
+from .common import (
+    all_give_probabilities,
+    ask,
+    classes_of,
+    copy_with,
+    features_of,
+    is_a,
+    is_even,
+    pick,
+    require_shares,
+)
 from .sklearn_base import SklearnAdapter
 
 
@@ -78,7 +88,11 @@ class VotingAdapter(SklearnAdapter):
     def outputs(self, model: Any, X: Any, probabilities: bool) -> PoolOutputs:
         weights = model._weights_not_none
         return ask(
-            model.estimators_, itertools.repeat(X), classes_of(model), probabilities, True,
+            model.estimators_,
+            itertools.repeat(X),
+            classes_of(model),
+            probabilities,
+            True,
             names=[name for name, _ in _named(model)],
             member_weights=None if weights is None else np.array(weights, dtype=float),
         )
@@ -106,10 +120,19 @@ class StackingAdapter(SklearnAdapter):
 
     def outputs(self, model: Any, X: Any, probabilities: bool) -> PoolOutputs:
         names, encoded = [name for name, _ in _named(model)], model.cv != "prefit"
-        return ask(model.estimators_, itertools.repeat(X), classes_of(model), probabilities, encoded, names=names)
+        return ask(
+            model.estimators_,
+            itertools.repeat(X),
+            classes_of(model),
+            probabilities,
+            encoded,
+            names=names,
+        )
 
     def subset(self, model: Any, selection: Selection) -> Any:
-        return copy_with(model, stack_method_=pick(model.stack_method_, selection), **_kept(model, selection))
+        return copy_with(
+            model, stack_method_=pick(model.stack_method_, selection), **_kept(model, selection)
+        )
 
     def refit(self, model: Any, X: Any, y: Array, row_weights: Array | None) -> None:
         from sklearn.base import clone

@@ -11,7 +11,9 @@ from ensprune_core import Array, EnspruneError, NoNativeFormError, PoolOutputs, 
 
 def is_a(model: Any, package: str, *names: str) -> bool:
     """`isinstance` without importing the package."""
-    return any(c.__name__ in names and c.__module__.split(".")[0] == package for c in type(model).__mro__)
+    return any(
+        c.__name__ in names and c.__module__.split(".")[0] == package for c in type(model).__mro__
+    )
 
 
 def classes_of(model: Any) -> Array | None:
@@ -46,12 +48,16 @@ def copy_with(model: Any, **changes: Any) -> Any:
 
 def is_even(selection: Selection) -> bool:
     """Whether the selection is a plain mean."""
-    return is_mean(selection) and np.allclose(selection.weights * len(selection), 1, rtol=1e-12, atol=0)
+    return is_mean(selection) and np.allclose(
+        selection.weights * len(selection), 1, rtol=1e-12, atol=0
+    )
 
 
 def is_mean(selection: Selection) -> bool:
     """Whether the selection is a weighted mean, and no other linear model."""
-    return selection.intercept is None or (not selection.intercept.any() and abs(selection.weights.sum() - 1) < 1e-9)
+    return selection.intercept is None or (
+        not selection.intercept.any() and abs(selection.weights.sum() - 1) < 1e-9
+    )
 
 
 def require_shares(selection: Selection, model: Any, signed: bool = False) -> None:
@@ -78,7 +84,9 @@ def ask(
     if classes is None:
         values = [np.asarray(member.predict(X), dtype=float) for member, X in pairs]
         if any(v.size != len(v) for v in values):
-            raise EnspruneError("This model predicts several targets. Prune one model for each target.")
+            raise EnspruneError(
+                "This model predicts several targets. Prune one model for each target."
+            )
         return PoolOutputs(values=np.array([v.ravel() for v in values]), **extras)
     known = range(len(classes)) if encoded else classes.tolist()
     position = {label: i for i, label in enumerate(known)}
@@ -94,7 +102,11 @@ def ask(
             own = member.predict_proba(X)
             shares.append(np.zeros((len(own), len(classes))))
             shares[-1][:, positions(member.classes_)] = own
-        labels.append(shares[-1].argmax(axis=1).astype(dtype) if probabilities else positions(member.predict(X)))
+        labels.append(
+            shares[-1].argmax(axis=1).astype(dtype)
+            if probabilities
+            else positions(member.predict(X))
+        )
     return PoolOutputs(
         classes=classes,
         labels=np.array(labels),

@@ -50,7 +50,13 @@ class DecodedAdapter(PoolAdapter):
 
     def describe(self, model: Any) -> PoolInfo:
         features = features_of(model.members[0])
-        return PoolInfo(size=len(model.members), classes=model.classes, fusion="sum", additive=True, features=features)
+        return PoolInfo(
+            size=len(model.members),
+            classes=model.classes,
+            fusion="sum",
+            additive=True,
+            features=features,
+        )
 
     def outputs(self, model: Any, X: Any, probabilities: bool) -> PoolOutputs:
         return model.outputs(X)

@@ -9,10 +9,22 @@ import numpy as np
 
 from ensprune_core import Array, NoNativeFormError, PoolInfo, PoolOutputs, Selection, TreePool
 
-from .common import all_give_probabilities, ask, classes_of, copy_with, features_of, is_a, is_even, pick, require_shares
+from .common import (
+    all_give_probabilities,
+    ask,
+    classes_of,
+    copy_with,
+    features_of,
+    is_a,
+    is_even,
+    pick,
+    require_shares,
+)
 from .onnx import restore_weights
 from .sklearn_base import SklearnAdapter, checked_rows
-from .sklearn_trees import grew_on, is_crisp, leaf_values, read_tree, write_tree
+from .sklearn_trees import is_crisp, leaf_surplus, leaf_values, read_tree, write_tree
+
+_TELLING_LEAVES = 100
 
 
 class _Averaging(SklearnAdapter):
@@ -42,7 +54,9 @@ class _Averaging(SklearnAdapter):
         members, classes, inputs = model.estimators_, classes_of(model), self.inputs(model, X)
         if not _plain_trees(model):
             return ask(members, inputs, classes, probabilities, encoded=True)
-        reached = ((leaf_values(m), m.tree_.apply(rows)) for m, rows in zip(members, inputs, strict=False))
+        reached = (
+            (leaf_values(m), m.tree_.apply(rows)) for m, rows in zip(members, inputs, strict=False)
+        )
         if classes is None:
             return PoolOutputs(values=np.array([values[:, 0].take(at) for values, at in reached]))
         dtype, weights = np.min_scalar_type(len(classes) - 1), _folded_weights(model)
@@ -59,7 +73,9 @@ class _Averaging(SklearnAdapter):
         )
 
     def subset(self, model: Any, selection: Selection) -> Any:
-        small = copy_with(model, n_estimators=len(selection), oob_score=False, **self.per_member(model, selection))
+        small = copy_with(
+            model, n_estimators=len(selection), oob_score=False, **self.per_member(model, selection)
+        )
         classifies, trees = classes_of(model) is not None, _plain_trees(model)
         if selection.trees is not None:
             for member, (tree,) in zip(small.estimators_, selection.trees, strict=True):
@@ -68,7 +84,9 @@ class _Averaging(SklearnAdapter):
         if is_even(selection) and (folded == 1).all():
             return small
         if not trees:
-            raise NoNativeFormError(f"{type(model).__name__} cannot weigh members other than trees.")
+            raise NoNativeFormError(
+                f"{type(model).__name__} cannot weigh members other than trees."
+            )
         if classifies:
             require_shares(selection, model)
         for member, weight, old in zip(small.estimators_, selection.weights, folded, strict=True):
@@ -88,24 +106,30 @@ class _Averaging(SklearnAdapter):
             inputs = zip(members, self.inputs(model, X), strict=False)
             return [[member.tree_.apply(rows).astype(np.int32)] for member, rows in inputs]
 
-        trees = [[read_tree(m, 1 / (weight or 1))] for m, weight in zip(members, weights, strict=True)]
+        trees = [
+            [read_tree(m, 1 / (weight or 1))] for m, weight in zip(members, weights, strict=True)
+        ]
         return TreePool(members=trees, apply=apply, classification=classifies, weights=weights)
 
     def samples(self, model: Any) -> Array:
-        counts = (np.bincount(drawn, minlength=model._n_samples) for drawn in model.estimators_samples_)
+        counts = (
+            np.bincount(drawn, minlength=model._n_samples) for drawn in model.estimators_samples_
+        )
         return np.array([count.astype(np.min_scalar_type(count.max())) for count in counts])
 
-    def trained_on(self, model: Any, X: Any) -> bool | None:
+    def trained_on(self, model: Any, X: Any, in_order: bool) -> bool | None:
         if np.shape(X)[0] != model._n_samples:
             return False
         if not _plain_trees(model):
             return None
-        # Cut trees and rows of weight zero leave no exact trace, so only a match is conclusive.
-        first = self.subset(model, Selection([0]))
-        rows = next(iter(self.inputs(model, X)))[np.unique(first.estimators_samples_[0])]
-        if grew_on(model.estimators_[0], rows):
-            return True
-        return False if rows.shape[0] == model.estimators_[0].tree_.n_node_samples[0] else None
+        if not in_order:
+            pairs = zip(model.estimators_[:8], self.inputs(model, X), strict=False)
+            surplus = np.concatenate([leaf_surplus(tree, rows) for tree, rows in pairs])
+            return bool(surplus.min() >= 0) if len(surplus) >= _TELLING_LEAVES else None
+        drawn = np.unique(self.subset(model, Selection([0])).estimators_samples_[0])
+        surplus = leaf_surplus(model.estimators_[0], next(iter(self.inputs(model, X)))[drawn])
+        # Rows of weight zero are drawn but not counted, and then the leaves prove nothing.
+        return None if surplus.sum() else not surplus.any()
 
     def to_onnx(self, model: Any, X: Any) -> Any:
         graph = super().to_onnx(model, X)

@@ -11,7 +11,7 @@ from ensprune_core import Array, PoolInfo, Tree, TreePool
 from .additive import BoostingAdapter, Rounds, boosting_info, unsupported
 from .common import classes_of, copy_with, features_of, is_a
 from .sklearn_base import SklearnAdapter, checked_rows
-from .sklearn_trees import grew_on, leaf_values
+from .sklearn_trees import leaf_surplus, leaf_values
 
 
 def _link(model: Any, width: int) -> str:
@@ -28,7 +28,9 @@ class GradientBoostingAdapter(BoostingAdapter, SklearnAdapter):
         return is_a(model, "sklearn", "GradientBoostingClassifier", "GradientBoostingRegressor")
 
     def describe(self, model: Any) -> PoolInfo:
-        if model.init_ != "zero" and not is_a(model.init_, "sklearn", "DummyClassifier", "DummyRegressor"):
+        if model.init_ != "zero" and not is_a(
+            model.init_, "sklearn", "DummyClassifier", "DummyRegressor"
+        ):
             raise unsupported("gradient boosting", "its own init estimator")
         return boosting_info(len(model.estimators_), classes_of(model), features_of(model), False)
 
@@ -41,12 +43,16 @@ class GradientBoostingAdapter(BoostingAdapter, SklearnAdapter):
 
         return TreePool(
             members=[
-                [Tree(values=leaf_values(t) * scale, nodes=t.tree_.node_count, column=c) for c, t in enumerate(stage)]
+                [
+                    Tree(values=leaf_values(t) * scale, nodes=t.tree_.node_count, column=c)
+                    for c, t in enumerate(stage)
+                ]
                 for stage in model.estimators_
             ],
             apply=apply,
             classification=classes_of(model) is not None,
-            intercept=_doubling(model) * model._raw_predict_init(np.zeros((1, model.n_features_in_)))[0],
+            intercept=_doubling(model)
+            * model._raw_predict_init(np.zeros((1, model.n_features_in_)))[0],
             link=_link(model, model.estimators_.shape[1]),
         )
 
@@ -63,8 +69,10 @@ class GradientBoostingAdapter(BoostingAdapter, SklearnAdapter):
                 leaf_values(estimator)[:] = tree.values / (_doubling(model) * model.learning_rate)
         return small
 
-    def trained_on(self, model: Any, X: Any) -> bool | None:
-        return grew_on(model.estimators_[0, 0], checked_rows(model, X, np.float32)) or None
+    def trained_on(self, model: Any, X: Any, in_order: bool) -> bool | None:
+        X = checked_rows(model, X, np.float32)
+        matches = not any(leaf_surplus(tree, X).any() for tree in model.estimators_.flat[:8])
+        return True if matches and not in_order else None
 
 
 def _doubling(model: Any) -> int:
@@ -89,13 +97,21 @@ class HistogramBoostingAdapter(BoostingAdapter, SklearnAdapter):
             X = model._preprocess_X(X, reset=False)
             categories = model._bin_mapper.make_known_categories_bitsets()
             return [
-                [_with_values(p, np.arange(len(p.nodes))).predict(X, *categories, 1).astype(np.int32) for p in stage]
+                [
+                    _with_values(p, np.arange(len(p.nodes)))
+                    .predict(X, *categories, 1)
+                    .astype(np.int32)
+                    for p in stage
+                ]
                 for stage in model._predictors
             ]
 
         return TreePool(
             members=[
-                [Tree(values=p.nodes["value"][:, None].copy(), nodes=len(p.nodes), column=c) for c, p in enumerate(stage)]
+                [
+                    Tree(values=p.nodes["value"][:, None].copy(), nodes=len(p.nodes), column=c)
+                    for c, p in enumerate(stage)
+                ]
                 for stage in model._predictors
             ],
             apply=apply,
@@ -106,7 +122,10 @@ class HistogramBoostingAdapter(BoostingAdapter, SklearnAdapter):
 
     def rebuild(self, model: Any, indices: Array, rounds: Rounds) -> Any:
         predictors = [
-            [_with_values(p, tree.values[:, 0]) for p, tree in zip(model._predictors[i], trees, strict=True)]
+            [
+                _with_values(p, tree.values[:, 0])
+                for p, tree in zip(model._predictors[i], trees, strict=True)
+            ]
             for i, trees in zip(indices, rounds, strict=True)
         ]
         stale = {"train_score_": np.empty(0), "validation_score_": np.empty(0), "_scorer": None}

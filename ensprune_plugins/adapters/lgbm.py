@@ -17,7 +17,9 @@ _LINKS = {
     "binary": "logistic",
     "multiclass": "softmax",
     **dict.fromkeys(("poisson", "gamma", "tweedie"), "exp"),
-    **dict.fromkeys(("regression", "regression_l1", "huber", "fair", "quantile", "mape"), "identity"),
+    **dict.fromkeys(
+        ("regression", "regression_l1", "huber", "fair", "quantile", "mape"), "identity"
+    ),
 }
 
 
@@ -99,7 +101,12 @@ class LightGBMAdapter(BoostingAdapter):
             classes = np.arange(max(2, text.width))
         names = _booster(model).feature_name()
         constrained = "1" in _field(text.head, "monotone_constraints")
-        return boosting_info(len(text.trees) // text.width, classes, None if names[0] == "Column_0" else names, constrained)
+        return boosting_info(
+            len(text.trees) // text.width,
+            classes,
+            None if names[0] == "Column_0" else names,
+            constrained,
+        )
 
     def predict(self, model: Any, X: Any) -> Array:
         return two_columns(_booster(model).predict(X), self._is_binary(model))
@@ -125,15 +132,24 @@ class LightGBMAdapter(BoostingAdapter):
             counts = _numbers(text.trees[c], "leaf_count")
             intercept[c] = np.average(values[c], weights=counts if counts.any() else None)
             values[c] -= intercept[c]
-        trees = [Tree(values=v[:, None], nodes=2 * len(v) - 1, column=i % width) for i, v in enumerate(values)]
+        trees = [
+            Tree(values=v[:, None], nodes=2 * len(v) - 1, column=i % width)
+            for i, v in enumerate(values)
+        ]
         members = [trees[i : i + width] for i in range(0, len(trees), width)]
 
-        def apply(X: Any) -> list[Array]:
+        def apply(X: Any) -> list[list[Array]]:
             leaves = _booster(model).predict(X, pred_leaf=True)
             return by_round(leaves.toarray() if hasattr(leaves, "toarray") else leaves, members)
 
         classifies = text.link in ("logistic", "softmax")
-        return TreePool(members=members, apply=apply, classification=classifies, intercept=intercept, link=text.link)
+        return TreePool(
+            members=members,
+            apply=apply,
+            classification=classifies,
+            intercept=intercept,
+            link=text.link,
+        )
 
     def rebuild(self, model: Any, indices: Array, rounds: Rounds) -> Any:
         import lightgbm
@@ -143,7 +159,11 @@ class LightGBMAdapter(BoostingAdapter):
         for index, trees in zip(indices, rounds, strict=True):
             for tree in trees:
                 leaves = " ".join(map(repr, (tree.values[:, 0] / text.slope).tolist()))
-                block = re.sub(r"(?m)^leaf_value=.*$", f"leaf_value={leaves}", text.trees[index * text.width + tree.column])
+                block = re.sub(
+                    r"(?m)^leaf_value=.*$",
+                    f"leaf_value={leaves}",
+                    text.trees[index * text.width + tree.column],
+                )
                 blocks.append(f"Tree={len(blocks)}\n{block}")
         head = re.sub(r"(?m)^tree_sizes=.*\n", "", text.head)
         tail = re.sub(r"\[num_iterations: \d+\]", f"[num_iterations: {len(indices)}]", text.tail)
@@ -151,7 +171,13 @@ class LightGBMAdapter(BoostingAdapter):
         if not hasattr(model, "booster_"):
             return booster
         small = copy.copy(model)
-        vars(small).update(_Booster=booster, n_estimators=len(indices), _best_iteration=0, _best_score={}, _evals_result={})
+        vars(small).update(
+            _Booster=booster,
+            n_estimators=len(indices),
+            _best_iteration=0,
+            _best_score={},
+            _evals_result={},
+        )
         return copy.deepcopy(small)
 
     def to_onnx(self, model: Any, X: Any) -> Any:

@@ -11,7 +11,16 @@ from ensprune_core import Array, EnspruneError, NoNativeFormError, PoolInfo, Poo
 
 from ..fusion.means import weighted_mean
 from .committees import voting_of
-from .common import all_give_probabilities, ask, classes_of, features_of, is_a, is_even, pick, require_shares
+from .common import (
+    all_give_probabilities,
+    ask,
+    classes_of,
+    features_of,
+    is_a,
+    is_even,
+    pick,
+    require_shares,
+)
 from .sklearn_base import SklearnAdapter
 
 
@@ -35,7 +44,9 @@ def _committee(model: Any) -> Committee:
     names, members = [str(name) for name, _ in pairs], [member for _, member in pairs]
     for name, member in pairs:
         if not hasattr(member, "predict"):
-            raise EnspruneError(f"Member {name} is a {type(member).__name__}, which cannot predict.")
+            raise EnspruneError(
+                f"Member {name} is a {type(member).__name__}, which cannot predict."
+            )
     known = [classes for member in members if (classes := classes_of(member)) is not None]
     if len({len(known), len(members), 0}) > 2 or len({c.dtype.kind in "OUS" for c in known}) > 1:
         raise EnspruneError(
@@ -52,7 +63,7 @@ def _committee(model: Any) -> Committee:
 class ListAdapter(SklearnAdapter):
     """A list of fitted models, or of (name, model) pairs. It exports as a voting ensemble."""
 
-    trusted_types = (f"{__name__}.Committee",)  # type: ignore[assignment]
+    trusted_types = (f"{__name__}.Committee",)
 
     def accepts(self, model: Any) -> bool:
         return isinstance(model, list | tuple | Committee)
@@ -71,7 +82,15 @@ class ListAdapter(SklearnAdapter):
 
     def outputs(self, model: Any, X: Any, probabilities: bool) -> PoolOutputs:
         c = _committee(model)
-        return ask(c.members, itertools.repeat(X), c.classes, probabilities, False, names=c.names, member_weights=c.weights)
+        return ask(
+            c.members,
+            itertools.repeat(X),
+            c.classes,
+            probabilities,
+            False,
+            names=c.names,
+            member_weights=c.weights,
+        )
 
     def predict(self, model: Any, X: Any) -> Array:
         committee = _committee(model)
@@ -111,10 +130,29 @@ def _by_position(member: Any, classes: Array) -> Any:
     """A copy that predicts positions in `classes`, which is what a hard vote counts."""
     member = last = copy.deepcopy(member)
     while is_a(last, "sklearn", "Pipeline", "FrozenEstimator") or hasattr(last, "best_estimator_"):
-        last = last[-1] if is_a(last, "sklearn", "Pipeline") else vars(last).get("best_estimator_", last.estimator)
-    families = ("linear_model", "tree", "svm", "naive_bayes", "neighbors", "discriminant_analysis", "dummy")
+        last = (
+            last[-1]
+            if is_a(last, "sklearn", "Pipeline")
+            else vars(last).get("best_estimator_", last.estimator)
+        )
+    families = (
+        "linear_model",
+        "tree",
+        "svm",
+        "naive_bayes",
+        "neighbors",
+        "discriminant_analysis",
+        "dummy",
+    )
     known = type(last).__module__.split(".")[:2] in [["sklearn", family] for family in families]
-    if not known and not is_a(last, "sklearn", "ForestClassifier", "BaggingClassifier", "GradientBoostingClassifier", "HistGradientBoostingClassifier"):
+    if not known and not is_a(
+        last,
+        "sklearn",
+        "ForestClassifier",
+        "BaggingClassifier",
+        "GradientBoostingClassifier",
+        "HistGradientBoostingClassifier",
+    ):
         raise NoNativeFormError(
             f"This model has no native form: a hard VotingClassifier needs members that predict "
             f"0, 1, 2, ..., and a {type(last).__name__} cannot be relabelled. Keep it with save()."

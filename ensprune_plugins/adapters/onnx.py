@@ -21,7 +21,9 @@ def _converting() -> Iterator[None]:
         raise EnspruneError("ONNX export needs the extra: pip install '.[onnx]'.") from error
     except (RuntimeError, ValueError, TypeError, NotImplementedError) as error:
         cause = str(error).partition("\n")[0][:300]
-        raise EnspruneError(f"The ONNX converter cannot handle this model: {cause}\nUse export() or save().") from error
+        raise EnspruneError(
+            f"The ONNX converter cannot handle this model: {cause}\nUse export() or save()."
+        ) from error
 
 
 def through_skl2onnx(model: Any, X: Any) -> Any:
@@ -31,9 +33,16 @@ def through_skl2onnx(model: Any, X: Any) -> Any:
         from skl2onnx.common.data_types import FloatTensorType, StringTensorType
 
         inputs = [("X", FloatTensorType([None, X.shape[1]]))]
-        if is_a(model, "sklearn", "Pipeline") and is_a(model[0], "sklearn", "ColumnTransformer") and hasattr(X, "columns"):
+        if (
+            is_a(model, "sklearn", "Pipeline")
+            and is_a(model[0], "sklearn", "ColumnTransformer")
+            and hasattr(X, "columns")
+        ):
             inputs = [
-                (str(name), (FloatTensorType if dtype.kind in "biuf" else StringTensorType)([None, 1]))
+                (
+                    str(name),
+                    (FloatTensorType if dtype.kind in "biuf" else StringTensorType)([None, 1]),
+                )
                 for name, dtype in X.dtypes.items()
             ]
         last = model[-1] if is_a(model, "sklearn", "Pipeline") else model
@@ -72,7 +81,9 @@ def _register(model: Any, library: str) -> None:
     update_registered_converter(
         type(model),
         f"{library}{type(model).__name__}",
-        shapes.calculate_linear_classifier_output_shapes if classifies else shapes.calculate_linear_regressor_output_shapes,
+        shapes.calculate_linear_classifier_output_shapes
+        if classifies
+        else shapes.calculate_linear_regressor_output_shapes,
         convert_lightgbm if library == "lightgbm" else convert_xgboost,
         options={"nocl": [True, False], "zipmap": [True, False]} if classifies else None,
     )

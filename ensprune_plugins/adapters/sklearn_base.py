@@ -24,13 +24,36 @@ class SklearnAdapter(PoolAdapter):
         "sklearn.tree._tree.Tree",
         "sklearn.utils._bunch.Bunch",
         "sklearn.utils.validation.check_array",
-        *(f"sklearn._loss.link.{name}" for name in ("HalfLogitLink", "IdentityLink", "Interval", "LogitLink", "LogLink", "MultinomialLogit")),
+        *(
+            f"sklearn._loss.link.{name}"
+            for name in (
+                "HalfLogitLink",
+                "IdentityLink",
+                "Interval",
+                "LogitLink",
+                "LogLink",
+                "MultinomialLogit",
+            )
+        ),
         *(
             f"{module}{name}"
             for module in ("sklearn._loss.loss.", "sklearn._loss._loss.Cy", "_loss.Cy")
-            for name in ("AbsoluteError", "ExponentialLoss", "HalfBinomialLoss", "HalfGammaLoss", "HalfMultinomialLoss", "HalfPoissonLoss", "HalfSquaredError", "HuberLoss", "PinballLoss")
+            for name in (
+                "AbsoluteError",
+                "ExponentialLoss",
+                "HalfBinomialLoss",
+                "HalfGammaLoss",
+                "HalfMultinomialLoss",
+                "HalfPoissonLoss",
+                "HalfSquaredError",
+                "HuberLoss",
+                "PinballLoss",
+            )
         ),
-        *(f"sklearn.linear_model._sgd_fast.{name}" for name in ("Hinge", "SquaredHinge", "ModifiedHuber")),
+        *(
+            f"sklearn.linear_model._sgd_fast.{name}"
+            for name in ("Hinge", "SquaredHinge", "ModifiedHuber")
+        ),
     )
 
     def nodes(self, model: Any) -> Array | None:
@@ -47,4 +70,6 @@ def checked_rows(model: Any, X: Any, dtype: Any = None) -> Any:
     """Rows as the ensemble hands them to its members."""
     from sklearn.utils.validation import validate_data
 
-    return validate_data(model, X, reset=False, accept_sparse="csr", dtype=dtype, ensure_all_finite=False)
+    return validate_data(
+        model, X, reset=False, accept_sparse="csr", dtype=dtype, ensure_all_finite=False
+    )

@@ -49,7 +49,12 @@ def write_tree(estimator: Any, new: Tree) -> None:
     nodes["feature"][is_leaf] = nodes["threshold"][is_leaf] = _UNDEFINED
     estimator.tree_ = cls(*arguments)
     estimator.tree_.__setstate__(
-        {"max_depth": len(levels) - 1, "node_count": len(kept), "nodes": nodes, "values": state["values"][kept]}
+        {
+            "max_depth": len(levels) - 1,
+            "node_count": len(kept),
+            "nodes": nodes,
+            "values": state["values"][kept],
+        }
     )
 
 
@@ -59,8 +64,8 @@ def is_crisp(estimator: Any) -> bool:
     return bool(np.count_nonzero(leaves) == len(leaves))
 
 
-def grew_on(estimator: Any, rows: Any) -> bool:
-    """Whether the leaves hold just as many of these rows as they did in training."""
+def leaf_surplus(estimator: Any, rows: Any) -> Array:
+    """For each leaf, how many more of these rows it holds than it did in training."""
     tree = estimator.tree_
     counts = np.bincount(tree.apply(rows), minlength=tree.node_count)
-    return bool((counts == tree.n_node_samples)[tree.children_left == _LEAF].all())
+    return (counts - tree.n_node_samples)[tree.children_left == _LEAF]

@@ -18,7 +18,13 @@ _LINKS = {
     **dict.fromkeys(("multi:softprob", "multi:softmax"), "softmax"),
     **dict.fromkeys(("count:poisson", "reg:gamma", "reg:tweedie"), "exp"),
     **dict.fromkeys(
-        ("reg:squarederror", "reg:squaredlogerror", "reg:pseudohubererror", "reg:absoluteerror", "reg:quantileerror"),
+        (
+            "reg:squarederror",
+            "reg:squaredlogerror",
+            "reg:pseudohubererror",
+            "reg:absoluteerror",
+            "reg:quantileerror",
+        ),
         "identity",
     ),
 }
@@ -39,7 +45,9 @@ def _predicted(model: Any, X: Any, **options: bool) -> Array:
     booster = _booster(model)
     rows = xgboost.DMatrix(X, missing=getattr(model, "missing", np.nan), enable_categorical=True)
     named = hasattr(X, "columns") and booster.feature_names is not None
-    return booster.predict(rows, iteration_range=(0, _rounds(booster)), validate_features=named, **options)
+    return booster.predict(
+        rows, iteration_range=(0, _rounds(booster)), validate_features=named, **options
+    )
 
 
 @attrs.define(kw_only=True)
@@ -49,7 +57,10 @@ class XGBoostAdapter(BoostingAdapter):
     trusted_types = (
         "builtins.bytearray",
         "xgboost.core.Booster",
-        *(f"xgboost.sklearn.XGB{name}" for name in ("Classifier", "Regressor", "RFClassifier", "RFRegressor")),
+        *(
+            f"xgboost.sklearn.XGB{name}"
+            for name in ("Classifier", "Regressor", "RFClassifier", "RFRegressor")
+        ),
     )
 
     def accepts(self, model: Any) -> bool:
@@ -69,7 +80,10 @@ class XGBoostAdapter(BoostingAdapter):
         if (kind := learner["gradient_booster"]["name"]) != "gbtree":
             raise unsupported("XGBoost", f"the {kind} booster")
         if objective not in _LINKS or int(shape["num_target"]) > 1:
-            raise unsupported("XGBoost", "several targets" if objective in _LINKS else f"the objective {objective}")
+            raise unsupported(
+                "XGBoost",
+                "several targets" if objective in _LINKS else f"the objective {objective}",
+            )
         classes = classes_of(model)
         if classes is None and _LINKS[objective] in ("logistic", "softmax"):
             classes = np.arange(max(2, int(shape["num_class"])))
@@ -94,7 +108,9 @@ class XGBoostAdapter(BoostingAdapter):
             raise unsupported("XGBoost", "multi_strategy='multi_output_tree'")
         trees = [
             Tree(
-                values=np.where(np.equal(tree["left_children"], -1), tree["split_conditions"], 0)[:, None],
+                values=np.where(np.equal(tree["left_children"], -1), tree["split_conditions"], 0)[
+                    :, None
+                ],
                 nodes=len(tree["left_children"]),
                 column=column,
             )
@@ -103,7 +119,13 @@ class XGBoostAdapter(BoostingAdapter):
         starts = forest["iteration_indptr"]
         members = [trees[starts[i] : starts[i + 1]] for i in range(_rounds(booster))]
         base = np.array(json.loads(learner["learner_model_param"]["base_score"]), float, ndmin=1)
-        base = np.log(base / (1 - base)) if link == "logistic" else np.log(base) if link == "exp" else base
+        base = (
+            np.log(base / (1 - base))
+            if link == "logistic"
+            else np.log(base)
+            if link == "exp"
+            else base
+        )
         return TreePool(
             members=members,
             apply=lambda X: by_round(_predicted(model, X, pred_leaf=True), members),
@@ -117,14 +139,20 @@ class XGBoostAdapter(BoostingAdapter):
 
         document = json.loads(_booster(model).save_raw("json"))
         forest = document["learner"]["gradient_booster"]["model"]
-        starts, kept = forest["iteration_indptr"], []
+        starts = forest["iteration_indptr"]
+        kept: list[dict[str, Any]] = []
         for index, trees in zip(indices, rounds, strict=True):
-            for old, new in zip(forest["trees"][starts[index] : starts[index + 1]], trees, strict=True):
+            for old, new in zip(
+                forest["trees"][starts[index] : starts[index + 1]], trees, strict=True
+            ):
                 is_leaf = np.equal(old["left_children"], -1)
                 for key in ("split_conditions", "base_weights"):
                     old[key] = np.where(is_leaf, new.values[:, 0], old[key]).tolist()
                 kept.append(old | {"id": len(kept)})
-        forest["trees"], forest["tree_info"] = kept, [tree.column for trees in rounds for tree in trees]
+        forest["trees"], forest["tree_info"] = (
+            kept,
+            [tree.column for trees in rounds for tree in trees],
+        )
         forest["iteration_indptr"] = np.cumsum([0, *map(len, rounds)]).tolist()
         forest["gbtree_model_param"]["num_trees"] = str(len(kept))
         booster = xgboost.Booster(model_file=bytearray(json.dumps(document), "utf-8"))

@@ -17,7 +17,9 @@ class WeightedSum(Combiner):
 
     def space(self, n_matrices: int) -> Space:
         if self.weights is not None and (len(self.weights) != n_matrices or min(self.weights) < 0):
-            raise EnspruneError(f"weighted-sum needs {n_matrices} weights from 0 up, one a measure.")
+            raise EnspruneError(
+                f"weighted-sum needs {n_matrices} weights from 0 up, one a measure."
+            )
         free = self.weights is None and n_matrices > 1
         return Space({f"w{i}": Range(0, 1) for i in range(n_matrices if free else 0)})
 
@@ -50,7 +52,9 @@ class RankSum(Combiner):
 
         i, j = np.triu_indices(matrices.shape[1], 1)
         combined = np.zeros(matrices.shape[1:])
-        combined[i, j] = combined[j, i] = rankdata(matrices[:, i, j], axis=1).mean(axis=0) / max(1, len(i))
+        combined[i, j] = combined[j, i] = rankdata(matrices[:, i, j], axis=1).mean(axis=0) / max(
+            1, len(i)
+        )
         return combined
 
 

@@ -72,7 +72,9 @@ class PairwiseFusionMatrix(FusionRule):
         for cells, (seen, counts) in zip(_cells(outputs), state, strict=True):
             position = np.searchsorted(seen, cells).clip(max=len(seen) - 1)
             speaks = (seen[position] == cells) & counts.any(axis=1)[position]
-            opinion = shares(counts) if self.soft else np.eye(outputs.n_classes)[counts.argmax(axis=1)]
+            opinion = (
+                shares(counts) if self.soft else np.eye(outputs.n_classes)[counts.argmax(axis=1)]
+            )
             votes[speaks] += opinion[position[speaks]]
         majority = weighted_mean(outputs, of_labels=True)
         return np.where(votes.any(axis=1, keepdims=True), shares(votes), majority)

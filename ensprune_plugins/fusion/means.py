@@ -19,7 +19,8 @@ def weighted_mean(outputs: PoolOutputs, of_labels: bool) -> Array:
     for rows in blocks(outputs.n_rows, outputs.n_members):
         if of_labels:
             cells = outputs.labels[:, rows] + np.arange(rows.stop - rows.start) * outputs.n_classes
-            sums[rows].flat = np.bincount(cells.ravel(), mass[:, rows].ravel(), sums[rows].size)
+            counts = np.bincount(cells.ravel(), mass[:, rows].ravel(), sums[rows].size)
+            sums[rows] = counts.reshape(-1, outputs.n_classes)
         else:
             sums[rows] = np.einsum("ln,lnk->nk", mass[:, rows], outputs.soft[:, rows])
     total = mass.sum(axis=0)[:, None]

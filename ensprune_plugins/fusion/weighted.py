@@ -63,7 +63,9 @@ class OptimalLinear(Average):
         if self.constrained:
             products = residual_products(attrs.evolve(outputs, values=values, y=y))
             ridge = 1e-8 * np.trace(products) / len(products) or 1
-            weights = np.linalg.solve(products + ridge * np.eye(len(products)), np.ones(len(products)))
+            weights = np.linalg.solve(
+                products + ridge * np.eye(len(products)), np.ones(len(products))
+            )
             weights /= weights.sum()
         else:
             weights = np.linalg.lstsq((values * np.sqrt(rows)).T, y * np.sqrt(rows))[0]

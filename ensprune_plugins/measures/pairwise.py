@@ -135,7 +135,9 @@ class KappaLabels(PairwiseMeasure):
     cost = "L²NC"
 
     def matrix(self, outputs: PoolOutputs) -> Array:
-        counts = np.array([count_where(outputs.labels == c, outputs) for c in range(outputs.n_classes)])
+        counts = np.array(
+            [count_where(outputs.labels == c, outputs) for c in range(outputs.n_classes)]
+        )
         usage = counts / counts.sum(axis=0)
         chance = usage.T @ usage
         return ratio(label_agreement(outputs) - chance, 1 - chance, 1.0)

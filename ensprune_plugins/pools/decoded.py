@@ -28,9 +28,13 @@ class Ecoc(PoolBuilder):
     size: int | None = attrs.field(default=None, validator=optional([ge(1), le(20_000)]))
     learner: Any = "tree"
 
-    def fit(self, X: Any, y: Array, task: str, row_weights: Array | None, rng: np.random.Generator) -> DecodedPool:
+    def fit(
+        self, X: Any, y: Array, task: str, row_weights: Array | None, rng: np.random.Generator
+    ) -> DecodedPool:
         X, (classes, codes) = matrix(X), np.unique(y, return_inverse=True)
-        bits = min(self.size or math.ceil(10 * math.log2(len(classes))), 2 ** (len(classes) - 1) - 1)
+        bits = min(
+            self.size or math.ceil(10 * math.log2(len(classes))), 2 ** (len(classes) - 1) - 1
+        )
         code = _code(len(classes), bits, rng)
         members = [fit_member(self.learner, task, X, bit[codes], row_weights, rng) for bit in code]
         return DecodedPool(members, code / 2, np.zeros(len(classes)), classes)
@@ -46,7 +50,9 @@ def _code(n_classes: int, bits: int, rng: np.random.Generator) -> Array:
         code = np.array(list(found))
         if len(np.unique(code, axis=1).T) == n_classes:
             return code
-    raise EnspruneError(f"ecoc needs two or more classes, and more than {bits} bits for {n_classes}.")
+    raise EnspruneError(
+        f"ecoc needs two or more classes, and more than {bits} bits for {n_classes}."
+    )
 
 
 @attrs.define(kw_only=True)
@@ -62,14 +68,19 @@ class AdaptiveBagging(PoolBuilder):
     stages: int = attrs.field(default=10, validator=ge(1))
     learner: Any = "tree"
 
-    def fit(self, X: Any, y: Array, task: str, row_weights: Array | None, rng: np.random.Generator) -> DecodedPool:
+    def fit(
+        self, X: Any, y: Array, task: str, row_weights: Array | None, rng: np.random.Generator
+    ) -> DecodedPool:
         X, target = matrix(X), y.astype(float)
         odds = None if row_weights is None else shares(row_weights)
         members: list[Any] = []
         errors: list[float] = []
         while len(errors) < self.stages and (not errors or errors[-1] <= 1.1 * min(errors)):
             draws = rng.choice(len(y), (self.size, len(y)), p=odds)
-            stage = [fit_member(self.learner, task, X[drawn], target[drawn], None, rng) for drawn in draws]
+            stage = [
+                fit_member(self.learner, task, X[drawn], target[drawn], None, rng)
+                for drawn in draws
+            ]
             unseen = np.array([np.bincount(drawn, minlength=len(y)) == 0 for drawn in draws])
             unseen[:, ~unseen.any(axis=0)] = True
             target = target - np.average([m.predict(X) for m in stage], axis=0, weights=unseen)

@@ -20,7 +20,9 @@ from .wrapped import pool_size
 class _Masks:
     """Fits members on feature masks, and remembers what each predicts on validation rows."""
 
-    def __init__(self, learner: Any, X: Any, y: Array, weights: Array | None, rng: np.random.Generator) -> None:
+    def __init__(
+        self, learner: Any, X: Any, y: Array, weights: Array | None, rng: np.random.Generator
+    ) -> None:
         self.learner, self.X, self.weights, self.rng = learner, matrix(X), weights, rng
         self.classes, self.codes = np.unique(y, return_inverse=True)
         self.width = self.X.shape[1]
@@ -37,7 +39,14 @@ class _Masks:
 
     def member(self, mask: Array, rows: Array | slice) -> Any:
         weights = None if self.weights is None else self.weights[rows]
-        return fit_member(self.learner, "classification", self.X[rows][:, mask], self.codes[rows], weights, self.rng)
+        return fit_member(
+            self.learner,
+            "classification",
+            self.X[rows][:, mask],
+            self.codes[rows],
+            weights,
+            self.rng,
+        )
 
     def labels(self, masks: Iterable[Array]) -> Array:
         """(masks, validation rows), with one fit for each distinct mask."""
@@ -45,7 +54,9 @@ class _Masks:
         for mask in masks:
             keys.append(key := mask.tobytes())
             if key not in self.said:
-                self.said[key] = self.member(mask, self.training).predict(self.X[self.held][:, mask])
+                self.said[key] = self.member(mask, self.training).predict(
+                    self.X[self.held][:, mask]
+                )
         return np.array([self.said[key] for key in keys])
 
     def vote(self, labels: Array) -> Array:
@@ -59,7 +70,11 @@ class _Masks:
         members = []
         for mask in masks:
             columns = ColumnTransformer([("kept", "passthrough", np.flatnonzero(mask).tolist())])
-            members.append(Pipeline([("columns", columns.fit(self.X)), ("model", self.member(mask, slice(None)))]))
+            members.append(
+                Pipeline(
+                    [("columns", columns.fit(self.X)), ("model", self.member(mask, slice(None)))]
+                )
+            )
         return voting_of(members, self.classes, soft and hasattr(members[0], "predict_proba"))
 
 
@@ -77,7 +92,9 @@ class InputDecimation(_OnFeatures):
 
     learner: Any = "tree"
 
-    def fit(self, X: Any, y: Array, task: str, row_weights: Array | None, rng: np.random.Generator) -> Any:
+    def fit(
+        self, X: Any, y: Array, task: str, row_weights: Array | None, rng: np.random.Generator
+    ) -> Any:
         data = _Masks(self.learner, X, y, row_weights, rng)
         centred = np.nan_to_num(data.X - np.nanmean(data.X, axis=0))
         spread = np.linalg.norm(centred, axis=0) * (np.ptp(centred, axis=0) > 0)
@@ -100,7 +117,9 @@ class HillClimbingFeatures(_OnFeatures):
     passes: int = attrs.field(default=5, validator=ge(0))
     learner: Any = "tree"
 
-    def fit(self, X: Any, y: Array, task: str, row_weights: Array | None, rng: np.random.Generator) -> Any:
+    def fit(
+        self, X: Any, y: Array, task: str, row_weights: Array | None, rng: np.random.Generator
+    ) -> Any:
         data = _Masks(self.learner, X, y, row_weights, rng)
         data.hold_out()
         masks = data.random(self.size)
@@ -108,7 +127,9 @@ class HillClimbingFeatures(_OnFeatures):
         votes = one_hot[data.labels(masks)].sum(axis=0)
 
         def merit(own: Array, others: Array) -> tuple[float, float]:
-            return np.mean(own != data.truth), np.mean(own != (others + one_hot[own]).argmax(axis=1))
+            return np.mean(own != data.truth), np.mean(
+                own != (others + one_hot[own]).argmax(axis=1)
+            )
 
         for _ in range(self.passes):
             before = masks.copy()
@@ -116,9 +137,15 @@ class HillClimbingFeatures(_OnFeatures):
                 votes -= one_hot[data.labels([mask])[0]]
                 for flip in np.eye(data.width, dtype=bool):
                     if (mask ^ flip).any():
-                        (error, ambiguity), (new_error, new_ambiguity) = (merit(own, votes) for own in data.labels([mask, mask ^ flip]))
+                        (error, ambiguity), (new_error, new_ambiguity) = (
+                            merit(own, votes) for own in data.labels([mask, mask ^ flip])
+                        )
                         gains = new_error < error or new_ambiguity > ambiguity
-                        if gains and new_error <= 1.05 * error and new_ambiguity >= 0.95 * ambiguity:
+                        if (
+                            gains
+                            and new_error <= 1.05 * error
+                            and new_ambiguity >= 0.95 * ambiguity
+                        ):
                             mask ^= flip
                 votes += one_hot[data.labels([mask])[0]]
             if np.array_equal(masks, before):
@@ -139,7 +166,9 @@ class GeneticFeatures(_OnFeatures):
     alpha: float = attrs.field(default=1.0, validator=ge(0))
     learner: Any = "tree"
 
-    def fit(self, X: Any, y: Array, task: str, row_weights: Array | None, rng: np.random.Generator) -> Any:
+    def fit(
+        self, X: Any, y: Array, task: str, row_weights: Array | None, rng: np.random.Generator
+    ) -> Any:
         data = _Masks(self.learner, X, y, row_weights, rng)
         data.hold_out()
         masks = data.random(self.size)
@@ -148,10 +177,14 @@ class GeneticFeatures(_OnFeatures):
             everyone = np.vstack([masks, children[children.any(axis=1) & ~children.all(axis=1)]])
             right = (data.labels(everyone) == data.truth).astype(float)
             current = right[: self.size]
-            apart = (right @ (1 - current).T + (1 - right) @ current.T).sum(axis=1) / len(data.truth)
+            apart = (right @ (1 - current).T + (1 - right) @ current.T).sum(axis=1) / len(
+                data.truth
+            )
             others = np.maximum(1, self.size - (np.arange(len(everyone)) < self.size))
             fitness = right.mean(axis=1) + self.alpha * apart / others
-            masks = everyone[rng.choice(len(everyone), self.size, replace=False, p=shares(fitness + 1e-9))]
+            masks = everyone[
+                rng.choice(len(everyone), self.size, replace=False, p=shares(fitness + 1e-9))
+            ]
         return data.pool(masks)
 
 
@@ -169,7 +202,9 @@ class MultiobjectiveFeatures(_OnFeatures):
     generations: int = attrs.field(default=10, validator=ge(0))
     learner: Any = "tree"
 
-    def fit(self, X: Any, y: Array, task: str, row_weights: Array | None, rng: np.random.Generator) -> Any:
+    def fit(
+        self, X: Any, y: Array, task: str, row_weights: Array | None, rng: np.random.Generator
+    ) -> Any:
         data = _Masks(self.learner, X, y, row_weights, rng)
         data.hold_out(0.5)
         first, second = split_rows(0.5, data.truth, rng)
@@ -180,12 +215,17 @@ class MultiobjectiveFeatures(_OnFeatures):
         def front(start: Array, costs: Callable[[Array], tuple[float, float]]) -> Array:
             return evolve_front(start, costs, self.generations, rng)
 
-        masks = front(data.random(self.population), lambda mask: (error(data.labels([mask]), first), mask.sum()))
+        masks = front(
+            data.random(self.population),
+            lambda mask: (error(data.labels([mask]), first), mask.sum()),
+        )
         labels = data.labels(masks)
 
         def ambiguity(some: Array) -> float:
             return np.mean(some[:, first] != data.vote(some[:, first]))
 
-        start = np.vstack([np.ones(len(masks), bool), rng.random((self.population - 1, len(masks))) < 0.5])
+        start = np.vstack(
+            [np.ones(len(masks), bool), rng.random((self.population - 1, len(masks))) < 0.5]
+        )
         teams = front(start, lambda team: (error(labels[team], first), -ambiguity(labels[team])))
         return data.pool(masks[min(teams, key=lambda team: error(labels[team], second))])

@@ -26,7 +26,10 @@ def learner_for(spec: Any, task: str) -> Any:
 
     if not isinstance(spec, str):
         return clone(spec)
-    known = {name: (paths[task == "regression"], settings) for name, (*paths, settings) in _LEARNERS.items()}
+    known = {
+        name: (paths[task == "regression"], settings)
+        for name, (*paths, settings) in _LEARNERS.items()
+    }
     path, settings = known.get(spec.lower().replace("_", "-"), (None, {}))
     if path is None:
         names = ", ".join(name for name, (path, _) in known.items() if path)
@@ -39,13 +42,17 @@ def seed(rng: np.random.Generator) -> int:
     return int(rng.integers(2**31))
 
 
-def fit_member(spec: Any, task: str, X: Any, y: Array, weights: Array | None, rng: np.random.Generator) -> Any:
+def fit_member(
+    spec: Any, task: str, X: Any, y: Array, weights: Array | None, rng: np.random.Generator
+) -> Any:
     """Fit one seeded member. One that takes no weights gets a weighted resample instead."""
     from sklearn.dummy import DummyClassifier
     from sklearn.utils.validation import has_fit_parameter
 
     model = learner_for(spec, task)
-    model.set_params(**{key: seed(rng) for key in model.get_params() if key.endswith("random_state")})
+    model.set_params(
+        **{key: seed(rng) for key in model.get_params() if key.endswith("random_state")}
+    )
     if weights is not None and not has_fit_parameter(model, "sample_weight"):
         drawn = rng.choice(len(y), len(y), p=weights / weights.sum())
         X, y, weights = X[drawn], y[drawn], None
@@ -59,4 +66,6 @@ def matrix(X: Any) -> Array:
     try:
         return np.asarray(X.toarray() if hasattr(X, "toarray") else X, dtype=float)
     except (TypeError, ValueError) as error:
-        raise EnspruneError(f"This pool needs numeric features ({error}). Encode them first.") from error
+        raise EnspruneError(
+            f"This pool needs numeric features ({error}). Encode them first."
+        ) from error

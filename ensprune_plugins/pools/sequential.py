@@ -28,7 +28,9 @@ class ArcX4(PoolBuilder):
     size: int = pool_size()
     learner: Any = "tree"
 
-    def fit(self, X: Any, y: Array, task: str, row_weights: Array | None, rng: np.random.Generator) -> Any:
+    def fit(
+        self, X: Any, y: Array, task: str, row_weights: Array | None, rng: np.random.Generator
+    ) -> Any:
         X, (classes, codes) = matrix(X), np.unique(y, return_inverse=True)
         members, missed = [], np.zeros(len(y))
         for _ in range(self.size):
@@ -55,11 +57,17 @@ class Decorate(PoolBuilder):
     trials: int = attrs.field(default=50, validator=ge(1))
     learner: Any = "tree"
 
-    def fit(self, X: Any, y: Array, task: str, row_weights: Array | None, rng: np.random.Generator) -> Any:
+    def fit(
+        self, X: Any, y: Array, task: str, row_weights: Array | None, rng: np.random.Generator
+    ) -> Any:
         X, (classes, codes) = matrix(X), np.unique(y, return_inverse=True)
         members = [fit_member(self.learner, task, X, codes, row_weights, rng)]
         soft = hasattr(members[0], "predict_proba")
-        padded = None if row_weights is None else np.append(row_weights, np.full(len(y), row_weights.mean()))
+        padded = (
+            None
+            if row_weights is None
+            else np.append(row_weights, np.full(len(y), row_weights.mean()))
+        )
 
         def said(some: list[Any], rows: Array) -> Array:
             return ask(some, [rows] * len(some), classes, soft, True).soft.sum(axis=0)
@@ -74,7 +82,9 @@ class Decorate(PoolBuilder):
             fake = np.column_stack([_drawn_like(column, rng) for column in X.T])
             odds = shares(1 / (said(members, fake) / len(members)).clip(1e-12))
             labels = (odds.cumsum(axis=1)[:, :-1] < rng.random((len(y), 1))).sum(axis=1)
-            member = fit_member(self.learner, task, np.vstack([X, fake]), np.append(codes, labels), padded, rng)
+            member = fit_member(
+                self.learner, task, np.vstack([X, fake]), np.append(codes, labels), padded, rng
+            )
             if error(grown := total + said([member], X)) <= error(total):
                 members, total = [*members, member], grown
         return voting_of(members, classes, soft)
@@ -107,7 +117,9 @@ class Decorrelated(PoolBuilder):
     penalty: float = attrs.field(default=0.5, validator=[ge(0), lt(2)])
     alternate: bool = False
 
-    def fit(self, X: Any, y: Array, task: str, row_weights: Array | None, rng: np.random.Generator) -> Any:
+    def fit(
+        self, X: Any, y: Array, task: str, row_weights: Array | None, rng: np.random.Generator
+    ) -> Any:
         X, members, target = matrix(X), [], y
         for i in range(self.size):
             members.append(fit_member(self.learner, task, X, target, row_weights, rng))
@@ -131,10 +143,16 @@ class OptimalLinearPool(PoolBuilder):
     size: int = pool_size()
     learner: Any = "shallow-tree"
 
-    def fit(self, X: Any, y: Array, task: str, row_weights: Array | None, rng: np.random.Generator) -> Any:
+    def fit(
+        self, X: Any, y: Array, task: str, row_weights: Array | None, rng: np.random.Generator
+    ) -> Any:
         X = matrix(X)
         odds = None if row_weights is None else shares(row_weights)
         draws = (rng.choice(len(y), len(y), p=odds) for _ in range(self.size))
         members = [fit_member(self.learner, task, X[drawn], y[drawn], None, rng) for drawn in draws]
-        outputs = PoolOutputs.from_values([m.predict(X) for m in members], y, row_weights=row_weights)
-        return voting_of(members, None, weights=OptimalLinear().reweigh(outputs, outputs.whole).weights)
+        outputs = PoolOutputs.from_values(
+            [m.predict(X) for m in members], y, row_weights=row_weights
+        )
+        return voting_of(
+            members, None, weights=OptimalLinear().reweigh(outputs, outputs.whole).weights
+        )

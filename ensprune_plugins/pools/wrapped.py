@@ -20,7 +20,9 @@ def pool_size(default: int = 100) -> Any:
 def _ensemble(family: str, task: str, **settings: Any) -> Any:
     from sklearn import ensemble
 
-    return getattr(ensemble, family + ("Regressor" if task == "regression" else "Classifier"))(**settings)
+    return getattr(ensemble, family + ("Regressor" if task == "regression" else "Classifier"))(
+        **settings
+    )
 
 
 class _Wrapped(PoolBuilder):
@@ -33,7 +35,9 @@ class _Wrapped(PoolBuilder):
         """The template, with whatever depends on the number of features."""
         return self.template(task)
 
-    def fit(self, X: Any, y: Array, task: str, row_weights: Array | None, rng: np.random.Generator) -> Any:
+    def fit(
+        self, X: Any, y: Array, task: str, row_weights: Array | None, rng: np.random.Generator
+    ) -> Any:
         model = self.sized(task, np.shape(X)[1]).set_params(random_state=seed(rng))
         return model.fit(X, y, **({} if row_weights is None else {"sample_weight": row_weights}))
 
@@ -48,7 +52,13 @@ class RandomForest(_Wrapped):
     max_depth: int | None = attrs.field(default=None, validator=optional(ge(1)))
 
     def template(self, task: str) -> Any:
-        return _ensemble("RandomForest", task, n_estimators=self.size, max_depth=self.max_depth, max_features="sqrt")
+        return _ensemble(
+            "RandomForest",
+            task,
+            n_estimators=self.size,
+            max_depth=self.max_depth,
+            max_features="sqrt",
+        )
 
 
 @attrs.define(kw_only=True)
@@ -85,7 +95,9 @@ class Bagging(_Wrapped):
     learner: Any = "tree"
 
     def template(self, task: str) -> Any:
-        return _ensemble("Bagging", task, estimator=learner_for(self.learner, task), n_estimators=self.size)
+        return _ensemble(
+            "Bagging", task, estimator=learner_for(self.learner, task), n_estimators=self.size
+        )
 
 
 @attrs.define(kw_only=True)
@@ -113,7 +125,9 @@ class Samme(_Wrapped):
     learner: Any = "shallow-tree"
 
     def template(self, task: str) -> Any:
-        return _ensemble("AdaBoost", task, estimator=learner_for(self.learner, task), n_estimators=self.size)
+        return _ensemble(
+            "AdaBoost", task, estimator=learner_for(self.learner, task), n_estimators=self.size
+        )
 
 
 @attrs.define(kw_only=True)
@@ -126,5 +140,9 @@ class GradientBoosting(_Wrapped):
     learning_rate: float = attrs.field(default=0.1, validator=attrs.validators.gt(0))
 
     def template(self, task: str) -> Any:
-        settings = {"max_iter": self.size, "learning_rate": self.learning_rate, "early_stopping": False}
+        settings = {
+            "max_iter": self.size,
+            "learning_rate": self.learning_rate,
+            "early_stopping": False,
+        }
         return _ensemble("HistGradientBoosting", task, **settings)

@@ -2,7 +2,24 @@
 
 from ensprune_core import Component
 
-from . import auto, baselines, clustering, diversity_greedy, divp, ensemble_selection, gasen, greedy, information, kappa, omp, pareto, quadratic, ranking, reduce_error, smooth
+from . import (
+    auto,
+    baselines,
+    clustering,
+    diversity_greedy,
+    divp,
+    ensemble_selection,
+    gasen,
+    greedy,
+    information,
+    kappa,
+    omp,
+    pareto,
+    quadratic,
+    ranking,
+    reduce_error,
+    smooth,
+)
 
 COMPONENTS: dict[str, type[Component]] = {
     "auto": auto.Auto,

@@ -32,9 +32,13 @@ class Auto(Pruner):
             return resolve("distil", Method)
         if info.additive:
             return resolve("omp", Method)
-        return resolve("reduce-error" if info.fusion == "weighted-median" else "smooth-greedy", Method)
+        return resolve(
+            "reduce-error" if info.fusion == "weighted-median" else "smooth-greedy", Method
+        )
 
-    def select(self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator) -> Selection:
+    def select(
+        self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator
+    ) -> Selection:
         chosen = self.choose(outputs.info)
         assert isinstance(chosen, Pruner)
         return chosen.select(outputs, size, judge, rng)

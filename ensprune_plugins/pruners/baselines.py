@@ -24,7 +24,9 @@ class EarlyStopping(Pruner):
     reference = "Margineantu and Dietterich 1997"
     cost = "1"
 
-    def select(self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator) -> Selection:
+    def select(
+        self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator
+    ) -> Selection:
         return Selection.along(range(outputs.n_members), size or fifth(outputs), outputs.whole)
 
 
@@ -37,7 +39,9 @@ class RandomSubset(Pruner):
     needs_targets = False
     cost = "L"
 
-    def select(self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator) -> Selection:
+    def select(
+        self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator
+    ) -> Selection:
         order = rng.permutation(outputs.n_members).tolist()
         return Selection.along(order, size or fifth(outputs), outputs.whole)
 
@@ -61,7 +65,9 @@ class BestSingle(Pruner):
     supports_mask = True
     cost = "LN"
 
-    def select(self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator) -> Selection:
+    def select(
+        self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator
+    ) -> Selection:
         return Selection(judge.ranking[:1])
 
 
@@ -72,7 +78,9 @@ class Exhaustive(Pruner):
     supports_mask = True
     cost = "2^L N, up to two million subsets"
 
-    def select(self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator) -> Selection:
+    def select(
+        self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator
+    ) -> Selection:
         sizes, total = range(1, (size or outputs.n_members) + 1), 0
         for k in sizes:
             if (total := total + math.comb(outputs.n_members, k)) > MAX_SUBSETS:

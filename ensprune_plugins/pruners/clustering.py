@@ -23,7 +23,9 @@ class ClusterHierarchical(Pruner):
     reading = "the distance (1 - double fault), complete linkage and the cut"
     cost = "L²N"
 
-    def select(self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator) -> Selection:
+    def select(
+        self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator
+    ) -> Selection:
         levels = np.array(list(_levels(1 - DoubleFault().matrix(outputs), judge)))[::-1]
         level = size - 1 if size else judge.losses(levels).round(12).argmin()
         return Selection(best_of(levels[level], size, judge))
@@ -56,13 +58,19 @@ class ClusterKMeans(Pruner):
     reading = "one member a cluster; the paper thins each cluster while accuracy holds"
     cost = "kLNC an iteration"
 
-    def select(self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator) -> Selection:
+    def select(
+        self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator
+    ) -> Selection:
         from sklearn.cluster import KMeans
         from threadpoolctl import threadpool_limits
 
-        points = (outputs.soft[judge.ranking] * np.sqrt(outputs.row_weights)[:, None]).reshape(outputs.n_members, -1)
+        points = (outputs.soft[judge.ranking] * np.sqrt(outputs.row_weights)[:, None]).reshape(
+            outputs.n_members, -1
+        )
         distinct = len({point.tobytes() for point in points})
-        kmeans = KMeans(min(size or fifth(outputs), distinct), random_state=int(rng.integers(2**31)))
+        kmeans = KMeans(
+            min(size or fifth(outputs), distinct), random_state=int(rng.integers(2**31))
+        )
         with threadpool_limits(1):  # Its sums, and so its ties, vary with the number of threads.
             clusters = kmeans.fit_predict(points)
         return Selection(judge.ranking[np.sort(np.unique(clusters, return_index=True)[1])])

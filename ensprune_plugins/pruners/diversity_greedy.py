@@ -7,7 +7,16 @@ import numpy as np
 from attrs.validators import ge, le
 
 from ensprune_core import (
-    Array, DiversityMeasure, Judge, Method, OrderingPruner, PairwiseMeasure, PoolInfo, PoolOutputs, Tally, stage,
+    Array,
+    DiversityMeasure,
+    Judge,
+    Method,
+    OrderingPruner,
+    PairwiseMeasure,
+    PoolInfo,
+    PoolOutputs,
+    Tally,
+    stage,
 )
 
 from .._kernels.counts import ratio
@@ -44,12 +53,16 @@ class DiversityGreedy(OrderingPruner):
         def cost(held: Tally) -> Array:
             free = np.flatnonzero(held.free)
             if matrix is None:
-                scores = np.array([measure.score(outputs.take([*held.members, j])) for j in free])
+                scores = np.array(
+                    [measure.score(outputs.take([*held.members, int(j)])) for j in free]
+                )
             else:
                 scores = matrix[held.members].sum(axis=0)[free]
             losses = held.losses_if_added(held.free)[free]
             costs = np.zeros(outputs.n_members)
-            costs[free] = (1 - self.trade_off) * _scaled(losses) + self.trade_off * _scaled(sign * scores)
+            costs[free] = (1 - self.trade_off) * _scaled(losses) + self.trade_off * _scaled(
+                sign * scores
+            )
             return costs.round(9)
 
         return judge.grow(cost)

@@ -9,8 +9,23 @@ import numpy as np
 from attrs.validators import ge
 
 from ensprune_core import (
-    Array, Colouring, Combiner, GraphBuilder, Judge, Method, PairwiseMeasure, Point, PoolInfo, PoolOutputs,
-    Pruner, SearchStrategy, Selection, Space, blocks, shares, stage,
+    Array,
+    Colouring,
+    Combiner,
+    GraphBuilder,
+    Judge,
+    Method,
+    PairwiseMeasure,
+    Point,
+    PoolInfo,
+    PoolOutputs,
+    Pruner,
+    SearchStrategy,
+    Selection,
+    Space,
+    blocks,
+    shares,
+    stage,
 )
 
 from .._kernels.counts import ratio, twins
@@ -45,7 +60,9 @@ class DivP(Pruner):
         swap = info.task == "regression" and tuple(map(str, self.measures)) == FIVE_MEASURES
         return attrs.evolve(self, measures=RESIDUAL_MEASURES) if swap else self  # type: ignore[arg-type]
 
-    def select(self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator) -> Selection:
+    def select(
+        self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator
+    ) -> Selection:
         if outputs.n_members == 1:
             return Selection([0])
         searching, colouring = rng.spawn(2)
@@ -68,20 +85,38 @@ def scaled_matrix(measure: PairwiseMeasure, outputs: PoolOutputs) -> Array:
 class _Run:
     """One search's fitness function, with what it has already worked out."""
 
-    def __init__(self, divp: DivP, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator) -> None:
+    def __init__(
+        self,
+        divp: DivP,
+        outputs: PoolOutputs,
+        size: int | None,
+        judge: Judge,
+        rng: np.random.Generator,
+    ) -> None:
         self.divp, self.size, self.judge, self.rng = divp, size, judge, rng
         self.matrices = np.array([scaled_matrix(m, outputs) for m in divp.measures], np.float32)
         self.matrices.flags.writeable = False
         twin = twins(outputs)
         self.identical = (twin[:, None] == twin) & ~np.eye(len(twin), dtype=bool)
-        self.spaces = {"combiner": divp.combiner.space(len(self.matrices)), "graph": divp.graph.space()}
-        self.space = Space({f"{stage}.{name}": r for stage, s in self.spaces.items() for name, r in s.ranges.items()})
+        self.spaces = {
+            "combiner": divp.combiner.space(len(self.matrices)),
+            "graph": divp.graph.space(),
+        }
+        self.space = Space(
+            {
+                f"{stage}.{name}": r
+                for stage, s in self.spaces.items()
+                for name, r in s.ranges.items()
+            }
+        )
         # A size may break a tie between losses, and must never outweigh a real difference.
         self.price_of_member = 1e-9 * (np.abs(judge.member_losses).max() or 1) / len(twin)
         self.graph_fitness: dict[bytes, float] = {}
         self.candidate_losses: dict[bytes, float] = {}
         self.best: dict[str, Any] = {"fitness": np.inf}
-        self.fixed = None if self.spaces["combiner"] else divp.combiner.checked_combine(self.matrices, {})
+        self.fixed = (
+            None if self.spaces["combiner"] else divp.combiner.checked_combine(self.matrices, {})
+        )
 
     def part(self, point: Point, stage: str) -> Point:
         return {name: point[f"{stage}.{name}"] for name in self.spaces[stage].ranges}
@@ -118,13 +153,19 @@ class _Run:
         losses = self._losses(candidates)
         fitness = losses + self.price_of_member * candidates.sum(axis=1)
         ends = np.cumsum([len(own) for own in classes])
-        for (key, (graph, point)), colour, own, end in zip(new.items(), colours, classes, ends, strict=True):
+        for (key, (graph, point)), colour, own, end in zip(
+            new.items(), colours, classes, ends, strict=True
+        ):
             at = end - len(own) + fitness[end - len(own) : end].argmin()
             self.graph_fitness[key] = fitness[at]
             if fitness[at] < self.best["fitness"]:
                 self.best = {
-                    "fitness": fitness[at], "loss": losses[at], "chosen": candidates[at],
-                    "colours": colour, "graph": graph, "point": point,
+                    "fitness": fitness[at],
+                    "loss": losses[at],
+                    "chosen": candidates[at],
+                    "colours": colour,
+                    "graph": graph,
+                    "point": point,
                 }
 
     def _losses(self, candidates: Array) -> Array:
@@ -148,6 +189,10 @@ class _Run:
             "history": history,
         }
         weights = [point.get(f"combiner.w{i}") for i in range(len(names))]
-        if given := (weights if None not in weights else getattr(self.divp.combiner, "weights", None)):
-            details["weights"] = dict(zip(names, shares(np.array(given, float)).tolist(), strict=True))
+        if given := (
+            weights if None not in weights else getattr(self.divp.combiner, "weights", None)
+        ):
+            details["weights"] = dict(
+                zip(names, shares(np.array(given, float)).tolist(), strict=True)
+            )
         return details

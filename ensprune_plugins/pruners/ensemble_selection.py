@@ -27,11 +27,15 @@ class EnsembleSelection(Pruner):
     steps: int = attrs.field(default=100, validator=ge(0))
     bags: int = attrs.field(default=1, validator=ge(1))
 
-    def select(self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator) -> Selection:
+    def select(
+        self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator
+    ) -> Selection:
         n_members, weights = outputs.n_members, np.zeros(outputs.n_members)
         for _ in range(self.bags):
             allowed = rng.permutation(n_members) < math.ceil(n_members / min(2, self.bags))
-            weights += shares(np.bincount(self._run(judge, allowed, size or n_members), minlength=n_members))
+            weights += shares(
+                np.bincount(self._run(judge, allowed, size or n_members), minlength=n_members)
+            )
         kept = judge.rank(-weights)[: min(size or n_members, np.count_nonzero(weights))]
         return Selection(kept, weights[kept] * outputs.member_weights[kept])
 

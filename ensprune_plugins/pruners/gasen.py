@@ -8,7 +8,18 @@ import numpy as np
 from attrs.validators import ge, le, optional
 
 from ensprune_core import (
-    Array, Choice, Judge, Point, PoolOutputs, Pruner, Range, SearchStrategy, Selection, Space, shares, stage,
+    Array,
+    Choice,
+    Judge,
+    Point,
+    PoolOutputs,
+    Pruner,
+    Range,
+    SearchStrategy,
+    Selection,
+    Space,
+    shares,
+    stage,
 )
 
 from .._kernels.tables import residual_products
@@ -45,7 +56,9 @@ class Gasen(Pruner):
     budget: int = attrs.field(default=5000, validator=ge(1))
     threshold: float | None = attrs.field(default=None, validator=optional([ge(0), le(1)]))
 
-    def select(self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator) -> Selection:
+    def select(
+        self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator
+    ) -> Selection:
         space = _one_a_member(Range(0, 1), outputs)
         threshold = 1 / outputs.n_members if self.threshold is None else self.threshold
 
@@ -75,11 +88,15 @@ class GasenBits(Pruner):
     search: SearchStrategy = stage(SearchStrategy, "genetic")
     budget: int = attrs.field(default=5000, validator=ge(1))
 
-    def select(self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator) -> Selection:
+    def select(
+        self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator
+    ) -> Selection:
         space = _one_a_member(Choice((False, True)), outputs)
 
         def objective(points: Sequence[Point]) -> Array:
             return _losses(trimmed(_genes(points, space), size, judge.ranking), judge)
 
         best, history = self.search.run(objective, space, self.budget, rng, judge.go_on)
-        return Selection(best_of(_genes([best], space)[0], size, judge), details={"history": history})
+        return Selection(
+            best_of(_genes([best], space)[0], size, judge), details={"history": history}
+        )

@@ -27,7 +27,11 @@ def _worth(outputs: PoolOutputs, trade_off: float) -> Callable[[int], Array]:
         offset = other.astype(np.intp) * outputs.n_classes
         return np.array([entropy(offset + labels) for labels in outputs.labels])
 
-    own, target, twin = np.array(list(map(entropy, outputs.labels))), entropy(outputs.y), twins(outputs)
+    own, target, twin = (
+        np.array(list(map(entropy, outputs.labels))),
+        entropy(outputs.y),
+        twins(outputs),
+    )
     relevance = ratio(own + target - joint(outputs.y), np.sqrt(own * target))
 
     @functools.cache
@@ -72,7 +76,9 @@ class Domep(Pruner):
     trade_off: float = attrs.field(default=0.5, validator=[ge(0), le(1)])
     groups: int = attrs.field(default=2, validator=ge(1))
 
-    def select(self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator) -> Selection:
+    def select(
+        self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator
+    ) -> Selection:
         row, everyone = _worth(outputs, self.trade_off), np.arange(outputs.n_members)
 
         def run(members: Array) -> list[int]:
@@ -82,4 +88,6 @@ class Domep(Pruner):
         parts = np.array_split(rng.permutation(everyone), min(self.groups, outputs.n_members))
         runs = [run(part) for part in parts]
         runs.insert(0, run(np.concatenate(runs)))
-        return Selection(max(runs, key=lambda kept: (len(kept), round(sum(row(i)[kept].sum() for i in kept), 9))))
+        return Selection(
+            max(runs, key=lambda kept: (len(kept), round(sum(row(i)[kept].sum() for i in kept), 9)))
+        )

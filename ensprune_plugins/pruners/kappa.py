@@ -43,7 +43,9 @@ class WeightShifting(Pruner):
     reading = "the whole rule; similarity is kappa, floored at 0"
     cost = "L²NC"
 
-    def select(self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator) -> Selection:
+    def select(
+        self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator
+    ) -> Selection:
         kappa, weights = KappaLabels().matrix(outputs), outputs.member_weights
         order = _by_pairs(kappa, judge)
 
@@ -70,7 +72,9 @@ class KappaConvexHull(Pruner):
 
     lower_left: bool = False
 
-    def select(self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator) -> Selection:
+    def select(
+        self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator
+    ) -> Selection:
         from scipy.spatial import ConvexHull, QhullError
 
         if outputs.n_members == 1:
@@ -86,6 +90,9 @@ class KappaConvexHull(Pruner):
         if self.lower_left:
             lowest = np.minimum.accumulate(points[corners, 1])
             corners = corners[np.diff(lowest, prepend=np.inf) < 0]
-        chosen, on_hull = np.zeros(outputs.n_members, dtype=bool), np.isin(point_of.ravel(), corners)
+        chosen, on_hull = (
+            np.zeros(outputs.n_members, dtype=bool),
+            np.isin(point_of.ravel(), corners),
+        )
         chosen[i[on_hull]] = chosen[j[on_hull]] = True
         return Selection(best_of(chosen, size, judge))

@@ -32,7 +32,9 @@ class Omp(Pruner):
             return f"fits a weighted sum, which '{info.fusion}' is not; pass fusion='average'"
         return super().declines(info)
 
-    def select(self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator) -> Selection:
+    def select(
+        self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator
+    ) -> Selection:
         if size == outputs.n_members and outputs.has("scores"):
             return outputs.whole
         return Selection.along(self._steps(outputs, judge), size or fifth(outputs), outputs.whole)

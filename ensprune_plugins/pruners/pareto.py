@@ -25,7 +25,9 @@ class Pareto(Pruner):
 
     budget: int = attrs.field(default=20_000, validator=ge(1))
 
-    def select(self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator) -> Selection:
+    def select(
+        self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator
+    ) -> Selection:
         n_members = outputs.n_members
         archive = _Archive(judge, self.budget)
         start = rng.random(n_members) < 0.5
@@ -63,7 +65,10 @@ class _Archive:
     def offer(self, subset: Array, loss: float) -> bool:
         """Archive a subset unless another strictly dominates it."""
         size = int(subset.sum())
-        if any(k <= size and old <= loss and (k, old) != (size, loss) for k, (old, _) in self.front.items()):
+        if any(
+            k <= size and old <= loss and (k, old) != (size, loss)
+            for k, (old, _) in self.front.items()
+        ):
             return False
         self.front = {k: entry for k, entry in self.front.items() if k < size or entry[0] < loss}
         self.front[size] = float(loss), subset

@@ -27,7 +27,9 @@ class Quadratic(Pruner):
 
     solver: Literal["swaps", "relaxation"] = "swaps"
 
-    def select(self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator) -> Selection:
+    def select(
+        self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator
+    ) -> Selection:
         size = size or fifth(outputs)
         shared = contingency(outputs).d
         overlap = ratio(shared, np.diag(shared))
@@ -57,7 +59,11 @@ def _resized(costs: Array, chosen: Array, size: int) -> Array:
 
 def _swapped(costs: Array, chosen: Array) -> Array:
     while not chosen.all():
-        inside, outside, flips = np.flatnonzero(chosen), np.flatnonzero(~chosen), _flips(costs, chosen)
+        inside, outside, flips = (
+            np.flatnonzero(chosen),
+            np.flatnonzero(~chosen),
+            _flips(costs, chosen),
+        )
         change = flips[inside, None] + flips[outside] - 2 * costs[np.ix_(inside, outside)]
         out, into = np.unravel_index(change.round(10).argmin(), change.shape)
         if change[out, into] > -1e-10:
@@ -85,11 +91,15 @@ def _roundings(costs: Array, size: int, rng: np.random.Generator) -> Array:
         rows, lengths, excess = unit(flat)
         slope = 2 * (goal + (price + excess) * count) @ rows
         slope -= rows * (slope * rows).sum(axis=1, keepdims=True)
-        return (rows * (goal @ rows)).sum() + price * excess + excess**2 / 2, (slope / lengths).ravel()
+        return (rows * (goal @ rows)).sum() + price * excess + excess**2 / 2, (
+            slope / lengths
+        ).ravel()
 
     price = 0.0
     for _ in range(10):
-        found = minimize(value, factor.ravel(), (price,), "L-BFGS-B", True, options={"maxiter": 100})
+        found = minimize(
+            value, factor.ravel(), (price,), "L-BFGS-B", True, options={"maxiter": 100}
+        )
         factor, _, excess = unit(found.x)
         price += excess
     signs = rng.normal(size=(100, factor.shape[1])) @ factor.T > 0

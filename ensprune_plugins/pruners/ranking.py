@@ -27,7 +27,9 @@ class OrientationOrdering(Pruner):
 
     strict: bool = True
 
-    def select(self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator) -> Selection:
+    def select(
+        self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator
+    ) -> Selection:
         weights = outputs.row_weights
         mean = 2 * members_right(outputs) / outputs.n_members - 1
         goal = 1 - mean * (weights @ mean) / (weights @ mean**2 or 1)
@@ -39,7 +41,11 @@ class OrientationOrdering(Pruner):
         acute = angles[angles < np.pi / 2]
         if not len(acute) and size is None:
             return Selection(judge.ranking[:1])
-        own = np.count_nonzero(acute <= acute.mean() + 1e-12) if self.strict and len(acute) else len(acute)
+        own = (
+            np.count_nonzero(acute <= acute.mean() + 1e-12)
+            if self.strict and len(acute)
+            else len(acute)
+        )
         return Selection.along(judge.rank(angles).tolist(), size or int(own), outputs.whole)
 
 
@@ -58,7 +64,9 @@ class Epic(ClassOrdering):
         worth[outputs.y, rows] = np.where(true < first, 2 * first - true, second)
         worth = np.ascontiguousarray((worth * outputs.row_weights).T)
         starts = rows * outputs.n_classes
-        return judge.rank(-np.array([worth.take(starts + labels).sum() for labels in outputs.labels]))
+        return judge.rank(
+            -np.array([worth.take(starts + labels).sum() for labels in outputs.labels])
+        )
 
 
 @attrs.define(kw_only=True)
@@ -79,5 +87,7 @@ class Mdep(ClassOrdering):
         def log_share(n: Array) -> Array:
             return np.log(np.maximum(n, 1) / outputs.n_members)
 
-        cost = self.alpha * log_share(abs(true - count.max(axis=0))) + (1 - self.alpha) * log_share(true)
+        cost = self.alpha * log_share(abs(true - count.max(axis=0))) + (1 - self.alpha) * log_share(
+            true
+        )
         return judge.rank(np.einsum("ln,n->l", outputs.correct, cost * outputs.row_weights))

@@ -31,10 +31,14 @@ class ReduceError(OrderingPruner):
     def order(self, outputs: PoolOutputs, judge: Judge, rng: np.random.Generator) -> Iterable[int]:
         return judge.grow(lambda held: held.losses_if_added(held.free))
 
-    def select(self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator) -> Selection:
+    def select(
+        self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator
+    ) -> Selection:
         if not self.backfit and not outputs.has("scores"):
             return super().select(outputs, size, judge, rng)
-        steps: Iterable[Selection] = _refitting(outputs, judge) if outputs.has("scores") else _backfitting(judge)
+        steps: Iterable[Selection] = (
+            _refitting(outputs, judge) if outputs.has("scores") else _backfitting(judge)
+        )
         if size is None and self.keep == "best-prefix":
             steps = list(steps)
             fused = (judge.fusion.fuse(outputs.take(step)) for step in steps)
@@ -79,10 +83,14 @@ def _refitting(outputs: PoolOutputs, judge: Judge) -> Iterator[Selection]:
     while len(held) < outputs.n_members - 1:
         lengths = np.diag(gram) * (np.diag(gram) > 1e-9 * np.diag(problem.gram))
         steps = ratio(products, lengths)
-        losses = np.concatenate([
-            judge.objective.checked_losses(outputs, outputs.predict(total + steps[part, None, None] * novel[part]))
-            for part in blocks(len(novel), total.size, 1 << 18)
-        ])
+        losses = np.concatenate(
+            [
+                judge.objective.checked_losses(
+                    outputs, outputs.predict(total + steps[part, None, None] * novel[part])
+                )
+                for part in blocks(len(novel), total.size, 1 << 18)
+            ]
+        )
         # An error rate often ties; the closer fit to the full model then decides.
         member = int(np.lexsort((-steps * products, losses.round(12), ~free))[0])
         held.append(member)

@@ -26,7 +26,9 @@ class SmoothGreedy(Pruner):
     supports_mask = True
     cost = "L²NC"
 
-    def select(self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator) -> Selection:
+    def select(
+        self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator
+    ) -> Selection:
         if judge.fusion.averages == "labels":
             outputs = attrs.evolve(outputs, probabilities=None)
         products, weights = _residual_products(outputs), outputs.member_weights
@@ -41,7 +43,9 @@ class SmoothGreedy(Pruner):
             if len(losses) > 2 * (np.argmin(losses) + 8):  # Far past the bottom.
                 break
         size = int(np.argmax(np.less_equal(losses, min(losses) * (1 + _CLOSE_ENOUGH) + 1e-300))) + 1
-        return Selection.along(itertools.chain(known, (step for step, _ in steps)), size, outputs.whole)
+        return Selection.along(
+            itertools.chain(known, (step for step, _ in steps)), size, outputs.whole
+        )
 
 
 def _residual_products(outputs: PoolOutputs) -> Array:
@@ -86,7 +90,9 @@ def _steps(products: Array, weights: Array, judge: Judge) -> Iterator[tuple[Sele
         while changed and free.any():
             changed = False
             for place, member in enumerate(held):
-                losses = losses_if_added(held[:place] + held[place + 1 :], overlap - products[member])
+                losses = losses_if_added(
+                    held[:place] + held[place + 1 :], overlap - products[member]
+                )
                 if improves(losses[free].min(), loss):
                     held[place] = rival = judge.best(losses, free)
                     free[rival], free[member], loss, changed = False, True, losses[rival], True

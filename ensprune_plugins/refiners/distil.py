@@ -10,6 +10,7 @@ from attrs.validators import ge, gt
 from ensprune_core import Array, Budget, Refiner, Selection, TreePool, shares, take_rows
 
 from .leaves import default_size, nothing_fits, pool_output
+from .screen import Screen
 from .student import Student
 from .synthetic import mixed, partners
 
@@ -25,31 +26,47 @@ class Distil(Refiner):
     """Picks trees and refits their leaves, so that a few predict what the whole ensemble did.
 
     The ensemble labels up to `rows` rows, most of them mixed from two neighbouring real ones.
-    Each step adds the best of `candidates` random trees for the residual, and the leaves follow
-    by ridge regression. Rows near a class boundary count most. It needs no targets. Under a
-    node or byte budget, a forest gives more trees, cut shallower.
+    Each step shortlists `candidates` trees and adds the one that best fits the residual; the
+    leaves follow by ridge regression. Rows near a class boundary count most. It needs no
+    targets. Under a node or byte budget, a forest gives more trees, cut shallower.
     """
 
     needs_targets = False
     cost = "the ensemble's prediction of `rows` rows"
 
     rows: int = attrs.field(default=60_000, validator=ge(2))
-    candidates: int = attrs.field(default=32, validator=ge(1))
+    candidates: int = attrs.field(default=12, validator=ge(1))
     ridge: float = attrs.field(default=4.0, validator=gt(0))
 
-    def refine(self, pool: TreePool, X: Any, y: Array | None, row_weights: Array, budget: Budget, rng: np.random.Generator) -> Selection:
+    def refine(
+        self,
+        pool: TreePool,
+        X: Any,
+        y: Array | None,
+        row_weights: Array,
+        budget: Budget,
+        rng: np.random.Generator,
+    ) -> Selection:
         budget, nodes = Budget(size=default_size(pool)) if budget.unlimited else budget, pool.nodes
         if budget.affordable(range(1, len(nodes)), nodes)[0]:
             return Selection(range(len(nodes)), pool.weights, trees=pool.members)
         student = Student(pool, *self._lessons(pool, X, row_weights, rng), self.ridge)
         cap = _node_cap(pool, budget)
         nodes = np.minimum(nodes, cap or nodes)
-        price = budget.costs if budget.costs is not None else nodes if budget.max_nodes else np.ones(len(nodes))
+        price = (
+            budget.costs
+            if budget.costs is not None
+            else nodes
+            if budget.max_nodes
+            else np.ones(len(nodes))
+        )
+        screen, price = Screen(student, cap, rng), price + 1e-9 * price.max()
         while len(free := np.flatnonzero(budget.affordable(list(student.members), nodes))):
-            # Every candidate can be afforded, and the cheapest of all is always among them.
-            some = np.union1d(rng.permutation(free)[: self.candidates], free[price[free].argmin()])
+            some = free[
+                np.argsort(-(screen.gains() / price)[free], kind="stable")[: self.candidates]
+            ]
             options = [student.candidate(int(index), cap) for index in some]
-            best = int(np.argmax([student.gain(option) for option in options] / (price[some] + 1e-9 * price.max())))
+            best = int(np.argmax([student.gain(option) for option in options] / price[some]))
             student.add(int(some[best]), options[best])
             if len(student.members) % (1 + len(student.members) // 4) == 0:
                 student.sweep()
@@ -59,22 +76,32 @@ class Distil(Refiner):
             student.sweep()
         return student.selection()
 
-    def _lessons(self, pool: TreePool, X: Any, row_weights: Array, rng: np.random.Generator) -> tuple[Sequence[Sequence[Array]], Array, Array]:
-        """Real and synthetic rows: where they land in each tree, the ensemble's output, their weight."""
-        widest = max(sum(map(len, pool.members)), np.shape(X)[1] // (20 if hasattr(X, "tocsr") else 1))
-        count = min(self.rows, max(2000, min(_MOST_CELLS // widest, _ROWS_A_NODE * int(pool.nodes.max()))))
+    def _lessons(
+        self, pool: TreePool, X: Any, row_weights: Array, rng: np.random.Generator
+    ) -> tuple[Sequence[Sequence[Array]], Array, Array]:
+        """Real and synthetic rows: where they land, the ensemble's output and their weight."""
+        widest = max(
+            sum(map(len, pool.members)), np.shape(X)[1] // (20 if hasattr(X, "tocsr") else 1)
+        )
+        count = min(
+            self.rows, max(2000, min(_MOST_CELLS // widest, _ROWS_A_NODE * int(pool.nodes.max())))
+        )
         real = rng.permutation(np.flatnonzero(row_weights))[: count // 2]
         X, weights = take_rows(X, real), row_weights[real] / row_weights[real].mean()
         own = pool.apply(X)
         anchors = rng.choice(len(real), count - len(real), p=shares(weights))
-        made = mixed(X, anchors, partners([at for member in own for at in member], anchors, rng), rng)
+        made = mixed(
+            X, anchors, partners([at for member in own for at in member], anchors, rng), rng
+        )
         reached = [
             [np.concatenate(pair) for pair in zip(first, second, strict=True)]
             for first, second in zip(own, pool.apply(made), strict=True)
         ]
         target, weights = pool_output(pool, reached), np.append(weights, np.ones(len(anchors)))
         if pool.classification:
-            weights *= _doubt(target if pool.intercept is None else pool.predict(target + pool.intercept))
+            weights *= _doubt(
+                target if pool.intercept is None else pool.predict(target + pool.intercept)
+            )
         return reached, target, weights
 
 
@@ -85,7 +112,7 @@ def _doubt(probabilities: Array) -> Array:
 
 
 def _node_cap(pool: TreePool, budget: Budget) -> int | None:
-    """The odd number of nodes to cut each tree to, where there is a node budget and a way to cut."""
+    """The odd number of nodes to cut each tree to, given a node budget and a way to cut."""
     if budget.max_nodes is None or pool.members[0][0].children is None:
         return None
     count = budget.size or max(8, SHALLOWER * budget.max_nodes / pool.nodes.mean())

@@ -20,7 +20,8 @@ class LeafRefinement(Refiner):
     Unless given, the penalty is searched on a log scale to fit the budget, and the lightest
     trees beyond it are dropped. The survivors are then trained once more without a penalty,
     equally weighted and, in a forest of classifiers, with leaves held to probabilities.
-    Boosted classifiers train on the log loss, and the rest on squared error.
+    Boosted classifiers train on the log loss, and the rest on squared error. A batch holds at
+    most an eighth of the rows.
     """
 
     reference = "Buschjäger and Morik 2023"
@@ -32,7 +33,15 @@ class LeafRefinement(Refiner):
     rate: float = attrs.field(default=0.01, validator=gt(0))
     batch: int = attrs.field(default=1024, validator=ge(1))
 
-    def refine(self, pool: TreePool, X: Any, y: Array | None, row_weights: Array, budget: Budget, rng: np.random.Generator) -> Selection:
+    def refine(
+        self,
+        pool: TreePool,
+        X: Any,
+        y: Array | None,
+        row_weights: Array,
+        budget: Budget,
+        rng: np.random.Generator,
+    ) -> Selection:
         assert y is not None
         if budget.unlimited and self.penalty is None:
             budget = Budget(size=default_size(pool))
@@ -46,10 +55,12 @@ class LeafRefinement(Refiner):
             raise nothing_fits(model.nodes)
         model = _Model(pool, reached, held, y, row_weights)
         leaves = self._trained(model, None, rng)[1]
-        return Selection(held, np.ones(len(held)), intercept=pool.intercept, trees=model.trees(leaves))
+        return Selection(
+            held, np.ones(len(held)), intercept=pool.intercept, trees=model.trees(leaves)
+        )
 
     def _by_weight(self, model: "_Model", budget: Budget, rng: np.random.Generator) -> list[int]:
-        """The members that keep a weight, heaviest first, at the top penalty that fills the budget."""
+        """The survivors, heaviest first, of the highest penalty that still fills the budget."""
 
         def survivors(penalty: float) -> list[int]:
             weights = np.abs(self._trained(model, penalty, rng)[0])
@@ -57,7 +68,7 @@ class LeafRefinement(Refiner):
 
         if self.penalty is not None:
             return survivors(self.penalty) or [0]
-        best, low, high = list(range(len(model.nodes))), -3.0, 1.0
+        best, low, high = list(range(len(model.nodes))), -3.0, 1.5
         for _ in range(_SEARCH_STEPS):
             found = survivors(10 ** (middle := (low + high) / 2))
             if found and not budget.affordable(found, model.nodes).any():
@@ -66,19 +77,22 @@ class LeafRefinement(Refiner):
                 high = middle
         return best
 
-    def _trained(self, model: "_Model", penalty: float | None, rng: np.random.Generator) -> tuple[Array, Array]:
+    def _trained(
+        self, model: "_Model", penalty: float | None, rng: np.random.Generator
+    ) -> tuple[Array, Array]:
         """Weights and leaves. Without a penalty, the weights stay as they are."""
         weights, leaves = model.weights.copy(), model.leaves.copy()
         adam_weights, adam_leaves = _Adam(), _Adam()
         for _ in range(self.epochs):
             order = rng.permutation(len(model.target))
-            for batch in blocks(len(order), 1, self.batch):
+            for batch in blocks(len(order), 1, min(self.batch, len(order) // 8 + 1)):
                 by_weight, by_leaf, hit = model.slopes(weights, leaves, order[batch])
-                leaves[hit] -= self.rate * adam_leaves.step(by_leaf, hit, leaves.shape)
+                leaves[hit] -= self.rate * np.divide(*adam_leaves.step(by_leaf, hit, leaves.shape))
                 if penalty is not None:
-                    # Steps are in units of the starting weight, whatever the size of the pool.
-                    rate = self.rate * model.weights[0] * 10
-                    weights -= rate * adam_weights.step(by_weight, slice(None), weights.shape)
+                    # One rate for all weights, so that the penalty weighs on each alike.
+                    slope, scale = adam_weights.step(by_weight, slice(None), weights.shape)
+                    rate = self.rate * model.weights[0] * 10 / scale.mean()
+                    weights -= rate * slope
                     weights = np.sign(weights) * np.maximum(np.abs(weights) - rate * penalty, 0)
                 elif model.votes:
                     leaves[hit] = onto_simplex(leaves[hit])
@@ -86,24 +100,31 @@ class LeafRefinement(Refiner):
 
 
 class _Adam:
-    """Adam's step, for the entries that a batch touches."""
+    """Adam's smoothed slope and its scale, for the entries that a batch touches."""
 
     def __init__(self) -> None:
         self.count, self.moments = 0, np.zeros(0)
 
-    def step(self, slope: Array, at: Array | slice, shape: tuple[int, ...]) -> Array:
+    def step(self, slope: Array, at: Array | slice, shape: tuple[int, ...]) -> tuple[Array, Array]:
         self.moments = self.moments if self.count else np.zeros((2, *shape))
         self.count += 1
         mean = self.moments[0, at] = 0.9 * self.moments[0, at] + 0.1 * slope
         square = self.moments[1, at] = 0.999 * self.moments[1, at] + 0.001 * slope**2
-        return mean / (1 - 0.9**self.count) / (np.sqrt(square / (1 - 0.999**self.count)) + 1e-8)
+        return mean / (1 - 0.9**self.count), np.sqrt(square / (1 - 0.999**self.count)) + 1e-8
 
 
 class _Model:
     """Some members' leaves in one table, in units of the target's spread."""
 
-    def __init__(self, pool: TreePool, reached: Any, members: list[int], y: Array, row_weights: Array) -> None:
-        self.pool, self.members, self.nodes, self.row_weights = pool, members, pool.nodes, row_weights
+    def __init__(
+        self, pool: TreePool, reached: Any, members: list[int], y: Array, row_weights: Array
+    ) -> None:
+        self.pool, self.members, self.nodes, self.row_weights = (
+            pool,
+            members,
+            pool.nodes,
+            row_weights,
+        )
         self.votes = pool.classification and pool.intercept is None
         self.unit = 1.0 if pool.classification or pool.link == "exp" else float(y.std()) or 1.0
         flat = [tree for member in members for tree in pool.members[member]]
@@ -112,8 +133,12 @@ class _Model:
         for tree, start in zip(flat, self.starts, strict=False):
             self.leaves[start : start + len(tree.values), tree.columns] = tree.values / self.unit
             self.feeds[start : start + len(tree.values), tree.columns] = 1
-        self.at = np.array([at for member in members for at in reached[member]]).T + self.starts[:-1]
-        self.owner = np.repeat(np.arange(len(members)), [len(pool.members[member]) for member in members])
+        self.at = (
+            np.array([at for member in members for at in reached[member]]).T + self.starts[:-1]
+        )
+        self.owner = np.repeat(
+            np.arange(len(members)), [len(pool.members[member]) for member in members]
+        )
         self.weights = np.full(len(members), 1 / len(members) if pool.intercept is None else 1.0)
         self.intercept = 0.0 if pool.intercept is None else pool.intercept / self.unit
         one_hot = pool.classification and pool.width > 1
@@ -127,12 +152,19 @@ class _Model:
         is_hit = np.bincount(at.ravel(), minlength=len(leaves)) > 0
         hit = np.flatnonzero(is_hit)
         starts = np.arange(len(rows) + 1) * at.shape[1]
-        lands = csr_array((np.ones(at.size), (is_hit.cumsum() - 1)[at].ravel(), starts), shape=(len(rows), len(hit)))
+        lands = csr_array(
+            (np.ones(at.size), (is_hit.cumsum() - 1)[at].ravel(), starts),
+            shape=(len(rows), len(hit)),
+        )
         owner = self.owner[np.searchsorted(self.starts, hit, side="right") - 1]
         total = lands @ (leaves[hit] * weights[owner, None]) + self.intercept
         errors = (self._linked(total) - self.target[rows]) * shares(self.row_weights[rows])[:, None]
         sums = 2 * (lands.T @ errors) * self.feeds[hit]
-        return np.bincount(owner, (sums * leaves[hit]).sum(axis=1), len(weights)), sums * weights[owner, None], hit
+        return (
+            np.bincount(owner, (sums * leaves[hit]).sum(axis=1), len(weights)),
+            sums * weights[owner, None],
+            hit,
+        )
 
     def _linked(self, total: Array) -> Array:
         if self.pool.link == "identity":
@@ -141,4 +173,7 @@ class _Model:
 
     def trees(self, leaves: Array) -> list[list[Any]]:
         parts = iter(np.split(leaves * self.unit, self.starts[1:-1]))
-        return [[attrs.evolve(t, values=next(parts)[:, t.columns]) for t in self.pool.members[m]] for m in self.members]
+        return [
+            [attrs.evolve(t, values=next(parts)[:, t.columns]) for t in self.pool.members[m]]
+            for m in self.members
+        ]

@@ -30,7 +30,7 @@ def pool_output(pool: TreePool, reached: Sequence[Sequence[Array]]) -> Array:
     """(N, K) a forest's mean, or an additive pool's sum without its intercept."""
     weights = np.ones(len(pool.members)) if pool.weights is None else pool.weights
     weights = weights / weights.sum() if pool.intercept is None else weights
-    total = np.zeros((len(reached[0][0]), pool.width), dtype=float_type(pool))
+    total: Array = np.zeros((len(reached[0][0]), pool.width), dtype=float_type(pool))
     for member, positions, weight in zip(pool.members, reached, weights, strict=True):
         for tree, at in zip(member, positions, strict=True):
             total[:, tree.columns] += (tree.values * weight).astype(total.dtype).take(at, axis=0)
@@ -45,8 +45,12 @@ def float_type(pool: TreePool) -> type:
 def default_size(pool: TreePool) -> int:
     """A sixteenth of a forest or a tenth of a booster, but 16 if that is a third or less."""
     size = len(pool.members)
-    return max(math.ceil(size / (16 if pool.intercept is None else 10)), min(16, math.ceil(size / 3)))
+    return max(
+        math.ceil(size / (16 if pool.intercept is None else 10)), min(16, math.ceil(size / 3))
+    )
 
 
 def nothing_fits(nodes: Array) -> EnspruneError:
-    return EnspruneError(f"No member fits the budget: the smallest has {nodes.min()} nodes. Raise the budget.")
+    return EnspruneError(
+        f"No member fits the budget: the smallest has {nodes.min()} nodes. Raise the budget."
+    )

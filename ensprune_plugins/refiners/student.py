@@ -34,7 +34,14 @@ class Student:
     a probability. Sweeps over the trees therefore converge on the constrained optimum.
     """
 
-    def __init__(self, pool: TreePool, reached: Sequence[Sequence[Array]], target: Array, weights: Array, ridge: float) -> None:
+    def __init__(
+        self,
+        pool: TreePool,
+        reached: Sequence[Sequence[Array]],
+        target: Array,
+        weights: Array,
+        ridge: float,
+    ) -> None:
         self.pool, self.reached, self.target, self.ridge = pool, reached, target, ridge
         self.weights = (weights / weights.mean()).astype(target.dtype)
         self.averages = pool.intercept is None
@@ -52,18 +59,27 @@ class Student:
             parts.append(Part(tree, at, mass, tree.values, tree.values))
         return parts
 
+    def unexplained(self) -> Array:
+        """What the next member should fit."""
+        return (
+            self.residual
+            if self.members or not self.averages
+            else self.target - self.target.mean(axis=0)
+        )
+
     def gain(self, member: list[Part]) -> float:
         """How much of the residual a member's leaves could take up."""
-        if self.members or not self.averages:
-            residual = self.residual
-        else:
-            residual = self.target - self.target.mean(axis=0)
-        return sum(float((self._sums(p, residual) ** 2 / (p.mass + self.ridge)).sum()) for p in member)
+        residual = self.unexplained()
+        return sum(
+            float((self._sums(p, residual) ** 2 / (p.mass + self.ridge)).sum()) for p in member
+        )
 
     def add(self, index: int, member: list[Part]) -> None:
         self.members[index] = member
         for part in member:
-            if self.averages:  # The forest's mean over a leaf is a steadier guess than the leaf's own.
+            if (
+                self.averages
+            ):  # The forest's mean over a leaf is a steadier guess than the leaf's own.
                 part.prior = (self._sums(part, self.target) + 0.1 * part.values) / (part.mass + 0.1)
                 self.residual += self.target
             part.values = part.prior.astype(self.target.dtype)
@@ -81,7 +97,9 @@ class Student:
             return attrs.evolve(part.tree, values=shares(values.clip(0)) if self._votes else values)
 
         trees = [[tree(part) for part in member] for member in self.members.values()]
-        return Selection(list(self.members), np.ones(len(trees)), intercept=self.pool.intercept, trees=trees)
+        return Selection(
+            list(self.members), np.ones(len(trees)), intercept=self.pool.intercept, trees=trees
+        )
 
     @property
     def _votes(self) -> bool:
@@ -93,7 +111,9 @@ class Student:
     def _refit(self, part: Part) -> None:
         hit = np.flatnonzero(part.mass)
         mass, old = part.mass[hit], part.values[hit]
-        new = (self._sums(part, self.residual)[hit] + mass * old + self.ridge * part.prior[hit]) / (mass + self.ridge)
+        new = (self._sums(part, self.residual)[hit] + mass * old + self.ridge * part.prior[hit]) / (
+            mass + self.ridge
+        )
         change = np.zeros_like(part.values)
         change[hit] = (onto_simplex(new) if self._votes else new) - old
         part.values += change

@@ -35,7 +35,9 @@ class Optuna(SearchStrategy):
             if isinstance(range_, Choice) and self.sampler != "cma-es"
         }
         distributions: dict[str, Any] = {
-            name: CategoricalDistribution(((np.arange(choices[name]) + 0.5) / choices[name]).tolist())
+            name: CategoricalDistribution(
+                ((np.arange(choices[name]) + 0.5) / choices[name]).tolist()
+            )
             if name in choices
             else FloatDistribution(0, 1)
             for name in space.ranges

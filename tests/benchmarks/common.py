@@ -17,6 +17,7 @@ PERCEPTRON_PROTOCOL = {"pools": PERCEPTRONS, "fusion": "majority", "folds": 6, "
 
 
 def arguments(description, **defaults):
+    warnings.resetwarnings()
     warnings.simplefilter("ignore")
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("data", type=Path, help="folder with classification/ and regression/")

@@ -1,0 +1,295 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import attrs
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import write_table
+from scipy import stats
+
+from ensprune_core import (
+    Colouring,
+    EnspruneError,
+    Pruner,
+    Selection,
+    ablate,
+    compare,
+    register,
+    run_study,
+    summarise,
+)
+from ensprune_core.estimators.pool import Pool
+from ensprune_core.study import gatnar
+from ensprune_core.study.design import Design, tables_of
+from ensprune_core.study.findings import verdict
+from ensprune_core.study.runner import folds_of
+from ensprune_core.study.statistics import holm
+
+SET_UP = {"pools": "random-forest(size=8)", "folds": 3}
+METHODS = ["divp(budget=10)", "reduce-error"]
+
+
+@pytest.fixture
+def data(tmp_path):
+    for seed in (0, 1):
+        write_table(tmp_path / f"set{seed}.csv", rows=90, seed=seed)
+    return sorted(tmp_path.glob("set*.csv"))
+
+
+@pytest.fixture
+def no_report(monkeypatch):
+    """Drawing takes longer than these studies do."""
+    monkeypatch.setattr("ensprune_core.study.findings.write_page", lambda *_: None)
+
+
+def untimed(results):
+    return results.drop(columns="seconds")
+
+
+def last_members():
+    """A class that no worker can import, as in a notebook."""
+
+    @attrs.define(kw_only=True)
+    class Last(Pruner):
+        kill_once: str = ""
+
+        def select(self, outputs, size, judge, rng):
+            if self.kill_once and not Path(self.kill_once).exists():
+                Path(self.kill_once).touch()
+                os._exit(1)
+            if size == 5:
+                raise RuntimeError("five is unlucky")
+            return Selection(range(outputs.n_members - (size or 2), outputs.n_members))
+
+    return register("last", Last)
+
+
+def test_comparisons_are_paired_and_members_are_asked_once(data, monkeypatch):
+    asked, outputs = [], Pool.outputs
+    monkeypatch.setattr(Pool, "outputs", lambda *given: asked.append(1) or outputs(*given))
+    results = compare(data, [*METHODS, "early-stopping"], sizes=[2, None], **SET_UP)
+    assert (
+        len(asked) == 2 * 3 * 2 and len(results) == 2 * 3 * 2 * 7 and results["error"].isna().all()
+    )
+    scores = results[results["requested"] == "2"].pivot(
+        index=["dataset", "fold"], columns="method", values="score"
+    )
+    assert scores["first-k"].equals(scores["early-stopping"])
+    sizes = results[results["requested"] == "own"].pivot(
+        index=["dataset", "fold"], columns="method", values="size"
+    )
+    assert sizes["random-k"].equals(sizes[METHODS[0]]) and set(sizes["full"]) == {8}
+    alone = (
+        compare(data[1], METHODS[0], sizes=2, **SET_UP).set_index("method").loc[METHODS[0], "score"]
+    )
+    assert alone.tolist() == scores.loc["set1", METHODS[0]].tolist()
+
+
+@pytest.mark.parametrize("folds", [2, 6])
+def test_folds_rotate_and_test_rows_stay_apart(data, folds):
+    splits = [
+        fold.split()
+        for fold in folds_of(
+            Design(methods="top-k", folds=folds), tables_of(data[0], None, (), None)
+        )
+    ]
+    assert all(sorted(np.concatenate(split)) == list(range(90)) for split in splits)
+    assert sorted(np.concatenate([test for _, _, test in splits])) == list(range(90))
+    assert folds == 2 or {tuple(map(len, split)) for split in splits} == {(45, 30, 15)}
+
+
+def test_a_killed_study_resumes_to_the_same_results(data, tmp_path, no_report):
+    code = (
+        "import os; from ensprune_core import compare; from ensprune_core.study.folder import "
+        "Folder\n"
+        "keep, count = Folder.keep, iter(range(8))\n"
+        "Folder.keep = lambda *given: os._exit(9) if next(count, None) is None else keep(*given)\n"
+        f"compare({list(map(str, data))}, {METHODS}, out='study', **{SET_UP})"
+    )
+    assert subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=False).returncode == 9
+    stored = {path: path.read_text() for path in (tmp_path / "study" / "cells").iterdir()}
+    resumed = compare(data, METHODS, out=tmp_path / "study", **SET_UP)
+    assert len(stored) == 8 and all(path.read_text() == text for path, text in stored.items())
+    pd.testing.assert_frame_equal(untimed(resumed), untimed(compare(data, METHODS, **SET_UP)))
+    record = json.loads((tmp_path / "study" / "study.json").read_text())
+    assert (
+        record["seed"] == 0
+        and record["versions"]["numpy"] == np.__version__
+        and len(record["data"]["set0"]["hash"]) == 32
+    )
+
+
+def test_a_changed_set_up_or_file_never_reuses_a_cell(data, tmp_path, no_report):
+    def cells(**changes):
+        compare(data[0], "top-k", out=tmp_path / "study", **SET_UP | changes)
+        return len(list((tmp_path / "study" / "cells").iterdir()))
+
+    assert [
+        cells(),
+        cells(),
+        cells(seed=1),
+        cells(fusion="majority"),
+        cells(pools="random-forest(size=7)"),
+    ] == [15, 15, 30, 45, 60]
+    data[0].write_text(data[0].read_text().replace("ant", "bee", 1))
+    assert cells() == 75
+
+
+def test_a_failing_cell_is_recorded_and_the_rest_go_on(data):
+    last_members()
+    results = compare(data[0], ["last", "top-k", "regression-ordering"], sizes=[2, 5], **SET_UP)
+    causes = results.dropna(subset="error").groupby("method")["error"].agg(list)
+    assert (
+        causes["last"] == ["RuntimeError: five is unlucky"] * 3
+        and "does not apply" in causes["regression-ordering"][0]
+    )
+    assert results["score"].notna().sum() == 3 * (6 + 5)
+
+
+def test_two_workers_give_the_serial_results_with_a_run_time_plugin(data):
+    last_members()
+    serial, parallel = (compare(data, ["last", *METHODS], jobs=jobs, **SET_UP) for jobs in (1, 2))
+    assert serial["error"].isna().all()
+    pd.testing.assert_frame_equal(untimed(serial), untimed(parallel))
+
+
+def test_a_dask_cluster_that_loses_a_worker_gives_the_serial_results(data, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    methods = {"last": last_members()(kill_once=str(tmp_path / "killed")), "divp": METHODS[0]}
+    options = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+    }
+    with distributed.LocalCluster(**options) as cluster:
+        clustered = compare(data, methods, scheduler=cluster.scheduler_address, **SET_UP)
+    assert (tmp_path / "killed").exists()
+    pd.testing.assert_frame_equal(untimed(clustered), untimed(compare(data, methods, **SET_UP)))
+
+
+def test_an_ablation_swaps_one_stage_at_a_time(data):
+    class Own(Colouring):
+        def colour(self, adjacent, rng):
+            return np.arange(len(adjacent))
+
+    register("own", Own)
+    results = ablate(data[0], "divp(budget=2)", ["colouring", "measures", "budget=[3]"], **SET_UP)
+    labels = list(results["method"].unique())
+    assert len(labels) == 1 + 5 + 10 + 1 + 4 and results["error"].isna().all()
+    assert {
+        "divp(colouring=own, budget=2)",
+        "divp(measures=[kappa], budget=2)",
+        "divp(budget=3)",
+    } < set(labels)
+    assert "divp(measures=[disagreement, q-statistic, correlation, kappa], budget=2)" in labels
+
+
+def test_toml_the_command_line_and_python_agree(data, cli, tmp_path, no_report):
+    (tmp_path / "plan.toml").write_text(
+        'data = ["set*.csv"]\nmethods = ["distil(rows=500)"]\npools = "random-forest(size=8)"\n'
+        'folds = 3\nsizes = [2]\nmetric = "f1_macro"'
+    )
+    assert "for the full pool" in cli("run", "plan.toml").out
+    cli(
+        "compare",
+        *data,
+        "--method",
+        "distil(rows=500)",
+        "--pool",
+        SET_UP["pools"],
+        "--folds",
+        3,
+        "--size",
+        2,
+        "--metric",
+        "f1_macro",
+        "--out",
+        "flags",
+    )
+    direct = compare(data, "distil(rows=500)", sizes=2, metric="f1_macro", **SET_UP)
+    for folder in ("plan", "flags"):
+        assert pd.read_csv(f"{folder}/results.csv")["score"].tolist() == pytest.approx(
+            direct["score"].tolist()
+        )
+    (tmp_path / "plan.toml").write_text('data = "set0.csv"\nmetods = []')
+    with pytest.raises(EnspruneError, match="Did you mean 'methods'"):
+        run_study(tmp_path / "plan.toml")
+
+
+def test_arrays_and_regression():
+    X = np.random.default_rng(0).normal(size=(120, 2))
+    (summary,) = summarise(compare({"line": (X, 3 * X[:, 0])}, "omp", sizes=3, **SET_UP))
+    assert summary.unit == "folds" and summary.methods.set_index("method").loc["omp", "score"] > 0.8
+
+
+def results_of(**scores):
+    rows = [
+        {"dataset": f"d{i}", "method": method, "score": score}
+        for method, own in scores.items()
+        for i, score in enumerate(own)
+    ]
+    return pd.DataFrame(rows).assign(
+        pool="p", requested="own", repeat=0, fold=0, size=3, first_k=0.5, seconds=0.1
+    )
+
+
+def test_statistics_match_scipy_and_the_published_table():
+    a, b, c = np.random.default_rng(0).random((3, 14)) + np.array([[0.4], [0], [0]])
+    (summary,) = summarise(results_of(a=a, b=b, c=c))
+    assert summary.friedman == pytest.approx(stats.friedmanchisquare(a, b, c).pvalue)
+    assert summary.critical_difference == pytest.approx(2.343 * np.sqrt(3 * 4 / (6 * 14)), abs=1e-3)
+    assert summary.methods["rank"][0] == pytest.approx(
+        stats.rankdata([-a, -b, -c], axis=0)[0].mean()
+    )
+    pair = summary.versus("a").set_index("method").loc["b"]
+    assert (pair["p"], pair["low"], pair["high"]) == pytest.approx(
+        (stats.wilcoxon(a, b).pvalue, *stats.ttest_rel(b, a).confidence_interval())
+    )
+    assert (pair["wins"], pair["losses"]) == ((b > a).sum(), (b < a).sum())
+    assert holm(np.array([0.04, 0.01, 0.03])) == pytest.approx([0.06, 0.03, 0.06])
+
+
+def test_identical_results_two_methods_and_one_data_set():
+    same = [0.5, 0.6, 0.4]
+    (summary,) = summarise(results_of(a=same, full=same, **{"first-k": same}))
+    assert (
+        summary.friedman == 1
+        and set(summary.pairs["p_holm"]) == {1}
+        and set(summary.pairs["ties"]) == {3}
+    )
+    assert "no better than the first k" in verdict(summary)
+    (summary,) = summarise(
+        results_of(a=[0.6, 0.8, 0.7], b=same).assign(dataset="only", fold=[0, 1, 2] * 2)
+    )
+    # Differences of 0.1, 0.2 and 0.3, whose variance counts (1/3 + 1/2) times.
+    assert summary.friedman is None and summary.pairs["p"][0] == pytest.approx(
+        2 * stats.t.sf(0.2 / np.sqrt(0.01 * 5 / 6), 2)
+    )
+
+
+def test_gatnars_experiment(cli):
+    (found,) = json.loads(cli("reproduce", "gatnar", "--rows", 10, "--json").out)["experiments"]
+    r = found["correlations"]
+    assert (found["rows"], found["ensembles"], len(gatnar.ensembles(100, 0.6))) == (10, 28, 36_151)
+    assert [r["hamann"], r["disagreement"], r["q-statistic"]] == pytest.approx(
+        [0.431, -0.431, 0.463], abs=5e-4
+    )
+    assert "0.5320" in cli("reproduce", "gatnar", "--rows", 10).out
+
+
+def test_both_papers_on_real_pools(data, cli, no_report):
+    printed = cli(
+        "reproduce", "gatnar", data[0], "--rows", 5, "--pool", SET_UP["pools"], "--json"
+    ).out
+    r = {row["measure"]: row["correlation"] for row in json.loads(printed)["real_pools"]}
+    assert r["hamann"] == pytest.approx(r["disagreement"]) and r["hamann"] != r["double-fault"]
+    cli("reproduce", "divp", data[0], "--pool-size", 4)
+    results = pd.read_csv("reproduce-divp/results.csv")
+    assert {"divp", "agob", "pobe", "drep", "gasen", "kappa-pruning"} < set(
+        results["method"]
+    ) and results["score"].notna().all()

@@ -1,0 +1,187 @@
+import gzip
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import SHARED, needs_data
+
+from ensprune_core import EnspruneError, EnspruneWarning, read_table
+
+CLEAN = (
+    "size,weight,town,class\n1.5,1200,Köln,a\n2.25,,São Paulo,b\n-0.5,3400,Köln,a\n4,15,Oslo,b\n"
+)
+EXPECTED = pd.DataFrame(
+    {
+        "size": [1.5, 2.25, -0.5, 4],
+        "weight": [1200, np.nan, 3400, 15],
+        "town": ["Köln", "São Paulo", "Köln", "Oslo"],
+    }
+)
+EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+
+
+def binary(write):
+    content = io.BytesIO()
+    write(EXPECTED.assign(**{"class": list("abab")}), content)
+    return content.getvalue()
+
+
+VARIANTS = {
+    "clean.csv": CLEAN,
+    "tabs.tsv": CLEAN.replace(",", "\t"),
+    "bars.txt": CLEAN.replace(",", "|"),
+    "european.csv": EUROPEAN,
+    "grouped.csv": EUROPEAN.replace("1200", "1.200").replace("3400", "3.400"),
+    "grouped-us.csv": CLEAN.replace("1200", '"1,200"').replace("3400", '"3,400"'),
+    "sep-line.csv": "sep=;\n" + EUROPEAN,
+    "bom.csv": CLEAN.encode("utf-8-sig"),
+    "utf16.txt": CLEAN.replace(",", "\t").encode("utf-16"),
+    "windows.csv": CLEAN.replace("\n", "\r\n").encode("cp1252"),
+    "old-mac.csv": CLEAN.replace("\n", "\r"),
+    "title.csv": "Survey of towns, 2024\n\n" + CLEAN,
+    "padded-title.csv": "Survey,,,\n,,,\n" + CLEAN,
+    "blank.csv": CLEAN.replace("\n", "\n\n") + ",,,\n",
+    "spaces.csv": CLEAN.replace(",", " , "),
+    "trailing.csv": CLEAN.replace("\n", ",\n"),
+    "markers.csv": CLEAN.replace(",,", ",?,"),
+    "zipped.csv.gz": gzip.compress(CLEAN.encode()),
+    "sheet.xlsx": binary(lambda frame, to: frame.to_excel(to, index=False, startrow=2, startcol=1)),
+    "columns.parquet": binary(lambda frame, to: frame.to_parquet(to)),
+    "columns.parquet.gz": gzip.compress(binary(lambda frame, to: frame.to_parquet(to))),
+    "weka.arff": (
+        "% A comment\n@relation r\n@attribute size real\n@attribute weight integer\n@attribute "
+        "town {Köln,'São Paulo',Oslo}\n@attribute class {a,b}\n@data\n"
+    )
+    + CLEAN.partition("\n")[2].replace(",,", ",?,").replace("São Paulo", "'São Paulo'"),
+}
+
+
+def read(tmp_path, content, name="data.csv", **options):
+    (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return read_table(tmp_path / name, **options)
+
+
+@pytest.mark.parametrize("name", VARIANTS)
+def test_a_file_as_people_save_it_reads_like_the_clean_one(name, tmp_path):
+    table = read(tmp_path, VARIANTS[name], name)
+    assert (table.target, table.task, table.y.tolist()) == ("class", "classification", list("abab"))
+    pd.testing.assert_frame_equal(table.X, EXPECTED, check_dtype=False)
+
+
+@needs_data
+@pytest.mark.filterwarnings("ignore::ensprune_core.EnspruneWarning")
+def test_the_public_files_read_as_expected():
+    listed = pd.read_csv(SHARED / "raw" / "expected.csv", keep_default_na=False)
+    assert len(listed) == 20
+    for row in listed.itertuples():
+        drop = [
+            name.strip().removeprefix("position ")
+            for name in row.columns_not_counted_as_features.split(";")
+            if name
+        ]
+        found = read_table(
+            SHARED / "raw" / row.file, row.target.removeprefix("position "), drop=drop
+        ).summary
+        assert [found[key] for key in ("rows", "features", "classes", "missing")] == [
+            row.rows,
+            row.features,
+            row.classes,
+            row.missing_cells,
+        ], row.file
+
+
+def test_files_without_a_header_number_their_columns(tmp_path):
+    table = read(tmp_path, "b  1.5   2\na  .5  3\nb 1 ?\n", target="0")
+    assert (
+        list(table.X) == ["1", "2"]
+        and table.y.tolist() == ["b", "a", "b"]
+        and table.X["1"].tolist() == [1.5, 0.5, 1]
+    )
+    assert read(tmp_path, "1\t\t2\t0\n3\t4\t1\n5\t6\t1\n").X.to_numpy().tolist() == [
+        [1, 2],
+        [3, 4],
+        [5, 6],
+    ]
+    words = "y,n,left\nn,y,right\n" * 5
+    assert len(read(tmp_path, words).y) == len(read(tmp_path, "q1,q2,party\n" + words).y) == 10
+    assert read(tmp_path, "7,9\n1,0\n2,1\n", header=True).target == "9"
+
+
+def test_libsvm_and_keel_declare_their_target(tmp_path):
+    table = read(tmp_path, "+1 1:0.5 3:2 \n-1 2:1\n", "rows")
+    assert table.y.tolist() == [1, -1] and table.X.to_numpy().tolist() == [[0.5, 0, 2], [0, 1, 0]]
+    keel = (
+        "@relation r\n@attribute out{x, y}\n@attribute v real [0.0, 1.0]\n@inputs v\n@outputs "
+        "out\n@data\nx, 0.5\ny, <null>\n"
+    )
+    table = read(tmp_path, keel, "rows.dat")
+    assert table.target == "out" and table.summary["missing"] == 1
+
+
+def test_the_target_and_the_task(tmp_path):
+    assert read(tmp_path, "Label,x\n0,1.5\n1,2.5\n").target == "Label"
+    counts = "x,y\n" + "".join(f"0.5,{i % 21}\n" for i in range(60))
+    assert read(tmp_path, counts).task == read(tmp_path, "x,y\n1,0.5\n2,1\n").task == "regression"
+    assert read(tmp_path, counts, task="classification").summary["classes"] == 21
+    assert read(tmp_path, "x,y\n1,None\n2,Mild\n").y.tolist() == ["None", "Mild"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("x,class\n1,Yes\n2,yes\n3,no\n", "differ only by case"),
+        ("x,class\n1,a\n2,\n3,b\n", "the first at line 3"),
+        (
+            "x,user_id,class\n" + "".join(f"0.5,{i * 7 % 31},{i % 2}\n" for i in range(30)),
+            "'user_id' looks like an id",
+        ),
+    ],
+    ids=["case", "gap", "id"],
+)
+def test_doubtful_data_draws_a_warning(content, message, tmp_path):
+    with pytest.warns(EnspruneWarning, match=message):
+        assert len(read(tmp_path, content).y) >= 2
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ("", {}, "no rows"),
+        ("a,b\n", {}, "no rows"),
+        (b"\x00\x01\x02\xff" * 9, {}, "not text"),
+        (CLEAN, {"target": "clas"}, "Did you mean 'class'"),
+        (CLEAN, {"task": "regression"}, "needs numbers"),
+        (CLEAN + "1,2\n", {}, "Line 6 has 2 cells"),
+        (CLEAN + CLEAN, {}, "Line 6 repeats the header"),
+        (CLEAN.replace("weight", "size"), {}, "Several columns"),
+        (CLEAN.replace("1200", "inf"), {}, "finite"),
+        (CLEAN.replace(",b", ",a"), {}, "1 distinct values"),
+        ("x;class\n1,234;a\n2,500;b\n", {}, "decimals or thousands"),
+        (EUROPEAN.replace("2,25", "2.25"), {}, "one decimal mark"),
+        (
+            "x,class\n" + "".join(f"{i}.5,{i % 2}\n" for i in range(12)) + "1O.5,1\n",
+            {},
+            "line 14 has '1O.5'",
+        ),
+        ("@relation r\n@attribute c {a}\n@data\nb\n", {}, "line 4"),
+    ],
+    ids=range(14),
+)
+def test_an_ambiguous_or_broken_file_names_the_cause(content, options, message, tmp_path):
+    with pytest.raises(EnspruneError, match=message):
+        read(tmp_path, content, **options)
+
+
+def test_openml_goes_through_scikit_learn(monkeypatch):
+    from sklearn.utils import Bunch
+
+    def fetch(name, as_frame):
+        if name != "towns":
+            raise ValueError("No active dataset found")
+        return Bunch(frame=EXPECTED.astype({"town": "category"}), target_names=["town"])
+
+    monkeypatch.setattr("sklearn.datasets.fetch_openml", fetch)
+    assert read_table("openml:towns").y.tolist() == EXPECTED["town"].tolist()
+    with pytest.raises(EnspruneError, match="Cannot fetch 'other'"):
+        read_table("openml:other")
