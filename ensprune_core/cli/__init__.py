@@ -1,5 +1,8 @@
 """The `ensprune` command. A command imports its work only when it runs, so help is instant."""
 
+import io
+import sys
+
 import typer
 
 from . import ablate, compare, diversity, plugins, predict, prune, reproduce, run
@@ -24,5 +27,7 @@ app.add_typer(plugins.app, name="plugins")
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Labels must survive any locale.
+        sys.stdout.reconfigure(encoding="utf-8")
     with mistakes_reported():
         app(arguments, prog_name="ensprune")

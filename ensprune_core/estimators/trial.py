@@ -105,8 +105,8 @@ class Trial:
         )
         return -self.metric.loss(targets, prediction)
 
-    def curve(self, sizes: Sequence[int] | None = None, baseline: "Trial | None" = None) -> Any:
-        """A frame of the score at each size, beside the baselines."""
+    def curve(self, sizes: Sequence[int] | None = None, baseline: "Trial | None" = None, chosen: Selection | None = None) -> Any:
+        """A frame of the score at each size, beside the baselines. `chosen` stands for its size."""
         import pandas as pd
 
         baseline = baseline or self.using(Request(method="early-stopping"))
@@ -116,6 +116,8 @@ class Trial:
             report("Tracing the curve", done, len(wanted))
             selection = at(min(size, self.size))
             scores[len(selection)] = self.score(selection)
+        if chosen is not None:
+            scores[len(chosen)] = self.score(chosen)
         kept = sorted(scores)
         return pd.DataFrame(
             {

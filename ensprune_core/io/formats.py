@@ -71,7 +71,8 @@ def _text(content: bytes) -> str:
     ).best()
     if decoded is None or "\0" in (text := str(decoded)):
         raise EnspruneError(
-            "It is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV, xlsx or Parquet."
+            "It holds NUL bytes, or is not text in UTF-8, UTF-16 or Windows-1252. "
+            "Save it as CSV, xlsx or Parquet."
         )
     return text
 

@@ -87,19 +87,19 @@ def stage(base: type[Component], default: str | Sequence[str]) -> Any:
 def find(name: str, base: type[Component] = Component) -> Entry:
     """The one entry that `name` or `kind:name` means."""
     kind, _, name = canonical(name).rpartition(":")
-    known = entries(kind or None)
+    known = entries(kind) if kind else catalogue().entries
+    named = [entry for entry in known if entry.name == name]
     # Look among the whole kind, so that a name of the wrong subclass is told from an unknown one.
     family = KINDS.get(getattr(base, "kind", ""), base)
-    candidates = [entry for entry in known if issubclass(entry.cls, family)]
-    found = [entry for entry in candidates if entry.name == name]
+    found = [entry for entry in named if issubclass(entry.cls, family)]
     if len({entry.kind for entry in found}) > 1:
         options = " or ".join(f"{entry.kind}:{name}" for entry in found)
         raise EnspruneError(f"'{name}' names several kinds of component. Write {options}.")
     if len(found) > 1:
         raise clash(found)
     if not found:
-        other = "".join(f" It is a {entry.kind}." for entry in known if entry.name == name)
-        names = dict.fromkeys(entry.name for entry in candidates if issubclass(entry.cls, base))
+        other = "".join(f" It is a {entry.kind}." for entry in named)
+        names = sorted({entry.name for entry in known if issubclass(entry.cls, base)})
         what = getattr(base, "kind", kind or "component")
         lines = [f"No {what} is named '{name}'.{other}{suggest(name, names)}", *failures()]
         raise EnspruneError("\n".join(lines))

@@ -81,7 +81,7 @@ def write_report(appraisal: Appraisal, path: StrPath, name: str) -> None:
     sizes = sorted(
         {min(trial.size, max(1, round(size * factor))) for factor in (0.125, 0.25, 0.5, 1, 2)}
     )
-    curve = functools.partial(plot_curve, trial.curve(sizes, appraisal.baseline))
+    curve = functools.partial(plot_curve, trial.curve(sizes, appraisal.baseline, selection))
     report("Drawing")
     sections = [
         Section(

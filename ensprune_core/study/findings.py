@@ -89,7 +89,7 @@ def write_findings(results: Any, folder: Path, reference: str | None) -> None:
     ]
     verdicts += [f"{len(failures)} of {len(results)} cells failed."] * bool(len(failures))
     write_page(
-        folder / "report.html", "Ablation" if reference else "Comparison", verdicts, sections
+        folder / "report.html", "Study", verdicts, sections
     )
 
 

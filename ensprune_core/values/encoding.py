@@ -163,5 +163,6 @@ def _are_positions(labels: Array, classes: Array) -> bool:
     return (
         labels.dtype.kind in "iu"
         and classes.tolist() == list(range(len(classes)))
-        and 0 <= labels.min() <= labels.max() < len(classes)
+        and (labels.dtype.kind == "u" or labels.min() >= 0)
+        and labels.max() < len(classes)
     )

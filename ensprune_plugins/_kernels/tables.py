@@ -11,12 +11,19 @@ CHUNK_CELLS = 1 << 24
 
 
 class Contingency(NamedTuple):
-    """(L, L) weighted counts of rows: both right, only i right, only j right, both wrong."""
+    """Weighted counts of rows for each pair (i, j). Each broadcasts to (L, L).
+
+    Both are right on `a` rows, only i on `b`, only j on `c` and neither on `d`. `right` is
+    a + b and `wrong` is c + d; their transposes are j's. `delta` is ad - bc.
+    """
 
     a: Array
     b: Array
     c: Array
     d: Array
+    right: Array
+    wrong: Array
+    delta: Array
     rows: Array | float
 
 
@@ -60,13 +67,14 @@ def _contingency(outputs: PoolOutputs) -> Contingency:
         right, rows = np.diag(a)[:, None], float(outputs.row_weights.sum())
     else:
         a, right, rows = over_rows(_masked_counts, outputs)
-    b, c = right - a, right.T - a
-    d = rows - right - c
+    b, c, wrong = right - a, right.T - a, rows - right
+    d = wrong - c
     if outputs.has("row_weights"):  # Subtraction leaves dust where a count is truly zero.
-        b, c, d = (
-            np.where(n > 1e-12 * outputs.row_weights.sum(), n, 0) for n in (b, c, (d + d.T) / 2)
-        )
-    return Contingency(a, b, c, d, rows)
+        dust = 1e-12 * outputs.row_weights.sum()
+        b, c, d, wrong = (np.where(n > dust, n, 0) for n in (b, c, (d + d.T) / 2, wrong))
+    delta = a * d
+    delta -= b * c
+    return Contingency(a, b, c, d, right, wrong, delta, rows)
 
 
 def _both_right(outputs: PoolOutputs) -> Array:

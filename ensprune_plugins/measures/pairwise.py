@@ -24,10 +24,11 @@ class _OnContingency(PairwiseMeasure):
     def formula(self, t: Contingency) -> Array: ...
 
 
-def _association(t: Contingency, top: Array, bottom: Array) -> Array:
-    """With a zero bottom: +1 if the two never differ, -1 if they always do, else 0."""
-    undefined = 0.0 if bottom.all() else np.where(t.b + t.c == 0, 1.0, -1.0 * (t.a + t.d == 0))
-    return ratio(top, bottom, undefined)
+def _association(t: Contingency, bottom: Array) -> Array:
+    """(ad - bc) / bottom. At zero: +1 if the two never differ, -1 if they always do, else 0."""
+    if bottom.min() > 0:
+        return np.divide(t.delta, bottom, out=bottom)
+    return ratio(t.delta, bottom, np.where(t.b + t.c == 0, 1.0, -1.0 * (t.a + t.d == 0)))
 
 
 @attrs.define(kw_only=True)
@@ -73,8 +74,7 @@ class QStatistic(_OnContingency):
     reference = "Yule 1900"
 
     def formula(self, t: Contingency) -> Array:
-        alike, unlike = t.a * t.d, t.b * t.c
-        return _association(t, alike - unlike, alike + unlike)
+        return _association(t, t.a * t.d + t.b * t.c)
 
 
 @attrs.define(kw_only=True)
@@ -85,8 +85,8 @@ class Correlation(_OnContingency):
     reference = "Kuncheva and Whitaker 2003"
 
     def formula(self, t: Contingency) -> Array:
-        spread = (t.a + t.b) * (t.c + t.d)
-        return _association(t, t.a * t.d - t.b * t.c, np.sqrt(spread * spread.T))
+        spread = np.sqrt(t.right * t.wrong)
+        return _association(t, spread * spread.T)
 
 
 @attrs.define(kw_only=True)
@@ -97,8 +97,7 @@ class Kappa(_OnContingency):
     reference = "Cavalcanti et al. 2016"
 
     def formula(self, t: Contingency) -> Array:
-        chance = (t.a + t.b) * (t.b + t.d)
-        return _association(t, 2 * (t.a * t.d - t.b * t.c), chance + chance.T)
+        return _association(t, t.right / 2 * t.wrong.T + t.right.T / 2 * t.wrong)
 
 
 @attrs.define(kw_only=True)
@@ -110,8 +109,8 @@ class KappaFleiss(_OnContingency):
     reading = "the attribution"
 
     def formula(self, t: Contingency) -> Array:
-        spread = (t.a + t.b) * (t.c + t.d)
-        return _association(t, 2 * (t.a * t.d - t.b * t.c), spread + spread.T)
+        spread = t.right * t.wrong / 2
+        return _association(t, spread + spread.T)
 
 
 @attrs.define(kw_only=True)

@@ -5,7 +5,7 @@ from common import PERCEPTRON_PROTOCOL, arguments, files, show
 from ensprune_core import compare, summarise
 
 MEASURES = ("disagreement", "q-statistic", "correlation", "kappa", "double-fault")
-SEARCHES = ("optuna", "optuna(sampler=cma-es)", "optuna(sampler=nsga-ii)", "random", "grid")
+SEARCHES = ("optuna", "random", "grid")
 COLOURINGS = ("welsh-powell", "smallest-last", "independent-set", "random-sequential")
 # The first of each is the reference. The budgets are equal, and what slow stages can afford.
 QUESTIONS = {

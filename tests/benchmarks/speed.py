@@ -73,7 +73,11 @@ def matrices(data):
         print("DESlib is not installed, so its row is left out.")
         return
     labels, y = synthetic_labels(100, 5000)
-    theirs = partial(diversity_batch.compute_pairwise_diversity, y, labels.T, diversity_batch.Q_statistic)
+
+    def theirs():
+        """One member against all later ones, which is as much as one call can do."""
+        return [diversity_batch.Q_statistic(y, labels[i], labels[i + 1 :]) for i in range(99)]
+
     yield row("Q matrix, 100 by 5,000: times faster", "DESlib's batch function", paired(theirs, lambda: diversity_matrix(PoolOutputs.from_labels(labels, y), "q-statistic")), 30)
 
 
