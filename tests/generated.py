@@ -34,7 +34,9 @@ def signature(function):
     """Without annotations, which differ between versions of numpy."""
     found = inspect.signature(function)
     plain = [p.replace(annotation=p.empty) for p in found.parameters.values() if p.name != "self"]
-    return re.sub(r"=(NOTHING|<function .*?>(?: at \w+>)?)(?=[,)])", "=...", str(inspect.Signature(plain)))
+    return re.sub(
+        r"=(NOTHING|<function .*?>(?: at \w+>)?)(?=[,)])", "=...", str(inspect.Signature(plain))
+    )
 
 
 def is_method(value):
@@ -44,7 +46,14 @@ def is_method(value):
 def members(cls):
     """The public attributes that the class itself defines, as (name, value)."""
     own = [base for base in cls.__mro__ if base is cls or base.__name__ == "PrunedModel"]
-    return sorted({name: getattr(cls, name) for base in own for name in vars(base) if name[0] != "_" and not name.startswith("set_fit")}.items())
+    return sorted(
+        {
+            name: getattr(cls, name)
+            for base in own
+            for name in vars(base)
+            if name[0] != "_" and not name.startswith("set_fit")
+        }.items()
+    )
 
 
 def surface():
@@ -54,13 +63,24 @@ def surface():
         for name in module.__all__:
             thing = getattr(module, name)
             builds = attrs.has(thing) or name.startswith("Pruned")
-            lines.append(f"{prefix}.{name}{signature(thing) if inspect.isfunction(thing) or builds else ''}")
+            lines.append(
+                f"{prefix}.{name}{signature(thing) if inspect.isfunction(thing) or builds else ''}"
+            )
             if inspect.isclass(thing) and thing.__module__.startswith("ensprune"):
-                lines += [f"{prefix}.{name}.{key}{signature(value) if is_method(value) else ''}" for key, value in members(thing)]
+                lines += [
+                    f"{prefix}.{name}.{key}{signature(value) if is_method(value) else ''}"
+                    for key, value in members(thing)
+                ]
     for entry in built_ins():
-        lines += [f"{entry.kind}:{entry.name}", *(f"{entry.kind}:{entry.name}({p})" for p in parameters(entry))]
+        lines += [
+            f"{entry.kind}:{entry.name}",
+            *(f"{entry.kind}:{entry.name}({p})" for p in parameters(entry)),
+        ]
     for path, command in commands():
-        lines += [path, *(f"{path} {flag}" for p in command.params for flag in (*p.opts, *p.secondary_opts))]
+        lines += [
+            path,
+            *(f"{path} {flag}" for p in command.params for flag in (*p.opts, *p.secondary_opts)),
+        ]
     return lines
 
 
@@ -83,10 +103,17 @@ def command_line():
     ]
     for path, command in commands():
         arguments = [p for p in command.params if p.param_type_name == "argument"]
-        blocks += [f"## `{' '.join([path, *(p.name.upper() for p in arguments)])}`", command.help, ]
+        blocks += [
+            f"## `{' '.join([path, *(p.name.upper() for p in arguments)])}`",
+            command.help,
+        ]
         rows = ["| Argument | Meaning |", "| --- | --- |"]
         for p in command.params:
-            name = p.name.upper() if p in arguments else " ".join([" / ".join(p.opts + p.secondary_opts), p.metavar or ""]).strip()
+            name = (
+                p.name.upper()
+                if p in arguments
+                else " ".join([" / ".join(p.opts + p.secondary_opts), p.metavar or ""]).strip()
+            )
             default = "" if p.default is None or p.default is False else f" Default: `{p.default}`."
             rows.append(f"| `{name}` | {p.help}{' Required.' * p.required}{default} |")
         blocks.append("\n".join(rows))
@@ -110,12 +137,19 @@ def api():
         "Components": "components resolve to_string register",
         "Errors": "EnspruneError NoNativeFormError PluginError EnspruneWarning",
     }
-    sections = {title: [(ensprune_core, name) for name in names.split()] for title, names in groups.items()}
+    sections = {
+        title: [(ensprune_core, name) for name in names.split()] for title, names in groups.items()
+    }
     sections["Pictures"] = [(report, name) for name in report.__all__]
     listed = " ".join(groups.values()).split() + ["Array", "Point", "hookimpl"]
-    sections["For plugin authors"] = [(ensprune_core, n) for n in ensprune_core.__all__ if n not in listed]
+    sections["For plugin authors"] = [
+        (ensprune_core, n) for n in ensprune_core.__all__ if n not in listed
+    ]
     sections["Contract checks"] = [(testing, name) for name in testing.__all__]
-    blocks = [f"{NOTICE}# API", "Pictures are in `ensprune_core.report`, contract checks in `ensprune_core.testing`, and all else\nin `ensprune_core`."]
+    blocks = [
+        f"{NOTICE}# API",
+        "Pictures are in `ensprune_core.report`, contract checks in `ensprune_core.testing`, and all else\nin `ensprune_core`.",
+    ]
     for title, things in sections.items():
         blocks.append(f"## {title}")
         for module, name in things:
@@ -125,8 +159,15 @@ def api():
                 blocks.append(f"`{name}{signature(thing)}`")
             blocks.append(documented(thing))
             if inspect.isclass(thing) and name != "PrunedRegressor":
-                described = [(k, v) for k, v in members(thing) if (is_method(v) or isinstance(v, property)) and v.__doc__ and "check" not in k]
-                lines = [f"- `{k}{'' if isinstance(v, property) else signature(v)}`: {v.__doc__.splitlines()[0]}" for k, v in described]
+                described = [
+                    (k, v)
+                    for k, v in members(thing)
+                    if (is_method(v) or isinstance(v, property)) and v.__doc__ and "check" not in k
+                ]
+                lines = [
+                    f"- `{k}{'' if isinstance(v, property) else signature(v)}`: {v.__doc__.splitlines()[0]}"
+                    for k, v in described
+                ]
                 blocks += ["Members:", "\n".join(lines)] * bool(lines)
     return "\n\n".join(blocks) + "\n"
 

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-from helpers import answer, table
+from helpers import answer, table, write_table
 from sklearn import ensemble as e
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from ensprune_core import EnspruneError, prune
+from ensprune_core import EnspruneError, load, prune
 
 onnxruntime, xgboost, lightgbm, catboost = map(
     pytest.importorskip, ("onnxruntime", "xgboost", "lightgbm", "catboost")
@@ -60,3 +60,13 @@ def test_an_unfaithful_graph_is_refused(monkeypatch):
     )
     with pytest.raises(EnspruneError, match="predicts unlike"):
         small.to_onnx(X_new)
+
+
+def test_the_command_writes_onnx_with_its_preprocessing(cli):
+    frame = write_table("data.csv")
+    for out in ("model.onnx", "model.ens"):
+        cli("prune", "data.csv", "--pool", "random-forest(size=9)", "--out", out)
+    X = frame.drop(columns="target").fillna({"town": np.nan})
+    feed = {name: X[[name]].to_numpy(object if name == "town" else np.float32) for name in X}
+    labels = onnxruntime.InferenceSession("model.onnx").run(None, feed)[0]
+    assert labels.tolist() == load("model.ens").predict(X).tolist()

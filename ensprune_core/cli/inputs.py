@@ -11,7 +11,7 @@ from ..estimators.training import Trainer
 from ..io.formats import read_source
 from ..io.inputs import load_pool, table_for, table_like
 from ..io.predictions import read_saved
-from ..io.preparing import preparation
+from ..io.preparing import trainer_for
 from ..io.tables import Table, bundled, name_of, read_table, table_of
 from ..values import EnspruneError, PoolOutputs
 from .console import notice
@@ -68,9 +68,7 @@ def read_inputs(
             ("digits", bundled()) if data is None else (name_of(data), read_source(data, header))
         )
         table = table_of(name, source, target, drop, task)
-        inputs = Inputs(
-            name, table.summary, Trainer(pool, table.task, seed, preparation(table.X)), table
-        )
+        inputs = Inputs(name, table.summary, trainer_for(pool, table, seed), table)
     announce(inputs.name, inputs.summary)
     return inputs
 

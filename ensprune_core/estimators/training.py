@@ -52,10 +52,20 @@ class Trainer:
         return isinstance(last, list | tuple) or voting
 
     @property
-    def may_bootstrap(self) -> bool:
+    def template(self) -> Any:
+        """The unfitted ensemble, where that is known before training."""
         recipe = self.recipe
-        last = recipe.template(self.task) if isinstance(recipe, PoolBuilder) else unwrap(recipe)[2]
+        return recipe.template(self.task) if isinstance(recipe, PoolBuilder) else unwrap(recipe)[2]
+
+    @property
+    def may_bootstrap(self) -> bool:
+        last = self.template
         return last is None or bool(getattr(last, "bootstrap", hasattr(last, "refit")))
+
+    @property
+    def grows_trees(self) -> bool:
+        learner = getattr(last := self.template, "estimator", None)
+        return hasattr(last if learner is None else learner, "max_depth")
 
     def fit(self, X: Any, y: Any, weights: Array | None) -> Any:
         if self.prepare is None:

@@ -105,7 +105,12 @@ class Trial:
         )
         return -self.metric.loss(targets, prediction)
 
-    def curve(self, sizes: Sequence[int] | None = None, baseline: "Trial | None" = None, chosen: Selection | None = None) -> Any:
+    def curve(
+        self,
+        sizes: Sequence[int] | None = None,
+        baseline: "Trial | None" = None,
+        chosen: Selection | None = None,
+    ) -> Any:
         """A frame of the score at each size, beside the baselines. `chosen` stands for its size."""
         import pandas as pd
 

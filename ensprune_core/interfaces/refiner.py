@@ -1,8 +1,10 @@
 """Choosing trees and rewriting their leaves."""
 
 import abc
+import operator
 from typing import Any
 
+import attrs
 import numpy as np
 
 from ..values import Array, Budget, PoolInfo, Selection, TreePool
@@ -65,4 +67,6 @@ class Refiner(Method):
         if not budget.affordable(held, nodes)[last]:
             raise self.broke("budget", "went over its budget")
         whole = Selection(np.arange(len(nodes)), np.ones(len(nodes)), intercept=pool.intercept)
+        if all(map(operator.is_, chosen.trees or (), (pool.members[i] for i in chosen.indices))):
+            return attrs.evolve(chosen, trees=None).within(whole)
         return chosen.within(whole).noting(leaves_changed=True)

@@ -88,9 +88,7 @@ def write_findings(results: Any, folder: Path, reference: str | None) -> None:
         for s in summaries
     ]
     verdicts += [f"{len(failures)} of {len(results)} cells failed."] * bool(len(failures))
-    write_page(
-        folder / "report.html", "Study", verdicts, sections
-    )
+    write_page(folder / "report.html", "Study", verdicts, sections)
 
 
 def _sections(summary: Summary, reference: str | None) -> list[Section]:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..estimators.request import report, stream
 from ..estimators.survey import usable_measures
-from ..interfaces import DiversityMeasure
+from ..interfaces import DiversityMeasure, PairwiseMeasure
 from ..io.tables import Table
 from ..registry import resolve
 from ..values import Array, EnspruneError, PoolOutputs, Selection
@@ -64,16 +64,8 @@ def ensembles(rows: int, accuracy: float) -> Array:
 
 def experiment(rows: int, accuracy: float = 0.6) -> dict[str, Any]:
     """Each measure's correlation with the error, over all such ensembles."""
-    counts, measures = (
-        ensembles(rows, accuracy),
-        [resolve(name, DiversityMeasure) for name in MEASURES],
-    )
-    values = np.empty((len(counts), len(measures)))
-    for i, count in enumerate(counts):
-        report(f"Measuring ensembles of {rows} rows", i, len(counts))
-        labels = np.repeat(_PATTERNS, count, axis=0).T
-        outputs = PoolOutputs(y=np.ones(rows, dtype=int), classes=np.arange(2), labels=labels)
-        values[i] = [measure.score(outputs) for measure in measures]
+    counts = ensembles(rows, accuracy)
+    values = np.column_stack([_values(resolve(name, DiversityMeasure), counts) for name in MEASURES])
     errors = counts[:, _PATTERNS.sum(axis=1) < 2].sum(axis=1) / rows
     published = PUBLISHED.get(rows) if accuracy == 0.6 else None
     return {
@@ -86,6 +78,24 @@ def experiment(rows: int, accuracy: float = 0.6) -> dict[str, Any]:
         },
         "published": published and dict(zip(MEASURES, published, strict=True)),
     }
+
+
+def _values(measure: DiversityMeasure, counts: Array) -> Array:
+    """A measure for each ensemble, scored once for each case that it can tell apart.
+
+    A pairwise measure sees a pair's table, and his others see how many are right on each row.
+    """
+
+    def scored(patterns: Array, kinds: Array) -> Array:
+        _, first, case = np.unique(counts @ np.eye(4)[kinds], return_index=True, return_inverse=True, axis=0)
+        labels = (np.repeat(patterns, count, axis=0).T for count in counts[first])
+        pools = (PoolOutputs.from_labels(h, np.ones(h.shape[1], int), classes=[0, 1]) for h in labels)
+        return np.array([measure.score(outputs) for outputs in pools])[case.ravel()]
+
+    if not isinstance(measure, PairwiseMeasure):
+        return scored(_PATTERNS, _PATTERNS.sum(axis=1))
+    pairs = (_PATTERNS[:, pair] for pair in ([0, 1], [0, 2], [1, 2]))
+    return np.mean([scored(pair, pair @ [2, 1]) for pair in pairs], axis=0)
 
 
 def _correlation(values: Array, errors: Array) -> float | None:

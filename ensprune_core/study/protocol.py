@@ -15,11 +15,10 @@ from ..estimators.pool import Pool
 from ..estimators.request import Request, stream
 from ..estimators.rows import Rows, fold_numbers
 from ..estimators.selecting import choose
-from ..estimators.training import Trainer
 from ..estimators.trial import Trial
 from ..estimators.unseen import job_on
 from ..interfaces import Component, Method, Objective, Refiner
-from ..io.preparing import preparation
+from ..io.preparing import trainer_for
 from ..io.tables import Table
 from ..registry import register, resolve
 from ..values import Array, split_rows
@@ -127,9 +126,7 @@ class Bench:
             rows[test],
             rows[np.union1d(training, selection)],
         )
-        trainer = Trainer(
-            self.design.pools[fold.pool], table.task, fold.seed("pool"), preparation(table.X)
-        )
+        trainer = trainer_for(self.design.pools[fold.pool], table, fold.seed("pool"))
         self.pool = Pool.open(trainer.fit(rows[training].X, rows[training].y, None))
         self._trials: dict[tuple[bool, bool], Trial] = {}
 

@@ -102,6 +102,9 @@ class Distil(Refiner):
             weights *= _doubt(
                 target if pool.intercept is None else pool.predict(target + pool.intercept)
             )
+        elif pool.intercept is None:
+            # Deep regression trees memorise their rows, which synthetic ones would drown out.
+            weights[: len(real)] *= max(1, len(anchors) / len(real) / 3)
         return reached, target, weights
 
 
