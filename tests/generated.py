@@ -51,7 +51,7 @@ def members(cls):
             name: getattr(cls, name)
             for base in own
             for name in vars(base)
-            if name[0] != "_" and not name.startswith("set_fit")
+            if name[0] != "_" and not name.endswith("_request")
         }.items()
     )
 
@@ -86,10 +86,13 @@ def surface():
 
 def catalogue():
     return (
-        f"{NOTICE}# Catalogue\n\nEvery built-in component. Costs are orders of growth for L members, N rows, C classes and size k.\n"
-        "References name the origin of each rule. Most rules were written from secondary descriptions\n"
+        f"{NOTICE}# Catalogue\n\nEvery built-in component. Costs are orders of growth for L "
+        "members, N rows, C classes and size k.\n"
+        "References name the origin of each rule. Most rules were written from secondary "
+        "descriptions\n"
         "and checked numerically, and *this project's reading* marks what no source confirmed.\n\n"
-        "Class ties go to the first class, and member ties to the better member, then the earlier.\n"
+        "Class ties go to the first class, and member ties to the better member, then the "
+        "earlier.\n"
         "With no size given, an ordering keeps a fifth of the pool unless `keep=best-prefix`.\n\n"
         + catalogue_page(built_ins())
     )
@@ -98,7 +101,8 @@ def catalogue():
 def command_line():
     blocks = [
         f"{NOTICE}# Command line",
-        "Results go to standard output, and progress and notices to standard error. A mistake in the\n"
+        "Results go to standard output, and progress and notices to standard error. A mistake in "
+        "the\n"
         "input exits with 2. `S` stands for a [name string](names.md).",
     ]
     for path, command in commands():
@@ -141,14 +145,15 @@ def api():
         title: [(ensprune_core, name) for name in names.split()] for title, names in groups.items()
     }
     sections["Pictures"] = [(report, name) for name in report.__all__]
-    listed = " ".join(groups.values()).split() + ["Array", "Point", "hookimpl"]
+    listed = [*" ".join(groups.values()).split(), "Array", "Point", "hookimpl"]
     sections["For plugin authors"] = [
         (ensprune_core, n) for n in ensprune_core.__all__ if n not in listed
     ]
     sections["Contract checks"] = [(testing, name) for name in testing.__all__]
     blocks = [
         f"{NOTICE}# API",
-        "Pictures are in `ensprune_core.report`, contract checks in `ensprune_core.testing`, and all else\nin `ensprune_core`.",
+        "Pictures are in `ensprune_core.report`, contract checks in `ensprune_core.testing`, and "
+        "all else\nin `ensprune_core`.",
     ]
     for title, things in sections.items():
         blocks.append(f"## {title}")
@@ -165,7 +170,8 @@ def api():
                     if (is_method(v) or isinstance(v, property)) and v.__doc__ and "check" not in k
                 ]
                 lines = [
-                    f"- `{k}{'' if isinstance(v, property) else signature(v)}`: {v.__doc__.splitlines()[0]}"
+                    f"- `{k}{'' if isinstance(v, property) else signature(v)}`: "
+                    f"{v.__doc__.splitlines()[0]}"
                     for k, v in described
                 ]
                 blocks += ["Members:", "\n".join(lines)] * bool(lines)

@@ -175,6 +175,12 @@ def test_stale_out_of_bag_results_go():
     assert not hasattr(native, "oob_score_") and not hasattr(native, "oob_decision_function_")
 
 
+def test_a_pruned_model_can_be_pruned_further():
+    forest, X, y = fitted("forest")
+    twice = prune(prune(forest, X, y, "top-k", 5), X, y, "top-k", 2)
+    same(twice.predict_proba(X), prune(forest, X, y, "top-k", 2).predict_proba(X))
+
+
 def test_searches_and_frozen_models_are_unwrapped():
     X, y, X_new, y_new = table()
     search = GridSearchCV(

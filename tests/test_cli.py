@@ -65,7 +65,7 @@ def test_from_a_file_to_a_saved_model_to_predictions(cli, classes):
         pd.read_csv(io.StringIO(cli("predict", "model.ens", "new.csv").out))[
             "prediction"
         ].to_numpy(),
-        load("model.ens").predict(new.fillna(np.nan)),
+        load("model.ens").predict(new.assign(town=np.full(20, np.nan, object))),
     )
     new.drop(columns="v").to_csv("new.csv", index=False)
     assert "['v']" in cli("predict", "model.ens", "new.csv", status=2).err

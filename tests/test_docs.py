@@ -7,7 +7,8 @@ import types
 
 import pytest
 from generated import PAGES
-from helpers import ROOT, write_table
+from helpers import ROOT, table, write_table
+from sklearn.ensemble import RandomForestClassifier
 
 BLOCK = re.compile(r"^```(python|sh|toml)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 WITH_EXAMPLES = [
@@ -25,6 +26,8 @@ def test_the_examples_run(page, cli, tmp_path, monkeypatch):
     write_table("other.csv", rows=120, seed=1)
     module = types.ModuleType("example")
     monkeypatch.setitem(sys.modules, "example", module)
+    module.X, y, _, _ = table()  # What the README's example takes as given.
+    module.forest = RandomForestClassifier(20).fit(module.X, y)
     ran = 0
     for language, code in BLOCK.findall(text):
         if language == "python":

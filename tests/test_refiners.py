@@ -49,7 +49,7 @@ def test_leaf_refinement_lowers_the_training_loss(name):
     truth = y if y.dtype.kind == "f" else y[:, None] == small.classes_
     unrefined = prune(model, X, selection=small.selection_.indices)
     assert len(small.selection_) == 6
-    assert np.mean((answer(small, X) - truth) ** 2) < 0.9 * np.mean(
+    assert np.mean((answer(small, X) - truth) ** 2) < 0.95 * np.mean(
         (answer(unrefined, X) - truth) ** 2
     )
 

@@ -37,6 +37,8 @@ def unwrap(model: Any) -> tuple[Steps, str, Any]:
             steps += [
                 (f"{key}-{len(taken)}" if key in taken else key, step) for key, step in before
             ]
+        elif hasattr(model, "_small"):  # Pruned before.
+            model = model.export()
         elif hasattr(model, "best_estimator_"):
             model = model.best_estimator_
         else:

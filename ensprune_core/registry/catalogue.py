@@ -145,7 +145,9 @@ def failures() -> list[str]:
 
 
 def clash(rivals: list[Entry]) -> PluginError:
-    owners = " and ".join(f"{e.package} ({e.cls.__qualname__})" for e in rivals)
+    owners = " and ".join(
+        f"{e.package} ({e.cls.__qualname__})" for e in sorted(rivals, key=lambda e: e.package)
+    )
     return PluginError(
         f"The {rivals[0].kind} '{rivals[0].name}' is registered by both {owners}. "
         "Rename one, or uninstall its package."

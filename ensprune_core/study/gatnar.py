@@ -65,7 +65,9 @@ def ensembles(rows: int, accuracy: float) -> Array:
 def experiment(rows: int, accuracy: float = 0.6) -> dict[str, Any]:
     """Each measure's correlation with the error, over all such ensembles."""
     counts = ensembles(rows, accuracy)
-    values = np.column_stack([_values(resolve(name, DiversityMeasure), counts) for name in MEASURES])
+    values = np.column_stack(
+        [_values(resolve(name, DiversityMeasure), counts) for name in MEASURES]
+    )
     errors = counts[:, _PATTERNS.sum(axis=1) < 2].sum(axis=1) / rows
     published = PUBLISHED.get(rows) if accuracy == 0.6 else None
     return {
@@ -87,9 +89,13 @@ def _values(measure: DiversityMeasure, counts: Array) -> Array:
     """
 
     def scored(patterns: Array, kinds: Array) -> Array:
-        _, first, case = np.unique(counts @ np.eye(4)[kinds], return_index=True, return_inverse=True, axis=0)
+        _, first, case = np.unique(
+            counts @ np.eye(4)[kinds], return_index=True, return_inverse=True, axis=0
+        )
         labels = (np.repeat(patterns, count, axis=0).T for count in counts[first])
-        pools = (PoolOutputs.from_labels(h, np.ones(h.shape[1], int), classes=[0, 1]) for h in labels)
+        pools = (
+            PoolOutputs.from_labels(h, np.ones(h.shape[1], int), classes=[0, 1]) for h in labels
+        )
         return np.array([measure.score(outputs) for outputs in pools])[case.ravel()]
 
     if not isinstance(measure, PairwiseMeasure):

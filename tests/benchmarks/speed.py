@@ -219,7 +219,7 @@ def start_up(data):
 def scale(data):
     outputs = PoolOutputs.from_labels(*synthetic_labels(1000, 1_000_000, classes=2))
     for name, work in {
-        "five matrices": lambda: [diversity_matrix(outputs, name) for name in FIVE],
+        "five matrices": lambda: [diversity_matrix(outputs, measure) for measure in FIVE],
         "reduce-error to 16": lambda: select(outputs, "reduce-error", 16),
         "divp(budget=100)": lambda: select(outputs, "divp(budget=100)", random_state=0),
     }.items():
