@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import attrs
 import numpy as np
 
-from ensprune_core import Array, Judge, PoolOutputs, Pruner, Selection
+from ensprune_core import Array, Judge, PoolOutputs, Pruner, Selection, blocks
 
 from ..measures.pairwise import DoubleFault
 from .common import best_of, fifth
@@ -56,7 +56,7 @@ class ClusterKMeans(Pruner):
 
     reference = "Lazarevic and Obradovic 2001"
     reading = "one member a cluster; the paper thins each cluster while accuracy holds"
-    cost = "kLNC an iteration"
+    cost = "L²NC"
 
     def select(
         self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator
@@ -64,13 +64,26 @@ class ClusterKMeans(Pruner):
         from sklearn.cluster import KMeans
         from threadpoolctl import threadpool_limits
 
-        points = (outputs.soft[judge.ranking] * np.sqrt(outputs.row_weights)[:, None]).reshape(
-            outputs.n_members, -1
-        )
-        distinct = len({point.tobytes() for point in points})
+        points = _coordinates(outputs)[judge.ranking]
+        distinct = len(np.unique(points, axis=0))
         kmeans = KMeans(
             min(size or fifth(outputs), distinct), random_state=int(rng.integers(2**31))
         )
         with threadpool_limits(1):  # Its sums, and so its ties, vary with the number of threads.
             clusters = kmeans.fit_predict(points)
         return Selection(judge.ranking[np.sort(np.unique(clusters, return_index=True)[1])])
+
+
+def _coordinates(outputs: PoolOutputs) -> Array:
+    """L points in L dimensions, as far apart as the members' flattened outputs are."""
+    gram = np.zeros((outputs.n_members,) * 2)
+    for rows in blocks(outputs.n_rows, outputs.n_members * max(1, outputs.n_classes), 1 << 20):
+        part = outputs.rows(rows)
+        soft = part.soft
+        flat = ((soft - soft[0]) * np.sqrt(part.row_weights)[:, None]).reshape(len(gram), -1)
+        gram += flat @ flat.T
+    values, vectors = np.linalg.eigh(gram)
+    lengths = np.diag(gram)
+    # Equal members get exactly the same point, that of the first of them.
+    first = (lengths[:, None] + lengths - 2 * gram <= 1e-12 * lengths.max()).argmax(axis=1)
+    return (vectors * np.sqrt(values.clip(0)))[first]
