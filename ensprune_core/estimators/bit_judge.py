@@ -23,7 +23,7 @@ def pack(bits: Array) -> Array:
 
 def popcount(words: Array) -> Array:
     """The set bits under each entry of the first axis."""
-    return np.bitwise_count(words).reshape(len(words), -1).sum(axis=1, dtype=np.int32)
+    return np.asarray(np.bitwise_count(words).reshape(len(words), -1).sum(axis=1, dtype=np.int32))
 
 
 class BitJudge(Judge):
@@ -137,4 +137,4 @@ class _BitTally(Tally):
             leads, was_wrong = pack(takes_lead[:, rows]), pack(wrong[rows])
             errors += popcount(votes & (leads & ~truth & ~was_wrong))
             errors -= popcount(votes & (leads & truth & was_wrong))
-        return errors / self._outputs.n_rows
+        return np.asarray(errors / self._outputs.n_rows)

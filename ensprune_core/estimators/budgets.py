@@ -51,7 +51,7 @@ def spend(job: Job, size: int | None, ceilings: Ceilings) -> Selection:
     spent = np.array([shares[:, chosen.indices].sum(axis=1).max() for chosen in found]) + 1e-9
     # Near zero error a relative price is nothing, and a dear member would win by one lucky row.
     scale = abs(losses.min()) + (10 / outputs.n_rows if job.plan.objective.counts_errors else 0)
-    return found[np.lexsort((spent, losses + PRICE_OF_DOUBLING * scale * np.log2(spent)))[0]]
+    return found[int(np.lexsort((spent, losses + PRICE_OF_DOUBLING * scale * np.log2(spent)))[0])]
 
 
 def nothing_fits(ceilings: Ceilings) -> EnspruneError:

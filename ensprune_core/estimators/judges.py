@@ -38,7 +38,7 @@ class FusingJudge(Judge):
         return self.fusion.checked_fuse(self.outputs.take(chosen))
 
     def loss(self, members: Sequence[int] | Array) -> float:
-        return self.objective.checked_losses(self.outputs, self.prediction(members)[None])[0]
+        return float(self.objective.checked_losses(self.outputs, self.prediction(members)[None])[0])
 
     def losses(self, subsets: Array) -> Array:
         return np.array([self.loss(np.flatnonzero(subset)) for subset in subsets])
@@ -70,7 +70,7 @@ class _FusingTally(Tally):
         return self._judge.loss(self.members)
 
     def vote(self) -> Array:
-        return self._judge.prediction(self.members).argmax(axis=1)
+        return np.asarray(self._judge.prediction(self.members).argmax(axis=1))
 
     def losses_if_added(self, among: Array | None = None) -> Array:
         losses = np.full(len(self.free), np.inf)
@@ -86,7 +86,7 @@ class SummingJudge(FusingJudge):
     def mass(self) -> Array:
         """How much each member counts: (L, N) under a mask, else (L, 1)."""
         weights = self.outputs.member_weights[:, None] / self.outputs.member_weights.max()
-        return weights if self.outputs.unseen is None else weights * self.outputs.unseen
+        return np.asarray(weights if self.outputs.unseen is None else weights * self.outputs.unseen)
 
     @functools.cached_property
     def terms(self) -> Array:
@@ -139,10 +139,10 @@ class _SummingTally(Tally):
             self._mass = mass[self.members].sum(axis=0)
 
     def loss(self) -> float:
-        return self._judge.losses_of(self._sums[None], self._mass[None])[0]
+        return float(self._judge.losses_of(self._sums[None], self._mass[None])[0])
 
     def vote(self) -> Array:
-        return self._judge.mean(self._sums, self._mass).argmax(axis=-1)
+        return np.asarray(self._judge.mean(self._sums, self._mass).argmax(axis=-1))
 
     def losses_if_added(self, among: Array | None = None) -> Array:
         judge = self._judge
@@ -169,4 +169,4 @@ class _SummingTally(Tally):
         for block in blocks(len(members), self._sums.size, _BLOCK_CELLS):
             added = sums + self._judge.terms[members[block]].take(close, axis=1)
             errors[block] += (added.argmax(axis=2) != y) @ weights
-        return errors / outputs.row_weights.sum()
+        return np.asarray(errors / outputs.row_weights.sum())

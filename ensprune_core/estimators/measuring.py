@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from ..interfaces import DiversityMeasure, PairwiseMeasure
 from ..registry import resolve
 from ..values import Array, EnspruneError, PoolOutputs
@@ -17,7 +19,7 @@ def diversity_matrix(
     outputs: PoolOutputs, measure: str | PairwiseMeasure = "disagreement"
 ) -> Array:
     """A pairwise measure's (L, L) values."""
-    return _ready(outputs, measure, PairwiseMeasure).checked_matrix(outputs)
+    return np.asarray(_ready(outputs, measure, PairwiseMeasure).checked_matrix(outputs))
 
 
 def _ready(outputs: PoolOutputs, spec: Any, base: Any) -> Any:

@@ -1,7 +1,7 @@
 """The scikit-learn estimators."""
 
 import copy
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import attrs
 import numpy as np
@@ -114,7 +114,7 @@ class PrunedModel(BaseEstimator):  # type: ignore[misc]
                 params[name] = copy.deepcopy(
                     as_recipe(value) if name == "pool" else resolve(value, _KINDS[name])
                 )
-        return super().set_params(**params)
+        return cast("Self", super().set_params(**params))
 
     def __sklearn_clone__(self) -> Self:
         """Like `clone`, but a fitted pool stays fitted: it is only ever read."""
@@ -205,7 +205,7 @@ class PrunedClassifier(ClassifierMixin, PrunedModel):  # type: ignore[misc]
     def predict(self, X: Any) -> Array:
         """The class of each row."""
         best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
+        return np.asarray(self.classes_[best])
 
     def predict_proba(self, X: Any) -> Array:
         """(N, C) probabilities, or shares of the vote, in the order of `classes_`."""

@@ -86,13 +86,15 @@ class Trial:
     def merits(self, prediction: Array) -> Array:
         """One number a row whose mean is the score: accuracy, or R squared."""
         if (classes := self.job.plan.info.classes) is not None:
-            return (
-                classes.astype(object)[prediction.argmax(axis=1)] == self.y.astype(object)
-            ).astype(float)
+            return np.asarray(
+                (classes.astype(object)[prediction.argmax(axis=1)] == self.y.astype(object)).astype(
+                    float
+                )
+            )
         spread = np.average(
             (self.y - np.average(self.y, weights=self.weights)) ** 2, weights=self.weights
         )
-        return 1 - (prediction - self.y) ** 2 / (spread or 1)
+        return np.asarray(1 - (prediction - self.y) ** 2 / (spread or 1))
 
     def score(self, selection: Selection) -> float:
         prediction = self.job.predict(selection, self.test)

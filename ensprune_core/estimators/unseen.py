@@ -54,7 +54,7 @@ def _out_of_bag(pool: Pool, X: Any) -> Array:
             f"validation='oob' needs the pool's {unseen.shape[1]} training rows, in their order, "
             f"and these {count_rows(X)} are others. For unseen rows, leave validation out."
         )
-    return unseen
+    return np.asarray(unseen)
 
 
 def warn_if_seen(job: PoolJob) -> None:

@@ -76,4 +76,4 @@ class Judge(abc.ABC):
 def _rounded(values: Array) -> Array:
     """Drop the last bits, so that sums equal but for their order are ties."""
     mantissa, exponent = np.frexp(np.asarray(values, dtype=float))
-    return np.ldexp(mantissa.round(11), exponent)
+    return np.asarray(np.ldexp(mantissa.round(11), exponent))

@@ -63,4 +63,4 @@ def as_csv(frame: Any) -> str:
         risky = isinstance(cell, str) and re.match(r"[=@\t\r]|[+-](?![\d.]*$)", cell)
         return f"'{cell}" if risky else cell
 
-    return frame.map(inert).rename(columns=inert).to_csv(index=False, lineterminator="\n")
+    return str(frame.map(inert).rename(columns=inert).to_csv(index=False, lineterminator="\n"))

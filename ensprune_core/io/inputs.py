@@ -73,7 +73,7 @@ class Layout:
                 f"The model takes {self.count} features by position, and the file has {len(kept)}. "
                 "Leave the other columns out with --drop."
             )
-        return features_of(source.columns(kept)).to_numpy()
+        return np.asarray(features_of(source.columns(kept)).to_numpy())
 
     def _by_name(self, source: Source, wanted: list[str]) -> Any:
         if source.sparse:

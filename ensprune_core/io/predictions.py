@@ -130,7 +130,7 @@ def _frame(path: Path) -> Any:
 
 
 def _plain(column: Any) -> Array:
-    return column.to_numpy() if column.dtype.kind in "biuf" else column.to_numpy(str)
+    return np.asarray(column.to_numpy() if column.dtype.kind in "biuf" else column.to_numpy(str))
 
 
 def _columns(path: Path) -> dict[str, Any]:

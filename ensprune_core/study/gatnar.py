@@ -101,7 +101,7 @@ def _values(measure: DiversityMeasure, counts: Array) -> Array:
     if not isinstance(measure, PairwiseMeasure):
         return scored(_PATTERNS, _PATTERNS.sum(axis=1))
     pairs = (_PATTERNS[:, pair] for pair in ([0, 1], [0, 2], [1, 2]))
-    return np.mean([scored(pair, pair @ [2, 1]) for pair in pairs], axis=0)
+    return np.asarray(np.mean([scored(pair, pair @ [2, 1]) for pair in pairs], axis=0))
 
 
 def _correlation(values: Array, errors: Array) -> float | None:

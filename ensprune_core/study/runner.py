@@ -96,7 +96,7 @@ def run(
 
 def _here(work: Work, folder: Folder | None, jobs: int) -> Iterator[dict[str, Result]]:
     parallel = joblib.Parallel(n_jobs=jobs, return_as="generator_unordered", batch_size=1)
-    return parallel(joblib.delayed(run_fold)(*item, folder and folder.keep) for item in work)
+    yield from parallel(joblib.delayed(run_fold)(*item, folder and folder.keep) for item in work)
 
 
 def _on_cluster(work: Work, folder: Folder | None, address: str) -> Iterator[dict[str, Result]]:

@@ -86,8 +86,10 @@ def _round_trips(component: Component) -> None:
 def _repeats(component: Component, exercise: Exercise) -> None:
     def state() -> str:
         # Outputs guard themselves: their arrays are read-only.
-        return joblib.hash(
-            [pickle.dumps(x) for x in exercise.inputs if not isinstance(x, PoolOutputs)]
+        return str(
+            joblib.hash(
+                [pickle.dumps(x) for x in exercise.inputs if not isinstance(x, PoolOutputs)]
+            )
         )
 
     before, own = state(), repr(component) + repr(getattr(component, "__dict__", None))

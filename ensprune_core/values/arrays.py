@@ -29,7 +29,7 @@ def shares(weights: Array) -> Array:
     """Scale the last axis to sum to one; all zeros become equal shares."""
     total = weights.sum(axis=-1, keepdims=True)
     equal = np.full(weights.shape, 1 / weights.shape[-1])
-    return np.divide(weights, total, out=equal, where=total > 0)
+    return np.asarray(np.divide(weights, total, out=equal, where=total > 0))
 
 
 def linked(link: str, total: Array) -> Array:

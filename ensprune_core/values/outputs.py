@@ -1,7 +1,7 @@
 """What the members of a pool predicted."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import attrs
 import numpy as np
@@ -223,7 +223,7 @@ class PoolOutputs:
     @property
     def correct(self) -> Array:
         """(L, N) true where a member is right."""
-        return self.labels == self.y
+        return np.asarray(self.labels == self.y)
 
     @property
     def residuals(self) -> Array:
@@ -298,7 +298,7 @@ class PoolOutputs:
         """Compute something once for these outputs, so that several components can share it."""
         if key not in self._cache:
             self._cache[key] = compute()
-        return self._cache[key]
+        return cast("T", self._cache[key])
 
     def __repr__(self) -> str:
         return f"PoolOutputs({self.n_members} members, {self.n_rows} rows, {self.info.task})"
@@ -312,7 +312,7 @@ class PoolOutputs:
                 f"These {self.info.task} outputs hold no {name}. Supply them, or take a component "
                 "that does without. A component declares what it reads in `tasks` and `needs`."
             )
-        return part
+        return np.asarray(part)
 
     def _sliced(self, names: Sequence[str], index: Any) -> dict[str, Any]:
         return {name: self._part(name)[index] for name in names if self.has(name)}

@@ -36,10 +36,10 @@ class Range:
     def decode(self, unit: Array) -> list[Any]:
         """Map numbers in 0..1 evenly onto the range."""
         if self.integer:
-            return (
+            return list(
                 (self.low + np.minimum(unit * self.count, self.count - 1) // 1).astype(int).tolist()
             )
-        return (self.low + unit * (self.high - self.low)).tolist()
+        return list((self.low + unit * (self.high - self.low)).tolist())
 
 
 def _options(given: Iterable[Any]) -> tuple[Any, ...]:

@@ -78,7 +78,7 @@ class TreePool:
     @property
     def width(self) -> int:
         """The number of output columns."""
-        return max(tree.columns.stop for tree in self.members[0])
+        return int(max(tree.columns.stop for tree in self.members[0]))
 
     @property
     def nodes(self) -> Array:

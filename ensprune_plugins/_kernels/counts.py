@@ -10,13 +10,13 @@ from ensprune_core import Array, PoolOutputs, blocks
 def count_where(holds: Array, outputs: PoolOutputs) -> Array:
     """(L,) the weight of the rows on which an (L, N) condition holds."""
     if outputs.has("row_weights"):
-        return np.einsum("ln,n->l", holds, outputs.row_weights)
-    return np.bitwise_count(np.packbits(holds, axis=1)).sum(axis=1, dtype=float)
+        return np.asarray(np.einsum("ln,n->l", holds, outputs.row_weights))
+    return np.asarray(np.bitwise_count(np.packbits(holds, axis=1)).sum(axis=1, dtype=float))
 
 
 def accuracies(outputs: PoolOutputs) -> Array:
     """(L,) each member's accuracy."""
-    return count_where(outputs.correct, outputs) / outputs.row_weights.sum()
+    return np.asarray(count_where(outputs.correct, outputs) / outputs.row_weights.sum())
 
 
 def votes(outputs: PoolOutputs) -> Array:

@@ -11,7 +11,7 @@ def bred(masks: Array, count: int, rng: np.random.Generator) -> Array:
     """Children of random parents, by uniform crossover and about one flipped bit."""
     mother, father = masks[rng.integers(len(masks), size=(2, count))]
     children = np.where(rng.random(mother.shape) < 0.5, mother, father)
-    return children ^ (rng.random(children.shape) < 1 / masks.shape[1])
+    return np.asarray(children ^ (rng.random(children.shape) < 1 / masks.shape[1]))
 
 
 def front_numbers(costs: Array) -> Array:
@@ -40,4 +40,4 @@ def evolve_front(
         numbers = front_numbers(np.array([costs(mask) for mask in masks]))
         best = np.argsort(numbers, kind="stable")[: len(start)]
         masks, numbers = masks[best], numbers[best]
-    return masks[numbers == 0]
+    return np.asarray(masks[numbers == 0])

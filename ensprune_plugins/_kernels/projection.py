@@ -58,11 +58,11 @@ class Projection:
         lengths = np.sqrt(np.diag(gram)) + 1e-300
         gram = gram / lengths / lengths[:, None] + 1e-12 * np.eye(len(members))
         if not non_negative:
-            return np.linalg.solve(gram, products / lengths) / lengths
+            return np.asarray(np.linalg.solve(gram, products / lengths) / lengths)
         from scipy.optimize import nnls
 
         lower = np.linalg.cholesky(gram)
-        return nnls(lower.T, np.linalg.solve(lower, products / lengths))[0] / lengths
+        return np.asarray(nnls(lower.T, np.linalg.solve(lower, products / lengths))[0] / lengths)
 
     def selection(self, members: list[int], weights: Array) -> Selection:
         intercept = None if self.centre is None else self.centre - weights @ self.means[members]

@@ -50,9 +50,9 @@ def gram(left: Array, outputs: PoolOutputs, right: Array | None = None) -> Array
     if outputs.has("row_weights"):
         root = np.sqrt(outputs.row_weights)
         first = left * root
-        return first @ (first if right is None else right * root).T
+        return np.asarray(first @ (first if right is None else right * root).T)
     first = left.astype(np.float32)  # Exact: a chunk has at most 2**24 rows.
-    return first @ (first if right is None else right.astype(np.float32)).T
+    return np.asarray(first @ (first if right is None else right.astype(np.float32)).T)
 
 
 def contingency(outputs: PoolOutputs) -> Contingency:
@@ -91,8 +91,10 @@ def _masked_counts(outputs: PoolOutputs) -> Array:
 
 def label_agreement(outputs: PoolOutputs) -> Array:
     """(L, L) the share of rows with equal labels."""
-    return outputs.cached(
-        "agreement", lambda: over_rows(_same_label, outputs) / outputs.row_weights.sum()
+    return np.asarray(
+        outputs.cached(
+            "agreement", lambda: over_rows(_same_label, outputs) / outputs.row_weights.sum()
+        )
     )
 
 
@@ -104,11 +106,13 @@ def _same_label(outputs: PoolOutputs) -> Array:
 
 def residual_products(outputs: PoolOutputs) -> Array:
     """(L, L) the mean product of two members' residuals, uncentred."""
-    return outputs.cached(
-        "residuals", lambda: over_rows(_products, outputs) / outputs.row_weights.sum()
+    return np.asarray(
+        outputs.cached(
+            "residuals", lambda: over_rows(_products, outputs) / outputs.row_weights.sum()
+        )
     )
 
 
 def _products(outputs: PoolOutputs) -> Array:
     scaled = outputs.residuals * np.sqrt(outputs.row_weights)
-    return scaled @ scaled.T
+    return np.asarray(scaled @ scaled.T)

@@ -1,7 +1,7 @@
 """The two built-in pools whose members do not predict the target alone."""
 
 import copy
-from typing import Any
+from typing import Any, cast
 
 import attrs
 import numpy as np
@@ -59,7 +59,7 @@ class DecodedAdapter(PoolAdapter):
         )
 
     def outputs(self, model: Any, X: Any, probabilities: bool) -> PoolOutputs:
-        return model.outputs(X)
+        return cast("PoolOutputs", model.outputs(X))
 
     def predict(self, model: Any, X: Any) -> Array:
         return Sum().fuse(model.outputs(X))
@@ -67,7 +67,10 @@ class DecodedAdapter(PoolAdapter):
     def subset(self, model: Any, selection: Selection) -> DecodedPool:
         members = copy.deepcopy(pick(model.members, selection))
         if selection.intercept is None:
-            return attrs.evolve(model, members=members, codes=model.codes[selection.indices])
+            return cast(
+                "DecodedPool",
+                attrs.evolve(model, members=members, codes=model.codes[selection.indices]),
+            )
         codes = model.codes[selection.indices] * selection.weights[:, None]
         return DecodedPool(members, codes, selection.intercept, model.classes)
 

@@ -2,7 +2,7 @@
 
 import copy
 import itertools
-from typing import Any
+from typing import Any, cast
 
 import attrs
 import numpy as np
@@ -108,7 +108,7 @@ class ListAdapter(SklearnAdapter):
         )
 
     def averaging(self, model: Any, what: str) -> Committee:
-        return attrs.evolve(model, soft=what == "soft")
+        return cast("Committee", attrs.evolve(model, soft=what == "soft"))
 
     def nodes(self, model: Any) -> Array | None:
         return super().nodes(_committee(model).members)

@@ -11,7 +11,7 @@ _LEAF, _UNDEFINED = -1, -2
 
 def leaf_values(estimator: Any) -> Array:
     """(nodes, D), as a writable view."""
-    return estimator.tree_.value[:, 0]
+    return np.asarray(estimator.tree_.value[:, 0])
 
 
 def read_tree(estimator: Any, scale: float = 1.0) -> Tree:
@@ -68,4 +68,4 @@ def leaf_surplus(estimator: Any, rows: Any) -> Array:
     """For each leaf, how many more of these rows it holds than it did in training."""
     tree = estimator.tree_
     counts = np.bincount(tree.apply(rows), minlength=tree.node_count)
-    return (counts - tree.n_node_samples)[tree.children_left == _LEAF]
+    return np.asarray((counts - tree.n_node_samples)[tree.children_left == _LEAF])

@@ -45,8 +45,10 @@ def _predicted(model: Any, X: Any, **options: bool) -> Array:
     booster = _booster(model)
     rows = xgboost.DMatrix(X, missing=getattr(model, "missing", np.nan), enable_categorical=True)
     named = hasattr(X, "columns") and booster.feature_names is not None
-    return booster.predict(
-        rows, iteration_range=(0, _rounds(booster)), validate_features=named, **options
+    return np.asarray(
+        booster.predict(
+            rows, iteration_range=(0, _rounds(booster)), validate_features=named, **options
+        )
     )
 
 
@@ -97,7 +99,9 @@ class XGBoostAdapter(BoostingAdapter):
         if objective == "multi:softmax":  # It predicts labels only.
             from scipy.special import softmax
 
-            return softmax(_predicted(model, X, output_margin=True).astype(float), axis=1)
+            return np.asarray(
+                softmax(_predicted(model, X, output_margin=True).astype(float), axis=1)
+            )
         return two_columns(_predicted(model, X), objective == "binary:logistic")
 
     def trees(self, model: Any) -> TreePool:

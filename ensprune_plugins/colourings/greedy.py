@@ -15,7 +15,7 @@ class _Greedy(Colouring):
     cost = "L²"
 
     def colour(self, adjacent: Array, rng: np.random.Generator) -> Array:
-        return self.colour_many(adjacent[None], rng)[0]
+        return np.asarray(self.colour_many(adjacent[None], rng)[0])
 
     def colour_many(self, graphs: Array, rng: np.random.Generator) -> Array:
         return greedy_colours(np.asarray(graphs), self._by_saturation)

@@ -49,6 +49,6 @@ class RandomSequential(Colouring):
 
     def colour(self, adjacent: Array, rng: np.random.Generator) -> Array:
         def shuffled(graph: Any, colours: Any) -> Iterable[int]:
-            return rng.permutation(len(adjacent)).tolist()
+            return list(rng.permutation(len(adjacent)).tolist())
 
         return _coloured(adjacent, shuffled)

@@ -28,7 +28,7 @@ class WeightedSum(Combiner):
         total = sum(given)
         weights = [weight / total if total else 1 / len(given) for weight in given]
         # einsum, unlike BLAS, treats every cell alike, so the result is exactly symmetric.
-        return np.einsum("m,mij->ij", np.array(weights, matrices.dtype), matrices)
+        return np.asarray(np.einsum("m,mij->ij", np.array(weights, matrices.dtype), matrices))
 
 
 @attrs.define(kw_only=True)
@@ -38,7 +38,7 @@ class Mean(Combiner):
     cost = "L²"
 
     def combine(self, matrices: Array, point: Point) -> Array:
-        return matrices.mean(axis=0)
+        return np.asarray(matrices.mean(axis=0))
 
 
 @attrs.define(kw_only=True)
@@ -65,7 +65,7 @@ class Minimum(Combiner):
     cost = "L²"
 
     def combine(self, matrices: Array, point: Point) -> Array:
-        return matrices.min(axis=0)
+        return np.asarray(matrices.min(axis=0))
 
 
 @attrs.define(kw_only=True)
@@ -75,4 +75,4 @@ class Maximum(Combiner):
     cost = "L²"
 
     def combine(self, matrices: Array, point: Point) -> Array:
-        return matrices.max(axis=0)
+        return np.asarray(matrices.max(axis=0))

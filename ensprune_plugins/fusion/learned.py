@@ -32,7 +32,7 @@ class Stacking(FusionRule):
 
     def fuse(self, outputs: PoolOutputs, state: Any = None) -> Array:
         if not outputs.n_classes:
-            return state.predict(_features(outputs))
+            return np.asarray(state.predict(_features(outputs)))
         fused = np.zeros((outputs.n_rows, outputs.n_classes))
         fused[:, state.classes_] = state.predict_proba(_features(outputs))
         return fused

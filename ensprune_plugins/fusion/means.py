@@ -25,11 +25,11 @@ def weighted_mean(outputs: PoolOutputs, of_labels: bool) -> Array:
             sums[rows] = np.einsum("ln,lnk->nk", mass[:, rows], outputs.soft[:, rows])
     total = mass.sum(axis=0)[:, None]
     if outputs.intercept is not None and outputs.unseen is None:
-        return sums[:, 0] * np.abs(weights).max() + outputs.intercept
+        return np.asarray(sums[:, 0] * np.abs(weights).max() + outputs.intercept)
     if (silent := total[:, 0] == 0).any():
         sums[silent], total[silent] = outputs.prior, 1
     if not outputs.n_classes:
-        return (sums / total)[:, 0]
+        return np.asarray((sums / total)[:, 0])
     return shares(np.maximum(sums, 0).round(12))
 
 

@@ -74,6 +74,6 @@ class WeightedMedian(FusionRule):
     def fuse(self, outputs: PoolOutputs, state: Any = None) -> Array:
         order, rows = outputs.values.argsort(axis=0), np.arange(outputs.n_rows)
         below = outputs.member_weights[order].cumsum(axis=0)
-        return outputs.values[
-            order[(below >= below[-1] * (0.5 - 1e-12)).argmax(axis=0), rows], rows
-        ]
+        return np.asarray(
+            outputs.values[order[(below >= below[-1] * (0.5 - 1e-12)).argmax(axis=0), rows], rows]
+        )

@@ -45,7 +45,7 @@ class Entropy(OnRightCounts):
     reference = "Kuncheva and Whitaker 2003"
 
     def formula(self, share: Array, right: Array, size: int) -> float:
-        return share @ np.minimum(right, size - right) / (size // 2)
+        return float(share @ np.minimum(right, size - right) / (size // 2))
 
 
 @attrs.define(kw_only=True)
@@ -55,7 +55,7 @@ class KohaviWolpert(OnRightCounts):
     reference = "Kohavi and Wolpert 1996"
 
     def formula(self, share: Array, right: Array, size: int) -> float:
-        return share @ (right * (size - right)) / size**2
+        return float(share @ (right * (size - right)) / size**2)
 
 
 @attrs.define(kw_only=True)
@@ -79,7 +79,7 @@ class Difficulty(OnRightCounts):
     reference = "Hansen and Salamon 1990"
 
     def formula(self, share: Array, right: Array, size: int) -> float:
-        return share @ (right - share @ right) ** 2 / size**2
+        return float(share @ (right - share @ right) ** 2 / size**2)
 
 
 @attrs.define(kw_only=True)

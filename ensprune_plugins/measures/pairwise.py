@@ -63,7 +63,7 @@ class Hamann(_OnContingency):
     reference = "Gatnar 2005"
 
     def formula(self, t: Contingency) -> Array:
-        return 1 - 2 * ratio(t.b + t.c, t.rows)
+        return np.asarray(1 - 2 * ratio(t.b + t.c, t.rows))
 
 
 @attrs.define(kw_only=True)

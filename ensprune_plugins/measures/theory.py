@@ -74,4 +74,4 @@ class MajorityLimits(OnRightCounts):
             return max(0, (expected - needed + 1) / (size - needed + 1))
         if self.bound == "upper":
             return min(1, expected / needed)
-        return binom.sf(needed - 1, size, expected / size)
+        return float(binom.sf(needed - 1, size, expected / size))

@@ -22,7 +22,7 @@ class _RowMean(Objective):
 
     def loss_many(self, outputs: PoolOutputs, predictions: Array) -> Array:
         weights = self.weights(outputs)
-        return self.row_losses(outputs.y, predictions) @ weights / weights.sum()
+        return np.asarray(self.row_losses(outputs.y, predictions) @ weights / weights.sum())
 
     def weights(self, outputs: PoolOutputs) -> Array:
         return outputs.row_weights
@@ -39,7 +39,7 @@ class Error(_RowMean):
     counts_errors = True
 
     def row_losses(self, y: Array, predictions: Array) -> Array:
-        return predictions.argmax(axis=-1) != y
+        return np.asarray(predictions.argmax(axis=-1) != y)
 
 
 @attrs.define(kw_only=True)
@@ -61,7 +61,7 @@ class Brier(_RowMean):
 
     def row_losses(self, y: Array, predictions: Array) -> Array:
         squares = np.einsum("mnc,mnc->mn", predictions, predictions)
-        return squares - 2 * predictions[:, np.arange(len(y)), y] + 1
+        return np.asarray(squares - 2 * predictions[:, np.arange(len(y)), y] + 1)
 
 
 @attrs.define(kw_only=True)
@@ -81,4 +81,4 @@ class SquaredError(_RowMean):
     tasks = ("regression", "additive")
 
     def row_losses(self, y: Array, predictions: Array) -> Array:
-        return (predictions - y) ** 2
+        return np.asarray((predictions - y) ** 2)

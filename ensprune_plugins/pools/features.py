@@ -60,7 +60,7 @@ class _Masks:
         return np.array([self.said[key] for key in keys])
 
     def vote(self, labels: Array) -> Array:
-        return np.eye(len(self.classes), dtype=int)[labels].sum(axis=0).argmax(axis=1)
+        return np.asarray(np.eye(len(self.classes), dtype=int)[labels].sum(axis=0).argmax(axis=1))
 
     def pool(self, masks: Iterable[Array], soft: bool = False) -> Any:
         """The members, refitted on all rows, each behind a step that picks its columns."""
@@ -210,7 +210,7 @@ class MultiobjectiveFeatures(_OnFeatures):
         first, second = split_rows(0.5, data.truth, rng)
 
         def error(labels: Array, rows: Array) -> float:
-            return np.mean(data.vote(labels[:, rows]) != data.truth[rows])
+            return float(np.mean(data.vote(labels[:, rows]) != data.truth[rows]))
 
         def front(start: Array, costs: Callable[[Array], tuple[float, float]]) -> Array:
             return evolve_front(start, costs, self.generations, rng)
@@ -222,7 +222,7 @@ class MultiobjectiveFeatures(_OnFeatures):
         labels = data.labels(masks)
 
         def ambiguity(some: Array) -> float:
-            return np.mean(some[:, first] != data.vote(some[:, first]))
+            return float(np.mean(some[:, first] != data.vote(some[:, first])))
 
         start = np.vstack(
             [np.ones(len(masks), bool), rng.random((self.population - 1, len(masks))) < 0.5]

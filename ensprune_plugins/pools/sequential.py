@@ -70,7 +70,7 @@ class Decorate(PoolBuilder):
         )
 
         def said(some: list[Any], rows: Array) -> Array:
-            return ask(some, [rows] * len(some), classes, soft, True).soft.sum(axis=0)
+            return np.asarray(ask(some, [rows] * len(some), classes, soft, True).soft.sum(axis=0))
 
         def error(total: Array) -> float:
             return float(np.average(total.argmax(axis=1) != codes, weights=row_weights))

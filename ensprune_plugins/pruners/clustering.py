@@ -86,4 +86,4 @@ def _coordinates(outputs: PoolOutputs) -> Array:
     lengths = np.diag(gram)
     # Equal members get exactly the same point, that of the first of them.
     first = (lengths[:, None] + lengths - 2 * gram <= 1e-12 * lengths.max()).argmax(axis=1)
-    return (vectors * np.sqrt(values.clip(0)))[first]
+    return np.asarray((vectors * np.sqrt(values.clip(0)))[first])

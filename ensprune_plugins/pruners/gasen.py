@@ -69,7 +69,7 @@ class Gasen(Pruner):
             weights = shares(_genes(points, space))
             if outputs.n_classes:
                 return _losses(survivors(weights), judge)
-            return ((weights @ residual_products(outputs)) * weights).sum(axis=1)
+            return np.asarray(((weights @ residual_products(outputs)) * weights).sum(axis=1))
 
         best, history = self.search.run(objective, space, self.budget, rng, judge.go_on)
         chosen = survivors(shares(_genes([best], space)))[0]

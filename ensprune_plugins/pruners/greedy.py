@@ -48,7 +48,7 @@ class MarginDistance(ClassOrdering):
             step = len(held.members) + 1
             goal = 2 * math.sqrt(2 * step) if self.growing else self.target * outputs.n_members
             margins = 2 * correct[held.members].sum(axis=0) - len(held.members)
-            return (correct @ (outputs.row_weights * (margins - goal))).round(7)
+            return np.asarray((correct @ (outputs.row_weights * (margins - goal))).round(7))
 
         empty = judge.tally()
         return judge.grow(distance, first=judge.best(distance(empty), empty.free))
@@ -91,7 +91,7 @@ class UncertaintyWeighted(ClassOrdering):
         def cost(held: Tally) -> Array:
             right = (outputs.labels[held.members] == outputs.y).sum(axis=0)
             doubt = np.where(held.vote() == outputs.y, len(held.members) - right, right)
-            return -(correct @ (doubt * outputs.row_weights))
+            return np.asarray(-(correct @ (doubt * outputs.row_weights)))
 
         return judge.grow(cost)
 

@@ -47,7 +47,7 @@ class Quadratic(Pruner):
 
 def _flips(costs: Array, chosen: Array) -> Array:
     """What adding each outsider, or dropping each insider, adds to the total."""
-    return (np.diag(costs) + np.where(chosen, -2, 2) * (costs @ chosen)).round(12)
+    return np.asarray((np.diag(costs) + np.where(chosen, -2, 2) * (costs @ chosen)).round(12))
 
 
 def _resized(costs: Array, chosen: Array, size: int) -> Array:
@@ -103,4 +103,4 @@ def _roundings(costs: Array, size: int, rng: np.random.Generator) -> Array:
         factor, _, excess = unit(found.x)
         price += excess
     signs = rng.normal(size=(100, factor.shape[1])) @ factor.T > 0
-    return signs[:, 1:] == signs[:, :1]
+    return np.asarray(signs[:, 1:] == signs[:, :1])

@@ -111,7 +111,7 @@ class Distil(Refiner):
 def _doubt(probabilities: Array) -> Array:
     """Near 1 on a boundary between classes, and small but not 0 far from one."""
     top = np.sort(probabilities, axis=1)[:, -2:]
-    return 0.03 + (1 - top[:, -1] + top[:, 0]) ** 3
+    return np.asarray(0.03 + (1 - top[:, -1] + top[:, 0]) ** 3)
 
 
 def _node_cap(pool: TreePool, budget: Budget) -> int | None:

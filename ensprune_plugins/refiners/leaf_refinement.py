@@ -64,7 +64,7 @@ class LeafRefinement(Refiner):
 
         def survivors(penalty: float) -> list[int]:
             weights = np.abs(self._trained(model, penalty, rng)[0])
-            return np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)].tolist()
+            return list(np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)].tolist())
 
         if self.penalty is not None:
             return survivors(self.penalty) or [0]

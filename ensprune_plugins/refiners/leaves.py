@@ -13,7 +13,7 @@ def leaf_sums(at: Array, n_positions: int, rows: Array, weights: Array) -> Array
     from scipy.sparse import csc_array
 
     starts = np.arange(len(at) + 1, dtype=at.dtype)
-    return csc_array((weights, at, starts), shape=(n_positions, len(at))) @ rows
+    return np.asarray(csc_array((weights, at, starts), shape=(n_positions, len(at))) @ rows)
 
 
 def onto_simplex(values: Array) -> Array:
@@ -23,7 +23,7 @@ def onto_simplex(values: Array) -> Array:
         return np.column_stack([1 - second, second])
     ranked = -np.sort(-values, axis=1)
     levels = (ranked.cumsum(axis=1) - 1) / np.arange(1, values.shape[1] + 1, dtype=values.dtype)
-    return np.maximum(values - levels.max(axis=1, keepdims=True), 0)
+    return np.asarray(np.maximum(values - levels.max(axis=1, keepdims=True), 0))
 
 
 def pool_output(pool: TreePool, reached: Sequence[Sequence[Array]]) -> Array:

@@ -48,7 +48,7 @@ class Genetic(SearchStrategy):
         winners = np.take_along_axis(entrants, losses[entrants].argmin(axis=2)[..., None], axis=2)
         mother, father = genes[winners[..., 0]]
         swapped = (rng.random(mother.shape) < 0.5) & (rng.random((count, 1)) < self.crossover)
-        return np.where(swapped, father, mother)
+        return np.asarray(np.where(swapped, father, mother))
 
     def _mutated(self, genes: Array, space: Space, rng: np.random.Generator) -> Array:
         options = np.array([r.count if isinstance(r, Choice) else 1 for r in space.ranges.values()])
