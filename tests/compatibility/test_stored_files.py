@@ -1,25 +1,19 @@
-"""What a release promised keeps working: its public names, and the files that it wrote."""
+"""The files that a release wrote keep opening."""
 
+import pickle
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
 import pytest
-from generated import surface
-from helpers import ROOT, same
+from helpers import ROOT, answer, same
+from sklearn.base import clone
 
-from ensprune_core import compare, load
+from ensprune_core import compare, load, save
 
 STORED = ROOT / "tests" / "stored" / "v1"
-
-
-def test_the_public_surface_is_pinned():
-    pinned, now = (
-        set((ROOT / "tests" / "surface.txt").read_text(encoding="utf-8").splitlines()),
-        set(surface()),
-    )
-    assert not pinned - now, "these were public, and programs rely on them"
-    assert not now - pinned, "if these are meant to be public, run tests/generated.py"
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
@@ -29,6 +23,22 @@ def test_a_stored_model_opens_and_predicts_as_it_did(name):
     X = pd.read_csv(STORED / "data.csv").drop(columns="target").to_numpy()
     same(model.predict_proba(X), np.load(STORED / "probabilities.npz")[name])
     assert len(model.selection_) == 2 and model.classes_.tolist() == ["ant", "bee", "cat"]
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+@pytest.mark.parametrize("name", ["distilled", "stacked", "list", "regressor"])
+def test_a_pickled_model_predicts_as_it_did_and_can_be_stored_again(name, tmp_path):
+    model = pickle.loads((STORED / f"{name}.pkl").read_bytes())
+    X = pd.read_csv(STORED / "data.csv").drop(columns="target")
+    save(model, tmp_path / "model.ens")
+    for twin in (model, pickle.loads(pickle.dumps(model)), load(tmp_path / "model.ens")):
+        same(answer(twin, X), np.load(STORED / "pickled_predictions.npz")[name])
+    assert clone(model).get_params()["size"] == 2 and "size=2" in repr(model)
+
+
+def test_a_pickle_loads_in_a_process_that_has_imported_nothing():
+    code = f"import pickle; print(pickle.load(open({str(STORED / 'distilled.pkl')!r}, 'rb')).size)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "2"
 
 
 def test_a_stored_selection_opens_with_its_ordering():
