@@ -7,6 +7,8 @@ import numpy as np
 
 from ensprune_core import Array, PoolOutputs, blocks, require_memory
 
+from .counts import ratio
+
 CHUNK_CELLS = 1 << 24
 
 
@@ -27,14 +29,17 @@ class Contingency(NamedTuple):
     rows: Array | float
 
 
-def over_rows(table: Callable[[PoolOutputs], Array], outputs: PoolOutputs) -> Array:
-    """The sum of `table` over chunks of rows, in order, whichever joblib backend is active."""
+def over_rows(table: Callable[[PoolOutputs], Array], outputs: PoolOutputs, width: int = 1) -> Array:
+    """The sum of `table` over chunks of rows, in order, whichever joblib backend is active.
+
+    `width` is the number of cells that `table` needs for one member on one row.
+    """
     require_memory(
         80 * outputs.n_members**2,
         f"Tables over the pairs of {outputs.n_members:,} members",
         "Thin the pool with top-k first.",
     )
-    chunks = list(blocks(outputs.n_rows, outputs.n_members, CHUNK_CELLS))
+    chunks = list(blocks(outputs.n_rows, outputs.n_members * width, CHUNK_CELLS))
     if len(chunks) == 1:
         return table(outputs).astype(float, copy=False)
     import joblib
@@ -105,14 +110,29 @@ def _same_label(outputs: PoolOutputs) -> Array:
 
 
 def residual_products(outputs: PoolOutputs) -> Array:
-    """(L, L) the mean product of two members' residuals, uncentred."""
-    return np.asarray(
-        outputs.cached(
-            "residuals", lambda: over_rows(_products, outputs) / outputs.row_weights.sum()
-        )
-    )
+    """(L, L) R, such that w'Rw is the squared error or Brier score of the mean with weights w."""
+
+    def compute() -> Array:
+        sums = over_rows(_products, outputs, max(1, outputs.n_classes))
+        return np.asarray(sums / outputs.row_weights.sum())
+
+    return outputs.cached("residuals", compute)
 
 
-def _products(outputs: PoolOutputs) -> Array:
-    scaled = outputs.residuals * np.sqrt(outputs.row_weights)
-    return np.asarray(scaled @ scaled.T)
+def unseen_residual_products(outputs: PoolOutputs) -> Array:
+    """`residual_products` on the rows unseen by both members. A pair with none gets the mean."""
+    sums, rows = over_rows(_masked_products, outputs, max(1, outputs.n_classes))
+    return ratio(sums, rows, ratio(sums.sum(), rows.sum()))
+
+
+def _products(outputs: PoolOutputs, mask: Array | float = 1.0) -> Array:
+    truth = outputs.y[:, None] if outputs.has("values") else np.eye(outputs.n_classes)[outputs.y]
+    residuals = outputs.soft - truth
+    residuals *= (np.sqrt(outputs.row_weights) * mask)[..., None]
+    flat = residuals.reshape(outputs.n_members, -1)
+    return np.asarray(flat @ flat.T)
+
+
+def _masked_products(outputs: PoolOutputs) -> Array:
+    assert outputs.unseen is not None
+    return np.stack([_products(outputs, outputs.unseen), gram(outputs.unseen, outputs)])

@@ -1,4 +1,4 @@
-"""Selection on a smooth loss, which overfits the selection rows less than the error does."""
+"""Greedy selection on a smooth loss: the Brier score or the squared error."""
 
 import itertools
 from collections.abc import Iterator
@@ -6,9 +6,10 @@ from collections.abc import Iterator
 import attrs
 import numpy as np
 
-from ensprune_core import Array, Judge, PoolOutputs, Pruner, Selection, blocks
+from ensprune_core import Array, Judge, PoolOutputs, Pruner, Selection
 
 from .._kernels.counts import ratio
+from .._kernels.tables import residual_products, unseen_residual_products
 from .common import improves
 
 _CLOSE_ENOUGH = 0.02
@@ -31,7 +32,7 @@ class SmoothGreedy(Pruner):
     ) -> Selection:
         if judge.fusion.averages == "labels":
             outputs = attrs.evolve(outputs, probabilities=None)
-        products, weights = _residual_products(outputs), outputs.member_weights
+        products, weights = _products_on_usable_rows(outputs), outputs.member_weights
         steps = _steps(products * np.outer(weights, weights), weights, judge)
         if size is not None:
             return Selection.along((step for step, _ in steps), size, outputs.whole)
@@ -48,29 +49,13 @@ class SmoothGreedy(Pruner):
         )
 
 
-def _residual_products(outputs: PoolOutputs) -> Array:
-    """(L, L) R, such that the loss of the mean with weights w is w'Rw."""
-    size = outputs.n_members
-    everywhere, unseen, shared = np.zeros((3, size, size))
-    for rows in blocks(outputs.n_rows, size * max(1, outputs.n_classes)):
-        part = outputs.rows(rows)
-        root = np.sqrt(part.row_weights)
-        truth = np.eye(part.n_classes)[part.y] if part.n_classes else part.y[:, None]
-        residuals = (part.soft - truth) * root[:, None]
-        everywhere += _gram(residuals)
-        if part.unseen is not None:
-            unseen += _gram(residuals * part.unseen[:, :, None])
-            shared += _gram(part.unseen * root)
-    everywhere /= outputs.row_weights.sum()
+def _products_on_usable_rows(outputs: PoolOutputs) -> Array:
+    """The residual products on all rows, or on the unseen ones if the members memorise."""
+    everywhere = residual_products(outputs)
     if outputs.unseen is None:
         return everywhere
-    honest = ratio(unseen, shared, ratio(unseen.sum(), shared.sum()))
-    return everywhere if everywhere.trace() >= _MEMORISES_BELOW * honest.trace() else honest
-
-
-def _gram(vectors: Array) -> Array:
-    flat = vectors.reshape(len(vectors), -1)
-    return flat @ flat.T
+    unseen = unseen_residual_products(outputs)
+    return everywhere if everywhere.trace() >= _MEMORISES_BELOW * unseen.trace() else unseen
 
 
 def _steps(products: Array, weights: Array, judge: Judge) -> Iterator[tuple[Selection, float]]:
