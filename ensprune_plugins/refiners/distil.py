@@ -50,23 +50,16 @@ class Distil(Refiner):
         budget, nodes = Budget(size=default_size(pool)) if budget.unlimited else budget, pool.nodes
         if budget.affordable(range(1, len(nodes)), nodes)[0]:
             return Selection(range(len(nodes)), pool.weights, trees=pool.members)
-        student = Student(pool, *self._lessons(pool, X, row_weights, rng), self.ridge)
+        student = Student(pool, *self._training_set(pool, X, row_weights, rng), self.ridge)
         cap = _node_cap(pool, budget)
         nodes = np.minimum(nodes, cap or nodes)
-        price = (
-            budget.costs
-            if budget.costs is not None
-            else nodes
-            if budget.max_nodes
-            else np.ones(len(nodes))
-        )
-        screen, price = Screen(student, cap, rng), price + 1e-9 * price.max()
+        screen, prices = Screen(student, cap, rng), _prices(budget, nodes)
         while len(free := np.flatnonzero(budget.affordable(list(student.members), nodes))):
             some = free[
-                np.argsort(-(screen.gains() / price)[free], kind="stable")[: self.candidates]
+                np.argsort(-(screen.gains() / prices)[free], kind="stable")[: self.candidates]
             ]
             options = [student.candidate(int(index), cap) for index in some]
-            best = int(np.argmax([student.gain(option) for option in options] / price[some]))
+            best = int(np.argmax([student.gain(option) for option in options] / prices[some]))
             student.add(int(some[best]), options[best])
             if len(student.members) % (1 + len(student.members) // 4) == 0:
                 student.sweep()
@@ -76,7 +69,7 @@ class Distil(Refiner):
             student.sweep()
         return student.selection()
 
-    def _lessons(
+    def _training_set(
         self, pool: TreePool, X: Any, row_weights: Array, rng: np.random.Generator
     ) -> tuple[Sequence[Sequence[Array]], Array, Array]:
         """Real and synthetic rows: where they land, the ensemble's output and their weight."""
@@ -99,7 +92,7 @@ class Distil(Refiner):
         ]
         target, weights = pool_output(pool, reached), np.append(weights, np.ones(len(anchors)))
         if pool.classification:
-            weights *= _doubt(
+            weights *= _boundary_weight(
                 target if pool.intercept is None else pool.predict(target + pool.intercept)
             )
         elif pool.intercept is None:
@@ -108,10 +101,21 @@ class Distil(Refiner):
         return reached, target, weights
 
 
-def _doubt(probabilities: Array) -> Array:
+def _boundary_weight(probabilities: Array) -> Array:
     """Near 1 on a boundary between classes, and small but not 0 far from one."""
     top = np.sort(probabilities, axis=1)[:, -2:]
     return np.asarray(0.03 + (1 - top[:, -1] + top[:, 0]) ** 3)
+
+
+def _prices(budget: Budget, nodes: Array) -> Array:
+    """What each member takes of the budget. No price is zero, since gains are divided by it."""
+    if budget.costs is not None:
+        prices = budget.costs
+    elif budget.max_nodes is not None:
+        prices = nodes
+    else:
+        prices = np.ones(len(nodes))
+    return np.asarray(prices + 1e-9 * prices.max())
 
 
 def _node_cap(pool: TreePool, budget: Budget) -> int | None:
