@@ -8,11 +8,11 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .estimators.curves import curve
+    from .estimators.classes import PrunedClassifier, PrunedRegressor
     from .estimators.measuring import diversity, diversity_matrix
-    from .estimators.models import PrunedClassifier, PrunedRegressor
     from .estimators.pruning import prune
     from .estimators.selecting import select
+    from .evaluation.curves import curve
     from .interfaces import (
         Colouring,
         Combiner,
@@ -129,10 +129,10 @@ _HOMES = {
     "diversity": "estimators.measuring",
     "diversity_matrix": "estimators.measuring",
     "select": "estimators.selecting",
-    "PrunedClassifier": "estimators.models",
-    "PrunedRegressor": "estimators.models",
+    "PrunedClassifier": "estimators.classes",
+    "PrunedRegressor": "estimators.classes",
     "prune": "estimators.pruning",
-    "curve": "estimators.curves",
+    "curve": "evaluation.curves",
     "load": "io.storage",
     "save": "io.storage",
     "read_predictions": "io.predictions",

@@ -52,22 +52,19 @@ def progress() -> Iterator[None]:
     from rich.console import Console
     from rich.progress import Progress
 
-    from ..estimators.request import watching
+    from ..values.progress import watching
 
     console = Console(stderr=True)
     bar = Progress(
         console=console, transient=True, disable=not console.is_terminal, speed_estimate_period=3600
     )
     task = bar.add_task("", total=None)
-    last_stage, last_line, outer = "", 0.0, False
+    last_stage, last_line = "", 0.0
 
-    def watch(stage: str, done: int, total: int) -> None:
-        nonlocal last_stage, last_line, outer
-        if outer and stage != last_stage:  # A step within a longer stage.
+    def watch(stage: str, done: int, total: int, depth: int) -> None:
+        nonlocal last_stage, last_line
+        if depth:  # The stage around it shows the progress.
             return
-        outer = (outer or not done) and (
-            done < total if stage == "Running folds" else done + 1 < total
-        )
         if stage != last_stage:
             bar.reset(task, description=stage)
         bar.update(task, completed=done, total=total or None)

@@ -20,14 +20,14 @@ def diversity(
     """Print every measure of a pool, and its most redundant pairs."""
     import pandas as pd
 
-    from ..estimators.survey import survey, unseen_outputs
+    from ..evaluation.diversity import diversity_summary, unseen_outputs
     from .inputs import read_inputs
 
     inputs = read_inputs(
         data, target, drop or [], task, header, pool, model, predictions, trust, seed
     )
     with progress():
-        found = survey(unseen_outputs(inputs.subject, inputs.rows, seed))
+        found = diversity_summary(unseen_outputs(inputs.pool, inputs.dataset, seed))
     if json:
         print_json({"data": inputs.summary} | found)
         return

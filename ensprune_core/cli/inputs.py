@@ -5,38 +5,38 @@ from typing import Any
 
 import attrs
 
-from ..estimators.pool import Pool
-from ..estimators.rows import Rows
-from ..estimators.training import Trainer
+from ..data.rows import Dataset
+from ..data.training import Trainer
 from ..io.formats import read_source
 from ..io.inputs import load_pool, table_for, table_like
 from ..io.predictions import read_saved
 from ..io.preparing import trainer_for
 from ..io.tables import Table, bundled, name_of, read_table, table_of
+from ..models.pool import FittedPool
 from ..values import EnspruneError, PoolOutputs
 from .console import notice
 
 
 @attrs.frozen(eq=False)
 class Inputs:
-    """`subject` is saved outputs, a fitted pool or a trainer. The last two come with rows."""
+    """`pool` is saved outputs, a fitted pool or a trainer. The last two come with rows."""
 
     name: str
     summary: dict[str, Any]
-    subject: PoolOutputs | Pool | Trainer
+    pool: PoolOutputs | FittedPool | Trainer
     table: Table | None = None
 
     @property
-    def rows(self) -> Rows | None:
-        return None if self.table is None else Rows(self.table.X, self.table.y)
+    def dataset(self) -> Dataset | None:
+        return None if self.table is None else Dataset(self.table.X, self.table.y)
 
-    def test_rows(self, path: str | None, header: bool | None) -> Rows | None:
+    def test_rows(self, path: str | None, header: bool | None) -> Dataset | None:
         if path is None:
             return None
         if self.table is None:
             raise EnspruneError("--test needs a model. Saved predictions are split 70 to 30.")
         table = table_like(self.table, name_of(path), read_source(path, header))
-        return Rows(table.X, table.y)
+        return Dataset(table.X, table.y)
 
 
 def read_inputs(

@@ -66,26 +66,16 @@ def prune(
     json: o.Json = False,
 ) -> None:
     """Prune a pool, and test it beside the full pool and the first k."""
-    from ..estimators.appraisal import appraise
-    from ..estimators.request import Request
+    from ..estimators.classes import as_estimator
+    from ..evaluation.baselines import prune_and_test
     from ..io.results import check_destinations, write_result
-    from ..report.pruning import contenders_table, notes, result_document, write_report
+    from ..report.pruning import notes, result_document, scores_table, write_report
+    from ..selection.options import Options
     from .inputs import read_inputs
 
-    request = Request(
-        method=method,
-        size=o.size_of(size),
-        fusion=fusion,
-        objective=objective,
-        max_nodes=max_nodes,
-        max_bytes=max_bytes,
-        max_cost=max_cost,
-        costs=o.costs_of(costs),
-        tolerance=tolerance,
-        confidence=confidence,
-        time_limit=time_limit,
-        random_state=seed,
-    )
+    parsed = {"size": o.size_of(size), "costs": o.costs_of(costs), "random_state": seed}
+    params = Options.among(locals() | parsed)
+    options = Options(**params)
     check_destinations(
         out, report, sources=[data, model, predictions, test], has_model=predictions is None
     )
@@ -93,15 +83,12 @@ def prune(
         data, target, drop or [], task, header, pool, model, predictions, trust, seed
     )
     with progress():
-        result = appraise(
-            inputs.subject,
-            inputs.rows,
-            inputs.test_rows(test, header),
-            request,
-            o.validation_of(validation),
-        )
+        dataset, held = inputs.dataset, inputs.test_rows(test, header)
+        result = prune_and_test(inputs.pool, dataset, held, options, o.validation_of(validation))
         if out is not None:
-            write_result(result.model, result.selection, inputs.rows and inputs.rows.X, out)
+            X, ensemble = dataset and dataset.X, result.scores["pruned"].ensemble
+            pruned = ensemble and as_estimator(ensemble.fitted_on(X), params)
+            write_result(pruned, result.selection, X, out)
         if report is not None:
             write_report(result, report, inputs.name)
     for written in filter(None, (out, report)):
@@ -109,5 +96,5 @@ def prune(
     if json:
         print_json({"data": inputs.summary} | result_document(result))
     else:
-        print_table(contenders_table(result))
+        print_table(scores_table(result))
         print("", result.verdict, *notes(result), sep="\n")

@@ -1,1 +1,5 @@
-"""Running a method: on outputs, on a fitted pool, or as a scikit-learn estimator."""
+"""The public calls and the scikit-learn estimators."""
+
+from .old_pickles import alias_moved_modules
+
+alias_moved_modules()

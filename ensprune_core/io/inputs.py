@@ -7,9 +7,10 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from ..estimators.pool import Pool
-from ..estimators.small import Small
+from ..estimators.classes import ensemble_of
+from ..models.pool import FittedPool
 from ..values import Array, EnspruneError, Selection
+from ..values.columns import match_columns
 from .files import StrPath
 from .formats import Source
 from .preparing import text_columns
@@ -24,14 +25,16 @@ def _load_model(path: StrPath, trust: bool) -> Any:
     return model
 
 
-def load_pool(path: StrPath, trust: bool) -> Pool:
+def load_pool(path: StrPath, trust: bool) -> FittedPool:
     """The ensemble in a file. From a pruned model, the members that it kept."""
     model = _load_model(path, trust)
-    if hasattr(model, "_small") and model._small.no_native_form:
+    if (ensemble := ensemble_of(model)) is None:
+        return FittedPool.open(model)
+    if ensemble.no_native_form:
         raise EnspruneError(
-            f"{path} has a fusion rule of its own, so it is no pool. Name the original."
+            f"{path} has its own fusion rule, so it is not a pool. Pass the original model."
         )
-    return model._small.pool if hasattr(model, "_small") else Pool.open(model)
+    return ensemble.pool
 
 
 @attrs.frozen
@@ -51,7 +54,7 @@ class Layout:
     categories: bool = False
 
     @classmethod
-    def of(cls, pool: Pool, names: Sequence[str] | None = None) -> "Layout":
+    def of(cls, pool: FittedPool, names: Sequence[str] | None = None) -> "Layout":
         count = getattr([*pool.transformers, pool.model][0], "n_features_in_", None)
         text = text_columns(pool.transformers)
         return cls(names or pool.features, count or None, text, not pool.transformers)
@@ -80,16 +83,8 @@ class Layout:
             source = attrs.evolve(
                 source, frame=source.frame.reindex(columns=wanted, fill_value=0.0)
             )
-        names = list(source.frame.columns)
-        spelled = {name.replace(" ", "_"): name for name in names} | {name: name for name in names}
-        if missing := [name for name in wanted if name not in spelled]:
-            raise EnspruneError(
-                f"The model needs the columns {missing[:10]}, but the file has {names[:20]}. Add "
-                "or rename them."
-            )
-        frame = source.columns([spelled[name] for name in wanted], self.text or ()).set_axis(
-            wanted, axis=1
-        )
+        columns = match_columns(wanted, source.frame.columns)
+        frame = source.columns(columns, self.text or ()).set_axis(wanted, axis=1)
         if self.text is None:
             X = features_of(frame)
             return X.astype(
@@ -112,21 +107,22 @@ def predictions_of(
 ) -> Any:
     """A frame of what the model in a file predicts."""
     model = _load_model(path, trust)
-    small = model._small if hasattr(model, "_small") else Small(Pool.open(model))
-    X = Layout.of(small.pool, getattr(model, "_columns", None)).read(source, drop)
-    prediction, classes = small.predict(small.pool.transform(X)), small.pool.info.classes
+    ensemble = ensemble_of(model)
+    pool = ensemble.pool if ensemble else FittedPool.open(model)
+    X = Layout.of(pool, ensemble.columns if ensemble else None).read(source, drop)
+    prediction, classes = (ensemble or pool).predict(pool.transform(X)), pool.info.classes
     if classes is None:
         if probabilities:
             raise EnspruneError("A regression model has no probabilities. Leave that option out.")
         return pd.DataFrame({"prediction": prediction})
-    shares = {f"p({label})": column for label, column in zip(classes, prediction.T, strict=True)}
+    columns = {f"p({label})": column for label, column in zip(classes, prediction.T, strict=True)}
     return pd.DataFrame(
-        {"prediction": classes[prediction.argmax(axis=1)]} | (shares if probabilities else {})
+        {"prediction": classes[prediction.argmax(axis=1)]} | (columns if probabilities else {})
     )
 
 
 def table_for(
-    pool: Pool, name: str, source: Source, target: str | None, drop: Sequence[str]
+    pool: FittedPool, name: str, source: Source, target: str | None, drop: Sequence[str]
 ) -> Table:
     """A table with the features and labels as the pool knows them."""
     return _matched(Layout.of(pool), pool.info.classes, name, source, target, drop)

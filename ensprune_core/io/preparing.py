@@ -4,7 +4,7 @@ from typing import Any
 
 import attrs
 
-from ..estimators.training import Trainer
+from ..data.training import Trainer
 from .tables import Table
 
 MOST_CATEGORIES = 50

@@ -6,7 +6,10 @@ import zipfile
 from importlib import metadata
 from typing import Any
 
+import numpy as np
+
 from ..registry import components, resolve
+from ..selection.options import Options
 from ..values import EnspruneError, Selection
 from .files import StrPath, read_bytes, replacing, write_text
 from .selections import plain, selection_from_json, selection_to_json
@@ -22,24 +25,27 @@ def save(what: Any, path: StrPath) -> None:
         document = _stamp("selection") | selection_to_json(what, complete=True)
         write_text(path, json.dumps(document, default=plain) + "\n")
         return
-    if not hasattr(what, "_small"):
-        raise EnspruneError(
-            f"save takes a fitted, pruned model or a Selection, and this {type(what).__name__} "
-            "is neither. Call fit or prune first."
-        )
     import skops.io
 
-    small = what._small
+    from ..estimators.classes import ensemble_of
+
+    if (ensemble := ensemble_of(what)) is None:
+        raise EnspruneError(
+            f"save takes a fitted, pruned model or a Selection, got a {type(what).__name__} that "
+            "is neither. Call fit or prune first."
+        )
+    pool = ensemble.pool
     manifest = _stamp("model") | {
-        "adapter": str(small.pool.adapter),
-        "name": small.pool.name,
-        "fusion": small.fusion and str(small.fusion),
-        "no_native_form": small.no_native_form,
-        "selection": selection_to_json(what.selection_, complete=False),
-        "columns": what._columns,
-        "n_features": getattr(what, "n_features_in_", None),
+        "adapter": str(pool.adapter),
+        "name": pool.name,
+        "fusion": ensemble.fusion and str(ensemble.fusion),
+        "no_native_form": ensemble.no_native_form,
+        "selection": selection_to_json(ensemble.selection, complete=False),
+        "columns": ensemble.columns,
+        "n_features": ensemble.n_features,
+        "params": _storable(Options.among(vars(what))),
     }
-    members = {"model": small.pool.model, "steps": small.pool.steps, "state": small.state}
+    members = {"model": pool.model, "steps": pool.steps, "state": ensemble.fusion_state}
     try:
         payload = skops.io.dumps(members)
     except Exception as error:
@@ -76,6 +82,13 @@ def load(path: StrPath, *, trust: bool = False) -> Any:
             f"Cannot open {path}: it is truncated, damaged or not a model "
             f"({type(error).__name__}: {str(error)[:200]}). Copy or save it again."
         ) from error
+
+
+def _storable(params: dict[str, Any]) -> dict[str, Any]:
+    """The parameters that JSON can hold: all but a scorer function and a random generator."""
+    generators = (np.random.RandomState, np.random.Generator)
+    kept = {k: v for k, v in params.items() if not callable(v) and not isinstance(v, generators)}
+    return {k: np.asarray(v) if hasattr(v, "__array__") else v for k, v in kept.items()}
 
 
 def _stamp(kind: str) -> dict[str, Any]:
@@ -126,9 +139,9 @@ def _skops(content: bytes, trust: bool) -> Any:
 
 
 def _archive(content: bytes, trust: bool) -> Any:
-    from ..estimators.models import fitted
-    from ..estimators.pool import Pool
-    from ..estimators.small import Small
+    from ..estimators.classes import as_estimator
+    from ..models.pool import FittedPool
+    from ..models.pruned import PrunedEnsemble
 
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         if _MANIFEST not in archive.namelist():
@@ -136,15 +149,16 @@ def _archive(content: bytes, trust: bool) -> Any:
         manifest = _checked(json.loads(archive.read(_MANIFEST)), "model")
         members = _skops(archive.read(_MEMBERS), trust)
     selection = selection_from_json(manifest["selection"])
-    pool = Pool(
-        members["model"],
-        resolve(manifest["adapter"], "adapter"),
-        members["steps"],
-        manifest["name"],
+    adapter = resolve(manifest["adapter"], "adapter")
+    ensemble = PrunedEnsemble(
+        FittedPool(members["model"], adapter, members["steps"], manifest["name"]),
+        selection,
+        manifest["columns"] and tuple(manifest["columns"]),
+        manifest["fusion"] and resolve(manifest["fusion"], "fusion"),
+        members["state"],
+        manifest["no_native_form"],
+        manifest["n_features"],
     )
-    fusion = manifest["fusion"] and resolve(manifest["fusion"], "fusion")
-    small = Small(
-        pool, fusion, selection.renumbered(), members["state"], manifest["no_native_form"]
-    )
-    columns = manifest["columns"] and tuple(manifest["columns"])
-    return fitted(selection, small, columns, manifest["n_features"])
+    # Release 0.1.0 stored no parameters, but its selection tells these two.
+    inferred = {"method": selection.details.get("method", "auto"), "size": len(selection)}
+    return as_estimator(ensemble, manifest.get("params", inferred))

@@ -16,7 +16,7 @@ from ..values import EnspruneError, PluginError, warn
 from ..values.errors import suggest
 
 C = TypeVar("C", bound=type[Component])
-GROUP = "ensprune"
+GROUP = DISTRIBUTION = "ensprune"
 RUN_TIME = "(run time)"
 hookimpl = pluggy.HookimplMarker(GROUP)
 
@@ -137,6 +137,11 @@ def components(kind: str) -> dict[str, type[Component]]:
         if (first := found.setdefault(entry.name, entry)) is not entry:
             raise clash([first, entry])
     return {name: entry.cls for name, entry in found.items()}
+
+
+def is_built_in(cls: type) -> bool:
+    """Whether ensprune's own distribution registered a class."""
+    return any(e.cls is cls and e.package == DISTRIBUTION for e in catalogue().entries)
 
 
 def failures() -> list[str]:

@@ -5,9 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from ..estimators.appraisal import Appraisal
-from ..estimators.request import report
+from ..evaluation.baselines import Evaluation
+from ..evaluation.curves import scores_by_size
 from ..io.files import StrPath
+from ..values.progress import report
 from .divp import plot_graph, plot_search, plot_weights
 from .page import Section, write_page
 from .pools import plot_curve, plot_diversity, plot_kappa_error
@@ -21,23 +22,23 @@ _LABELS = {
 _MOST_PICTURED = 2000
 
 
-def contenders_table(appraisal: Appraisal) -> Any:
+def scores_table(evaluation: Evaluation) -> Any:
     rows = [
         {
             "model": _LABELS[key],
-            "members": contender.members,
-            f"test {appraisal.measure}": contender.score,
-            "bytes": contender.n_bytes,
-            "predict ms": contender.seconds and 1000 * contender.seconds,
+            "members": model.members,
+            f"test {evaluation.metric_name}": model.score,
+            "bytes": model.n_bytes,
+            "predict ms": model.seconds and 1000 * model.seconds,
         }
-        for key, contender in appraisal.contenders.items()
+        for key, model in evaluation.scores.items()
     ]
     return pd.DataFrame(rows).dropna(axis=1)
 
 
-def notes(appraisal: Appraisal) -> list[str]:
+def notes(evaluation: Evaluation) -> list[str]:
     """What a user should know of how the model came about."""
-    details = appraisal.selection.details
+    details = evaluation.selection.details
     found = [f"Method: {details['method']}. Selection rows: {details['validation']}."]
     if details.get("leaves_changed"):
         found.append(
@@ -46,50 +47,47 @@ def notes(appraisal: Appraisal) -> list[str]:
         )
     if (record := details.get("tolerance")) and record["met"]:
         found.append(
-            f"With {record['confidence']:.0%} confidence, on {record['rows']} rows that chose "
-            f"nothing, it loses at most {record['tolerance']:g} against the pool it came from."
+            f"With {record['confidence']:.0%} confidence, on {record['rows']} held-out "
+            f"rows, it loses at most {record['tolerance']:g} against the full pool."
         )
     return found + ([details["note"]] if "note" in details else [])
 
 
-def result_document(appraisal: Appraisal) -> dict[str, Any]:
+def result_document(evaluation: Evaluation) -> dict[str, Any]:
     """The result as plain data."""
-    selection, contenders = appraisal.selection, appraisal.contenders.items()
+    selection, scores = evaluation.selection, evaluation.scores.items()
     details = {
         key: value for key, value in selection.details.items() if key not in ("graph", "history")
     }
     return {
-        "method": str(appraisal.trial.job.request.method),
+        "method": str(evaluation.selector.options.method),
         "chosen": details.pop("method"),
         "pool_size": details.pop("pool_size"),
         "size": len(selection),
         "indices": selection.indices,
         "weights": selection.weights,
         "leaves_changed": details.pop("leaves_changed", False),
-        "score": appraisal.measure.replace("²", "2").lower(),
-        "test": {key: contender.score for key, contender in contenders},
-        "bytes": {key: contender.n_bytes for key, contender in contenders},
-        "seconds": {key: contender.seconds for key, contender in contenders},
-        "verdict": appraisal.verdict,
+        "score": evaluation.metric_name.replace("²", "2").lower(),
+        "test": {key: model.score for key, model in scores},
+        "bytes": {key: model.n_bytes for key, model in scores},
+        "seconds": {key: model.seconds for key, model in scores},
+        "verdict": evaluation.verdict,
         "details": details,
     }
 
 
-def write_report(appraisal: Appraisal, path: StrPath, name: str) -> None:
-    trial, selection = appraisal.trial, appraisal.selection
-    size = len(selection)
-    sizes = sorted(
-        {min(trial.size, max(1, round(size * factor))) for factor in (0.125, 0.25, 0.5, 1, 2)}
-    )
-    curve = functools.partial(plot_curve, trial.curve(sizes, appraisal.baseline, selection))
+def write_report(evaluation: Evaluation, path: StrPath, name: str) -> None:
+    selector, split, selection = evaluation.selector, evaluation.split, evaluation.selection
+    sizes = [max(1, round(len(selection) * factor)) for factor in (0.125, 0.25, 0.5, 1, 2)]
+    sizes = [min(size, selector.info.size) for size in sizes]
+    by_size = scores_by_size(selector, split, evaluation.baseline, sizes, selection)
+    curve = functools.partial(plot_curve, by_size)
     report("Drawing")
     sections = [
-        Section(
-            "On the test rows", " ".join(notes(appraisal)), contenders_table(appraisal), [curve]
-        )
+        Section("On the test rows", " ".join(notes(evaluation)), scores_table(evaluation), [curve])
     ]
-    if not trial.job.plan.info.additive and 1 < trial.size <= _MOST_PICTURED:
-        outputs = trial.labelled_test()
+    if not selector.info.additive and 1 < selector.info.size <= _MOST_PICTURED:
+        outputs = split.labelled_outputs(probabilities=False)
         figures: list[Any] = [functools.partial(plot_diversity, outputs)]
         figures += [functools.partial(plot_kappa_error, outputs, selection)] * bool(
             outputs.n_classes
@@ -109,4 +107,4 @@ def write_report(appraisal: Appraisal, path: StrPath, name: str) -> None:
         "weight": selection.weights,
     }
     sections.append(Section("Kept members", table=pd.DataFrame(kept)))
-    write_page(path, f"Pruning {name}", [appraisal.verdict], sections)
+    write_page(path, f"Pruning {name}", [evaluation.verdict], sections)

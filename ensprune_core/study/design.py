@@ -9,16 +9,17 @@ import attrs
 import pandas as pd
 from sklearn.metrics import get_scorer_names
 
-from ..estimators.pool import is_fitted
-from ..estimators.request import Request, as_fusion, as_objective, seed_of, stream
-from ..estimators.rows import Rows
-from ..estimators.training import as_recipe
+from ..data.rows import Dataset
+from ..data.training import as_recipe
 from ..interfaces import Component, Method, PoolBuilder
 from ..io.formats import Source
 from ..io.tables import Table, read_table, table_of
+from ..models.pool import is_fitted
 from ..registry import resolve
+from ..selection.options import Options, as_fusion, as_objective
 from ..values import EnspruneError
 from ..values.errors import suggest
+from ..values.randomness import as_seed, stream
 
 BASELINES = ("full", "first-k", "random-k", "best-single")
 OWN_SIZE = "own"
@@ -34,7 +35,7 @@ def tables_of(data: Any, target: str | None, drop: Sequence[str], task: str | No
     tables = []
     for name, item in named:
         if isinstance(item, tuple) and name is not None:
-            rows = Rows.checked(*item)
+            rows = Dataset.checked(*item)
             frame = pd.DataFrame(rows.X).rename(columns=str).reset_index(drop=True)
             item = table_of(
                 name, Source(frame.assign(**{"(target)": rows.y})), "(target)", drop, task
@@ -55,7 +56,7 @@ def tables_of(data: Any, target: str | None, drop: Sequence[str], task: str | No
 def sampled(table: Table, max_rows: int | None, seed: int) -> Table:
     if max_rows is None or len(table.y) <= max_rows:
         return table
-    rows = Rows(table.X, table.y).split(
+    rows = Dataset(table.X, table.y).split(
         1 - max_rows / len(table.y), table.task, stream(seed, "sample")
     )[0]
     assert rows.y is not None
@@ -98,15 +99,13 @@ def _pools(given: Any) -> dict[str, Any]:
 def _count(least: int) -> Any:
     def check(_: Any, field: "attrs.Attribute[Any]", value: Any) -> None:
         if not isinstance(value, numbers.Integral) or int(value) < least:
-            raise EnspruneError(
-                f"{field.name} must be a whole number from {least} up, not {value!r}."
-            )
+            raise EnspruneError(f"{field.name} must be an int >= {least}, got {value!r}.")
 
     return check
 
 
 def _sizes(given: Any) -> list[int | float | None]:
-    return [Request(size=None if size == OWN_SIZE else size).size for size in listed(given)] or [
+    return [Options(size=None if size == OWN_SIZE else size).size for size in listed(given)] or [
         None
     ]
 
@@ -120,7 +119,7 @@ class Design:
     sizes: list[int | float | None] = attrs.field(default=None, converter=_sizes)
     folds: int = attrs.field(default=6, validator=_count(2))
     repeats: int = attrs.field(default=1, validator=_count(1))
-    seed: int = attrs.field(default=0, converter=seed_of)
+    seed: int = attrs.field(default=0, converter=as_seed)
     fusion: Any = attrs.field(default=None, converter=as_fusion)
     objective: Any = attrs.field(default=None, converter=as_objective)
     metric: str | None = None

@@ -14,6 +14,7 @@ import pandas as pd
 
 from ..interfaces import Component
 from ..io.tables import Table
+from ..registry.catalogue import is_built_in
 
 
 def digest(*parts: Any) -> str:
@@ -34,7 +35,7 @@ def fingerprint(thing: Any) -> Any:
     if not isinstance(thing, Component):
         return joblib.hash(thing)
     cls = type(thing)
-    if cls.__module__.startswith("ensprune_plugins."):
+    if is_built_in(cls):
         return [
             str(thing),
             {k: v for k, v in thing.get_params(deep=False).items() if _holds_objects(v)},

@@ -6,14 +6,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..estimators.request import report, stream
-from ..estimators.survey import usable_measures
-from ..interfaces import DiversityMeasure, PairwiseMeasure
+from ..evaluation.diversity import usable_measures
+from ..interfaces import DiversityMeasure, Objective, PairwiseMeasure
 from ..io.tables import Table
 from ..registry import resolve
+from ..selection.applying import reads_probabilities
+from ..selection.judges import judge_for
 from ..values import Array, EnspruneError, PoolOutputs, Selection
+from ..values.progress import steps
+from ..values.randomness import stream
 from .design import Design
-from .protocol import Bench
+from .protocol import Fold, TrainedFold
 from .runner import folds_of
 
 #: His eight measures under their registry names, and the correlations that he printed.
@@ -119,39 +122,36 @@ def on_real_pools(
     """
     design, records = Design(methods="top-k", pools=pools, seed=seed), []
     folds = [fold for fold in folds_of(design, tables) if fold.number == 0]
-    for done, fold in enumerate(folds):
-        report("Measuring real pools", done, len(folds))
-        bench, rng = Bench(fold), stream(seed, "sub-ensembles")
-        trial = bench.trial(bench.request("top-k", None))
-        outputs = trial.job.outputs
-        usable = {
-            n: m for n, m in usable_measures(outputs).items() if m.higher_is_diverse is not None
-        }
-        judge, samples = trial.job.judge(outputs), []
-        for _ in range(draws):
-            chosen = rng.permutation(outputs.n_members)[:members]
-            part = outputs.take(chosen)
-            sample = {
-                n: m.score(part) * (1 if m.higher_is_diverse else -1) for n, m in usable.items()
-            }
-            sample["(members' accuracy)"] = -judge.member_losses[chosen].mean()
-            sample["(ensemble's accuracy)"] = -judge.losses(
-                np.isin(np.arange(outputs.n_members), chosen)[None]
-            )[0]
-            samples.append(sample | {"test": trial.score(Selection(chosen))})
-        frame = pd.DataFrame(samples)
-        scores = frame.pop("test").to_numpy()
-        records += [
-            {
-                "dataset": fold.table.name,
-                "pool": fold.pool,
-                "measure": name,
-                "r": _correlation(column.to_numpy(), scores) or 0.0,
-            }
-            for name, column in frame.items()
-        ]
+    with steps("Measuring real pools", len(folds)) as advance:
+        for fold in folds:
+            frame = _sub_ensembles(fold, members, draws, stream(seed, "sub-ensembles"))
+            scores = frame.pop("test").to_numpy()
+            for name, column in frame.items():
+                r = _correlation(column.to_numpy(), scores) or 0.0
+                records.append({"pool": fold.pool, "measure": name, "r": r})
+            advance()
     by_data = pd.DataFrame(records).groupby(["pool", "measure"], sort=False)["r"]
     table = by_data.agg(correlation="mean", standard_error="sem").reset_index()
     return table.sort_values(
         ["pool", "correlation"], ascending=[True, False], kind="stable"
     ).reset_index(drop=True)
+
+
+def _sub_ensembles(fold: Fold, members: int, draws: int, rng: np.random.Generator) -> Any:
+    """A row for each random sub-ensemble: its measures on the selection rows, its test score."""
+    split = TrainedFold(fold).split
+    fusion = split.data.pool.fusion
+    soft = reads_probabilities(split.data.info, fusion)
+    outputs = split.data.outputs(soft)
+    split.test.outputs(soft)  # Computed once, so that no draw builds a model.
+    objective = resolve("error" if outputs.n_classes else "squared-error", Objective)
+    judge, samples = judge_for(outputs, fusion, objective), []
+    usable = {n: m for n, m in usable_measures(outputs).items() if m.higher_is_diverse is not None}
+    for _ in range(draws):
+        chosen = rng.permutation(outputs.n_members)[:members]
+        part, mask = outputs.take(chosen), np.isin(np.arange(outputs.n_members), chosen)
+        sample = {n: m.score(part) * (1 if m.higher_is_diverse else -1) for n, m in usable.items()}
+        sample["(members' accuracy)"] = -judge.member_losses[chosen].mean()
+        sample["(ensemble's accuracy)"] = -judge.losses(mask[None])[0]
+        samples.append(sample | {"test": split.score(Selection(chosen))})
+    return pd.DataFrame(samples)

@@ -10,18 +10,18 @@ import attrs
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ..estimators.costs import within_budget
-from ..estimators.pool import Pool
-from ..estimators.request import Request, stream
-from ..estimators.rows import Rows, fold_numbers
-from ..estimators.selecting import choose
-from ..estimators.trial import Trial
-from ..estimators.unseen import job_on
-from ..interfaces import Component, Method, Objective, Refiner
+from ..data.folds import fold_numbers
+from ..data.rows import Dataset, SelectionData
+from ..evaluation.scoring import TrainTestSplit
+from ..interfaces import Component, Method, Objective
 from ..io.preparing import trainer_for
 from ..io.tables import Table
 from ..registry import register, resolve
+from ..selection.applying import reads_probabilities
+from ..selection.options import Options
+from ..selection.selector import Selector, fits_trees
 from ..values import Array, split_rows
+from ..values.randomness import stream
 from .design import BASELINES, OWN_SIZE, Design
 from .fingerprints import digest
 
@@ -99,7 +99,7 @@ class Fold:
     def split(self) -> tuple[Array, Array, Array]:
         """Training, selection and test rows. Of six folds, they get three, two and one."""
         folds, rng = self.design.folds, stream(self.design.seed, "folds", self.repeat)
-        strata = Rows(self.table.X, self.table.y).strata(self.table.task)
+        strata = Dataset(self.table.X, self.table.y).strata(self.table.task)
         turn = (fold_numbers(strata, folds, rng) - self.number) % folds
         selects = (turn > 0) & (turn <= folds // 3)
         if folds == 2:
@@ -115,59 +115,44 @@ class Fold:
         )
 
 
-class Bench:
-    """A fold's pool, trained when first needed, and its outputs."""
+class TrainedFold:
+    """A fold's trained pool, with its rows. The members predict them once, for all methods."""
 
     def __init__(self, fold: Fold) -> None:
-        self.fold, self.design, table = fold, fold.design, fold.table
-        rows, (training, selection, test) = Rows(table.X, table.y), fold.split()
-        self.selection, self.test, self.known = (
-            rows[selection],
-            rows[test],
-            rows[np.union1d(training, selection)],
-        )
-        trainer = trainer_for(self.design.pools[fold.pool], table, fold.seed("pool"))
-        self.pool = Pool.open(trainer.fit(rows[training].X, rows[training].y, None))
-        self._trials: dict[tuple[bool, bool], Trial] = {}
-
-    def request(self, method: Any, size: int | float | None) -> Request:
-        d = self.design
-        return Request(
-            method=method,
-            size=size,
-            fusion=d.fusion,
-            objective=d.objective,
-            random_state=self.fold.seed("method"),
-        )
-
-    def trial(self, request: Request) -> Trial:
-        """Refiners get the training rows too, as leaves need many; pruners get shared outputs."""
-        plan = request.plan(self.pool.info).check()
-        metric = self.design.metric and resolve(f"scorer(name={self.design.metric})", Objective)
-        if isinstance(plan.method, Refiner):
-            refining = attrs.evolve(job_on(self.pool, self.known, request), in_sample=True)
-            return attrs.evolve(Trial.on_rows(refining, self.test), metric=metric or None)
-        if (key := (plan.reads_probabilities, plan.needs("samples"))) not in self._trials:
-            trial = Trial.on_rows(job_on(self.pool, self.selection, request), self.test)
-            job, test = (attrs.evolve(part, given=part.outputs) for part in (trial.job, trial.test))
-            self._trials[key] = attrs.evolve(trial, job=job, test=test, metric=metric or None)
-        trial = self._trials[key].using(request)
-        # A fresh copy, so that no method is timed with tables that another has paid for.
-        return attrs.evolve(
-            trial, job=attrs.evolve(trial.job, given=attrs.evolve(trial.job.outputs))
-        )
+        self.fold, design, table = fold, fold.design, fold.table
+        rows, (training, selection, test) = Dataset(table.X, table.y), fold.split()
+        trainer = trainer_for(design.pools[fold.pool], table, fold.seed("pool"))
+        self.pool = trainer.fit(rows[training])
+        self.known, self.test = rows[np.union1d(training, selection)], rows[test]
+        data = SelectionData.from_pool(self.pool, rows[selection])
+        metric = design.metric and resolve(f"scorer(name={design.metric})", Objective)
+        split = TrainTestSplit.with_test_rows(data, self.test)
+        self.split = attrs.evolve(split, metric=metric or None, baseline_fusion=design.fusion)
 
     def run(self, method: Method | str, size: int | float | None) -> Result:
-        trial = self.trial(self.request(method, size))
+        """Run one cell. A method that fits trees gets the training rows too."""
+        design, info, split = self.fold.design, self.pool.info, self.split
+        options = Options(
+            method=method,
+            size=size,
+            fusion=design.fusion,
+            objective=design.objective,
+            random_state=self.fold.seed("method"),
+        )
+        selector = Selector.for_pool(options, info).checked()
+        split.test.outputs(reads_probabilities(info, selector.fusion))
+        if fits_trees(selector.method):
+            data = attrs.evolve(SelectionData.from_pool(self.pool, self.known), in_sample=True)
+        else:
+            selector.outputs(split.data)
+            data = split.data[:]  # A copy, so that no method is timed with another's tables.
         start = time.perf_counter()
-        selection = choose(trial.job, within_budget)
+        selection = selector.run(data)
         seconds = time.perf_counter() - start
-        plain = self.trial(self.request("early-stopping", None))
-        first_k = plain.score(plain.first(len(selection)))
         return {
             "size": len(selection),
-            "score": trial.score(selection),
-            "first_k": first_k,
+            "score": attrs.evolve(split, data=data).score(selection, design.fusion),
+            "first_k": split.score_first(len(selection)),
             "seconds": seconds,
             "error": None,
         }
@@ -201,18 +186,18 @@ def _cells(fold: Fold, results: dict[str, Result]) -> Iterator[tuple[str, Result
     cells = fold.cells
     pending = [cell for cell in cells if cell.key not in results]
     try:
-        bench = Bench(fold)
+        trained = TrainedFold(fold)
     except Exception as error:
         yield from ((cell.key, failed(error)) for cell in pending)
         return
-    n_members = bench.pool.info.size
+    n_members = trained.pool.info.size
     for cell in pending:
         size = 1.0 if cell.label == "full" else cell.size
         if size is None and cell.label in ("first-k", "random-k"):
             first = next(other for other in cells if other.size is None)
             size = results[first.key]["size"] or math.ceil(n_members / 5)
         try:
-            result = bench.run(
+            result = trained.run(
                 fold.design.methods.get(cell.label) or _BASELINE_METHODS[cell.label], size
             )
         except Exception as error:

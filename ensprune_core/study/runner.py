@@ -7,12 +7,12 @@ from typing import Any
 import joblib
 import pandas as pd
 
-from ..estimators.request import report
 from ..interfaces import PoolAdapter
 from ..io.tables import Table
 from ..registry import entries
 from ..registry.catalogue import RUN_TIME
 from ..values import EnspruneError, warn
+from ..values.progress import steps
 from .design import Design
 from .fingerprints import data_hash
 from .folder import Folder
@@ -84,11 +84,11 @@ def run(
         for fold in folds
         if any(cell.key not in results for cell in fold.cells)
     ]
-    report("Running folds", 0, len(work))
     finished = _on_cluster(work, folder, scheduler) if scheduler else _here(work, folder, jobs)
-    for done, new in enumerate(finished, start=1):
-        results |= new
-        report("Running folds", done, len(work))
+    with steps("Running folds", len(work)) as advance:
+        for new in finished:
+            results |= new
+            advance()
     rows = [fold.place(cell) | results[cell.key] for fold in folds for cell in fold.cells]
     frame = pd.DataFrame(rows, columns=COLUMNS)
     return frame.astype({"size": "Int64", "score": float, "first_k": float, "seconds": float})

@@ -10,11 +10,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ..estimators.judges import judge_for
-from ..estimators.pool import Pool
+from ..data.rows import SelectionData
 from ..estimators.pruning import prune
-from ..estimators.request import Request
-from ..estimators.small import Small
 from ..interfaces import (
     Colouring,
     Combiner,
@@ -29,7 +26,11 @@ from ..interfaces import (
     Refiner,
     SearchStrategy,
 )
+from ..models.pool import FittedPool
+from ..models.pruned import PrunedEnsemble
 from ..registry import resolve
+from ..selection.options import Options
+from ..selection.selector import Selector
 from ..values import Array, Choice, Point, PoolOutputs, Range, Selection, Space
 from . import samples
 
@@ -175,10 +176,8 @@ def objective(component: Objective) -> Iterator[Exercise]:
 
 def pruner(component: Pruner) -> Iterator[Exercise]:
     def run(rng: np.random.Generator, outputs: PoolOutputs, size: int | None) -> Any:
-        plan = Request(method=component).plan(outputs.info)
-        assert isinstance(plan.method, Pruner)
-        judge = judge_for(attrs.evolve(outputs), plan.judging, plan.objective)
-        chosen = plan.method.checked_select(judge.outputs, size, judge, rng)
+        selector = Selector.for_pool(Options(method=component, random_state=rng), outputs.info)
+        chosen = selector.select(SelectionData.from_outputs(attrs.evolve(outputs)), size)
         return chosen.indices, chosen.weights
 
     for name, outputs in samples.accepted(component):
@@ -191,7 +190,7 @@ def fusion(component: FusionRule) -> Iterator[Exercise]:
         outputs = outputs.take(component.reweigh(attrs.evolve(outputs), outputs.whole))
         fused = component.checked_fuse(outputs, component.fit(outputs))
         shares = not outputs.n_classes or (fused.min() >= 0 and np.allclose(fused.sum(axis=1), 1))
-        require(shares, "shares", "each row's class shares must be from 0 up and sum to 1")
+        require(shares, "shares", "each row's probabilities must be non-negative and sum to 1")
         return fused
 
     yield from (Exercise(name, run, (outputs,)) for name, outputs in samples.accepted(component))
@@ -224,9 +223,9 @@ def pool(component: PoolBuilder) -> Iterator[Exercise]:
     builder: Any = attrs.evolve(component, **small) if small else component  # type: ignore[misc]
 
     def run(rng: np.random.Generator, X: Array, y: Array, task: str) -> Any:
-        fitted = Pool.open(builder.fit(X, y, task, None, rng))
-        fitted.check_law(fitted.transform(X))
-        return fitted.own_prediction(fitted.transform(X))
+        fitted = FittedPool.open(builder.fit(X, y, task, None, rng))
+        fitted.check_reproduces_model(fitted.transform(X))
+        return fitted.predict(fitted.transform(X))
 
     yield from (
         Exercise(task, run, (*samples.table(task), task))
@@ -241,20 +240,18 @@ def adapter(component: PoolAdapter) -> Iterator[Exercise]:
 
     def run(rng: np.random.Generator, X: Array, model: Any) -> Any:
         require(component.accepts(model), "accepts", "it must accept its own example")
-        opened = Pool(model, component)
-        opened.check_law(X)
+        opened = FittedPool(model, component)
+        opened.check_reproduces_model(X)
         outputs, last = opened.outputs(X, opened.info.probabilities), opened.info.size - 1
         chosen = Selection(
             range(last + 1) if component.refits else sorted({last, 0}, reverse=True)
         ).within(outputs.whole)
-        small = Small.of(opened, chosen, None)
+        small = PrunedEnsemble.of(opened, chosen)
         require(
             small.pool.info.size == len(chosen), "subset", "it must hold just the selected members"
         )
-        small.check(
-            X, outputs.take(chosen).rows(slice(24)), resolve(opened.info.fusion, FusionRule)
-        )
-        return opened.own_prediction(X)
+        small.check(X, outputs, opened.fusion)
+        return opened.predict(X)
 
     yield Exercise("a stranger", refuses)
     X, y = samples.table("classification")

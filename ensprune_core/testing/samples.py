@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import attrs
 import numpy as np
 
-from ..estimators.request import why_not
 from ..interfaces import Component
+from ..registry.applicable import why_declined
 from ..values import Array, PoolOutputs
 
 ROWS = 60
@@ -56,7 +56,7 @@ def pools(seed: int = 0) -> dict[str, PoolOutputs]:
 def accepted(component: Component, fewest: int = 1) -> Iterator[tuple[str, PoolOutputs]]:
     """The pools that a component does not decline."""
     for name, outputs in pools().items():
-        if outputs.n_members >= fewest and not why_not(component, outputs.info):
+        if outputs.n_members >= fewest and not why_declined(component, outputs.info):
             yield name, attrs.evolve(outputs)
 
 

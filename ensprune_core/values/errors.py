@@ -1,8 +1,12 @@
 """The errors and the warning that ensprune raises on purpose."""
 
+import contextlib
 import difflib
+import inspect
+import traceback
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from types import FrameType
 
 
 class EnspruneError(ValueError):
@@ -24,8 +28,38 @@ class EnspruneWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    """Issue an `EnspruneWarning`."""
-    warnings.warn(message, EnspruneWarning, stacklevel=3)
+    """Issue an `EnspruneWarning` that points at the user's line that called ensprune.
+
+    Parameters
+    ----------
+    message : str
+        What may be wrong, and what to do about it.
+    """
+    packages = [_package(frame) for frame, _ in traceback.walk_stack(inspect.currentframe())]
+    level = len(packages) - packages[::-1].index(__name__.partition(".")[0])
+    while level < len(packages) - 1 and packages[level] in ("sklearn", "joblib"):
+        level += 1
+    warnings.warn(message, EnspruneWarning, stacklevel=level + 1)
+
+
+@contextlib.contextmanager
+def as_input_error(model: object) -> Iterator[None]:
+    """Report it as bad input when a model's own library rejects the rows. The rest are bugs."""
+    try:
+        yield
+    except EnspruneError:
+        raise
+    except Exception as error:
+        libraries = {"sklearn", *(cls.__module__.partition(".")[0] for cls in type(model).__mro__)}
+        rejects = isinstance(error, ValueError) or type(error).__module__ != "builtins"
+        frames = traceback.walk_tb(error.__traceback__)
+        if rejects and any(_package(frame) in libraries for frame, _ in frames):
+            raise EnspruneError(f"The model rejected the data: {error}") from error
+        raise
+
+
+def _package(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__")).partition(".")[0]
 
 
 def suggest(wrong: str, known: Iterable[str]) -> str:

@@ -318,6 +318,14 @@ class PoolOutputs:
         return {name: self._part(name)[index] for name in names if self.has(name)}
 
 
+def check_outputs(outputs: object) -> None:
+    if not isinstance(outputs, PoolOutputs):
+        raise EnspruneError(
+            f"Expected a PoolOutputs, got {type(outputs).__name__}. Build one with "
+            "PoolOutputs.from_labels, from_probabilities or from_values, or pass a model to prune."
+        )
+
+
 def _columns(y: Array, classes: Any, width: int) -> Array:
     """The class of each of `width` columns."""
     known = encoding.distinct(y) if classes is None else np.asarray(classes)

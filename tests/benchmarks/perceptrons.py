@@ -5,7 +5,7 @@ from common import PERCEPTRON_PROTOCOL, PERCEPTRONS, arguments, files, show
 
 from ensprune_core import compare, components, prune, summarise
 from ensprune_core.study.design import Design, sampled, tables_of
-from ensprune_core.study.protocol import Bench
+from ensprune_core.study.protocol import TrainedFold
 from ensprune_core.study.runner import folds_of
 
 # Aliases, the baselines that every study has, and what cannot run on this pool.
@@ -55,9 +55,9 @@ def with_training_rows(given):
     ]
     gains = {}
     for fold in folds_of(Design(methods="auto", pools=PERCEPTRONS), tables):
-        bench = Bench(fold)
-        pool, test = bench.pool.wrap(bench.pool.model), bench.test
-        small = prune(pool, bench.known.X, bench.known.y, size=11)
+        trained = TrainedFold(fold)
+        pool, test = trained.pool.wrap(trained.pool.model), trained.test
+        small = prune(pool, trained.known.X, trained.known.y, size=11)
         gains.setdefault(fold.table.name, []).append(
             small.score(test.X, test.y) - pool.score(test.X, test.y)
         )

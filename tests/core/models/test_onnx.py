@@ -58,7 +58,7 @@ def test_an_unfaithful_graph_is_refused(monkeypatch):
     monkeypatch.setattr(
         "ensprune_plugins.adapters.forests.restore_weights", lambda graph, weights: None
     )
-    with pytest.raises(EnspruneError, match="predicts unlike"):
+    with pytest.raises(EnspruneError, match="predicts differently"):
         small.to_onnx(X_new)
 
 

@@ -16,7 +16,7 @@ from ensprune_core import (
     prune,
     select,
 )
-from ensprune_core.estimators.tolerance import paired_bound
+from ensprune_core.selection.tolerance import paired_bound
 
 X, Y, X_NEW, Y_NEW = table(3, 600)
 FOREST = e.RandomForestClassifier(32, random_state=0).fit(X, Y)
@@ -87,7 +87,7 @@ def test_costs_for_a_fitted_pool_are_given_or_timed(monkeypatch):
             Clock.now += 9
             return super().predict_proba(X)
 
-    monkeypatch.setattr("ensprune_core.estimators.costs.time", Clock)
+    monkeypatch.setattr("ensprune_core.selection.costs.time", Clock)
     members = [Slow().fit(X, Y), GaussianNB(var_smoothing=5).fit(X, Y)]
     assert prune(
         members, X_NEW, Y_NEW, max_cost=1, costs="latency"

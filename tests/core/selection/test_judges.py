@@ -8,8 +8,8 @@ from helpers import random_probabilities, random_values
 from sklearn import metrics
 
 from ensprune_core import EnspruneError, PoolOutputs, resolve, select
-from ensprune_core.estimators import bit_judge
-from ensprune_core.estimators.judges import judge_for
+from ensprune_core.selection import bit_judge
+from ensprune_core.selection.judges import judge_for
 
 
 def plain_error(outputs, members, soft):

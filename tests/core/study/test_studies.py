@@ -22,7 +22,7 @@ from ensprune_core import (
     run_study,
     summarise,
 )
-from ensprune_core.estimators.pool import Pool
+from ensprune_core.models.pool import FittedPool
 from ensprune_core.study import gatnar
 from ensprune_core.study.design import Design, tables_of
 from ensprune_core.study.findings import verdict
@@ -69,8 +69,8 @@ def last_members():
 
 
 def test_comparisons_are_paired_and_members_are_asked_once(data, monkeypatch):
-    asked, outputs = [], Pool.outputs
-    monkeypatch.setattr(Pool, "outputs", lambda *given: asked.append(1) or outputs(*given))
+    asked, outputs = [], FittedPool.outputs
+    monkeypatch.setattr(FittedPool, "outputs", lambda *given: asked.append(1) or outputs(*given))
     results = compare(data, [*METHODS, "early-stopping"], sizes=[2, None], **SET_UP)
     assert (
         len(asked) == 2 * 3 * 2 and len(results) == 2 * 3 * 2 * 7 and results["error"].isna().all()

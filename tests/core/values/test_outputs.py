@@ -73,7 +73,7 @@ def test_a_memory_map_is_neither_copied_nor_writable(tmp_path):
         (lambda: Selection([1, 1]), "distinct"),
         (lambda: Selection([]), "at least one"),
         (lambda: Selection([1, 2], [1.0]), "as many"),
-        (lambda: select(H), "PoolOutputs is needed"),
+        (lambda: select(H), "Expected a PoolOutputs"),
     ],
 )
 def test_bad_input_names_the_cause(build, message):

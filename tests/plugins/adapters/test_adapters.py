@@ -298,7 +298,7 @@ def test_what_is_no_fitted_pool_is_explained():
         ([tree, GaussianNB()], "Fit all or none"),
         ([tree, Ridge().fit(X, X[:, 0])], "mixes"),
         ([], "empty"),
-        (tree, "No adapter"),
+        (tree, "Unsupported model type"),
         (e.RandomForestRegressor(2).fit(X, X[:, :2]), "several targets"),
     ]:
         with pytest.raises(EnspruneError, match=message):
@@ -319,5 +319,5 @@ def test_training_rows_passed_as_unseen_draw_a_warning(name):
 def test_outputs_collected_in_chunks_select_the_same(monkeypatch):
     forest, X, y = fitted("shallow extra trees")
     expected = prune(forest, X, y, size=4, method="smooth-greedy").selection_.indices
-    monkeypatch.setattr("ensprune_core.estimators.pool._CHUNK_CELLS", 500)
+    monkeypatch.setattr("ensprune_core.models.pool._CHUNK_CELLS", 500)
     same(prune(forest, X, y, size=4, method="smooth-greedy").selection_.indices, expected)

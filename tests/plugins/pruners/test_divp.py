@@ -222,7 +222,7 @@ def test_a_bad_result_names_the_component():
 def test_a_time_limit_returns_the_best_so_far(name, monkeypatch):
     clock = itertools.count(step=1000)
     monkeypatch.setattr(
-        "ensprune_core.estimators.job.time",
+        "ensprune_core.selection.selector.time",
         type("Clock", (), {"monotonic": lambda: 1e9 + next(clock)}),
     )
     found = select(random_outputs(0), f"{name}(budget=100000)", time_limit=1, random_state=0)

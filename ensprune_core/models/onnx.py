@@ -5,19 +5,19 @@ from typing import Any
 import numpy as np
 
 from ..values import EnspruneError, take_rows
-from .small import Small
+from .pruned import PrunedEnsemble
 
 _CHECKED_ROWS = 2000
 
 
-def checked_onnx(small: Small, X: Any) -> Any:
+def checked_onnx(ensemble: PrunedEnsemble, X: Any) -> Any:
     try:
         import onnxruntime
     except ImportError as error:
         raise EnspruneError("ONNX export needs the extra: pip install '.[onnx]'.") from error
     X = take_rows(X, slice(_CHECKED_ROWS))
     X = X.toarray() if hasattr(X, "toarray") else X
-    graph = small.pool.adapter.to_onnx(small.export(), X)
+    graph = ensemble.pool.adapter.to_onnx(ensemble.export(), X)
     session = onnxruntime.InferenceSession(
         graph.SerializeToString(), providers=["CPUExecutionProvider"]
     )
@@ -28,17 +28,17 @@ def checked_onnx(small: Small, X: Any) -> Any:
         for spec, part in zip(inputs, columns, strict=True)
     }
     theirs = session.run(None, feed)[-1]
-    ours = small.predict(small.pool.transform(X))
+    ours = ensemble.predict(ensemble.pool.transform(X))
     if isinstance(theirs, list):  # One dictionary a row, by class.
         theirs = np.array([list(row.values()) for row in theirs])
     differs = np.ones(1, dtype=bool)
     if theirs.size == ours.size:
-        gaps = np.abs(theirs.reshape(ours.shape) - ours).reshape(len(ours), -1).max(axis=1)
-        differs = gaps > 1e-4 * np.abs(ours).max()
+        errors = np.abs(theirs.reshape(ours.shape) - ours).reshape(len(ours), -1).max(axis=1)
+        differs = errors > 1e-4 * np.abs(ours).max()
     # ONNX compares in 32 bits, so a row that sits on a threshold may take the other branch.
     if differs.mean() > 0.01:
         raise EnspruneError(
-            f"The ONNX graph predicts unlike the model on {differs.mean():.0%} of these rows, so "
-            "the converter does not support it faithfully. Use export() or save() instead."
+            f"The ONNX graph predicts differently from the model on {differs.mean():.0%} of these "
+            "rows, so the converter does not fully support it. Use export() or save() instead."
         )
     return graph

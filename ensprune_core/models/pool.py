@@ -2,21 +2,19 @@
 
 import copy
 import functools
-from typing import Any
+from typing import Any, cast
 
 import attrs
 import numpy as np
-from sklearn.base import BaseEstimator
-from sklearn.exceptions import NotFittedError
-from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import check_is_fitted
 
 from ..interfaces import FusionRule, PoolAdapter
 from ..registry import components, failures, resolve
+from ..registry.catalogue import is_built_in
 from ..values import Array, EnspruneError, PoolInfo, PoolOutputs, blocks, require_memory, take_rows
 from ..values.arrays import count_rows
+from ..values.columns import align
 from ..values.encoding import encode
+from ..values.errors import as_input_error
 from ..values.limits import check_classes, check_members
 
 PROBE_ROWS = 24
@@ -26,6 +24,9 @@ Steps = tuple[tuple[str, Any], ...]
 
 def unwrap(model: Any) -> tuple[Steps, str, Any]:
     """Take off pipelines, searches and freezing: the steps before, the last name, the model."""
+    from sklearn.frozen import FrozenEstimator
+    from sklearn.pipeline import Pipeline
+
     steps: list[tuple[str, Any]] = []
     name = "model"
     while True:
@@ -37,7 +38,7 @@ def unwrap(model: Any) -> tuple[Steps, str, Any]:
             steps += [
                 (f"{key}-{len(taken)}" if key in taken else key, step) for key, step in before
             ]
-        elif hasattr(model, "_small"):  # Pruned before.
+        elif hasattr(model, "selection_") and hasattr(model, "export"):  # Pruned before.
             model = model.export()
         elif hasattr(model, "best_estimator_"):
             model = model.best_estimator_
@@ -46,6 +47,10 @@ def unwrap(model: Any) -> tuple[Steps, str, Any]:
 
 
 def is_fitted(model: Any) -> bool:
+    from sklearn.base import BaseEstimator
+    from sklearn.exceptions import NotFittedError
+    from sklearn.utils.validation import check_is_fitted
+
     model = unwrap(model)[2]
     if isinstance(model, list | tuple):
         states = {is_fitted(item[1] if isinstance(item, tuple) else item) for item in model}
@@ -60,57 +65,38 @@ def is_fitted(model: Any) -> bool:
     return not hasattr(model, "is_fitted") or bool(model.is_fitted())
 
 
-def adapter_for(model: Any) -> PoolAdapter | None:
+def adapter_for(model: Any) -> PoolAdapter:
     # An outside adapter goes first, so that it can take over a subclass of a known model.
-    classes = sorted(
-        components("adapter").values(), key=lambda c: c.__module__.startswith("ensprune_plugins.")
-    )
-    adapters: list[Any] = [cls() for cls in classes]
-    return next((adapter for adapter in adapters if adapter.accepts(model)), None)
-
-
-def align(X: Any, features: tuple[str, ...] | None) -> Any:
-    """Put a data frame's columns in the order of `features`."""
-    if features is None or not hasattr(X, "columns") or columns_of(X) == features:
-        return X
-    # LightGBM stores names with underscores for spaces.
-    column = {str(name).replace(" ", "_"): name for name in X.columns}
-    column |= {str(name): name for name in X.columns}
-    if missing := [name for name in features if name not in column]:
-        raise EnspruneError(
-            f"The model was fitted with the columns {missing[:10]}, which these rows lack. "
-            f"They have {list(columns_of(X) or ())[:20]}. Add or rename the columns."
-        )
-    return X[[column[name] for name in features]]
-
-
-def columns_of(X: Any) -> tuple[str, ...] | None:
-    return tuple(map(str, X.columns)) if hasattr(X, "columns") else None
+    classes: list[Any] = sorted(components("adapter").values(), key=is_built_in)
+    if adapter := next((cls() for cls in classes if cls().accepts(model)), None):
+        return cast("PoolAdapter", adapter)
+    lines = [
+        f"Unsupported model type {type(model).__name__}. Supported: scikit-learn's ensembles, "
+        "XGBoost, LightGBM, CatBoost and lists of fitted models. For others, save the members' "
+        "predictions and use select.",
+        *failures(),
+    ]
+    raise EnspruneError("\n".join(lines))
 
 
 @attrs.frozen(eq=False, slots=False)
-class Pool:
+class FittedPool:
+    """A fitted ensemble, its adapter, and the named pipeline steps that come before it."""
+
     model: Any
     adapter: PoolAdapter
     steps: Steps = ()
     name: str = "model"
 
     @classmethod
-    def open(cls, given: Any) -> "Pool":
+    def open(cls, given: Any) -> "FittedPool":
         steps, name, model = unwrap(given)
         if not is_fitted(model):
             raise EnspruneError(
                 f"This {type(model).__name__} is not fitted. Fit it first (a search needs "
                 "refit=True), or let PrunedClassifier or PrunedRegressor fit it."
             )
-        if (adapter := adapter_for(model)) is None:
-            lines = [
-                f"No adapter opens a {type(model).__name__}. Pass an ensemble or a list of fitted "
-                "models, or save the members' predictions and use select.",
-                *failures(),
-            ]
-            raise EnspruneError("\n".join(lines))
-        pool = cls(model, adapter, steps, name)
+        pool = cls(model, adapter_for(model), steps, name)
         check_members(pool.info.size)
         check_classes(0 if pool.info.classes is None else len(pool.info.classes))
         return pool
@@ -118,6 +104,15 @@ class Pool:
     @functools.cached_property
     def info(self) -> PoolInfo:
         return self.adapter.describe(self.model)
+
+    @functools.cached_property
+    def nodes(self) -> Array | None:
+        return self.adapter.nodes(self.model)
+
+    @property
+    def fusion(self) -> FusionRule:
+        """The rule by which the pool merges its members."""
+        return resolve(self.info.fusion, FusionRule)
 
     @property
     def task(self) -> str:
@@ -140,19 +135,22 @@ class Pool:
         """Rows as the ensemble itself takes them."""
         X = align(X, self.features)
         for step in self.transformers:
-            X = step.transform(X)
+            with as_input_error(step):
+                X = step.transform(X)
         return X.tocsr() if hasattr(X, "tocsr") else X
 
     def wrap(self, model: Any) -> Any:
         """`model` behind this pool's preprocessing."""
+        from sklearn.pipeline import Pipeline
+
         return Pipeline([*self.steps, (self.name, model)]) if self.steps else model
 
-    def holding(self, model: Any) -> "Pool":
+    def with_model(self, model: Any) -> "FittedPool":
         """A pool of `model` with its own copy of the preprocessing."""
         return attrs.evolve(self, model=model, steps=copy.deepcopy(self.steps))
 
     def outputs(self, X: Any, probabilities: bool) -> PoolOutputs:
-        """Ask the members once, in chunks of rows. Large outputs are kept as 32-bit floats."""
+        """Predict with each member, in chunks of rows. Large outputs become 32-bit floats."""
         info, n_rows = self.info, count_rows(X)
         wide = (probabilities or info.additive) and info.classes is not None
         width = info.size * (len(info.classes) if wide and info.classes is not None else 1)
@@ -163,10 +161,10 @@ class Pool:
         )
         chunks = list(blocks(n_rows, width, _CHUNK_CELLS))
         if len(chunks) < 2:
-            return self._asked(X, probabilities)
+            return self._checked_outputs(X, probabilities)
         whole: dict[str, Any] = {}
         for rows in chunks:
-            part = self._asked(take_rows(X, rows), probabilities)
+            part = self._checked_outputs(take_rows(X, rows), probabilities)
             for name in filter(part.has, ("labels", "probabilities", "values", "scores")):
                 array = getattr(part, name)
                 if name not in whole:
@@ -175,36 +173,37 @@ class Pool:
                 whole[name][:, rows] = array
         return attrs.evolve(part, **whole)
 
-    def _asked(self, X: Any, probabilities: bool) -> PoolOutputs:
-        outputs = self.adapter.outputs(self.model, X, probabilities)
+    def _checked_outputs(self, X: Any, probabilities: bool) -> PoolOutputs:
+        with as_input_error(self.model):
+            outputs = self.adapter.outputs(self.model, X, probabilities)
         if outputs.shape != (shape := (self.info.size, count_rows(X))):
             raise self.adapter.broke(
-                "shape", f"gave outputs of shape {outputs.shape} where {shape} is due"
+                "shape", f"returned outputs of shape {outputs.shape}, expected {shape}"
             )
         return outputs
 
-    def own_prediction(self, X: Any) -> Array:
-        """What the model itself predicts, as (N, C) class shares or (N,) values."""
-        own, classes = self.adapter.predict(self.model, X), self.info.classes
+    def predict(self, X: Any) -> Array:
+        """What the model itself predicts, as class probabilities or values."""
+        with as_input_error(self.model):
+            own, classes = self.adapter.predict(self.model, X), self.info.classes
         if classes is None:
             return own.reshape(-1)
         return (
             own if own.ndim == 2 else np.eye(len(classes))[encode(own, classes, "The prediction")]
         )
 
-    def check_law(self, X: Any, outputs: PoolOutputs | None = None) -> None:
+    def check_reproduces_model(self, X: Any, outputs: PoolOutputs | None = None) -> None:
         """Refuse a model whose members, all kept, do not reproduce it on the first few rows."""
-        info, probe = self.info, take_rows(X, slice(PROBE_ROWS))
-        rule = resolve(info.fusion, FusionRule)
+        info, rule, probe = self.info, self.fusion, take_rows(X, slice(PROBE_ROWS))
         soft = info.probabilities and not info.crisp and rule.averages != "labels"
         if outputs is None or (soft and not outputs.has("probabilities")):
             outputs = self.outputs(probe, soft)
         if self.adapter.refits:
-            kept = self.holding(self.adapter.subset(self.model, outputs.whole))
-            rebuilt = kept.own_prediction(probe)
+            kept = self.with_model(self.adapter.subset(self.model, outputs.whole))
+            rebuilt = kept.predict(probe)
         else:
             rebuilt = rule.checked_fuse(outputs.rows(slice(PROBE_ROWS)))
-        if not agree(self.own_prediction(probe), rebuilt, only_labels=rule.averages == "labels"):
+        if not predictions_match(self.predict(probe), rebuilt, rule.averages == "labels"):
             raise EnspruneError(
                 f"The members of this {type(self.model).__name__} do not add up to its own "
                 f"predictions, so the adapter '{self.adapter}' cannot prune it safely. It may "
@@ -213,7 +212,7 @@ class Pool:
             )
 
 
-def agree(own: Array, rebuilt: Array, only_labels: bool = False) -> bool:
+def predictions_match(own: Array, rebuilt: Array, only_labels: bool = False) -> bool:
     """Whether two predictions match, up to the rounding of 32-bit floats."""
     if own.shape != rebuilt.shape:
         return False

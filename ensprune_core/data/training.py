@@ -8,10 +8,13 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from ..interfaces import PoolBuilder
+from ..models.pool import FittedPool, unwrap
 from ..registry import resolve
 from ..values import Array, EnspruneError
-from .pool import unwrap
-from .request import stream
+from ..values.errors import as_input_error
+from ..values.progress import report
+from ..values.randomness import stream
+from .rows import Dataset
 
 DEFAULT_POOL = "random-forest"
 
@@ -37,7 +40,9 @@ class Trainer:
         if not isinstance(self.recipe, PoolBuilder):
             return
         if self.task not in self.recipe.tasks:
-            raise EnspruneError(f"The pool '{self.recipe}' is not for {self.task}. Take another.")
+            raise EnspruneError(
+                f"The pool '{self.recipe}' does not support {self.task}. Choose another."
+            )
         if self.fit_params:
             raise EnspruneError(
                 f"The pool '{self.recipe}' takes no fit parameters, but got "
@@ -67,12 +72,16 @@ class Trainer:
         learner = getattr(last := self.template, "estimator", None)
         return hasattr(last if learner is None else learner, "max_depth")
 
-    def fit(self, X: Any, y: Any, weights: Array | None) -> Any:
-        if self.prepare is None:
-            return self._fit(self.recipe, X, y, weights)
-        prepare = clone(self.prepare)
-        model = self._fit(self.recipe, prepare.fit_transform(X), y, weights)
-        return Pipeline([("prepare", prepare), ("model", model)])
+    def fit(self, dataset: Dataset) -> FittedPool:
+        assert dataset.y is not None
+        report("Training the pool")
+        X, prepare = dataset.X, self.prepare and clone(self.prepare)
+        with as_input_error(self.template):
+            X = prepare.fit_transform(X) if prepare else X
+            model = self._fit(self.recipe, X, dataset.y, dataset.weights)
+        return FittedPool.open(
+            Pipeline([("prepare", prepare), ("model", model)]) if prepare else model
+        )
 
     def _fit(self, recipe: Any, X: Any, y: Array, weights: Array | None, position: int = 0) -> Any:
         rng = stream(self.seed, "pool", position)

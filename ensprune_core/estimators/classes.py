@@ -1,30 +1,35 @@
 """The scikit-learn estimators."""
 
 import copy
-from typing import Any, ClassVar, Self, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
-import attrs
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
 from sklearn.utils import get_tags
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
+from ..data.rows import Dataset, SelectionData
+from ..data.training import Trainer, as_recipe
 from ..interfaces import Component, FusionRule, Method, Objective, PoolBuilder
+from ..models.onnx import checked_onnx
+from ..models.pool import FittedPool, is_fitted, unwrap
+from ..models.pruned import PrunedEnsemble
 from ..registry import resolve
-from ..values import Array, EnspruneError, Selection
+from ..selection.applying import build_model
+from ..selection.options import ObjectiveLike, Options
+from ..selection.selector import Selector
+from ..selection.validation import train_for_selection
+from ..values import Array, EnspruneError
+from ..values.columns import align
 from ..values.encoding import as_targets
-from .costs import within_budget
-from .onnx import checked_onnx
-from .pool import Pool, align, columns_of, is_fitted, unwrap
-from .pool_job import PoolJob
-from .request import Request
-from .rows import Rows
-from .selecting import choose
-from .small import Small
-from .training import Trainer, as_recipe
-from .unseen import fitted_job
-from .validation import trained_job
+from ..values.hints import ArrayLike, Features, Model
+from ..values.randomness import RandomState
+from .old_pickles import upgraded_state
+
+if TYPE_CHECKING:
+    import onnx
 
 _KINDS: dict[str, Any] = {
     "pool": PoolBuilder,
@@ -42,21 +47,21 @@ class PrunedModel(BaseEstimator):  # type: ignore[misc]
 
     def __init__(
         self,
-        pool: Any = None,
-        method: Any = "auto",
+        pool: Model | str | PoolBuilder | None = None,
+        method: str | Method = "auto",
         size: int | float | None = None,
         *,
         validation: str | float = "auto",
-        fusion: Any = None,
-        objective: Any = None,
+        fusion: str | FusionRule | None = None,
+        objective: ObjectiveLike = None,
         max_nodes: int | None = None,
         max_bytes: int | None = None,
         max_cost: float | None = None,
-        costs: Any = None,
+        costs: ArrayLike | str | None = None,
         tolerance: float | None = None,
         confidence: float = 0.95,
         time_limit: float | None = None,
-        random_state: Any = None,
+        random_state: RandomState = None,
     ) -> None:
         self.pool = pool
         self.method = method
@@ -73,38 +78,50 @@ class PrunedModel(BaseEstimator):  # type: ignore[misc]
         self.time_limit = time_limit
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, **fit_params: Any) -> Self:
+    def fit(self, X: Features, y: ArrayLike, **fit_params: Any) -> Self:
         """Train the pool, unless it is fitted, and prune it.
 
         `sample_weight` counts in training and selection, and `groups` stay on one side of
         every split. Other parameters go to the pool's `fit`.
         """
-        request, recipe = self._request(), as_recipe(self.pool)
+        options, recipe = Options(**Options.among(vars(self))), as_recipe(self.pool)
         X, y = self._validated(X, y)
         weights, groups = fit_params.pop("sample_weight", None), fit_params.pop("groups", None)
-        rows = Rows.checked(X, y, weights, groups)
+        dataset = Dataset.checked(X, y, weights, groups)
         if self._prefit:
             if fit_params:
                 raise EnspruneError(f"The pool is fitted, so {list(fit_params)} cannot apply.")
-            job, validation = fitted_job(Pool.open(recipe), rows, request, self.validation)
+            data = SelectionData.from_pool(FittedPool.open(recipe), dataset, self.validation)
         else:
-            trainer = Trainer(recipe, self._task, request.random_state, fit_params=fit_params)
-            job, validation, _ = trained_job(trainer, rows, request, self.validation)
-        if job.pool.task != self._task:
+            trainer = Trainer(recipe, self._task, options.random_state, fit_params=fit_params)
+            data = train_for_selection(trainer, dataset, options, self.validation)[0]
+        if data.pool.task != self._task:
             other = "PrunedClassifier" if self._task == "regression" else "PrunedRegressor"
             raise EnspruneError(f"The pool is not for {self._task}. Use {other}.")
-        selection = choose(job, within_budget).noting(validation=validation)
-        return self._adopt(*job.keep(selection), columns_of(X))
+        selector = Selector.for_data(options, data)
+        selection = selector.run(data).noting(validation=selector.describe_rows(data))
+        return self._adopt(build_model(data, selection, options.fusion).fitted_on(X))
 
     def export(self) -> Any:
         """The pruned model as its library's own class, which loads without ensprune."""
         check_is_fitted(self)
-        return self._small.export()
+        return self._ensemble.export()
 
-    def to_onnx(self, X: Any) -> Any:
+    def to_onnx(self, X: Features) -> "onnx.ModelProto":
         """The pruned model as an ONNX graph, checked against onnxruntime on the rows `X`."""
         check_is_fitted(self)
-        return checked_onnx(self._small, align(X, self._columns))
+        return checked_onnx(self._ensemble, align(X, self._ensemble.columns))
+
+    @property
+    def estimators_(self) -> Any:
+        """The kept members, where the pool has an `estimators_` or is a list."""
+        model = self._ensemble.pool.model
+        return getattr(model, "members", None) or model.estimators_
+
+    @property
+    def feature_importances_(self) -> Array:
+        """The kept members' feature importances, where the pool has them."""
+        return np.asarray(self._ensemble.pool.model.feature_importances_)
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters. `method__colouring` works on a name string or a copy of a component."""
@@ -129,8 +146,7 @@ class PrunedModel(BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        recipe = as_recipe(self.pool)
-        template = recipe.template(self._task) if isinstance(recipe, PoolBuilder) else recipe
+        template = self._template
         members = template if isinstance(template, list | tuple) else [template]
         members = [item[1] if isinstance(item, tuple) else item for item in members]
         inputs = [get_tags(m).input_tags for m in members if isinstance(m, BaseEstimator)]
@@ -138,12 +154,18 @@ class PrunedModel(BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = template is not None and all(tag.allow_nan for tag in inputs)
         return tags
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(upgraded_state(state))
+
+    @property
+    def _template(self) -> Any:
+        """The estimator or list of estimators that `pool` stands for, where that is known."""
+        recipe = as_recipe(self.pool)
+        return recipe.template(self._task) if isinstance(recipe, PoolBuilder) else recipe
+
     @property
     def _prefit(self) -> bool:
         return not isinstance(self.pool, str | PoolBuilder | None) and is_fitted(self.pool)
-
-    def _request(self) -> Request:
-        return Request(**{field.name: getattr(self, field.name) for field in attrs.fields(Request)})
 
     def _validated(self, X: Any, y: Any) -> tuple[Any, Any]:
         """Plain arrays are checked here. Frames and a pipeline's input are the pool's to check."""
@@ -174,17 +196,29 @@ class PrunedModel(BaseEstimator):  # type: ignore[misc]
             ensure_all_finite=finite,
         )
 
-    def _adopt(self, selection: Selection, small: Small, columns: tuple[str, ...] | None) -> Self:
-        self.selection_, self._small = selection, small
-        self._columns = small.pool.features or columns
-        if (classes := small.pool.info.classes) is not None:
+    def _adopt(self, ensemble: PrunedEnsemble) -> Self:
+        self._ensemble, self.selection_ = ensemble, ensemble.selection
+        if (classes := ensemble.pool.info.classes) is not None:
             self.classes_ = classes
         return self
 
-    def _predict(self, X: Any) -> Array:
+    def _transformed(self, X: Any) -> Any:
+        """The rows, checked and put through the pool's preprocessing."""
         check_is_fitted(self)
-        X = self._array(align(X, self._columns), reset=False)
-        return self._small.predict(self._small.pool.transform(X))
+        X = self._array(align(X, self._ensemble.columns), reset=False)
+        return self._ensemble.pool.transform(X)
+
+    def _predict(self, X: Any) -> Array:
+        X = self._transformed(X)
+        return self._ensemble.predict(X)
+
+
+def _has_decision_function(model: PrunedModel) -> bool:
+    """Whether the pool has one, and the pruned model merges its members as the pool does."""
+    if not hasattr(model, "_ensemble"):
+        return model.fusion is None and hasattr(model._template, "decision_function")
+    ensemble = model._ensemble
+    return ensemble.no_native_form is None and hasattr(ensemble.pool.model, "decision_function")
 
 
 class PrunedClassifier(ClassifierMixin, PrunedModel):  # type: ignore[misc]
@@ -202,14 +236,20 @@ class PrunedClassifier(ClassifierMixin, PrunedModel):  # type: ignore[misc]
 
     _task = "classification"
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Features) -> Array:
         """The class of each row."""
         best = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[best])
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Features) -> Array:
         """(N, C) probabilities, or shares of the vote, in the order of `classes_`."""
         return self._predict(X)
+
+    @available_if(_has_decision_function)  # type: ignore[untyped-decorator]
+    def decision_function(self, X: Features) -> Array:
+        """The kept members' decision function."""
+        X = self._transformed(X)
+        return np.asarray(self._ensemble.pool.model.decision_function(X))
 
 
 class PrunedRegressor(RegressorMixin, PrunedModel):  # type: ignore[misc]
@@ -217,32 +257,25 @@ class PrunedRegressor(RegressorMixin, PrunedModel):  # type: ignore[misc]
 
     _task = "regression"
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Features) -> Array:
         """The value of each row."""
         return self._predict(X)
 
 
-def fitted(
-    selection: Selection,
-    small: Small,
-    columns: tuple[str, ...] | None,
-    n_features: int | None,
-    **params: Any,
-) -> Any:
-    """An estimator around a finished small model. Its `pool` holds just the kept members."""
-    cls = PrunedRegressor if small.pool.info.classes is None else PrunedClassifier
-    model = cls(small.pool.wrap(small.pool.model), **params)._adopt(selection, small, columns)
+def as_estimator(
+    ensemble: PrunedEnsemble, params: dict[str, Any]
+) -> PrunedClassifier | PrunedRegressor:
+    """A fitted estimator around a finished ensemble. Its `pool` holds just the kept members."""
+    cls = PrunedRegressor if ensemble.pool.info.classes is None else PrunedClassifier
+    model = cls(ensemble.pool.wrap(ensemble.pool.model), **params)._adopt(ensemble)
     model._checks_arrays = False
-    if model._columns is not None:
-        model.feature_names_in_ = np.array(model._columns, dtype=object)
-    if n_features is not None:
-        model.n_features_in_ = len(model._columns) if model._columns else n_features
+    if ensemble.columns is not None:
+        model.feature_names_in_ = np.array(ensemble.columns, dtype=object)
+    if ensemble.n_features is not None:
+        model.n_features_in_ = ensemble.n_features
     return model
 
 
-def finish(job: PoolJob, selection: Selection, X: Any, **params: Any) -> Any:
-    """The fitted estimator that keeps `selection` of the job's pool."""
-    shape: Any = getattr(X, "shape", ())
-    return fitted(
-        *job.keep(selection), columns_of(X), shape[1] if len(shape) > 1 else None, **params
-    )
+def ensemble_of(model: object) -> PrunedEnsemble | None:
+    """What a fitted, pruned estimator predicts with. None for anything else."""
+    return getattr(model, "_ensemble", None) if isinstance(model, PrunedModel) else None

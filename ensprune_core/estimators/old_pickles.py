@@ -1,0 +1,45 @@
+"""Loading pickles from release 0.1.0, which name modules and classes that have since moved.
+
+Python imports a package before its modules, so the aliases are there when `pickle` asks.
+"""
+
+import sys
+import types
+from typing import Any
+
+
+class _OldObject:
+    """The attributes of a `Pool` or a `Small`, until `upgraded_state` converts them."""
+
+
+def _old_class(name: str) -> type:
+    if name in ("Pool", "Small"):
+        return _OldObject
+    if name not in ("PrunedClassifier", "PrunedRegressor"):
+        raise AttributeError(name)
+    from . import classes
+
+    return classes.PrunedClassifier if name == "PrunedClassifier" else classes.PrunedRegressor
+
+
+def alias_moved_modules() -> None:
+    for name in ("models", "pool", "small"):
+        alias = types.ModuleType(f"{__package__}.{name}")
+        vars(alias)["__getattr__"] = _old_class
+        sys.modules[alias.__name__] = alias
+
+
+def upgraded_state(state: dict[str, Any]) -> dict[str, Any]:
+    """The pickled attributes of an estimator, as this release keeps them."""
+    from ..models.pool import FittedPool
+    from ..models.pruned import PrunedEnsemble
+
+    state = dict(state)
+    if (old := state.pop("_small", None)) is not None:
+        pool = FittedPool(old.pool.model, old.pool.adapter, old.pool.steps, old.pool.name)
+        selection, columns = state["selection_"], state.pop("_columns")
+        n_features = state.get("n_features_in_")
+        state["_ensemble"] = PrunedEnsemble(
+            pool, selection, columns, old.fusion, old.state, old.no_native_form, n_features
+        )
+    return state

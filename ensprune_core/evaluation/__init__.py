@@ -1,0 +1,1 @@
+"""Test scores beside the baselines, curves, and the diversity of a pool."""

@@ -1,0 +1,97 @@
+"""Every measure of a pool at once."""
+
+from typing import Any
+
+import numpy as np
+
+from ..data.leakage import warn_if_training_rows
+from ..data.rows import Dataset, SelectionData
+from ..data.training import Trainer
+from ..estimators.measuring import diversity_matrix
+from ..interfaces import DiversityMeasure
+from ..models.pool import FittedPool
+from ..registry import components, resolve
+from ..registry.applicable import why_declined
+from ..selection.applying import reads_probabilities
+from ..values import EnspruneError, PoolOutputs, warn
+from ..values.randomness import stream
+from .scoring import TEST_FRACTION
+
+_DIRECTIONS = {True: "higher", False: "lower", None: None}
+
+
+def unseen_outputs(
+    pool: PoolOutputs | FittedPool | Trainer, dataset: Dataset | None, seed: int
+) -> PoolOutputs:
+    """Saved outputs, a fitted pool's on all rows, or a new pool's on 30% held out of training."""
+    if isinstance(pool, PoolOutputs):
+        return pool
+    assert dataset is not None
+    if isinstance(fitted := pool, Trainer):
+        training, dataset = dataset.split(TEST_FRACTION, pool.task, stream(seed, "test"))
+        fitted = fitted.fit(training)
+    data = SelectionData.from_pool(fitted, dataset)
+    outputs = data.outputs(reads_probabilities(fitted.info, fitted.fusion))
+    if fitted is pool:
+        warn_if_training_rows(data, outputs, fitted.fusion)
+    return outputs
+
+
+def usable_measures(outputs: PoolOutputs) -> dict[str, DiversityMeasure]:
+    """The registered measures for this task. One that cannot run is named in a warning."""
+    usable = {}
+    for name, cls in components("measure").items():
+        if outputs.info.task in cls.tasks:
+            try:
+                reason = why_declined(measure := resolve(name, DiversityMeasure), outputs.info)
+            except EnspruneError as error:
+                reason = str(error)
+            if reason is None:
+                usable[name] = measure
+            else:
+                warn(f"Skipped the measure '{name}'. {reason}")
+    return usable
+
+
+def diversity_summary(outputs: PoolOutputs, n_pairs: int = 5) -> dict[str, Any]:
+    """The measures with their directions, the oracle accuracy and the most redundant pairs."""
+    if outputs.info.additive:
+        raise EnspruneError(
+            "Members that add up, as boosting rounds do, make no predictions of their own to "
+            "compare."
+        )
+    similarity = "agreement" if outputs.n_classes else "residual-correlation"
+    i, j = np.triu_indices(outputs.n_members, 1)
+    similar = diversity_matrix(outputs, similarity)[i, j]
+    measures = usable_measures(outputs)
+    if outputs.n_classes:
+        measures |= {
+            name: resolve(name, DiversityMeasure)
+            for name in ("majority-limits(bound=lower)", "majority-limits(bound=upper)")
+        }
+    values = {name: float(measure.score(outputs)) for name, measure in measures.items()}
+    document: dict[str, Any] = {
+        "members": outputs.n_members,
+        "rows": outputs.n_rows,
+        "measures": {
+            name: {
+                "value": values[name],
+                "more_diverse": _DIRECTIONS[measures[name].higher_is_diverse],
+            }
+            for name in sorted(values)
+        },
+    }
+    if outputs.n_classes:
+        document["sharkey_level"] = int(values["sharkey-level"])
+        document["oracle_accuracy"] = float(
+            np.average(outputs.correct.any(axis=0), weights=outputs.row_weights)
+        )
+    document["redundant_pairs"] = [
+        {
+            "first": outputs.names[i[pair]],
+            "second": outputs.names[j[pair]],
+            similarity: float(similar[pair]),
+        }
+        for pair in np.argsort(-similar, kind="stable")[:n_pairs]
+    ]
+    return document

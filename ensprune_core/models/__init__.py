@@ -1,0 +1,1 @@
+"""A user's model: unwrapped, opened by its adapter, rebuilt smaller and checked."""

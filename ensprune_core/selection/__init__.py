@@ -1,0 +1,1 @@
+"""Running a method on the selection rows: options, judges, budgets and tolerance."""

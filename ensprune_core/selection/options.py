@@ -1,0 +1,107 @@
+"""The options that `prune`, `select`, the estimators and the command line share, checked once."""
+
+import math
+import numbers
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
+
+import attrs
+
+from ..interfaces import FusionRule, Method, Objective
+from ..registry import entries, resolve
+from ..values import EnspruneError, warn
+from ..values.randomness import as_seed
+
+#: An objective, a scikit-learn scorer, or the name of either.
+ObjectiveLike: TypeAlias = str | Objective | Callable[..., float] | None
+
+
+def _number(expected: str, holds: Callable[[Any], bool], default: float | None = None) -> Any:
+    def check(_: Any, field: "attrs.Attribute[Any]", value: Any) -> None:
+        is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+        if value is not default and not (is_number and holds(value)):
+            raise EnspruneError(f"{field.name} must be {expected}, got {value!r}.")
+
+    return attrs.field(default=default, validator=check)
+
+
+def _positive() -> Any:
+    return _number("a number above 0", lambda value: 0 < value < math.inf)
+
+
+def _is_size(value: Any) -> bool:
+    return bool(int(value) >= 1 if isinstance(value, numbers.Integral) else 0 < value <= 1)
+
+
+def _as_method(spec: Any) -> Method:
+    return resolve(spec, Method)
+
+
+def as_fusion(spec: Any) -> FusionRule | None:
+    return None if spec is None else resolve(spec, FusionRule)
+
+
+def as_objective(spec: Any) -> Objective | None:
+    """A registered objective, else a scikit-learn scorer or its name."""
+    if spec is None:
+        return None
+    if isinstance(spec, str):
+        name = spec.strip().lower()
+        if name.replace("_", "-") not in [entry.name for entry in entries("objective")]:
+            from sklearn.metrics import get_scorer_names
+
+            if name.replace("-", "_") in get_scorer_names():
+                spec = f"scorer(name={name.replace('-', '_')})"
+    elif callable(spec) and not isinstance(spec, type):
+        return resolve("scorer", Objective).set_params(name=spec)
+    return resolve(spec, Objective)
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Options:
+    """What the user asked for. `prune` documents each option."""
+
+    method: Method = attrs.field(factory=lambda: _as_method("auto"), converter=_as_method)
+    size: int | float | None = _number("an int >= 1, a float in (0, 1] or None", _is_size)
+    fusion: FusionRule | None = attrs.field(default=None, converter=as_fusion)
+    objective: Objective | None = attrs.field(default=None, converter=as_objective)
+    max_nodes: int | None = _positive()
+    max_bytes: int | None = _positive()
+    max_cost: float | None = _positive()
+    costs: Any = None
+    tolerance: float | None = _number("a float in [0, 1)", lambda value: 0 <= value < 1)
+    confidence: float = _number("a float in [0.5, 1)", lambda value: 0.5 <= value < 1, 0.95)
+    time_limit: float | None = _positive()
+    random_state: int = attrs.field(default=None, converter=as_seed)
+
+    def __attrs_post_init__(self) -> None:
+        if self.tolerance is not None and self.limits_size:
+            raise EnspruneError(
+                "tolerance finds the size itself, so it cannot be combined with size, max_nodes, "
+                "max_bytes or max_cost. Keep one of them."
+            )
+        if self.costs is not None and self.max_cost is None:
+            raise EnspruneError("costs are only used under a budget. Pass max_cost as well.")
+
+    @classmethod
+    def among(cls, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """The arguments of a public call that are options, as they were passed."""
+        return {name: arguments[name] for name in attrs.fields_dict(cls) if name in arguments}
+
+    @property
+    def has_budget(self) -> bool:
+        return any(limit is not None for limit in (self.max_nodes, self.max_bytes, self.max_cost))
+
+    @property
+    def limits_size(self) -> bool:
+        return self.size is not None or self.has_budget
+
+    def n_kept(self, n_members: int) -> int | None:
+        """`size` as a number of members."""
+        if self.size is None:
+            return None
+        if not isinstance(self.size, numbers.Integral):
+            return max(1, math.ceil(round(self.size * n_members, 9)))
+        if self.size > n_members:
+            warn(f"size is {self.size} but the pool has {n_members} members, so that is the cap.")
+        return min(int(self.size), n_members)

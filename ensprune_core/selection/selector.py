@@ -1,0 +1,208 @@
+"""Running a method on selection data. This is the one place that tells pruners from refiners."""
+
+import functools
+import time
+from collections.abc import Callable
+
+import attrs
+import numpy as np
+
+from ..data.leakage import warn_if_training_rows
+from ..data.rows import SelectionData
+from ..interfaces import Component, FusionRule, Judge, Method, Objective, Pruner, Refiner
+from ..registry import resolve
+from ..registry.applicable import check_applicable
+from ..values import Array, Budget, EnspruneError, PoolInfo, PoolOutputs, Selection
+from ..values.progress import report
+from ..values.randomness import stream
+from . import budgets, tolerance
+from .applying import needs, predict_selection, reads_probabilities
+from .judges import judge_for
+from .options import Options
+
+
+def fits_trees(method: Method) -> bool:
+    """Whether a method trains trees on the rows, where a pruner judges members by them."""
+    return isinstance(method, Refiner)
+
+
+@attrs.frozen(eq=False)
+class Selector:
+    """The user's options, with the components that they stand for on one kind of pool.
+
+    It holds no rows. `method` is the one that runs, so never `auto`.
+    """
+
+    options: Options
+    info: PoolInfo
+    method: Method
+    fusion: FusionRule
+    objective: Objective
+    deadline: float
+
+    @classmethod
+    def for_pool(cls, options: Options, info: PoolInfo) -> "Selector":
+        """Fill in the defaults. The components may still decline the pool."""
+        default = resolve("squared-error" if info.classes is None else "error", Objective)
+        objective = options.objective or default
+        fusion = options.fusion or resolve(info.fusion, FusionRule)
+        custom = str(objective) != str(default)
+        info = attrs.evolve(info, custom_objective=custom, fusion=str(fusion))
+        deadline = time.monotonic() + (options.time_limit or np.inf)
+        return cls(options, info, options.method.choose(info), fusion, objective, deadline)
+
+    @classmethod
+    def for_data(cls, options: Options, data: SelectionData) -> "Selector":
+        """`for_pool`, checked against the rows that it will run on."""
+        # A method that judges no member can use training rows as they are, with no mask.
+        selector = cls.for_pool(options, attrs.evolve(data.info, masked=False))
+        if data.info.masked and (selector.needs_unseen_rows or data.source is None):
+            selector = cls.for_pool(options, data.info)
+        selector.checked()
+        if selector.info.masked and data.source and not data.info.bootstrapped:
+            raise EnspruneError(
+                f"This {type(data.pool.model).__name__} was not bootstrapped, so it has no "
+                "out-of-bag rows. Prune on rows that it has not seen."
+            )
+        if selector.needs_unseen_rows or selector.tolerance_on(data) is not None:
+            selector.warn_if_training_rows(data)
+        return selector
+
+    def checked(self) -> "Selector":
+        """Refuse the pool if a component declines it."""
+        for component in self.components:
+            check_applicable(component, self.info)
+        return self
+
+    @property
+    def components(self) -> list[Component]:
+        return [self.method, self.fusion, self.objective]
+
+    @property
+    def needs_unseen_rows(self) -> bool:
+        return (self.method.needs_targets and not fits_trees(self.method)) or self.fusion.learns
+
+    @property
+    def search_fusion(self) -> FusionRule:
+        """The rule that scores candidates. One that learns is fitted only after selection."""
+        if not self.fusion.learns:
+            return self.fusion
+        hard = self.fusion.averages == "labels" or not self.info.probabilities
+        votes = self.info.classes is not None and hard
+        return resolve("majority" if votes else "average", FusionRule)
+
+    @property
+    def reads_probabilities(self) -> bool:
+        return reads_probabilities(self.info, self.fusion, self.method, self.objective)
+
+    def outputs(self, data: SelectionData) -> PoolOutputs:
+        """The members' outputs, with all that the components read."""
+        outputs = data.outputs(self.reads_probabilities)
+        if needs("samples", *self.components) and not outputs.has("samples"):
+            return outputs.adding(samples=data.pool.adapter.samples(data.pool.model))
+        return outputs
+
+    def warn_if_training_rows(self, data: SelectionData) -> None:
+        if data.validation is None and data.info.labelled:
+            warn_if_training_rows(data, self.outputs(data), self.search_fusion)
+
+    def run(self, data: SelectionData) -> Selection:
+        """Run the method to the size, the budget or the tolerance that the options ask for."""
+        size = self.options.n_kept(self.info.size)
+        if (allowed_loss := self.tolerance_on(data)) is not None:
+            selection = self._within_tolerance(data, allowed_loss)
+        elif self.options.has_budget:
+            select = functools.partial(self._within_limits, data, size)
+            selection = budgets.within_budget(data, self.options, select)
+        else:
+            selection = self.select(data, size)
+        return selection.noting(method=str(self.method), pool_size=self.info.size)
+
+    def describe_rows(self, data: SelectionData) -> str:
+        """What `details["validation"]` says of the selection rows."""
+        return data.validation or ("unseen rows" if self.needs_unseen_rows else "the rows given")
+
+    def select(self, data: SelectionData, size: int | None) -> Selection:
+        """Run the method once."""
+        if fits_trees(self.method):
+            return self._refine(data, Budget(size=size))
+        return self._prune(self.outputs(data), size)
+
+    def by_size(self, data: SelectionData) -> Callable[[int], Selection]:
+        """`select` for falling sizes, which an ordering serves from one run."""
+        last: Selection | None = None
+
+        def select(size: int) -> Selection:
+            nonlocal last
+            if last is not None and last.ordered and size <= len(last):
+                return last.at(size)
+            last = self.select(data, size)
+            return last
+
+        return select
+
+    def judge(self, outputs: PoolOutputs) -> Judge:
+        deadline = self.deadline
+
+        def go_on(done: int, total: int) -> bool:
+            report("Searching", done, total)
+            return time.monotonic() < deadline
+
+        return judge_for(outputs, self.search_fusion, self.objective, go_on)
+
+    def tolerance_on(self, data: SelectionData) -> float | None:
+        """The user's tolerance, else the method's default one where the rows can test it."""
+        options = self.options
+        if options.tolerance is not None or options.limits_size or not _can_test(data):
+            return options.tolerance
+        enough = len(data.dataset) * self._test_fraction >= tolerance.ROWS_FOR_DEFAULT
+        return options.method.default_tolerance if enough and self.info.size > 1 else None
+
+    @property
+    def _test_fraction(self) -> float:
+        return 0.5 if self.method.needs_targets else 0.75
+
+    def _prune(self, outputs: PoolOutputs, size: int | None) -> Selection:
+        assert isinstance(self.method, Pruner)
+        rng = stream(self.options.random_state, "method")
+        return self.method.checked_select(outputs, size, self.judge(outputs), rng)
+
+    def _refine(self, data: SelectionData, budget: Budget) -> Selection:
+        assert isinstance(self.method, Refiner)
+        report("Choosing trees and refitting leaves")
+        pool, rows, rng = data.pool, data.dataset, stream(self.options.random_state, "method")
+        pool.check_reproduces_model(rows.X)
+        trees, weights = pool.adapter.trees(pool.model), data.targets.row_weights
+        return self.method.checked_refine(trees, rows.X, rows.y, weights, budget, rng)
+
+    def _within_limits(
+        self, data: SelectionData, size: int | None, limits: budgets.Limits
+    ) -> Selection:
+        if fits_trees(self.method):
+            return self._refine(data, budgets.as_budget(size, limits, data.pool.nodes))
+        return budgets.best_affordable(self.judge(self.outputs(data)), self._prune, size, limits)
+
+    def _within_tolerance(self, data: SelectionData, allowed_loss: float) -> Selection:
+        """Select on one part of the rows, and test each size on the other."""
+        if not _can_test(data):
+            raise EnspruneError("tolerance needs rows with targets that no member has seen.")
+        options, rng = self.options, stream(self.options.random_state, "tolerance")
+        fitting, testing = data.split(self._test_fraction, rng)
+
+        def predict(selection: Selection) -> Array:
+            return predict_selection(fitting, selection, options.fusion, testing)
+
+        full = testing.pool.predict(testing.dataset.X) if data.source else predict(data.full_pool)
+        test = tolerance.LossTest(testing, full, self.objective, options.confidence, rng)
+        sizes = tolerance.falling_sizes(self.info.size, coarse=fits_trees(self.method))
+        passed, record = test.smallest_within(allowed_loss, sizes, self.by_size(fitting), predict)
+        if passed is None and record["tested"]:
+            if options.tolerance is None:
+                note = f"{tolerance.why_unmet(record)} The method's own size is used."
+                return self.select(data, None).noting(note=note)
+            tolerance.warn_unmet(record)
+        return (passed or data.full_pool).noting(tolerance=record)
+
+
+def _can_test(data: SelectionData) -> bool:
+    return data.info.labelled and not data.in_sample and not data.info.masked
