@@ -6,7 +6,7 @@ import sys
 import typer
 
 from . import ablate, compare, diversity, plugins, predict, prune, reproduce, run
-from .console import mistakes_reported
+from .console import errors_reported
 
 app = typer.Typer(
     help="Find the handful of models that does the job of hundreds.",
@@ -29,5 +29,5 @@ app.add_typer(plugins.app, name="plugins")
 def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # Labels must survive any locale.
         sys.stdout.reconfigure(encoding="utf-8")
-    with mistakes_reported():
+    with errors_reported():
         app(arguments, prog_name="ensprune")

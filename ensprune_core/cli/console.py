@@ -2,10 +2,13 @@
 
 import contextlib
 import json
+import os
 import sys
 import warnings
 from collections.abc import Iterator
 from typing import Any
+
+TRACEBACK = "ENSPRUNE_TRACEBACK"
 
 
 def notice(message: str) -> None:
@@ -25,8 +28,8 @@ def print_table(frame: Any) -> None:
 
 
 @contextlib.contextmanager
-def mistakes_reported() -> Iterator[None]:
-    """A user's mistake exits with 2 and no traceback, and each warning is one line, once."""
+def errors_reported() -> Iterator[None]:
+    """Bad input exits with 2 and a bug with 1, without a traceback. A warning is one line, once."""
     shown: set[str] = set()
 
     def show(message: Warning | str, *_: Any, **__: Any) -> None:
@@ -38,12 +41,26 @@ def mistakes_reported() -> Iterator[None]:
         warnings.showwarning = show
         try:
             yield
-        except (ValueError, OSError) as error:  # scikit-learn refuses bad data with a ValueError.
-            notice(f"Error: {error}")
-            sys.exit(2)
-        except MemoryError:
-            notice("Error: The memory ran out. Use fewer rows or a smaller pool.")
-            sys.exit(2)
+        except Exception as error:
+            if os.environ.get(TRACEBACK):
+                raise
+            status, message = _explained(error)
+            notice(message)
+            sys.exit(status)
+
+
+def _explained(error: Exception) -> tuple[int, str]:
+    from ..values import EnspruneError, PluginError
+
+    if isinstance(error, MemoryError):
+        return 2, "Error: Out of memory. Use fewer rows or a smaller pool."
+    broke_contract = isinstance(error, PluginError) and error.rule != PluginError.rule
+    if isinstance(error, EnspruneError) and not broke_contract:
+        return 2, f"Error: {error}"
+    return 1, (
+        f"Error: {type(error).__name__}: {error}\nThis is a bug in ensprune or a plugin, not in "
+        f"your input. For the traceback, run again with {TRACEBACK}=1 in the environment."
+    )
 
 
 @contextlib.contextmanager

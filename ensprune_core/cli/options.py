@@ -1,5 +1,6 @@
 """The options that several commands share."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -75,11 +76,12 @@ def size_of(text: str | None) -> int | float | None:
     if text is None or text.lower() in ("own", "none"):
         return None
     try:
-        return int(text) if text.lstrip("+-").isdecimal() else float(text)
+        return int(text) if re.fullmatch(r"[-+]?\d+", text) else float(text)
     except ValueError:
-        raise ValueError(
-            f"--size takes a count such as 16 or a share such as 0.1, not {text!r}."
-        ) from None
+        from ..values import EnspruneError
+
+        message = f"--size takes a count such as 16 or a fraction such as 0.1, got {text!r}."
+        raise EnspruneError(message) from None
 
 
 def costs_of(text: str | None) -> str | list[str] | None:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import jinja2
 
+from ..io.files import check_writable
 from ..registry import entries
 from ..registry.catalogue import canonical
 from ..values import EnspruneError
@@ -33,6 +34,7 @@ def write_package(name: str, kind: str, parent: Path) -> Path:
         raise EnspruneError(
             f"A {kind} or a Python module is already named '{name}'. Take another name."
         )
+    check_writable(folder)
     words = {
         "name": name,
         "kind": kind,

@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import SHARED, needs_data, random_labels, same, table, write_table
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import BaggingClassifier, RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
 
-from ensprune_core import load
+from ensprune_core import Pruner, load, register
+from ensprune_core.cli import main
 
 SMALL = ("--pool", "random-forest(size=12)")
 
@@ -215,3 +217,45 @@ def test_a_public_data_set_end_to_end(cli):
         result["data"]["rows"] == 6435
         and result["test"]["pruned"] > result["test"]["best_single"] + 0.03
     )
+
+
+class Faulty(Pruner):
+    def select(self, outputs, size, judge, rng):
+        return np.zeros(2) + np.zeros(3) if size == 2 else "no selection"
+
+
+@pytest.mark.parametrize(("size", "cause"), [(2, "ValueError: operands"), (3, "'faulty' returned")])
+def test_a_bug_exits_with_1_and_says_how_to_get_the_traceback(cli, monkeypatch, size, cause):
+    register("faulty", Faulty)
+    write_table("data.csv")
+    arguments = ["prune", "data.csv", *SMALL, "--method", "faulty", "--size", str(size)]
+    printed = cli(*arguments, status=1).err
+    assert cause in printed and "ENSPRUNE_TRACEBACK=1" in printed and "Traceback" not in printed
+    monkeypatch.setenv("ENSPRUNE_TRACEBACK", "1")
+    with pytest.raises(ValueError, match=cause.split()[-1]):
+        main(arguments)
+
+
+def test_rows_that_a_model_rejects_are_the_users_mistake(cli, tmp_path):
+    X, y, _, _ = table()
+    model = BaggingClassifier(LogisticRegression(), 3).fit(X, y)
+    (tmp_path / "model.pkl").write_bytes(pickle.dumps(model))
+    pd.DataFrame(np.where(X > 3, np.nan, X)).assign(label=y).to_csv("data.csv", index=False)
+    for command in (
+        ("predict", "model.pkl", "data.csv"),
+        ("prune", "data.csv", "--model=model.pkl"),
+    ):
+        assert "contains NaN" in cli(*command, "--trust", status=2).err
+
+
+def test_only_the_outermost_stage_shows_its_progress(cli):
+    write_table("data.csv")
+    printed = cli("prune", "data.csv", *SMALL, "--method", "divp(budget=5)", "--tolerance", 0.9).err
+    assert "Testing sizes" in printed and "Searching" not in printed and "\nTesting..." in printed
+
+
+@pytest.mark.parametrize("fusion", ["stacking", "pairwise-fusion-matrix"])
+def test_a_fusion_rule_that_learns_is_tested_beside_the_baselines(cli, fusion):
+    write_table("data.csv")
+    printed = cli("prune", "data.csv", *SMALL, "--fusion", fusion, "--size", 5, "--json").out
+    assert min(json.loads(printed)["test"].values()) > 0.4
