@@ -43,6 +43,7 @@ class Component(abc.ABC):
     reference: ClassVar[str] = ""
     reading: ClassVar[str] = ""
     cost: ClassVar[str] = ""
+    revision: ClassVar[int] = 1
 
     def declines(self, info: PoolInfo) -> str | None:
         """Why this component cannot run on such a pool, or None if it can."""

@@ -1,6 +1,5 @@
 """The variants of a method that differ in one stage."""
 
-import contextlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -8,7 +7,7 @@ from ..interfaces import Component, Method
 from ..registry import components, resolve
 from ..registry.parsing import parse
 from ..registry.resolving import with_arguments
-from ..values import EnspruneError
+from ..values import EnspruneError, warn
 from ..values.errors import suggest
 
 
@@ -54,6 +53,7 @@ def _varied(method: Method, stage: str) -> Iterator[Method]:
             kind for kind in components(current.kind) if kind != str(current).partition("(")[0]
         ]
     for option in options:
-        # One that has no default form, or is not of the subclass that the stage takes, is no swap.
-        with contextlib.suppress(EnspruneError):
+        try:
             yield with_arguments(method, {name: option})
+        except EnspruneError as error:  # It lacks a default, or is not of the stage's subclass.
+            warn(f"Skipped the {name} '{option}'. {error}")

@@ -13,7 +13,9 @@ import numpy as np
 import pandas as pd
 
 from ..interfaces import Component
+from ..interfaces.component import NAMES
 from ..io.tables import Table
+from ..registry import entries
 from ..registry.catalogue import is_built_in
 
 
@@ -26,6 +28,19 @@ def data_hash(table: Table) -> str:
     return digest(
         table.task, list(table.X.columns), hashlib.sha256(np.asarray(rows).tobytes()).hexdigest()
     )
+
+
+def revisions(*used: Any) -> dict[str, int]:
+    """The revision of each of these components and those nested in them, by `kind:name`."""
+    parts = (part for top in used if isinstance(top, Component) for part in top.parts())
+    return {f"{p.kind}:{NAMES[type(p)]}": p.revision for p in parts if type(p) in NAMES}
+
+
+def is_current(stored: dict[str, int], *declared: Any) -> bool:
+    """Whether a cell was made by today's revisions. Cells from 0.1.0 store none, and all were 1."""
+    today = {f"{entry.kind}:{entry.name}": entry.cls.revision for entry in entries()}
+    made_with = dict.fromkeys(revisions(*declared), 1) | stored
+    return all(today.get(name, revision) == revision for name, revision in made_with.items())
 
 
 def fingerprint(thing: Any) -> Any:

@@ -20,15 +20,16 @@ from ..registry import register, resolve
 from ..selection.applying import reads_probabilities
 from ..selection.options import Options
 from ..selection.selector import Selector, fits_trees
-from ..values import Array, split_rows
+from ..values import Array, EnspruneWarning, split_rows
 from ..values.randomness import stream
 from .design import BASELINES, OWN_SIZE, Design
-from .fingerprints import digest
+from .fingerprints import digest, revisions
 
 Result = dict[str, Any]
 _BASELINE_METHODS = dict(
     zip(BASELINES, ("early-stopping", "early-stopping", "random", "best-single"), strict=True)
 )
+_SIZED_AS_FIRST = ("first-k", "random-k")
 
 
 @attrs.frozen
@@ -82,6 +83,15 @@ class Fold:
             for label in dict.fromkeys([*d.methods, *BASELINES])
         ]
 
+    def method(self, cell: Cell) -> Method:
+        return self.design.methods.get(cell.label) or resolve(_BASELINE_METHODS[cell.label], Method)
+
+    def components(self, cell: Cell) -> list[Any]:
+        """All that the design names of what decides a cell's result."""
+        d, first = self.design, next(iter(self.design.methods.values()))
+        sets_size = first if cell.size is None and cell.label in _SIZED_AS_FIRST else None
+        return [self.method(cell), sets_size, d.pools[self.pool], d.fusion, d.objective]
+
     def place(self, cell: Cell) -> Result:
         """The columns that say which cell a result belongs to."""
         return {
@@ -129,11 +139,11 @@ class TrainedFold:
         split = TrainTestSplit.with_test_rows(data, self.test)
         self.split = attrs.evolve(split, metric=metric or None, baseline_fusion=design.fusion)
 
-    def run(self, method: Method | str, size: int | float | None) -> Result:
+    def run(self, cell: Cell, size: int | float | None) -> Result:
         """Run one cell. A method that fits trees gets the training rows too."""
         design, info, split = self.fold.design, self.pool.info, self.split
         options = Options(
-            method=method,
+            method=self.fold.method(cell),
             size=size,
             fusion=design.fusion,
             objective=design.objective,
@@ -155,6 +165,9 @@ class TrainedFold:
             "first_k": split.score_first(len(selection)),
             "seconds": seconds,
             "error": None,
+            "revisions": revisions(
+                *self.fold.components(cell), *selector.components, self.pool.adapter, split.metric
+            ),
         }
 
 
@@ -171,14 +184,18 @@ def run_fold(
         register(name, cls)
     results = dict(known)
     # One thread, so that sums come out the same on any machine and with any number of workers.
-    with threadpool_limits(1), warnings.catch_warnings():
-        # scikit-learn installs every filter anew for each member that it fits, so keep just one.
+    with threadpool_limits(1), warnings.catch_warnings(record=True) as caught:
+        # scikit-learn installs every filter anew for each member that it fits, so keep just two.
         warnings.resetwarnings()
         warnings.simplefilter("ignore")
+        warnings.simplefilter("always", EnspruneWarning)
         for key, result in _cells(fold, results):
-            results[key] = result
+            # They travel with the cell, since a worker's warnings would never reach the user.
+            ours = {str(w.message) for w in caught if issubclass(w.category, EnspruneWarning)}
+            results[key] = result | {"warnings": sorted(ours)}
+            caught.clear()
             if keep is not None:
-                keep(key, result)
+                keep(key, results[key])
     return {key: result for key, result in results.items() if key not in known}
 
 
@@ -193,13 +210,11 @@ def _cells(fold: Fold, results: dict[str, Result]) -> Iterator[tuple[str, Result
     n_members = trained.pool.info.size
     for cell in pending:
         size = 1.0 if cell.label == "full" else cell.size
-        if size is None and cell.label in ("first-k", "random-k"):
+        if size is None and cell.label in _SIZED_AS_FIRST:
             first = next(other for other in cells if other.size is None)
             size = results[first.key]["size"] or math.ceil(n_members / 5)
         try:
-            result = trained.run(
-                fold.design.methods.get(cell.label) or _BASELINE_METHODS[cell.label], size
-            )
+            result = trained.run(cell, size)
         except Exception as error:
             result = failed(error)
         yield cell.key, result

@@ -14,23 +14,10 @@ from ..registry.catalogue import RUN_TIME
 from ..values import EnspruneError, warn
 from ..values.progress import steps
 from .design import Design
-from .fingerprints import data_hash
+from .fingerprints import data_hash, is_current
 from .folder import Folder
 from .protocol import Fold, Result, failed, run_fold
 
-COLUMNS = [
-    "dataset",
-    "pool",
-    "repeat",
-    "fold",
-    "method",
-    "requested",
-    "size",
-    "score",
-    "first_k",
-    "seconds",
-    "error",
-]
 Work = list[tuple[Fold, dict[str, Result]]]
 
 
@@ -60,9 +47,7 @@ def run(
 ) -> Any:
     """The results, in the design's order whatever the order of their arrival."""
     if not isinstance(jobs, int) or jobs == 0:
-        raise EnspruneError(
-            f"jobs must be a number of processes, or -1 for all cores, not {jobs!r}."
-        )
+        raise EnspruneError(f"n_jobs must be a number of processes, or -1 for all, got {jobs!r}.")
     folds = folds_of(design, tables)
     results: dict[str, Result] = {}
     if folder is not None:
@@ -72,6 +57,7 @@ def run(
             for fold in folds
             for cell in fold.cells
             if (stored := folder.find(cell.key))
+            and is_current(stored[0].get("revisions", {}), *fold.components(cell))
         }
         results = {key: result for key, (result, _) in found.items()}
         if older := sum(differs for _, differs in found.values()):
@@ -90,7 +76,9 @@ def run(
             results |= new
             advance()
     rows = [fold.place(cell) | results[cell.key] for fold in folds for cell in fold.cells]
-    frame = pd.DataFrame(rows, columns=COLUMNS)
+    for message in dict.fromkeys(text for row in rows for text in row.get("warnings", ())):
+        warn(message)
+    frame = pd.DataFrame(rows).drop(columns=["revisions", "warnings"], errors="ignore")
     return frame.astype({"size": "Int64", "score": float, "first_k": float, "seconds": float})
 
 

@@ -5,7 +5,11 @@ import numpy as np
 
 from ensprune_core import Judge, Method, PoolInfo, PoolOutputs, Pruner, Selection, resolve
 
+from ..refiners.distil import Distil
 from .common import ANY_POOL
+from .omp import Omp
+from .reduce_error import ReduceError
+from .smooth import SmoothGreedy
 
 
 @attrs.define(kw_only=True)
@@ -22,6 +26,8 @@ class Auto(Pruner):
     needs_targets = False
     default_tolerance = 0.005
     cost = "that of its choice"
+    # Its results change with those of any method that it may choose.
+    revision = 1 + sum(cls.revision - 1 for cls in (Distil, Omp, ReduceError, SmoothGreedy))
 
     refit: bool = True
 

@@ -11,7 +11,7 @@ import pytest
 from helpers import ROOT, answer, same
 from sklearn.base import clone
 
-from ensprune_core import compare, load, save
+from ensprune_core import compare, components, load, save
 
 STORED = ROOT / "tests" / "stored" / "v1"
 
@@ -61,3 +61,12 @@ def test_a_stored_study_resumes_without_running_anything(tmp_path, monkeypatch):
         results["score"].to_numpy(),
         pd.read_csv(STORED / "study" / "results.csv")["score"].to_numpy(),
     )
+
+
+@pytest.mark.filterwarnings("ignore:.*other package versions")
+def test_a_stored_study_is_not_resumed_with_stale_scores(tmp_path, monkeypatch):
+    monkeypatch.setattr(components("colouring")["dsatur"], "revision", 2)
+    folder = shutil.copytree(STORED / "study", tmp_path / "study")
+    compare(STORED / "data.csv", "divp(budget=5)", pools="bagging(size=4)", folds=2, out=folder)
+    rerun = ["revisions" in path.read_text() for path in (folder / "cells").iterdir()]
+    assert (len(rerun), sum(rerun)) == (10, 6)  # DivP, and the two baselines that take its size.

@@ -14,11 +14,13 @@ from scipy import stats
 from ensprune_core import (
     Colouring,
     EnspruneError,
+    EnspruneWarning,
     Pruner,
     Selection,
     ablate,
     compare,
     register,
+    resolve,
     run_study,
     summarise,
 )
@@ -293,3 +295,60 @@ def test_both_papers_on_real_pools(data, cli, no_report):
     assert {"divp", "agob", "pobe", "drep", "gasen", "kappa-pruning"} < set(
         results["method"]
     ) and results["score"].notna().all()
+
+
+def rerun_cells(folder, run):
+    """How many stored cells `run` writes anew."""
+    before = {path: path.stat().st_ino for path in (folder / "cells").iterdir()}
+    held = [path.open() for path in before]  # So that no new file can take an old one's inode.
+    run()
+    assert set(before) == set((folder / "cells").iterdir())
+    changed = sum(path.stat().st_ino != inode for path, inode in before.items())
+    for file in held:
+        file.close()
+    return changed
+
+
+@pytest.mark.parametrize(
+    ("component", "cells_a_fold"),
+    [
+        ("pruner:epic", 0),
+        ("colouring:dsatur", 1),
+        ("refiner:distil", 1),
+        ("pruner:random", 1),
+        ("fusion:average", 6),
+        ("adapter:sklearn-forest", 6),
+        ("pool:random-forest", 6),
+    ],
+)
+def test_a_new_revision_reruns_just_the_cells_that_used_the_component(
+    component, cells_a_fold, data, tmp_path, monkeypatch, no_report
+):
+    def run():
+        compare(data[0], ["divp(budget=2)", "auto"], sizes=2, out=tmp_path / "study", **SET_UP)
+
+    run()
+    cls = type(resolve(component))
+    monkeypatch.setattr(cls, "revision", cls.revision + 1)
+    assert rerun_cells(tmp_path / "study", run) == 3 * cells_a_fold
+    assert rerun_cells(tmp_path / "study", run) == 0
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_warning_in_a_cell_reaches_the_caller_once(data, jobs):
+    with pytest.warns(EnspruneWarning, match="size is 50") as caught:
+        compare(data[0], "top-k", sizes=50, jobs=jobs, **SET_UP)
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+def test_an_ablation_names_a_component_that_it_skips(data):
+    @attrs.define(kw_only=True)
+    class Needy(Colouring):
+        colours: int
+
+        def colour(self, adjacent, rng):
+            return np.arange(len(adjacent))
+
+    register("needy", Needy)
+    with pytest.warns(EnspruneWarning, match="Skipped the colouring 'needy'"):
+        ablate(data[0], "divp(budget=1)", "colouring", **SET_UP)
