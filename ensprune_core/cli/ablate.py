@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from . import options as o
-from .studies import run_and_print
+from .studies import run_and_print, study_arguments
 
 
 def ablate(
@@ -35,27 +35,7 @@ def ablate(
     scheduler: o.Scheduler = None,
 ) -> None:
     """Swap one stage of a method at a time."""
+    arguments = study_arguments(locals())
     from ..study import studies
 
-    run_and_print(
-        lambda: studies.ablate(
-            data,
-            method,
-            vary,
-            pools=pools or None,
-            sizes=list(map(o.size_of, sizes or [])),
-            folds=folds,
-            repeats=repeats,
-            fusion=fusion,
-            objective=objective,
-            metric=metric,
-            target=target,
-            drop=drop or [],
-            task=task,
-            max_rows=max_rows,
-            seed=seed,
-            out=out,
-            jobs=jobs,
-            scheduler=scheduler,
-        )
-    )
+    run_and_print(lambda: studies.ablate(**arguments))

@@ -48,7 +48,9 @@ Fusion = Annotated[
 Objective = Annotated[
     str | None, Option(metavar="S", help="The loss to select by, or a scikit-learn scorer's name.")
 ]
-Seed = Annotated[int, Option(metavar="N", help="The seed of every random choice.")]
+Seed = Annotated[
+    int, Option("--seed", "--random-state", metavar="N", help="Seed for all random choices.")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Sizes = Annotated[
     list[str] | None,
@@ -68,7 +70,9 @@ MaxRows = Annotated[
 Folder = Annotated[
     Path, Option(metavar="DIR", help="The study's folder. Running again resumes it.")
 ]
-Jobs = Annotated[int, Option(metavar="N", help="Processes to use; -1 for all cores.")]
+Jobs = Annotated[
+    int, Option("--jobs", "--n-jobs", metavar="N", help="Number of processes; -1 for all cores.")
+]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
 
 

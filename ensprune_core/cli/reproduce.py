@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from . import options as o
 from .console import print_json, print_table, progress
-from .studies import run_and_print
+from .studies import run_and_print, study_arguments
 
 app = typer.Typer(help="Run the experiments of the two founding papers.", no_args_is_help=True)
 
@@ -30,22 +30,10 @@ def divp(
     scheduler: o.Scheduler = None,
 ) -> None:
     """DivP against AGOB, POBE, DREP, GASEN and kappa pruning, on bagged perceptrons."""
-    from ..study.divp_paper import POOL_SIZES, reproduce
+    arguments = study_arguments(locals())
+    from ..study.divp_paper import reproduce
 
-    run_and_print(
-        lambda: reproduce(
-            data,
-            pool_sizes or POOL_SIZES,
-            out=out,
-            repeats=repeats,
-            target=target,
-            drop=drop or [],
-            max_rows=max_rows,
-            seed=seed,
-            jobs=jobs,
-            scheduler=scheduler,
-        )
-    )
+    run_and_print(lambda: reproduce(**arguments))
 
 
 @app.command()

@@ -6,6 +6,13 @@ from typing import Any
 import typer
 
 from .console import notice, print_table, progress
+from .options import size_of
+
+
+def study_arguments(flags: dict[str, Any]) -> dict[str, Any]:
+    """A command's flags as the arguments of the same names. Flags not given keep their defaults."""
+    given = {name: value for name, value in flags.items() if value not in (None, [])}
+    return given | ({"sizes": list(map(size_of, given["sizes"]))} if "sizes" in given else {})
 
 
 def run_and_print(study: Callable[[], Any]) -> None:

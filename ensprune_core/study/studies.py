@@ -3,31 +3,47 @@
 import glob
 import inspect
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias, TypeVar
 
+import attrs
+import pandas as pd
+
+from ..interfaces import FusionRule, Method, PoolBuilder
 from ..io.files import StrPath, read_bytes
+from ..io.tables import Table
+from ..selection.options import ObjectiveLike
 from ..values import EnspruneError
 from ..values.errors import suggest
+from ..values.hints import ArrayLike, Features, Model
+from ..values.randomness import RandomState
 from .ablation import variants
 from .design import Design, listed, sampled, tables_of
 from .findings import write_findings
 from .folder import Folder
 from .runner import run
 
+T = TypeVar("T")
+OneOrMany: TypeAlias = T | Sequence[T]
+DataSets: TypeAlias = (
+    OneOrMany[StrPath | Table] | Mapping[str, StrPath | Table | tuple[Features, ArrayLike]]
+)
+PoolLike: TypeAlias = str | PoolBuilder | Model
+_TWINS = {"seed": "random_state", "jobs": "n_jobs"}
+
 
 def compare(
-    data: Any,
-    methods: Any,
+    data: DataSets,
+    methods: OneOrMany[str | Method] | Mapping[str, str | Method],
     *,
-    pools: Any = None,
-    sizes: Any = None,
+    pools: OneOrMany[PoolLike] | Mapping[str, PoolLike] | None = None,
+    sizes: OneOrMany[int | float | None] = None,
     folds: int = 6,
     repeats: int = 1,
     seed: int = 0,
-    fusion: Any = None,
-    objective: Any = None,
+    fusion: str | FusionRule | None = None,
+    objective: ObjectiveLike = None,
     metric: str | None = None,
     target: str | None = None,
     drop: Sequence[str] = (),
@@ -37,37 +53,15 @@ def compare(
     jobs: int = 1,
     scheduler: str | None = None,
     reference: str | None = None,
-) -> Any:
-    """Run methods side by side on the same folds, pools and outputs. Returns one row a cell.
-
-    Args:
-        data: File paths, or a dictionary of names to paths or to `(X, y)`.
-        methods: Name strings or components, or a dictionary of labels to those. The baselines
-            `full`, `first-k`, `random-k` and `best-single` are added.
-        pools: Pool builders, their names or unfitted ensembles. By default a random forest.
-        sizes: Counts, shares, or None for each method's own rule.
-        folds: One is for testing, the next third of them for selection, the rest for training.
-        metric: A scikit-learn scorer's name. By default accuracy, or R squared.
-        target, drop, task: As for `read_table`.
-        max_rows: A larger data set is cut to a stratified sample.
-        out: A folder for results, tables and a report. Running again resumes it.
-        jobs: Processes on this machine; -1 for all cores.
-        scheduler: The address of a Dask cluster to run on instead.
-        reference: The label of the method that the report compares the others with.
-    """
-    design = Design(
-        methods=methods,
-        pools=pools,
-        sizes=sizes,
-        folds=folds,
-        repeats=repeats,
-        seed=seed,
-        fusion=fusion,
-        objective=objective,
-        metric=metric,
-    )
+    random_state: RandomState = None,
+    n_jobs: int | None = None,
+) -> pd.DataFrame:
+    """Run."""
+    seed, jobs = _either("seed", seed, random_state), _either("jobs", jobs, n_jobs)
+    arguments = locals()
+    design = Design(**{name: arguments[name] for name in attrs.fields_dict(Design)})
     if max_rows is not None and max_rows < 2 * folds:
-        raise EnspruneError(f"max_rows must be at least twice the folds, not {max_rows}.")
+        raise EnspruneError(f"max_rows must be at least twice the folds, got {max_rows}.")
     tables = [
         sampled(table, max_rows, design.seed) for table in tables_of(data, target, drop, task)
     ]
@@ -83,7 +77,19 @@ def compare(
     return results
 
 
-def ablate(data: Any, method: Any = "divp", vary: str | Sequence[str] = (), **options: Any) -> Any:
+def _either(name: str, value: int, twin: Any) -> Any:
+    """The value of an argument that also goes by scikit-learn's name for it."""
+    if twin is not None and value not in (
+        twin,
+        inspect.signature(compare).parameters[name].default,
+    ):
+        raise EnspruneError(f"{name} and {_TWINS[name]} are the same argument. Pass only one.")
+    return value if twin is None else twin
+
+
+def ablate(
+    data: DataSets, method: str | Method = "divp", vary: OneOrMany[str] = (), **options: Any
+) -> pd.DataFrame:
     """Swap one stage of a method at a time. The options and the result are those of `compare`.
 
     A stage such as `colouring` takes every registered component of its kind. A list such as
@@ -93,7 +99,7 @@ def ablate(data: Any, method: Any = "divp", vary: str | Sequence[str] = (), **op
     return compare(data, methods, reference=next(iter(methods)), **options)
 
 
-def run_study(path: StrPath, **overrides: Any) -> Any:
+def run_study(path: StrPath, **overrides: Any) -> pd.DataFrame:
     """Run a TOML file of `compare`'s arguments or, with `vary`, `ablate`'s.
 
     Its paths are relative to the file, and may hold wildcards. `out` defaults to the file's
@@ -116,6 +122,9 @@ def run_study(path: StrPath, **overrides: Any) -> Any:
         file for pattern in listed(options["data"]) for file in _files(path.parent, str(pattern))
     ]
     options["out"] = path.parent / str(options.get("out", path.stem))
+    for twins in _TWINS.items():
+        if overrides.keys() & twins:
+            options = {key: value for key, value in options.items() if key not in twins}
     return study(**options | overrides)
 
 

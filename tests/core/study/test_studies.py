@@ -352,3 +352,24 @@ def test_an_ablation_names_a_component_that_it_skips(data):
     register("needy", Needy)
     with pytest.warns(EnspruneWarning, match="Skipped the colouring 'needy'"):
         ablate(data[0], "divp(budget=1)", "colouring", **SET_UP)
+
+
+def test_scikit_learns_names_for_the_seed_and_the_jobs(data, cli, tmp_path, no_report):
+    def scores(**options):
+        return compare(data[0], "random", **SET_UP, **options)["score"].tolist()
+
+    assert scores(random_state=3, n_jobs=1) == scores(seed=3) != scores()
+    with pytest.raises(EnspruneError, match="same argument"):
+        scores(seed=1, random_state=2)
+    (tmp_path / "plan.toml").write_text(
+        'data = "set0.csv"\nmethods = "random"\npools = "random-forest(size=8)"\nfolds = 3\n'
+        "random_state = 3\nn_jobs = 0"
+    )
+    assert "n_jobs must be" in cli("run", "plan.toml", status=2).err
+    cli("run", "plan.toml", "--n-jobs", 1)
+    flags = ("--pool", SET_UP["pools"], "--folds", 3, "--random-state", 3, "--out", "flags")
+    cli("compare", data[0], "--method", "random", *flags)
+    for folder in ("plan", "flags"):
+        assert pd.read_csv(f"{folder}/results.csv")["score"].tolist() == pytest.approx(
+            scores(seed=3)
+        )
