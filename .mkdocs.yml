@@ -8,6 +8,20 @@ exclude_docs: examples/
 validation:
   omitted_files: warn
   anchors: warn
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_style: numpy
+            docstring_section_style: list
+            filters: ["!^_"]
+            members_order: source
+            separate_signature: true
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
 nav:
   - Start: index.md
   - Guides:
@@ -22,8 +36,12 @@ nav:
       - Name strings: names.md
       - Command line: cli.md
       - Files and limits: files.md
-      - API: api.md
       - Architecture: architecture.md
+  - API:
+      - Pruning: api/pruning.md
+      - Files and errors: api/files.md
+      - Studies and plots: api/studies.md
+      - Plugins: api/plugins.md
   - Measured:
       - What pruning gains: results.md
       - The two papers: papers.md

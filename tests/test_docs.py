@@ -1,14 +1,18 @@
 """Every example runs, and the generated pages are current."""
 
+import doctest
+import inspect
 import re
 import shlex
 import sys
 import types
 
 import pytest
-from generated import PAGES
+from generated import MODULES, PAGES, is_method, members
 from helpers import ROOT, table, write_table
 from sklearn.ensemble import RandomForestClassifier
+
+from ensprune_core import prune
 
 BLOCK = re.compile(r"^```(python|sh|toml)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 WITH_EXAMPLES = [
@@ -45,3 +49,69 @@ def test_the_examples_run(page, cli, tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", PAGES)
 def test_a_generated_page_is_current(page):
     assert (ROOT / page).read_text(encoding="utf-8") == PAGES[page](), "run tests/generated.py"
+
+
+PUBLIC = {
+    f"{module.__name__}.{name}": getattr(module, name)
+    for module in MODULES.values()
+    for name in module.__all__
+}
+
+
+def public_callables():
+    """Each public function, class and method of ours, with its full name."""
+    for name, thing in PUBLIC.items():
+        if inspect.isfunction(thing) or inspect.isclass(thing):
+            yield name, thing
+        if inspect.isclass(thing):
+            yield from ((f"{name}.{key}", v) for key, v in members(thing) if is_method(v))
+
+
+@pytest.mark.parametrize("thing", [pytest.param(v, id=name) for name, v in public_callables()])
+def test_a_docstring_gives_each_parameter_with_its_type_and_default(thing):
+    text = inspect.cleandoc(thing.__doc__)
+    plain = inspect.isclass(thing) and issubclass(thing, Exception)
+    signature = inspect.Signature() if plain else inspect.signature(thing)
+    for parameter in signature.parameters.values():
+        if parameter.name != "self":
+            line = re.search(rf"^\**{parameter.name} : (.+)\n    \S", text, re.MULTILINE)
+            assert line, parameter.name
+            optional = parameter.default is not parameter.empty
+            assert bool(re.search("default=|optional", line[1])) == optional, parameter.name
+    if not inspect.isclass(thing) and signature.return_annotation is not None:
+        assert re.search(r"^(Returns|Yields)\n-+$", text, re.MULTILINE)
+
+
+EXAMPLES = [name for name, thing in PUBLIC.items() if ">>> from ensprune" in (thing.__doc__ or "")]
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_a_docstrings_example_runs(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    example = doctest.DocTestParser().get_doctest(PUBLIC[name].__doc__, {}, name, None, 0)
+    failed, attempted = doctest.DocTestRunner().run(example)
+    assert attempted and not failed
+
+
+def test_the_api_pages_list_every_public_name():
+    text = "".join(page.read_text(encoding="utf-8") for page in (ROOT / "docs" / "api").iterdir())
+    assert sorted(re.findall(r"(?m)^::: (\S+)", text)) == sorted(PUBLIC)
+
+
+def test_the_architecture_page_traces_a_call_of_prune_truly():
+    X, y, _, _ = table()
+    forest, visited = RandomForestClassifier(20).fit(X, y), []
+
+    def trace(frame, event, _):
+        layer = r"ensprune_core\.((?:models|data|selection|estimators)\.\w+)"
+        if event == "call" and (found := re.fullmatch(layer, frame.f_globals.get("__name__", ""))):
+            visited.append(found[1].replace(".", "/") + ".py")
+
+    sys.setprofile(trace)
+    try:
+        prune(forest, X, size=16)
+    finally:
+        sys.setprofile(None)
+    page = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
+    steps = re.findall(r"(?m)^\| \d \| `(\S+)` \|", page)
+    assert sorted(set(visited)) == sorted(steps) and len(steps) <= 8

@@ -65,7 +65,7 @@ def _explained(error: Exception) -> tuple[int, str]:
 
 @contextlib.contextmanager
 def progress() -> Iterator[None]:
-    """A bar with the time left on a terminal. Elsewhere, a line a stage and a few for long ones."""
+    """A bar with the time left on a terminal. Elsewhere, a line per stage, more for long ones."""
     from rich.console import Console
     from rich.progress import Progress
 

@@ -23,9 +23,7 @@ def diversity(
     from ..evaluation.diversity import diversity_summary, unseen_outputs
     from .inputs import read_inputs
 
-    inputs = read_inputs(
-        data, target, drop or [], task, header, pool, model, predictions, trust, seed
-    )
+    inputs = read_inputs(locals())
     with progress():
         found = diversity_summary(unseen_outputs(inputs.pool, inputs.dataset, seed))
     if json:

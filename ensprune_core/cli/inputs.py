@@ -39,18 +39,11 @@ class Inputs:
         return Dataset(table.X, table.y)
 
 
-def read_inputs(
-    data: str | None,
-    target: str | None,
-    drop: list[str],
-    task: str | None,
-    header: bool | None,
-    pool: str | None,
-    model: Path | None,
-    predictions: Path | None,
-    trust: bool,
-    seed: int,
-) -> Inputs:
+def read_inputs(flags: dict[str, Any]) -> Inputs:
+    """Read what the flags that `prune` and `diversity` share point to."""
+    data, target, task, header = (flags[name] for name in ("data", "target", "task", "header"))
+    pool, model, predictions = (flags[name] for name in ("pool", "model", "predictions"))
+    drop = flags["drop"] or []
     if sum(source is not None for source in (pool, model, predictions)) > 1:
         raise EnspruneError("Give only one of --pool, --model and --predictions.")
     if predictions is not None:
@@ -60,7 +53,7 @@ def read_inputs(
             raise EnspruneError(
                 "--model needs DATA: rows with targets that the model has not seen."
             )
-        fitted = load_pool(model, trust)
+        fitted = load_pool(model, flags["trust"])
         table = table_for(fitted, name_of(data), read_source(data, header), target, drop)
         inputs = Inputs(table.name, table.summary, fitted, table)
     else:
@@ -68,7 +61,7 @@ def read_inputs(
             ("digits", bundled()) if data is None else (name_of(data), read_source(data, header))
         )
         table = table_of(name, source, target, drop, task)
-        inputs = Inputs(name, table.summary, trainer_for(pool, table, seed), table)
+        inputs = Inputs(name, table.summary, trainer_for(pool, table, flags["seed"]), table)
     announce(inputs.name, inputs.summary)
     return inputs
 

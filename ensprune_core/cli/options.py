@@ -14,16 +14,14 @@ Data = Annotated[
 ]
 DataSets = Annotated[list[str], Argument(help="Data files or openml:NAME.", show_default=False)]
 Target = Annotated[str | None, Option(metavar="COL", help="The target's name or position.")]
-Drop = Annotated[list[str] | None, Option(metavar="COL", help="Leave a column out. Repeatable.")]
+Drop = Annotated[list[str] | None, Option(metavar="COL", help="A column to leave out. Repeatable.")]
 Task = Annotated[
     str | None,
-    Option(metavar="TASK", help="classification or regression. By default the target tells."),
+    Option(metavar="TASK", help="classification or regression. Detected by default."),
 ]
 Header = Annotated[
     bool | None,
-    Option(
-        help="Whether the first row holds names. By default the cells tell.", show_default=False
-    ),
+    Option(help="Whether the first row holds names. Detected by default.", show_default=False),
 ]
 Pool = Annotated[
     str | None, Option(metavar="S", help="The pool to train. By default random-forest.")
@@ -54,10 +52,12 @@ Seed = Annotated[
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Sizes = Annotated[
     list[str] | None,
-    Option("--size", metavar="K", help="A count, a share such as 0.1, or 'own'. Repeatable."),
+    Option("--size", metavar="K", help="A count, a fraction such as 0.1, or 'own'. Repeatable."),
 ]
-Folds = Annotated[int, Option(metavar="N", help="Of six, three train, two select and one tests.")]
-Repeats = Annotated[int, Option(metavar="N", help="How often to deal the folds anew.")]
+Folds = Annotated[
+    int, Option(metavar="N", help="Number of folds. Of 6, 3 train, 2 select, 1 tests.")
+]
+Repeats = Annotated[int, Option(metavar="N", help="Number of repeats, each with new folds.")]
 Metric = Annotated[
     str | None,
     Option(

@@ -22,26 +22,28 @@ def prune(
     method: Annotated[str, Option(metavar="S", help="A pruner or a refiner.")] = "auto",
     size: Annotated[
         str | None,
-        Option(metavar="K", help="A count, or a share such as 0.1. By default the method decides."),
+        Option(
+            metavar="K", help="A count, or a fraction such as 0.1. By default the method decides."
+        ),
     ] = None,
-    max_nodes: Annotated[int | None, Option(metavar="N", help="A ceiling on tree nodes.")] = None,
+    max_nodes: Annotated[int | None, Option(metavar="N", help="Upper limit on tree nodes.")] = None,
     max_bytes: Annotated[
-        int | None, Option(metavar="N", help="A ceiling on the exported model's bytes.")
+        int | None, Option(metavar="N", help="Upper limit on the exported model's bytes.")
     ] = None,
     max_cost: Annotated[
-        float | None, Option(metavar="X", help="A ceiling on the members' summed costs.")
+        float | None, Option(metavar="X", help="Upper limit on the members' summed costs.")
     ] = None,
     costs: Annotated[
-        str | None, Option(metavar="LIST", help="One cost a member, with commas, or 'latency'.")
+        str | None, Option(metavar="LIST", help="One cost per member, with commas, or 'latency'.")
     ] = None,
     tolerance: Annotated[
         float | None, Option(metavar="X", help="Find the smallest model that loses at most this.")
     ] = None,
     confidence: Annotated[
-        float, Option(metavar="X", help="How sure the tolerance must be.")
+        float, Option(metavar="X", help="Confidence level of the tolerance test.")
     ] = 0.95,
     validation: Annotated[
-        str, Option(metavar="HOW", help="auto, oob, hold-out, or a share to hold out.")
+        str, Option(metavar="HOW", help="auto, oob, hold-out, or a fraction to hold out.")
     ] = "auto",
     fusion: o.Fusion = None,
     objective: o.Objective = None,
@@ -79,9 +81,7 @@ def prune(
     check_destinations(
         out, report, sources=[data, model, predictions, test], has_model=predictions is None
     )
-    inputs = read_inputs(
-        data, target, drop or [], task, header, pool, model, predictions, trust, seed
-    )
+    inputs = read_inputs(locals())
     with progress():
         dataset, held = inputs.dataset, inputs.test_rows(test, header)
         result = prune_and_test(inputs.pool, dataset, held, options, o.validation_of(validation))

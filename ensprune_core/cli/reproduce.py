@@ -40,7 +40,7 @@ def divp(
 def gatnar(
     data: Annotated[
         list[str] | None,
-        Argument(help="Data files, to ask his question of real pools too.", show_default=False),
+        Argument(help="Data files, to run the same test on real pools too.", show_default=False),
     ] = None,
     rows: Annotated[
         list[int] | None, Option(metavar="N", help="Repeatable. By default 10 and 100.")

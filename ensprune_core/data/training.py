@@ -40,9 +40,7 @@ class Trainer:
         if not isinstance(self.recipe, PoolBuilder):
             return
         if self.task not in self.recipe.tasks:
-            raise EnspruneError(
-                f"The pool '{self.recipe}' does not support {self.task}. Choose another."
-            )
+            raise EnspruneError(f"The pool '{self.recipe}' is not for {self.task}. Choose another.")
         if self.fit_params:
             raise EnspruneError(
                 f"The pool '{self.recipe}' takes no fit parameters, but got "
@@ -95,7 +93,7 @@ class Trainer:
                 for i, item in enumerate(recipe)
             ]
         if not hasattr(recipe, "fit"):
-            raise EnspruneError(f"The pool must be a name, an ensemble or a list, not {recipe!r}.")
+            raise EnspruneError(f"The pool must be a name, an ensemble or a list, got {recipe!r}.")
         model = clone(recipe)
         unseeded = [
             k for k, v in model.get_params().items() if k.endswith("random_state") and v is None

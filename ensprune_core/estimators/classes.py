@@ -81,8 +81,20 @@ class PrunedModel(BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Features, y: ArrayLike, **fit_params: Any) -> Self:
         """Train the pool, unless it is fitted, and prune it.
 
-        `sample_weight` counts in training and selection, and `groups` stay on one side of
-        every split. Other parameters go to the pool's `fit`.
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The input samples.
+        y : array-like of shape (n_samples,)
+            Target values.
+        **fit_params : dict
+            `sample_weight` counts in training and in selection, and `groups` stay on one side of
+            every split. Other parameters go to the pool's `fit`.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
         """
         options, recipe = Options(**Options.among(vars(self))), as_recipe(self.pool)
         X, y = self._validated(X, y)
@@ -103,12 +115,34 @@ class PrunedModel(BaseEstimator):  # type: ignore[misc]
         return self._adopt(build_model(data, selection, options.fusion).fitted_on(X))
 
     def export(self) -> Any:
-        """The pruned model as its library's own class, which loads without ensprune."""
+        """Return the pruned model as an instance of its library's own class.
+
+        Returns
+        -------
+        object
+            A copy that predicts, pickles and loads without ensprune.
+
+        Raises
+        ------
+        NoNativeFormError
+            If the library cannot express the model's weights or fusion rule.
+        """
         check_is_fitted(self)
         return self._ensemble.export()
 
     def to_onnx(self, X: Features) -> "onnx.ModelProto":
-        """The pruned model as an ONNX graph, checked against onnxruntime on the rows `X`."""
+        """Convert the pruned model to ONNX.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Rows on which the graph is checked against the model, in onnxruntime.
+
+        Returns
+        -------
+        onnx.ModelProto
+            The graph.
+        """
         check_is_fitted(self)
         return checked_onnx(self._ensemble, align(X, self._ensemble.columns))
 
@@ -124,7 +158,19 @@ class PrunedModel(BaseEstimator):  # type: ignore[misc]
         return np.asarray(self._ensemble.pool.model.feature_importances_)
 
     def set_params(self, **params: Any) -> Self:
-        """Set parameters. `method__colouring` works on a name string or a copy of a component."""
+        """Set the parameters of this estimator.
+
+        Parameters
+        ----------
+        **params : dict
+            New values. A nested key such as `method__colouring` also works where `method` is a name
+            string.
+
+        Returns
+        -------
+        self
+            The estimator.
+        """
         for name in _KINDS.keys() & {key.partition("__")[0] for key in params if "__" in key}:
             value = params.get(name, getattr(self, name))
             if isinstance(value, str | Component) or (name == "pool" and value is None):
@@ -222,43 +268,215 @@ def _has_decision_function(model: PrunedModel) -> bool:
 
 
 class PrunedClassifier(ClassifierMixin, PrunedModel):  # type: ignore[misc]
-    """Trains a pool of classifiers and keeps a few.
+    """A classifier that trains an ensemble and keeps a few of its members.
 
-    Args:
-        pool: A pool builder or its name, an ensemble, or a list of models. By default a random
-            forest of 100 trees. A fitted pool is not trained again, and `fit` counts its rows
-            as unseen.
-        validation: The rows to select on: `oob`, `cross-fit`, `hold-out` or a share to hold
-            out. `auto` takes the first that the pool and the method allow.
+    Parameters
+    ----------
+    pool : str, PoolBuilder, estimator or list of estimators, default=None
+        The ensemble to train. If None, a random forest of 100 trees. A fitted pool is not
+        trained again, and `fit` then treats its rows as unseen.
+    method : str or Method, default="auto"
+        How to choose the members: a pruner, a refiner or its name string. "auto" picks one that
+        suits the pool.
+    size : int or float, default=None
+        If int, the number of members to keep. If float, their fraction. If None, the method
+        decides.
+    validation : "auto", "oob", "cross-fit" or "hold-out" or float, default="auto"
+        The rows to select on: out-of-bag rows, out-of-fold predictions, a 25% hold-out, or this
+        fraction held out. "auto" gives up as few training rows as the pool and the method
+        allow.
+    fusion : str or FusionRule, default=None
+        How the kept members' predictions are merged. If None, as the pool merges them.
+    objective : str, Objective or callable, default=None
+        The loss to select by: an objective, a scikit-learn scorer, or the name of either. If
+        None, the error rate or the squared error.
+    max_nodes : int, default=None
+        Upper limit on the number of tree nodes kept.
+    max_bytes : int, default=None
+        Upper limit on the length of the exported model's pickle.
+    max_cost : float, default=None
+        Upper limit on the sum of the kept members' `costs`.
+    costs : array-like of shape (n_members,) or "latency", default=None
+        The cost of each member, in any unit. "latency" measures the seconds that each takes to
+        predict 1,000 rows.
+    tolerance : float, default=None
+        Find the smallest model that loses at most this much against the full pool: in accuracy,
+        R² or the units of `objective`. It needs unseen rows with targets, and cannot be
+        combined with `size` or a budget.
+    confidence : float, default=0.95
+        Confidence level of the `tolerance` test.
+    time_limit : float, default=None
+        Seconds after which a search returns its best result so far.
+    random_state : int, RandomState or Generator, default=None
+        Controls all randomness. Pass an int for reproducible results.
 
-    The other arguments are those of `prune`. After `fit`, `selection_` tells what was kept.
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The class labels.
+    selection_ : Selection
+        The kept members, their weights, and the details of how they were chosen.
+    estimators_ : list of estimators
+        The kept members. Only where the pool has this attribute, or is a list.
+    feature_importances_ : ndarray of shape (n_features,)
+        Those of the kept members. Only where the pool has this attribute.
+    n_features_in_ : int
+        Number of features seen during `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Names of those features. Only where `X` had column names.
+
+    See Also
+    --------
+    prune : Shrinks an ensemble that is already fitted.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from ensprune_core import PrunedClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = PrunedClassifier("bagging(size=20)", "reduce-error", size=3, random_state=0)
+    >>> len(model.fit(X, y).estimators_)
+    3
+    >>> model.predict(X[:2]).tolist()
+    [0, 0]
     """
 
     _task = "classification"
 
     def predict(self, X: Features) -> Array:
-        """The class of each row."""
+        """Predict the class of each sample.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The input samples.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Labels from `classes_`.
+        """
         best = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[best])
 
     def predict_proba(self, X: Features) -> Array:
-        """(N, C) probabilities, or shares of the vote, in the order of `classes_`."""
+        """Predict class probabilities.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The input samples.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            In the order of `classes_`. For a hard vote, the fraction of the votes.
+        """
         return self._predict(X)
 
     @available_if(_has_decision_function)  # type: ignore[untyped-decorator]
     def decision_function(self, X: Features) -> Array:
-        """The kept members' decision function."""
+        """Compute the decision function of the kept members. Only where the pool has one.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The input samples.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_classes)
+            As the pool defines it.
+        """
         X = self._transformed(X)
         return np.asarray(self._ensemble.pool.model.decision_function(X))
 
 
 class PrunedRegressor(RegressorMixin, PrunedModel):  # type: ignore[misc]
-    """Trains a pool of regressors and keeps a few. See `PrunedClassifier` for the arguments."""
+    """A regressor that trains an ensemble and keeps a few of its members.
+
+    Parameters
+    ----------
+    pool : str, PoolBuilder, estimator or list of estimators, default=None
+        The ensemble to train. If None, a random forest of 100 trees. A fitted pool is not
+        trained again, and `fit` then treats its rows as unseen.
+    method : str or Method, default="auto"
+        How to choose the members: a pruner, a refiner or its name string. "auto" picks one that
+        suits the pool.
+    size : int or float, default=None
+        If int, the number of members to keep. If float, their fraction. If None, the method
+        decides.
+    validation : "auto", "oob", "cross-fit" or "hold-out" or float, default="auto"
+        The rows to select on: out-of-bag rows, out-of-fold predictions, a 25% hold-out, or this
+        fraction held out. "auto" gives up as few training rows as the pool and the method
+        allow.
+    fusion : str or FusionRule, default=None
+        How the kept members' predictions are merged. If None, as the pool merges them.
+    objective : str, Objective or callable, default=None
+        The loss to select by: an objective, a scikit-learn scorer, or the name of either. If
+        None, the error rate or the squared error.
+    max_nodes : int, default=None
+        Upper limit on the number of tree nodes kept.
+    max_bytes : int, default=None
+        Upper limit on the length of the exported model's pickle.
+    max_cost : float, default=None
+        Upper limit on the sum of the kept members' `costs`.
+    costs : array-like of shape (n_members,) or "latency", default=None
+        The cost of each member, in any unit. "latency" measures the seconds that each takes to
+        predict 1,000 rows.
+    tolerance : float, default=None
+        Find the smallest model that loses at most this much against the full pool: in accuracy,
+        R² or the units of `objective`. It needs unseen rows with targets, and cannot be
+        combined with `size` or a budget.
+    confidence : float, default=0.95
+        Confidence level of the `tolerance` test.
+    time_limit : float, default=None
+        Seconds after which a search returns its best result so far.
+    random_state : int, RandomState or Generator, default=None
+        Controls all randomness. Pass an int for reproducible results.
+
+    Attributes
+    ----------
+    selection_ : Selection
+        The kept members, their weights, and the details of how they were chosen.
+    estimators_ : list of estimators
+        The kept members. Only where the pool has this attribute, or is a list.
+    feature_importances_ : ndarray of shape (n_features,)
+        Those of the kept members. Only where the pool has this attribute.
+    n_features_in_ : int
+        Number of features seen during `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Names of those features. Only where `X` had column names.
+
+    See Also
+    --------
+    prune : Shrinks an ensemble that is already fitted.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from ensprune_core import PrunedRegressor
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> model = PrunedRegressor("random-forest(size=20)", size=3, random_state=0).fit(X, y)
+    >>> model.export().n_estimators
+    3
+    """
 
     _task = "regression"
 
     def predict(self, X: Features) -> Array:
-        """The value of each row."""
+        """Predict the target of each sample.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The input samples.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The predicted values.
+        """
         return self._predict(X)
 
 

@@ -35,7 +35,86 @@ def prune(
     groups: ArrayLike | None = None,
     random_state: RandomState = None,
 ) -> PrunedClassifier | PrunedRegressor:
-    """Shrink a fitted ensemble."""
+    """Shrink a fitted ensemble.
+
+    The ensemble that is passed in is not modified.
+
+    Parameters
+    ----------
+    pool : estimator, booster or list of estimators
+        The fitted ensemble. It may be the last step of a pipeline, or sit in a fitted search or
+        a `FrozenEstimator`.
+    X : array-like or sparse matrix of shape (n_samples, n_features)
+        Rows that the pool has not seen. A method that refits trees, as the default for forests
+        and boosters does, also takes the training rows.
+    y : array-like of shape (n_samples,), default=None
+        Target values. Optional for `distil`, and so for "auto" on trees.
+    method : str or Method, default="auto"
+        How to choose the members: a pruner, a refiner or its name string. "auto" picks one that
+        suits the pool.
+    size : int or float, default=None
+        If int, the number of members to keep. If float, their fraction. If None, the method
+        decides.
+    validation : None or "oob", default=None
+        None means that the pool has not seen `X`. With "oob", `X` is its training data in the
+        same order, and each member is judged on its out-of-bag rows.
+    selection : Selection or array-like of int, default=None
+        Keep exactly these members, and run no method.
+    fusion : str or FusionRule, default=None
+        How the kept members' predictions are merged. If None, as the pool merges them.
+    objective : str, Objective or callable, default=None
+        The loss to select by: an objective, a scikit-learn scorer, or the name of either. If
+        None, the error rate or the squared error.
+    max_nodes : int, default=None
+        Upper limit on the number of tree nodes kept.
+    max_bytes : int, default=None
+        Upper limit on the length of the exported model's pickle.
+    max_cost : float, default=None
+        Upper limit on the sum of the kept members' `costs`.
+    costs : array-like of shape (n_members,) or "latency", default=None
+        The cost of each member, in any unit. "latency" measures the seconds that each takes to
+        predict 1,000 rows.
+    tolerance : float, default=None
+        Find the smallest model that loses at most this much against the full pool: in accuracy,
+        R² or the units of `objective`. It needs unseen rows with targets, and cannot be
+        combined with `size` or a budget.
+    confidence : float, default=0.95
+        Confidence level of the `tolerance` test.
+    time_limit : float, default=None
+        Seconds after which a search returns its best result so far.
+    sample_weight : array-like of shape (n_samples,), default=None
+        Sample weights. If None, samples are equally weighted.
+    groups : array-like of shape (n_samples,), default=None
+        Group labels. The rows of one group stay on the same side of every split.
+    random_state : int, RandomState or Generator, default=None
+        Controls all randomness. Pass an int for reproducible results.
+
+    Returns
+    -------
+    PrunedClassifier or PrunedRegressor
+        A fitted estimator that holds only the kept members. `export()` gives it as a model of
+        the pool's own library.
+
+    See Also
+    --------
+    PrunedClassifier : Trains the pool as well.
+    select : Works on saved predictions, with no model.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from sklearn.ensemble import RandomForestClassifier
+    >>> from sklearn.model_selection import train_test_split
+    >>> from ensprune_core import prune
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> X_train, X_test, y_train, y_test = train_test_split(X, y, random_state=0)
+    >>> forest = RandomForestClassifier(32, random_state=0).fit(X_train, y_train)
+    >>> small = prune(forest, X_train, size=4, random_state=0)
+    >>> small.score(X_test, y_test) > 0.9
+    True
+    >>> small.export()
+    RandomForestClassifier(n_estimators=4, random_state=0)
+    """
     params = Options.among(locals())
     options, opened = Options(**params), FittedPool.open(pool)
     dataset = Dataset.checked(X, y, sample_weight, groups)

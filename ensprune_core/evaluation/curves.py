@@ -31,7 +31,53 @@ def curve(
     objective: ObjectiveLike = None,
     random_state: RandomState = None,
 ) -> pd.DataFrame:
-    """Test score against size."""
+    """Compute the test score at several sizes, beside the baselines.
+
+    Parameters
+    ----------
+    pool : estimator, booster, list of estimators or PoolOutputs
+        A fitted ensemble, as for `prune`, or saved predictions.
+    X : array-like or sparse matrix of shape (n_samples, n_features), default=None
+        The rows to prune on, as for `prune`. Left out for a `PoolOutputs`.
+    y : array-like of shape (n_samples,), default=None
+        Target values.
+    method : str or Method, default="auto"
+        How to choose the members: a pruner, a refiner or its name string. "auto" picks one that
+        suits the pool.
+    sizes : sequence of int, default=None
+        Numbers of members. If None, the size of the pool is halved down to 1.
+    test : tuple (X_test, y_test), default=None
+        The rows to score on. If None, 30% of the rows are set aside.
+    validation : None or "oob", default=None
+        None means that the pool has not seen `X`. With "oob", `X` is its training data in the
+        same order, and each member is judged on its out-of-bag rows.
+    fusion : str or FusionRule, default=None
+        How the kept members' predictions are merged. If None, as the pool merges them.
+    objective : str, Objective or callable, default=None
+        The loss to select by: an objective, a scikit-learn scorer, or the name of either. If
+        None, the error rate or the squared error.
+    random_state : int, RandomState or Generator, default=None
+        Controls all randomness. Pass an int for reproducible results.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row per size, with the columns `size`, `pruned`, `first_k` and `full`. The score is
+        accuracy or R².
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from sklearn.ensemble import RandomForestClassifier
+    >>> from sklearn.model_selection import train_test_split
+    >>> from ensprune_core import curve
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> X_train, X_test, y_train, y_test = train_test_split(X, y, random_state=0)
+    >>> forest = RandomForestClassifier(32, random_state=0).fit(X_train, y_train)
+    >>> scores = curve(forest, X_train, sizes=[2, 4], test=(X_test, y_test), random_state=0)
+    >>> list(scores.columns), scores["size"].tolist()
+    (['size', 'pruned', 'first_k', 'full'], [2, 4])
+    """
     options = Options(**Options.among(locals()))
     if sizes is not None:
         if any(isinstance(Options(size=size).size, float | None) for size in sizes):

@@ -1,22 +1,22 @@
-"""The abstract classes that components implement, one a file."""
+"""The abstract classes that components implement, one per file."""
 
-from .adapter import PoolAdapter
-from .colouring import Colouring
-from .combiner import Combiner
-from .component import Component
-from .fusion import FusionRule
-from .graph import GraphBuilder
-from .judge import Judge
-from .measure import DiversityMeasure
-from .method import Method
-from .objective import Objective
-from .ordering import OrderingPruner
-from .pairwise import PairwiseMeasure
-from .pool import PoolBuilder
-from .pruner import Pruner
-from .refiner import Refiner
-from .search import SearchStrategy
-from .tally import Tally
+from .adapter import PoolAdapter as PoolAdapter
+from .colouring import Colouring as Colouring
+from .combiner import Combiner as Combiner
+from .component import Component as Component
+from .fusion import FusionRule as FusionRule
+from .graph import GraphBuilder as GraphBuilder
+from .judge import Judge as Judge
+from .measure import DiversityMeasure as DiversityMeasure
+from .method import Method as Method
+from .objective import Objective as Objective
+from .ordering import OrderingPruner as OrderingPruner
+from .pairwise import PairwiseMeasure as PairwiseMeasure
+from .pool import PoolBuilder as PoolBuilder
+from .pruner import Pruner as Pruner
+from .refiner import Refiner as Refiner
+from .search import SearchStrategy as SearchStrategy
+from .tally import Tally as Tally
 
 KINDS: dict[str, type[Component]] = {
     base.kind: base
@@ -34,24 +34,3 @@ KINDS: dict[str, type[Component]] = {
         PoolAdapter,
     )
 }
-
-__all__ = [
-    "KINDS",
-    "Colouring",
-    "Combiner",
-    "Component",
-    "DiversityMeasure",
-    "FusionRule",
-    "GraphBuilder",
-    "Judge",
-    "Method",
-    "Objective",
-    "OrderingPruner",
-    "PairwiseMeasure",
-    "PoolAdapter",
-    "PoolBuilder",
-    "Pruner",
-    "Refiner",
-    "SearchStrategy",
-    "Tally",
-]

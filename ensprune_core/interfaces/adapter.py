@@ -14,18 +14,22 @@ from ..values import (
     Selection,
     TreePool,
 )
+from ..values.hints import Features
 from .component import Component
 
 
 class PoolAdapter(Component):
-    """Opens one family of models. It is the only code that knows their insides.
+    """Base class for reading and rebuilding one family of models.
 
-    One law binds it, and is checked on a few rows at every use: fusing all members by
-    `info.fusion` gives the model's own predictions.
+    It is the only code that knows their internals. Fusing all members by `info.fusion` must
+    give the model's own predictions, which is checked on a few rows at every use.
 
-    Attributes:
-        trusted_types: Full names of the classes that `load` may rebuild for these models.
-        refits: The model learns how to merge its members, so `refit` follows `subset`.
+    Attributes
+    ----------
+    trusted_types : tuple of str
+        Full names of the classes that `load` may rebuild for these models.
+    refits : bool
+        Whether the model learns how to merge its members, so that `refit` must follow `subset`.
     """
 
     kind = "adapter"
@@ -34,63 +38,249 @@ class PoolAdapter(Component):
 
     @abc.abstractmethod
     def accepts(self, model: Any) -> bool:
-        """Whether `model` is of this family. It must not import the family's library."""
+        """Tell whether a model is of this family, without importing the family's library.
+
+        Parameters
+        ----------
+        model : object
+            Anything.
+
+        Returns
+        -------
+        bool
+            Whether this adapter handles it.
+        """
 
     @abc.abstractmethod
     def describe(self, model: Any) -> PoolInfo:
-        """The fitted model's traits."""
+        """Report the traits of a model.
+
+        Parameters
+        ----------
+        model : object
+            A fitted model that this adapter accepts.
+
+        Returns
+        -------
+        PoolInfo
+            Its size, classes, fusion rule and so on.
+        """
 
     @abc.abstractmethod
-    def outputs(self, model: Any, X: Any, probabilities: bool) -> PoolOutputs:
-        """What each member predicts for `X`, without targets. Probabilities only if asked."""
+    def outputs(self, model: Any, X: Features, probabilities: bool) -> PoolOutputs:
+        """Predict with each member.
+
+        Parameters
+        ----------
+        model : object
+            A fitted model that this adapter accepts.
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The input samples.
+        probabilities : bool
+            Whether to include class probabilities.
+
+        Returns
+        -------
+        PoolOutputs
+            Without targets.
+        """
 
     @abc.abstractmethod
     def subset(self, model: Any, selection: Selection) -> Any:
-        """A new model of this family with copies of the selected members, in order, so weighted.
+        """Build a new model from copies of the selected members.
 
-        Raises `NoNativeFormError` if the family cannot weigh its members so.
+        Parameters
+        ----------
+        model : object
+            A fitted model that this adapter accepts.
+        selection : Selection
+            The members to keep.
+
+        Returns
+        -------
+        object
+            A model of this family, with the members in order and weighted as selected.
+
+        Raises
+        ------
+        NoNativeFormError
+            If the family cannot express those weights.
         """
 
     def averaging(self, model: Any, what: str) -> Any:
-        """The model switched to averaging `labels` or `soft` outputs, if its family has both."""
+        """Switch a model between hard and soft voting, if its family has both.
+
+        Parameters
+        ----------
+        model : object
+            A fitted model that this adapter accepts.
+        what : "labels" or "soft"
+            What to average.
+
+        Returns
+        -------
+        object
+            The switched model.
+        """
         raise NoNativeFormError
 
     def export(self, model: Any) -> Any:
-        """What `subset` returned, as a model that loads without ensprune."""
+        """Convert what `subset` returned to a model that loads without ensprune.
+
+        Parameters
+        ----------
+        model : object
+            A fitted model that this adapter accepts.
+
+        Returns
+        -------
+        object
+            By default, `model` itself.
+        """
         return model
 
-    def predict(self, model: Any, X: Any) -> Array:
-        """The model's own (N, C) probabilities, else its (N,) labels or values."""
+    def predict(self, model: Any, X: Features) -> Array:
+        """Predict with the whole model, as its own library does.
+
+        Parameters
+        ----------
+        model : object
+            A fitted model that this adapter accepts.
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The input samples.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes) or (n_samples,)
+            Class probabilities if it has them, else labels or values.
+        """
         soft = hasattr(model, "predict_proba")
         return np.asarray(model.predict_proba(X) if soft else model.predict(X))
 
     def read(self, content: bytes) -> Any:
-        """The model in a file of the library's own format, or None if it is another's."""
+        """Load a model from the library's own file format.
+
+        Parameters
+        ----------
+        content : bytes
+            The whole file.
+
+        Returns
+        -------
+        object or None
+            The model, or None if the format is not this one.
+        """
         return None
 
-    def refit(self, model: Any, X: Any, y: Array, row_weights: Array | None) -> None:
-        """With `refits`: teach a result of `subset` to merge its members, in place."""
+    def refit(self, model: Any, X: Features, y: Array, row_weights: Array | None) -> None:
+        """Where `refits` is set, fit how a result of `subset` merges its members, in place.
+
+        Parameters
+        ----------
+        model : object
+            A fitted model that this adapter accepts.
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The input samples.
+        y : ndarray of shape (n_samples,)
+            Labels or values.
+        row_weights : ndarray of shape (n_samples,) or None
+            Sample weights.
+        """
 
     def samples(self, model: Any) -> Array:
-        """Where `bootstrapped`: (L, training rows), how often each member drew each row."""
+        """Where `info.bootstrapped`, count how often each member drew each training row.
+
+        Parameters
+        ----------
+        model : object
+            A fitted model that this adapter accepts.
+
+        Returns
+        -------
+        ndarray of shape (n_members, n_training_samples)
+            The counts.
+        """
         raise NotImplementedError
 
     def trees(self, model: Any) -> TreePool:
-        """Where `info.trees`: the members as trees."""
+        """Where `info.trees`, read the members as trees.
+
+        Parameters
+        ----------
+        model : object
+            A fitted model that this adapter accepts.
+
+        Returns
+        -------
+        TreePool
+            Their leaves, and a way to route rows to them.
+        """
         raise NotImplementedError
 
     def nodes(self, model: Any) -> Array | None:
-        """Each member's count of tree nodes, or None if they are not trees."""
+        """Count each member's tree nodes.
+
+        Parameters
+        ----------
+        model : object
+            A fitted model that this adapter accepts.
+
+        Returns
+        -------
+        ndarray of shape (n_members,) or None
+            None if the members are not trees.
+        """
         return self.trees(model).nodes if self.describe(model).trees else None
 
-    def trained_on(self, model: Any, X: Any, in_order: bool) -> bool | None:
-        """Whether `X` is the model's training rows, in any order or in theirs; None if unsure."""
+    def trained_on(self, model: Any, X: Features, in_order: bool) -> bool | None:
+        """Tell whether some rows are the model's training rows.
+
+        Parameters
+        ----------
+        model : object
+            A fitted model that this adapter accepts.
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The input samples.
+        in_order : bool
+            Whether they must also be in the training order.
+
+        Returns
+        -------
+        bool or None
+            None if the model cannot tell.
+        """
         return None
 
     def example(self, X: Array, y: Array) -> Any:
-        """A small classifier of this family fitted on these rows, for the contract checks."""
+        """Fit a small classifier of this family, for the contract checks.
+
+        Parameters
+        ----------
+        X : ndarray of shape (n_samples, n_features)
+            Training rows.
+        y : ndarray of shape (n_samples,)
+            Their labels.
+
+        Returns
+        -------
+        object or None
+            The model, or None to skip those checks.
+        """
         return None
 
-    def to_onnx(self, model: Any, X: Any) -> Any:
-        """The model, or a pipeline that ends in it, as an ONNX graph for rows like `X`."""
+    def to_onnx(self, model: Any, X: Features) -> Any:
+        """Convert a model, or a pipeline that ends in it, to ONNX.
+
+        Parameters
+        ----------
+        model : object
+            A fitted model that this adapter accepts.
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The input samples.
+
+        Returns
+        -------
+        onnx.ModelProto
+            A graph that takes rows like `X`.
+        """
         raise EnspruneError(f"The adapter '{self}' has no ONNX form. Use export() or save().")

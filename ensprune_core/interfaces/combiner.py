@@ -14,15 +14,52 @@ class Combiner(Component):
     kind = "combiner"
 
     def space(self, n_matrices: int) -> Space:
-        """The free parameters, which DivP searches. None by default."""
+        """Declare the free parameters, which DivP searches.
+
+        Parameters
+        ----------
+        n_matrices : int
+            Number of matrices to merge.
+
+        Returns
+        -------
+        Space
+            Empty by default.
+        """
         return Space()
 
     @abc.abstractmethod
     def combine(self, matrices: Array, point: Point) -> Array:
-        """Map (M, L, L) values in 0..1, higher more diverse, to one symmetric (L, L) matrix."""
+        """Merge the matrices.
+
+        Parameters
+        ----------
+        matrices : ndarray of shape (n_matrices, n_members, n_members)
+            Values from 0 to 1; higher is more diverse.
+        point : dict
+            A value for each parameter of `space`.
+
+        Returns
+        -------
+        ndarray of shape (n_members, n_members)
+            A symmetric matrix; higher is more diverse.
+        """
 
     def checked_combine(self, matrices: Array, point: Point) -> Array:
-        """`combine`, held to its contract."""
+        """Call `combine`, and check that its result keeps the contract.
+
+        Parameters
+        ----------
+        matrices : ndarray of shape (n_matrices, n_members, n_members)
+            Values from 0 to 1; higher is more diverse.
+        point : dict
+            A value for each parameter of `space`.
+
+        Returns
+        -------
+        ndarray of shape (n_members, n_members)
+            A symmetric matrix; higher is more diverse.
+        """
         matrix = np.asarray(self.combine(matrices, point))
         if matrix.shape != matrices.shape[1:]:
             raise self.broke(

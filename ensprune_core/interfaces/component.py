@@ -25,15 +25,26 @@ _POOLS = {
 
 
 class Component(abc.ABC):
-    """A few attrs fields and one or two methods. It holds no data and no random state.
+    """Base class of all plugins: a few attrs fields and one or two methods.
 
-    Attributes:
-        tasks: The pools that it handles: `classification`, `regression`, `additive`.
-        needs: What it reads beyond labels or values: `probabilities`, `samples`.
-        supports_mask: It honours `outputs.unseen`. Otherwise it never gets masked outputs.
-        reference: The paper.
-        reading: What is this project's reading of that paper, unconfirmed by a source.
-        cost: The order of its running time, for L members, N rows, C classes and size k.
+    A component holds no data and no random state.
+
+    Attributes
+    ----------
+    tasks : tuple of str
+        The pools that it handles: "classification", "regression", "additive".
+    needs : tuple of str
+        What it reads beyond labels or values: "probabilities", "samples".
+    supports_mask : bool
+        Whether it honours `outputs.unseen`. If not, it never gets masked outputs.
+    reference : str
+        The paper that it follows.
+    reading : str
+        Which details are this project's reading of that paper, unconfirmed by a source.
+    cost : str
+        The order of its running time, for L members, N rows, C classes and size k.
+    revision : int
+        Raised whenever its results change, so that a study reruns the cells that it made.
     """
 
     kind: ClassVar[str]
@@ -46,7 +57,18 @@ class Component(abc.ABC):
     revision: ClassVar[int] = 1
 
     def declines(self, info: PoolInfo) -> str | None:
-        """Why this component cannot run on such a pool, or None if it can."""
+        """Tell whether this component cannot run on a pool.
+
+        Parameters
+        ----------
+        info : PoolInfo
+            The traits of the pool and of the selection rows.
+
+        Returns
+        -------
+        str or None
+            The reason, as the end of a sentence about the component, or None if it can run.
+        """
         if info.task not in self.tasks:
             return f"does not apply to {_POOLS[info.task]}"
         if "probabilities" in self.needs and info.classes is not None and not info.probabilities:
@@ -58,7 +80,13 @@ class Component(abc.ABC):
         return None
 
     def parts(self) -> Iterator["Component"]:
-        """This component, then those nested in its fields."""
+        """Iterate over this component and those nested in its fields.
+
+        Yields
+        ------
+        Component
+            This one first.
+        """
         yield self
         for value in self.get_params(deep=False).values():
             for item in value if isinstance(value, list | tuple) else [value]:
@@ -66,13 +94,37 @@ class Component(abc.ABC):
                     yield from item.parts()
 
     def broke(self, rule: str, how: str) -> PluginError:
-        """The error to raise when this component's result breaks the rule of that name."""
-        error = PluginError(f"The {self.kind} '{self}' {how}. Fix it or take another {self.kind}.")
+        """Make the error for a result that breaks this component's contract.
+
+        Parameters
+        ----------
+        rule : str
+            The name of the rule.
+        how : str
+            What happened, as the end of a sentence about the component.
+
+        Returns
+        -------
+        PluginError
+            The error, to be raised.
+        """
+        error = PluginError(f"The {self.kind} '{self}' {how}. Fix it, or use another {self.kind}.")
         error.rule = rule
         return error
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The fields, as scikit-learn lists an estimator's parameters."""
+        """Get the parameters, as scikit-learn does for an estimator.
+
+        Parameters
+        ----------
+        deep : bool, default=True
+            Whether to include those of nested components.
+
+        Returns
+        -------
+        dict
+            Parameter names mapped to their values.
+        """
         params = {field.name: getattr(self, field.name) for field in fields_of(type(self))}
         for name, value in list(params.items()):
             if deep and isinstance(value, Component):
@@ -80,7 +132,18 @@ class Component(abc.ABC):
         return params
 
     def set_params(self, **params: Any) -> Self:
-        """Change fields in place. `search__population` reaches into a nested component."""
+        """Set parameters in place.
+
+        Parameters
+        ----------
+        **params : dict
+            New values. `search__population` reaches into a nested component.
+
+        Returns
+        -------
+        self
+            The component.
+        """
         known = self.get_params(deep=False)
         for key in sorted(params, key=lambda key: "__" in key):
             name, _, nested = key.partition("__")

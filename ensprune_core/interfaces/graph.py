@@ -14,15 +14,47 @@ class GraphBuilder(Component):
     kind = "graph"
 
     def space(self) -> Space:
-        """The free parameters, which DivP searches. None by default."""
+        """Declare the free parameters, which DivP searches.
+
+        Returns
+        -------
+        Space
+            Empty by default.
+        """
         return Space()
 
     @abc.abstractmethod
     def build(self, diversity: Array, point: Point) -> list[Array]:
-        """Map (L, L) diversity to symmetric (L, L) boolean graphs. The diagonal is ignored."""
+        """Build one or more graphs.
+
+        Parameters
+        ----------
+        diversity : ndarray of shape (n_members, n_members)
+            The combined diversity of each pair.
+        point : dict
+            A value for each parameter of `space`.
+
+        Returns
+        -------
+        sequence of ndarray of bool of shape (n_members, n_members)
+            Symmetric adjacency matrices. The diagonal is ignored.
+        """
 
     def checked_build(self, diversity: Array, point: Point) -> Array:
-        """`build`, held to its contract, as a (G, L, L) stack without loops."""
+        """Call `build`, and check that its result keeps the contract.
+
+        Parameters
+        ----------
+        diversity : ndarray of shape (n_members, n_members)
+            The combined diversity of each pair.
+        point : dict
+            A value for each parameter of `space`.
+
+        Returns
+        -------
+        sequence of ndarray of bool of shape (n_members, n_members)
+            Symmetric adjacency matrices. The diagonal is ignored.
+        """
         built = self.build(diversity, point)
         if not len(built) or any(np.shape(graph) != diversity.shape for graph in built):
             raise self.broke("shape", f"must return a list of graphs of shape {diversity.shape}")

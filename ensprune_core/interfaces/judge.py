@@ -13,13 +13,21 @@ from .tally import Tally
 
 
 class Judge(abc.ABC):
-    """Gives the loss of any subset, under the user's fusion rule, objective, weights and mask.
+    """Scores any subset, under the user's fusion rule, objective, weights and mask.
 
-    A pruner that asks its judge, and counts no votes itself, supports all of those.
+    A pruner that relies on its judge, and counts no votes itself, supports all of those.
 
-    Attributes:
-        go_on: A search calls it with its steps done and planned. It shows progress, and
-            returns false once the time limit has passed.
+    Parameters
+    ----------
+    outputs : PoolOutputs
+        What the members predicted, with the targets.
+    fusion : FusionRule
+        How a subset is merged.
+    objective : Objective
+        The loss.
+    go_on : callable
+        A search calls it with its steps done and planned. It shows progress, and returns False
+        once the time limit has passed.
     """
 
     def __init__(
@@ -33,15 +41,32 @@ class Judge(abc.ABC):
 
     @abc.abstractmethod
     def losses(self, subsets: Array) -> Array:
-        """The loss of each of (M, L) boolean subsets, none empty."""
+        """Score many subsets at once.
+
+        Parameters
+        ----------
+        subsets : ndarray of bool of shape (n_subsets, n_members)
+            The members of each subset. None is empty.
+
+        Returns
+        -------
+        ndarray of shape (n_subsets,)
+            The loss of each.
+        """
 
     @abc.abstractmethod
     def tally(self) -> Tally:
-        """An empty ensemble, for adding members one at a time."""
+        """Start an ensemble to which members are added one at a time.
+
+        Returns
+        -------
+        Tally
+            An empty ensemble.
+        """
 
     @functools.cached_property
     def member_losses(self) -> Array:
-        """(L,) each member's own loss, on the rows that it has not seen."""
+        """Each member's own loss, on the rows that it has not seen."""
         return self._member_losses()
 
     @functools.cached_property
@@ -50,16 +75,53 @@ class Judge(abc.ABC):
         return self.rank(np.zeros(self.outputs.n_members))
 
     def rank(self, cost: Array) -> Array:
-        """The members by rising (L,) cost. Ties go to the better member, then the lower index."""
+        """Sort the members by a cost. Ties go to the better member, then the lower index.
+
+        Parameters
+        ----------
+        cost : ndarray of shape (n_members,)
+            Lower is better.
+
+        Returns
+        -------
+        ndarray of int of shape (n_members,)
+            The members, cheapest first.
+        """
         return np.lexsort((_rounded(self.member_losses), _rounded(cost)))
 
     def best(self, cost: Array, among: Array) -> int:
-        """The member of lowest (L,) cost within the mask `among`, with ties as in `rank`."""
+        """Find the member of lowest cost, with ties as in `rank`.
+
+        Parameters
+        ----------
+        cost : ndarray of shape (n_members,)
+            Lower is better.
+        among : ndarray of bool of shape (n_members,)
+            The members to consider.
+
+        Returns
+        -------
+        int
+            Its position.
+        """
         candidates = self.ranking[among[self.ranking]]
         return int(candidates[_rounded(cost[candidates]).argmin()])
 
     def grow(self, cost: Callable[[Tally], Array], first: int | None = None) -> Iterator[int]:
-        """The greedy loop: yield `first` or the best member, then always the cheapest one left."""
+        """Order the members greedily.
+
+        Parameters
+        ----------
+        cost : callable
+            Maps the `Tally` of the members so far to a cost of shape (n_members,).
+        first : int, default=None
+            The member to start from. If None, the best one.
+
+        Yields
+        ------
+        int
+            The first member, then always the cheapest one left.
+        """
         held = self.tally()
         member = int(self.ranking[0]) if first is None else first
         while True:

@@ -10,8 +10,10 @@ from .component import Component
 class DiversityMeasure(Component):
     """Scores a whole pool.
 
-    Attributes:
-        higher_is_diverse: The direction of the score, or None for a figure that has none.
+    Attributes
+    ----------
+    higher_is_diverse : bool or None
+        The direction of the score, or None for a figure that has none.
     """
 
     kind = "measure"
@@ -21,4 +23,15 @@ class DiversityMeasure(Component):
 
     @abc.abstractmethod
     def score(self, outputs: PoolOutputs) -> float:
-        """The literature's value, unscaled, for two or more members."""
+        """Measure a pool of two or more members.
+
+        Parameters
+        ----------
+        outputs : PoolOutputs
+            What the members predicted, with the targets.
+
+        Returns
+        -------
+        float
+            The value as the literature defines it, unscaled.
+        """

@@ -7,11 +7,14 @@ from .component import Component
 
 
 class Method(Component):
-    """A `Pruner` or a `Refiner`.
+    """Base class of what `method=` accepts: a `Pruner` or a `Refiner`.
 
-    Attributes:
-        needs_targets: It cannot work on unlabelled rows.
-        default_tolerance: Given no size or budget, use this tolerance where the rows allow.
+    Attributes
+    ----------
+    needs_targets : bool
+        Whether it needs `y`.
+    default_tolerance : float or None
+        With no size or budget, the tolerance to use where there are enough unseen rows.
     """
 
     kind = "method"
@@ -19,10 +22,33 @@ class Method(Component):
     default_tolerance: ClassVar[float | None] = None
 
     def choose(self, info: PoolInfo) -> "Method":
-        """The method to run on such a pool: this one, unless it delegates."""
+        """Pick the method to run on a pool.
+
+        Parameters
+        ----------
+        info : PoolInfo
+            The traits of the pool and of the selection rows.
+
+        Returns
+        -------
+        Method
+            This one, unless it delegates.
+        """
         return self
 
     def declines(self, info: PoolInfo) -> str | None:
+        """Tell whether this method cannot run on a pool.
+
+        Parameters
+        ----------
+        info : PoolInfo
+            The traits of the pool and of the selection rows.
+
+        Returns
+        -------
+        str or None
+            The reason, as the end of a sentence about the component, or None if it can run.
+        """
         if self.needs_targets and not info.labelled:
             return "needs the rows' targets, and y is missing"
         return super().declines(info)

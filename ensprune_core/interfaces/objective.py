@@ -12,8 +12,10 @@ from .component import Component
 class Objective(Component):
     """The loss of a fused prediction; lower is better.
 
-    Attributes:
-        counts_errors: The loss is the share of wrong rows, so votes can be counted in bits.
+    Attributes
+    ----------
+    counts_errors : bool
+        Whether the loss is the error rate, so that votes can be counted in bits.
     """
 
     kind = "objective"
@@ -21,17 +23,56 @@ class Objective(Component):
 
     @abc.abstractmethod
     def loss(self, outputs: PoolOutputs, prediction: Array) -> float:
-        """Judge (N, C) class shares or (N,) values by `outputs.y` and `outputs.row_weights`."""
+        """Score one prediction.
+
+        Parameters
+        ----------
+        outputs : PoolOutputs
+            Supplies `y` and `row_weights`.
+        prediction : ndarray of shape (n_samples, n_classes) or (n_samples,)
+            Class probabilities or values.
+
+        Returns
+        -------
+        float
+            The loss.
+        """
 
     def loss_many(self, outputs: PoolOutputs, predictions: Array) -> Array:
-        """Judge a stack of predictions. Override it to do so faster than a loop."""
+        """Score several predictions. Override it to do so faster than a loop.
+
+        Parameters
+        ----------
+        outputs : PoolOutputs
+            Supplies `y` and `row_weights`.
+        predictions : ndarray of shape (n_predictions, n_samples[, n_classes])
+            Class probabilities or values.
+
+        Returns
+        -------
+        ndarray of shape (n_predictions,)
+            The loss of each.
+        """
         return np.array([self.loss(outputs, prediction) for prediction in predictions])
 
     def checked_losses(self, outputs: PoolOutputs, predictions: Array) -> Array:
-        """`loss_many`, held to its contract."""
+        """Call `loss_many`, and check that its result keeps the contract.
+
+        Parameters
+        ----------
+        outputs : PoolOutputs
+            Supplies `y` and `row_weights`.
+        predictions : ndarray of shape (n_predictions, n_samples[, n_classes])
+            Class probabilities or values.
+
+        Returns
+        -------
+        ndarray of shape (n_predictions,)
+            The loss of each.
+        """
         losses = np.asarray(self.loss_many(outputs, predictions), dtype=float)
         if losses.shape != (len(predictions),):
-            raise self.broke("shape", "must return one number a prediction")
+            raise self.broke("shape", "must return one number per prediction")
         if not np.isfinite(losses).all():
             raise self.broke("finite", "gave a loss that is not finite on these rows")
         return losses

@@ -17,20 +17,55 @@ from .pruner import Pruner
 class OrderingPruner(Pruner):
     """Orders the pool and keeps the start. Its selections offer other sizes through `at`.
 
-    Attributes:
-        keep: With no size given, keep a `fifth` of the pool, or the shortest prefix with the
-            lowest loss (`best-prefix`).
+    Parameters
+    ----------
+    keep : "fifth" or "best-prefix", default="fifth"
+        With no size given, keep a fifth of the pool, or the shortest prefix with the lowest
+        loss.
     """
 
     keep: Literal["fifth", "best-prefix"] = "fifth"
 
     @abc.abstractmethod
     def order(self, outputs: PoolOutputs, judge: Judge, rng: np.random.Generator) -> Iterable[int]:
-        """Every member once, best first. A generator runs only as far as it is needed."""
+        """Order the members.
+
+        Parameters
+        ----------
+        outputs : PoolOutputs
+            What the members predicted, with the targets.
+        judge : Judge
+            Scores candidate subsets.
+        rng : numpy.random.Generator
+            The only source of randomness.
+
+        Returns
+        -------
+        iterable of int
+            Every member once, best first. A generator runs only as far as it is needed.
+        """
 
     def select(
         self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator
     ) -> Selection:
+        """Keep the start of `order`.
+
+        Parameters
+        ----------
+        outputs : PoolOutputs
+            What the members predicted, with the targets.
+        size : int or None
+            The most members to keep. If None, the method decides.
+        judge : Judge
+            Scores candidate subsets.
+        rng : numpy.random.Generator
+            The only source of randomness.
+
+        Returns
+        -------
+        Selection
+            The kept members.
+        """
         order: Iterable[int] = map(int, self.order(outputs, judge, rng))
         if size is None and self.keep == "best-prefix":
             order, held, losses = list(order), judge.tally(), []

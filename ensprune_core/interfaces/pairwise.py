@@ -13,14 +13,47 @@ class PairwiseMeasure(DiversityMeasure):
 
     @abc.abstractmethod
     def matrix(self, outputs: PoolOutputs) -> Array:
-        """The symmetric (L, L) values, unscaled."""
+        """Measure each pair.
+
+        Parameters
+        ----------
+        outputs : PoolOutputs
+            What the members predicted, with the targets.
+
+        Returns
+        -------
+        ndarray of shape (n_members, n_members)
+            Symmetric, unscaled values.
+        """
 
     def score(self, outputs: PoolOutputs) -> float:
-        """The mean over unordered pairs."""
+        """Measure the whole pool.
+
+        Parameters
+        ----------
+        outputs : PoolOutputs
+            What the members predicted, with the targets.
+
+        Returns
+        -------
+        float
+            The mean over unordered pairs.
+        """
         return float(self.checked_matrix(outputs)[np.triu_indices(outputs.n_members, 1)].mean())
 
     def checked_matrix(self, outputs: PoolOutputs) -> Array:
-        """`matrix`, held to its contract."""
+        """Call `matrix`, and check that its result keeps the contract.
+
+        Parameters
+        ----------
+        outputs : PoolOutputs
+            What the members predicted, with the targets.
+
+        Returns
+        -------
+        ndarray of shape (n_members, n_members)
+            Symmetric, unscaled values.
+        """
         matrix = np.asarray(self.matrix(outputs), dtype=float)
         if matrix.shape != (shape := (outputs.n_members,) * 2):
             raise self.broke("shape", f"returned shape {matrix.shape} where {shape} is due")

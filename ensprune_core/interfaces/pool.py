@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..values import Array
+from ..values.hints import Features
 from .component import Component
 
 
@@ -17,10 +18,40 @@ class PoolBuilder(Component):
 
     @abc.abstractmethod
     def fit(
-        self, X: Any, y: Array, task: str, row_weights: Array | None, rng: np.random.Generator
+        self, X: Features, y: Array, task: str, row_weights: Array | None, rng: np.random.Generator
     ) -> Any:
-        """Return a fitted ensemble, or a list of fitted models, for one of `tasks`."""
+        """Train a pool.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The input samples.
+        y : ndarray of shape (n_samples,)
+            Labels or values.
+        task : "classification" or "regression"
+            One of `tasks`.
+        row_weights : ndarray of shape (n_samples,) or None
+            Sample weights.
+        rng : numpy.random.Generator
+            The only source of randomness.
+
+        Returns
+        -------
+        object
+            A fitted ensemble, or a list of fitted models.
+        """
 
     def template(self, task: str) -> Any:
-        """The unfitted scikit-learn estimator that `fit` wraps, if any. It lends its input tags."""
+        """Give the unfitted scikit-learn estimator that `fit` trains, for its input tags.
+
+        Parameters
+        ----------
+        task : "classification" or "regression"
+            One of `tasks`.
+
+        Returns
+        -------
+        estimator or None
+            None if there is no such estimator.
+        """
         return None

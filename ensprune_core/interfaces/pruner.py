@@ -21,12 +21,46 @@ class Pruner(Method):
     def select(
         self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator
     ) -> Selection:
-        """Keep at most `size` members, or as many as the method's own rule says if None."""
+        """Choose members.
+
+        Parameters
+        ----------
+        outputs : PoolOutputs
+            What the members predicted, with the targets.
+        size : int or None
+            The most members to keep. If None, the method decides.
+        judge : Judge
+            Scores candidate subsets.
+        rng : numpy.random.Generator
+            The only source of randomness.
+
+        Returns
+        -------
+        Selection
+            The kept members, with or without weights.
+        """
 
     def checked_select(
         self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator
     ) -> Selection:
-        """`select`, held to its contract, with the weights filled in."""
+        """Call `select`, and check that its result keeps the contract.
+
+        Parameters
+        ----------
+        outputs : PoolOutputs
+            What the members predicted, with the targets.
+        size : int or None
+            The most members to keep. If None, the method decides.
+        judge : Judge
+            Scores candidate subsets.
+        rng : numpy.random.Generator
+            The only source of randomness.
+
+        Returns
+        -------
+        Selection
+            The kept members, with or without weights.
+        """
         selection = self.select(outputs, size, judge, rng)
         if not isinstance(selection, Selection):
             raise self.broke(

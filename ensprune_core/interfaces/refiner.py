@@ -2,12 +2,12 @@
 
 import abc
 import operator
-from typing import Any
 
 import attrs
 import numpy as np
 
 from ..values import Array, Budget, PoolInfo, Selection, TreePool
+from ..values.hints import Features
 from .method import Method
 
 
@@ -20,19 +20,51 @@ class Refiner(Method):
     def refine(
         self,
         pool: TreePool,
-        X: Any,
+        X: Features,
         y: Array | None,
         row_weights: Array,
         budget: Budget,
         rng: np.random.Generator,
     ) -> Selection:
-        """Return a selection with `trees`, within the budget. `y` holds class positions or values.
+        """Choose trees within a budget, and give them new leaves.
 
-        The kept trees of a forest are averaged, and its class leaves must be probabilities.
-        Those of an additive pool are summed with the selection's intercept.
+        A forest's kept trees are averaged, and its class leaves must be probabilities. An additive
+        pool's are summed with the selection's intercept.
+
+        Parameters
+        ----------
+        pool : TreePool
+            The members as trees.
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The input samples.
+        y : ndarray of shape (n_samples,) or None
+            Class positions or values.
+        row_weights : ndarray of shape (n_samples,)
+            Sample weights.
+        budget : Budget
+            The limits to stay within.
+        rng : numpy.random.Generator
+            The only source of randomness.
+
+        Returns
+        -------
+        Selection
+            The kept members, with `trees`.
         """
 
     def declines(self, info: PoolInfo) -> str | None:
+        """Tell whether this refiner cannot run on a pool.
+
+        Parameters
+        ----------
+        info : PoolInfo
+            The traits of the pool and of the selection rows.
+
+        Returns
+        -------
+        str or None
+            The reason, as the end of a sentence about the component, or None if it can run.
+        """
         if not info.trees:
             return "rewrites leaves, so it needs a fitted forest or booster"
         return super().declines(info)
@@ -40,13 +72,34 @@ class Refiner(Method):
     def checked_refine(
         self,
         pool: TreePool,
-        X: Any,
+        X: Features,
         y: Array | None,
         row_weights: Array,
         budget: Budget,
         rng: np.random.Generator,
     ) -> Selection:
-        """`refine`, held to its contract."""
+        """Call `refine`, and check that its result keeps the contract.
+
+        Parameters
+        ----------
+        pool : TreePool
+            The members as trees.
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The input samples.
+        y : ndarray of shape (n_samples,) or None
+            Class positions or values.
+        row_weights : ndarray of shape (n_samples,)
+            Sample weights.
+        budget : Budget
+            The limits to stay within.
+        rng : numpy.random.Generator
+            The only source of randomness.
+
+        Returns
+        -------
+        Selection
+            The kept members, with `trees`.
+        """
         chosen = self.refine(pool, X, y, row_weights, budget, rng)
         if not isinstance(chosen, Selection) or len(chosen.trees or ()) != len(chosen):
             raise self.broke("shape", "must return a Selection with `trees` for each kept member")

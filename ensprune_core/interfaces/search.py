@@ -27,10 +27,23 @@ class SearchStrategy(Component):
         budget: int,
         rng: np.random.Generator,
     ) -> object:
-        """Call `objective` on batches of points, `budget` points in all at most.
+        """Call `objective` on batches of points.
 
-        The objective returns one loss a point, lower better. The space is never empty, and
-        the return value is not used.
+        Parameters
+        ----------
+        objective : callable
+            Maps a list of points to one loss per point; lower is better.
+        space : Space
+            What to search. It is never empty.
+        budget : int
+            The most points to evaluate in all.
+        rng : numpy.random.Generator
+            The only source of randomness.
+
+        Returns
+        -------
+        object
+            Not used: the caller keeps the best point that was evaluated.
         """
 
     def run(
@@ -41,9 +54,27 @@ class SearchStrategy(Component):
         rng: np.random.Generator,
         go_on: Callable[[int, int], bool] = lambda done, total: True,
     ) -> tuple[Point, list[float]]:
-        """`minimise`, held to its contract: the best point, and every loss in order.
+        """Call `minimise`, and check that it keeps the contract.
 
-        An empty space is evaluated once. The search ends early when `go_on` returns false.
+        Parameters
+        ----------
+        objective : callable
+            Maps a list of points to one loss per point; lower is better.
+        space : Space
+            What to search. An empty space is evaluated once.
+        budget : int
+            The most points to evaluate in all.
+        rng : numpy.random.Generator
+            The only source of randomness.
+        go_on : callable, optional
+            Gets the evaluations done and planned. The search ends when it returns False.
+
+        Returns
+        -------
+        best : dict
+            The point with the lowest loss.
+        history : list of float
+            Every loss, in order.
         """
         history: list[float] = []
         best: Point = {}

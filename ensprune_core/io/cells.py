@@ -14,7 +14,7 @@ _DECIMAL_COMMA = r"[-+]?\d*,\d+(?:[eE][-+]?\d+)?"
 
 
 def typed(cells: Any, separator: str, text: Collection[str] = ()) -> Any:
-    """Convert each numeric column, except those named in `text`. Gaps become NaN."""
+    """Convert each numeric column, except those named in `text`. Missing values become NaN."""
     cells = cells.mask(cells.isin(MISSING))
     numbers = {
         name: pd.to_numeric(cells[name], errors="coerce") for name in cells if name not in text

@@ -21,7 +21,7 @@ def read_delimited(text: str, header: bool | None) -> tuple[Any, str]:
     separator = _separator(text)
     rows = _rows(text, separator)
     if separator == "\t" and len(set(map(len, rows.values()))) > 1:
-        # Doubled tabs are stray, and no gaps, if dropping them is what makes the rows equal.
+        # Doubled tabs are stray, not empty cells, if dropping them is what makes the rows equal.
         packed = {line: [cell for cell in row if cell] for line, row in rows.items()}
         rows = packed if len(set(map(len, packed.values()))) == 1 else rows
     return grid(rows, header), separator
@@ -70,7 +70,7 @@ def grid(rows: dict[int, list[str]], header: bool | None) -> Any:
         if any(rows[line][width:]) or (len(rows[line]) < width and line != lines[0]):
             raise EnspruneError(
                 f"Line {line} has {len(rows[line])} cells where most have {width}: "
-                f"{rows[line][:6]}. Mend or delete that line."
+                f"{rows[line][:6]}. Fix or remove that line."
             )
     first = rows[lines[0]]
     if len(first) < width:  # R leaves its row names without a heading; others end rows in a comma.
@@ -78,7 +78,7 @@ def grid(rows: dict[int, list[str]], header: bool | None) -> Any:
         gap = [""] * (width - len(first))
         if not trailing and (len(gap) > 1 or any(map(is_number, first))):
             raise EnspruneError(
-                f"Line {lines[0]} has {len(first)} cells where most have {width}. Mend it."
+                f"Line {lines[0]} has {len(first)} cells where most have {width}. Fix that line."
             )
         rows = rows | {lines[0]: first + gap if trailing else gap + first}
     cells = pd.DataFrame([rows[line][:width] for line in lines], index=lines, dtype=object)

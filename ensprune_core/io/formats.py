@@ -25,10 +25,14 @@ _LIBSVM = re.compile(
 class Source:
     """A file's content, before its columns are typed.
 
-    Attributes:
-        separator: Present where the cells are still text.
-        target: The column that the file itself declares as the target.
-        sparse: Columns that never occur are zeros, as in LIBSVM files.
+    Attributes
+    ----------
+    separator
+        Present where the cells are still text.
+    target
+        The column that the file itself declares as the target.
+    sparse
+        Columns that never occur are zeros, as in LIBSVM files.
     """
 
     frame: Any
@@ -102,7 +106,7 @@ def _arff(text: str) -> Source:
     try:
         content = arff.loads(text)
     except arff.ArffException as error:
-        raise EnspruneError(f"{error} Mend that line.") from error
+        raise EnspruneError(f"{error} Fix that line.") from error
     kinds = dict(content["attributes"])
     frame = pd.DataFrame(content["data"], columns=list(kinds), dtype=object)
     frame = frame.astype(

@@ -41,11 +41,16 @@ def load_pool(path: StrPath, trust: bool) -> FittedPool:
 class Layout:
     """How a model takes its features.
 
-    Attributes:
-        names: Its columns, or None if it goes by position.
-        count: How many there are, if known.
-        text: The columns that must stay text, if known. The others must then be numbers.
-        categories: Text goes to a booster, as categories.
+    Attributes
+    ----------
+    names
+        Its columns, or None if it goes by position.
+    count
+        How many there are, if known.
+    text
+        The columns that must stay text, if known. The others must then be numbers.
+    categories
+        Text goes to a booster, as categories.
     """
 
     names: Sequence[str] | None

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..values import Array, EnspruneError, PoolOutputs
+from ..values.hints import ArrayLike
 from .files import StrPath, read_bytes
 from .formats import read_source
 from .tables import MOST_NUMERIC_CLASSES, TARGET_NAMES, column_named
@@ -23,16 +24,41 @@ def read_predictions(
     path: StrPath,
     target: str | None = None,
     *,
-    y: Any = None,
+    y: ArrayLike | None = None,
     drop: Sequence[str] = (),
     task: str | None = None,
 ) -> PoolOutputs:
-    """Read labels, probabilities or values. The members keep their names.
+    """Read the members' saved labels, probabilities or values.
 
-    `path` is a table with one column a member, a folder with one file a member, or an `.npz`
-    with one array a member or all in one array called `labels`, `probabilities` or `values`.
-    Unless `y` is given, the column, file or array named `target` holds the truth; by default
-    the one called y, class, target or label.
+    Parameters
+    ----------
+    path : str or path-like
+        A table with one column per member, a folder with one file per member, or an `.npz` with
+        one array per member or with all in one array called `labels`, `probabilities` or
+        `values`.
+    target : str, default=None
+        The column, file or array with the true targets. If None, the one called y, truth,
+        class, target or label.
+    y : array-like of shape (n_samples,), default=None
+        The true targets, if they are not in `path`.
+    drop : sequence of str, default=()
+        Members to leave out.
+    task : "classification" or "regression", default=None
+        If None, a numeric target with fractions or with over 20 distinct values means
+        regression.
+
+    Returns
+    -------
+    PoolOutputs
+        The predictions, with the names of the members.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ensprune_core import read_predictions
+    >>> np.savez("saved.npz", svm=[0, 1, 1], knn=[0, 0, 1], y=[0, 1, 1])
+    >>> read_predictions("saved.npz").names
+    ('svm', 'knn')
     """
     return read_saved(Path(path), target, y, drop, task)[0]
 
@@ -121,7 +147,7 @@ def _frame(path: Path) -> Any:
     if frame.isna().to_numpy().any():
         line, name = frame.isna().stack().idxmax()
         raise EnspruneError(
-            f"{path} has a gap at line {line} in {name!r}. Fill it, or drop the row."
+            f"{path} has a missing value at line {line} in {name!r}. Fill it, or drop the row."
         )
     # A first column that merely counts the rows is an index.
     first = frame.iloc[:, 0]

@@ -11,6 +11,7 @@ import numpy as np
 from ..registry import components, resolve
 from ..selection.options import Options
 from ..values import EnspruneError, Selection
+from ..values.hints import Predictor
 from .files import StrPath, read_bytes, replacing, write_text
 from .selections import plain, selection_from_json, selection_to_json
 
@@ -19,8 +20,25 @@ _MANIFEST, _MEMBERS = "ensprune.json", "members.skops"
 _PICKLE_STARTS = (b"\x80", b"\x78", b"\x1f\x8b", b"BZ", b"\xfd7zXZ", b"\x5d\x00")
 
 
-def save(what: Any, path: StrPath) -> None:
-    """Write a pruned model with its preprocessing, or a selection as JSON. All or nothing."""
+def save(what: Predictor | Selection, path: StrPath) -> None:
+    """Save a pruned model with its preprocessing, or a selection as JSON.
+
+    The file is replaced only once it is complete.
+
+    Parameters
+    ----------
+    what : PrunedClassifier, PrunedRegressor or Selection
+        A fitted model or a selection.
+    path : str or path-like
+        The file to write.
+
+    Examples
+    --------
+    >>> from ensprune_core import Selection, load, save
+    >>> save(Selection([4, 2]), "selection.json")
+    >>> load("selection.json")
+    Selection(indices=[4, 2], weights=[0.5, 0.5])
+    """
     if isinstance(what, Selection):
         document = _stamp("selection") | selection_to_json(what, complete=True)
         write_text(path, json.dumps(document, default=plain) + "\n")
@@ -58,10 +76,29 @@ def save(what: Any, path: StrPath) -> None:
 
 
 def load(path: StrPath, *, trust: bool = False) -> Any:
-    """Open what `save` wrote, or a model saved by skops, XGBoost, LightGBM or CatBoost.
+    """Load what `save` wrote, or a model saved by skops, XGBoost, LightGBM or CatBoost.
 
-    A pickle, or a file with classes that no adapter vouches for, can run any code. It opens
-    only with `trust`.
+    Parameters
+    ----------
+    path : str or path-like
+        The file. The format is detected from its content.
+    trust : bool, default=False
+        Whether to open a pickle, or a file with classes that no adapter vouches for. Either can
+        run arbitrary code.
+
+    Returns
+    -------
+    object
+        A `PrunedClassifier`, a `PrunedRegressor`, a `Selection`, or the library's own model.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from ensprune_core import PrunedClassifier, load, save
+    >>> model = PrunedClassifier("bagging(size=8)", "top-k", size=2)
+    >>> save(model.fit(*load_iris(return_X_y=True)), "model.ens")
+    >>> load("model.ens").get_params()["method"]
+    'top-k'
     """
     content = read_bytes(path)
     try:

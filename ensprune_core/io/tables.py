@@ -24,7 +24,7 @@ class Table:
     """Features as a frame of floats and text, with a target and its task."""
 
     name: str
-    X: Any
+    X: pd.DataFrame
     y: Array
     target: str
     task: str
@@ -49,14 +49,37 @@ def read_table(
     task: str | None = None,
     header: bool | None = None,
 ) -> Table:
-    """Read delimited text, ARFF, KEEL, LIBSVM, xlsx or Parquet, gzipped or not, or `openml:NAME`.
+    """Read a data file as features and a target.
 
-    Args:
-        target: A column's name or position. By default the one that the file declares, else
-            the one called class, target or label, else the last.
-        drop: Columns to leave out.
-        task: By default regression if the target has fractions or over 20 numeric values.
-        header: Whether the first row holds names. By default the cells tell.
+    Parameters
+    ----------
+    source : str or path-like
+        Delimited text, ARFF, KEEL, LIBSVM, xlsx or Parquet, gzipped or not, or "openml:NAME".
+    target : str, default=None
+        Name or position of the target column. If None, the one that the file declares, else the
+        one called class, target or label, else the last.
+    drop : sequence of str, default=()
+        Columns to leave out, by name or position.
+    task : "classification" or "regression", default=None
+        If None, a numeric target with fractions or with over 20 distinct values means
+        regression.
+    header : bool, default=None
+        Whether the first row holds column names. Detected by default.
+
+    Returns
+    -------
+    Table
+        Its `X` is a data frame of floats and text, `y` the targets, `target` the name of their
+        column, and `task` "classification" or "regression".
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from ensprune_core import read_table
+    >>> _ = Path("pets.csv").write_text("weight;class\\n4,5;cat\\n30,25;dog\\n")
+    >>> table = read_table("pets.csv")
+    >>> table.X["weight"].tolist(), table.y.tolist()
+    ([4.5, 30.25], ['cat', 'dog'])
     """
     return table_of(name_of(source), read_source(source, header), target, drop, task)
 
@@ -73,7 +96,7 @@ def table_of(
     task: str | None = None,
 ) -> Table:
     if task not in (None, "classification", "regression"):
-        raise EnspruneError(f"The task must be classification or regression, not {task!r}.")
+        raise EnspruneError(f"The task must be classification or regression, got {task!r}.")
     names = list(source.frame.columns)
     dropped = {
         column_named(names, column) for column in ([drop] if isinstance(drop, str) else drop)
@@ -88,12 +111,12 @@ def table_of(
             f"{kept[:10]}. Check the separator and --drop."
         )
     frame = source.columns(kept)
-    if (gaps := frame[target].isna()).any() and not gaps.all():
+    if (missing := frame[target].isna()).any() and not missing.all():
         warn(
-            f"{gaps.sum()} rows have no {target!r}, the first at line {gaps.idxmax()}. They are "
-            "left out."
+            f"{missing.sum()} rows have no {target!r}, the first at line {missing.idxmax()}. "
+            "They are left out."
         )
-    frame = frame[~gaps].reset_index(drop=True)
+    frame = frame[~missing].reset_index(drop=True)
     if frame.empty:
         raise EnspruneError(f"{name} has no rows with a value for the target {target!r}.")
     y, task = _targets(frame.pop(target), task)
@@ -124,7 +147,7 @@ def column_named(names: list[str], wanted: object) -> str:
 
 
 def features_of(frame: Any) -> Any:
-    """Numbers as floats and everything else as text, with NaN for gaps."""
+    """Numbers as floats and everything else as text, with NaN for missing values."""
 
     def plain(column: Any) -> Any:
         if column.dtype.kind in "iuf":

@@ -29,7 +29,7 @@ def checked_onnx(ensemble: PrunedEnsemble, X: Any) -> Any:
     }
     theirs = session.run(None, feed)[-1]
     ours = ensemble.predict(ensemble.pool.transform(X))
-    if isinstance(theirs, list):  # One dictionary a row, by class.
+    if isinstance(theirs, list):  # One dictionary per row, by class.
         theirs = np.array([list(row.values()) for row in theirs])
     differs = np.ones(1, dtype=bool)
     if theirs.size == ours.size:

@@ -19,6 +19,19 @@ C = TypeVar("C", bound=type[Component])
 GROUP = DISTRIBUTION = "ensprune"
 RUN_TIME = "(run time)"
 hookimpl = pluggy.HookimplMarker(GROUP)
+"""Marks the `ensprune_register` function of a plugin package.
+
+The package names the function's module as an entry point in the group `ensprune`. The function
+runs once, at the first look-up, and calls `register(name, cls)` for each component.
+
+Examples
+--------
+>>> from ensprune_core import components, hookimpl
+>>> class Thorough(components("pruner")["exhaustive"]): ...
+>>> @hookimpl
+... def ensprune_register(register):
+...     register("thorough", Thorough)
+"""
 
 
 class Hooks:
@@ -106,10 +119,22 @@ def canonical(name: str) -> str:
 
 
 def register(name: str, cls: C) -> C:
-    """Add a component class at run time. Its base class tells its kind.
+    """Register a component class at run time.
 
     A class of the same name that was registered the same way is replaced, so that a notebook
     cell can run twice.
+
+    Parameters
+    ----------
+    name : str
+        A letter, then letters, digits or hyphens.
+    cls : type
+        A subclass of one of the interfaces, which tells its kind.
+
+    Returns
+    -------
+    type
+        `cls`, unchanged.
     """
     new, known = _entry(name, cls, RUN_TIME), catalogue()
     for old in [e for e in known.entries if (e.kind, e.name) == (new.kind, new.name)]:
@@ -131,7 +156,24 @@ def entries(kind: str | None = None) -> list[Entry]:
 
 
 def components(kind: str) -> dict[str, type[Component]]:
-    """The classes of one kind, such as `colouring`, by name."""
+    """List the registered components of one kind.
+
+    Parameters
+    ----------
+    kind : str
+        A kind such as "pruner" or "colouring".
+
+    Returns
+    -------
+    dict of str to type
+        The classes, by name.
+
+    Examples
+    --------
+    >>> from ensprune_core import components
+    >>> "dsatur" in components("colouring")
+    True
+    """
     found: dict[str, Entry] = {}
     for entry in entries(kind):
         if (first := found.setdefault(entry.name, entry)) is not entry:

@@ -4,8 +4,7 @@ import inspect
 import itertools
 import typing
 
-from ..interfaces import KINDS
-from ..interfaces.component import ALL_TASKS, NAMES, fields_of, printed_default
+from ..interfaces.component import ALL_TASKS, fields_of, printed_default
 from .catalogue import Entry
 
 
@@ -66,23 +65,3 @@ def listing(entries: list[Entry]) -> str:
         )
         for kind, group in itertools.groupby(entries, lambda entry: entry.kind)
     )
-
-
-def catalogue_page(entries: list[Entry]) -> str:
-    """Markdown: a section a kind, and a paragraph and a list a component."""
-    blocks = []
-    for kind, group in itertools.groupby(entries, lambda entry: entry.kind):
-        blocks.append(f"## {kind.capitalize()}: `{KINDS[kind].__name__}`")
-        for entry in group:
-            blocks.append(f"### `{entry.name}`")
-            if NAMES[entry.cls] != entry.name:
-                blocks.append(entry.summary)
-                continue
-            blocks.append(inspect.cleandoc(entry.cls.__doc__ or ""))
-            shown = facts(entry) | (
-                {"Parameters": ", ".join(f"`{p}`" for p in parameters(entry))}
-                if parameters(entry)
-                else {}
-            )
-            blocks.append("\n".join(f"- {key}: {value}" for key, value in shown.items()))
-    return "\n\n".join(blocks) + "\n"

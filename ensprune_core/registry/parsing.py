@@ -60,7 +60,7 @@ class _Parser:
     def expect(self, wanted: str, description: str) -> str:
         if (token := self.take(wanted)) is None:
             raise EnspruneError(
-                f"Cannot read {self.text[:200]!r}: {description} is due at character "
+                f"Cannot read {self.text[:200]!r}: expected {description} at character "
                 f"{self.at + 1}. The form is name(parameter=value, ...)."
             )
         return token

@@ -26,21 +26,36 @@ _SCALARS: dict[Any, tuple[str, Any]] = {
 
 
 @overload
-def resolve(spec: Any, kind: Callable[..., T]) -> T: ...
+def resolve(spec: object, kind: Callable[..., T]) -> T: ...
 @overload
-def resolve(spec: Any, kind: str | None = None) -> Any: ...
-def resolve(spec: Any, kind: Any = None) -> Any:
-    """The component that a name string describes. A component is checked and passed through.
+def resolve(spec: object, kind: str | None = None) -> Any: ...
+def resolve(spec: object, kind: Callable[..., Component] | str | None = None) -> Any:
+    """Build the component that a name string describes.
 
-    `kind` is a base class or a name such as `search`. Without it, write `search:random` where
-    a name has several kinds.
+    Parameters
+    ----------
+    spec : str or Component
+        A name string such as "divp(budget=200)", or a component.
+    kind : str or type, default=None
+        A kind such as "search", or its base class. If None, write "search:random" where a name
+        has several kinds.
+
+    Returns
+    -------
+    Component
+        A new component, or `spec` itself after its parameters are checked.
+
+    Examples
+    --------
+    >>> from ensprune_core import resolve
+    >>> resolve("divp(budget=200)").budget
+    200
     """
     if isinstance(kind, str):
         bases = {**KINDS, "method": Method}
         if canonical(kind) not in bases:
             raise EnspruneError(f"No kind of component is named '{kind}'.{suggest(kind, bases)}")
-        kind = bases[canonical(kind)]
-    base = kind or Component
+    base: Any = bases[canonical(kind)] if isinstance(kind, str) else kind or Component
     catalogue()
     if isinstance(spec, str | Call):
         call = parse(spec) if isinstance(spec, str) else spec
@@ -59,7 +74,18 @@ def resolve(spec: Any, kind: Any = None) -> Any:
 
 
 def to_string(component: Component) -> str:
-    """The name string that rebuilds a component."""
+    """Write a component as a name string.
+
+    Parameters
+    ----------
+    component : Component
+        Any component.
+
+    Returns
+    -------
+    str
+        The string from which `resolve` rebuilds it. Defaults are left out.
+    """
     catalogue()
     return str(component)
 
@@ -71,7 +97,20 @@ def with_arguments(component: T, arguments: dict[str, Any]) -> T:
 
 
 def stage(base: type[Component], default: str | Sequence[str]) -> Any:
-    """An attrs field for a nested component, or a list of them, that also takes name strings."""
+    """Declare a field that holds a nested component, and also accepts its name string.
+
+    Parameters
+    ----------
+    base : type
+        The interface that the nested component implements.
+    default : str or sequence of str
+        The name string of the default. With a sequence, the field holds a tuple of components.
+
+    Returns
+    -------
+    attrs field
+        To assign in the body of a component class.
+    """
 
     def convert(given: Any) -> Any:
         if isinstance(default, str):
@@ -131,14 +170,14 @@ def _converted(cls: type, arguments: dict[str, Any], name: str) -> dict[str, Any
     for key, value in arguments.items():
         try:
             converted[key] = _convert(value, hints.get(key, Any))
-        except _WrongTypeError as due:
+        except _WrongTypeError as expected:
             shown = value.name if isinstance(value, Call) else value
-            raise EnspruneError(f"In '{name}', {key} must be {due}, not {shown!r}.") from None
+            raise EnspruneError(f"In '{name}', {key} must be {expected}, got {shown!r}.") from None
     return converted
 
 
 class _WrongTypeError(Exception):
-    """Its message describes the type that is due."""
+    """Its message describes the expected type."""
 
 
 def _convert(value: Any, hint: Any) -> Any:
@@ -146,13 +185,13 @@ def _convert(value: Any, hint: Any) -> Any:
     if origin in (typing.Union, types.UnionType):
         if value is None and type(None) in options:
             return None
-        due = []
+        expected = []
         for option in options:
             try:
                 return _convert(value, option)
             except _WrongTypeError as error:
-                due.append(str(error))
-        raise _WrongTypeError(" or ".join(due))
+                expected.append(str(error))
+        raise _WrongTypeError(" or ".join(expected))
     if origin in (list, tuple, Sequence):
         items = value if isinstance(value, list | tuple | np.ndarray) else [value]
         converted = [_convert(item, options[0] if options else Any) for item in items]

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from ..io.files import StrPath, replacing
 from ..values import EnspruneError, Selection
@@ -32,15 +33,36 @@ def _graph(selection: Selection) -> Any:
 
 
 def write_graphml(selection: Selection, path: StrPath) -> None:
-    """DivP's graph, with each member's `colour` and whether it is `kept`."""
+    """DivP's graph, with each member's `colour` and whether it is `kept`.
+
+    Parameters
+    ----------
+    selection : Selection
+        A selection made by `divp`.
+    path : str or path-like
+        The GraphML file to write.
+    """
     import networkx as nx
 
     with replacing(path) as scratch:
         nx.write_graphml(_graph(selection), scratch)
 
 
-def plot_graph(selection: Selection, ax: Any = None) -> Any:
-    """DivP's graph on a circle, colour class by colour class. The kept members are ringed."""
+def plot_graph(selection: Selection, ax: Axes | None = None) -> Axes:
+    """DivP's graph on a circle, colour class by colour class. The kept members are ringed.
+
+    Parameters
+    ----------
+    selection : Selection
+        A selection made by `divp`.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. If None, a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+    """
     import networkx as nx
 
     graph, colours = _graph(selection), _detail(selection, "colouring")
@@ -75,17 +97,43 @@ def plot_graph(selection: Selection, ax: Any = None) -> Any:
     return ax
 
 
-def plot_weights(selection: Selection, ax: Any = None) -> Any:
-    """The weight that DivP learned for each measure."""
+def plot_weights(selection: Selection, ax: Axes | None = None) -> Axes:
+    """The weight that DivP learned for each measure.
+
+    Parameters
+    ----------
+    selection : Selection
+        A selection made by `divp`.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. If None, a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+    """
     weights = _detail(selection, "weights")
-    ax = axes(ax, "Learned weights", "share")
+    ax = axes(ax, "Learned weights", "weight")
     ax.barh([text(name) for name in weights], list(weights.values()), color=ACCENT)
     ax.invert_yaxis()
     return ax
 
 
-def plot_search(selection: Selection, ax: Any = None) -> Any:
-    """Each evaluation's loss on the selection rows, and the best so far."""
+def plot_search(selection: Selection, ax: Axes | None = None) -> Axes:
+    """Each evaluation's loss on the selection rows, and the best so far.
+
+    Parameters
+    ----------
+    selection : Selection
+        A selection made by `divp`.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. If None, a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+    """
     history = np.array(_detail(selection, "history"))
     steps = np.arange(1, len(history) + 1)
     ax = axes(ax, "Search progress", "evaluations", "loss on the selection rows")

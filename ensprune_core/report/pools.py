@@ -1,18 +1,32 @@
 """Pictures of one pool."""
 
-from typing import Any
-
 import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
 
 from ..estimators.measuring import diversity_matrix
+from ..interfaces import PairwiseMeasure
 from ..values import PoolOutputs, Selection
 from .style import ACCENT, DARK, MUTED, axes, log_sizes, text
 
 _MOST_POINTS = 20_000
 
 
-def plot_curve(curve: Any, ax: Any = None) -> Any:
-    """Size against test score, with the baselines, from the frame that `curve` returns."""
+def plot_curve(curve: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """Size against test score, with the baselines.
+
+    Parameters
+    ----------
+    curve : pandas.DataFrame
+        What `curve` returned.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. If None, a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+    """
     ax = axes(ax, "Size against quality", "members", "test score")
     ax.plot(curve["size"], curve["pruned"], "o-", color=ACCENT, label="pruned")
     ax.plot(curve["size"], curve["first_k"], "s-", color=MUTED, label="first k")
@@ -22,8 +36,25 @@ def plot_curve(curve: Any, ax: Any = None) -> Any:
     return ax
 
 
-def plot_diversity(outputs: PoolOutputs, measure: Any = None, ax: Any = None) -> Any:
-    """A heat map of a pairwise measure, with like members next to each other."""
+def plot_diversity(
+    outputs: PoolOutputs, measure: str | PairwiseMeasure | None = None, ax: Axes | None = None
+) -> Axes:
+    """A heat map of a pairwise measure, with similar members next to each other.
+
+    Parameters
+    ----------
+    outputs : PoolOutputs
+        What the members predicted, with the targets.
+    measure : str or PairwiseMeasure, default=None
+        If None, "disagreement" for classifiers and "residual-correlation" for regressors.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. If None, a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+    """
     from scipy.cluster.hierarchy import leaves_list, linkage
     from scipy.spatial.distance import pdist
 
@@ -42,9 +73,24 @@ def plot_diversity(outputs: PoolOutputs, measure: Any = None, ax: Any = None) ->
 
 
 def plot_kappa_error(
-    outputs: PoolOutputs, selection: Selection | None = None, ax: Any = None
-) -> Any:
-    """Each pair of classifiers by its agreement and its mean error. Kept pairs stand out."""
+    outputs: PoolOutputs, selection: Selection | None = None, ax: Axes | None = None
+) -> Axes:
+    """Each pair of classifiers by its agreement and its mean error. Kept pairs stand out.
+
+    Parameters
+    ----------
+    outputs : PoolOutputs
+        What the members predicted, with the targets.
+    selection : Selection, default=None
+        The members whose pairs are highlighted.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. If None, a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+    """
     kappa = diversity_matrix(outputs, "kappa" if outputs.has("unseen") else "kappa-labels")
     errors = np.diag(diversity_matrix(outputs, "double-fault"))
     i, j = np.triu_indices(outputs.n_members, 1)

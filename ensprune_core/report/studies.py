@@ -3,6 +3,8 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
 
 from .style import ACCENT, DARK, MUTED, axes, log_sizes, text
 
@@ -17,8 +19,25 @@ def _rows(ax: Any, labels: Any) -> Any:
     return rows
 
 
-def plot_critical_difference(ranks: Any, critical_difference: float, ax: Any = None) -> Any:
-    """Mean ranks, a series by method. A bar joins methods that Nemenyi's test cannot tell apart."""
+def plot_critical_difference(
+    ranks: pd.Series, critical_difference: float, ax: Axes | None = None
+) -> Axes:
+    """Mean ranks. A bar joins the methods that Nemenyi's test cannot tell apart.
+
+    Parameters
+    ----------
+    ranks : pandas.Series
+        The mean rank of each method, indexed by its label.
+    critical_difference : float
+        From the same summary as the ranks.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. If None, a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+    """
     ranks = ranks.sort_values(kind="stable")
     values, count = ranks.to_numpy(), len(ranks)
     ax = axes(ax, f"Mean ranks; the critical difference is {critical_difference:.2f}")
@@ -58,21 +77,47 @@ def plot_critical_difference(ranks: Any, critical_difference: float, ax: Any = N
     return ax
 
 
-def plot_ablation(effects: Any, ax: Any = None) -> Any:
-    """Each method's paired difference with its interval, from `Summary.versus`."""
+def plot_ablation(effects: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """Each method's paired difference from a reference, with its interval.
+
+    Parameters
+    ----------
+    effects : pandas.DataFrame
+        What `versus` of a summary returned.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. If None, a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+    """
     ax = axes(
         ax, "Effects, with 95% intervals", f"score less that of {text(effects['against'].iloc[0])}"
     )
     rows = _rows(ax, effects["method"])
     colours = np.where((effects["low"] > 0) | (effects["high"] < 0), ACCENT, MUTED)
     ax.axvline(0, color=DARK, linewidth=0.8)
-    ax.hlines(rows, effects["low"], effects["high"], colors=colours)
+    ax.hlines(rows, effects["low"], effects["high"], colors=list(colours))
     ax.scatter(effects["difference"], rows, color=colours, zorder=3)
     return ax
 
 
-def plot_study_sizes(results: Any, ax: Any = None) -> Any:
-    """Each method's mean size against its mean score, from a study's results for one pool."""
+def plot_study_sizes(results: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """Each method's mean size against its mean score.
+
+    Parameters
+    ----------
+    results : pandas.DataFrame
+        A study's results for one pool.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. If None, a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+    """
     means = (
         results.astype({"size": float})
         .groupby(["method", "requested"], sort=False)[["size", "score"]]
@@ -83,7 +128,7 @@ def plot_study_sizes(results: Any, ax: Any = None) -> Any:
     lines, labels = [], []
     for i, (method, part) in enumerate(means.groupby("method", sort=False)):
         part = part.sort_values("size")
-        look = (
+        look: dict[str, Any] = (
             {"color": DARK, "marker": baselines[method], "linestyle": ":"}
             if method in baselines
             else {"color": f"C{i % 10}", "marker": "oD^"[i // 10 % 3]}

@@ -3,10 +3,12 @@
 import textwrap
 from typing import Any
 
+from matplotlib.axes import Axes
+
 ACCENT, MUTED, DARK = "#0b6bcb", "#9aa3ad", "#24292f"
 
 
-def axes(ax: Any, title: str, xlabel: str = "", ylabel: str = "") -> Any:
+def axes(ax: Axes | None, title: str, xlabel: str = "", ylabel: str = "") -> Axes:
     if ax is None:
         import matplotlib.pyplot as plt
 

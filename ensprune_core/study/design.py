@@ -48,7 +48,7 @@ def tables_of(data: Any, target: str | None, drop: Sequence[str], task: str | No
     names = [table.name for table in tables]
     if not names or len(set(names)) < len(names):
         raise EnspruneError(
-            f"A study needs data sets with distinct names, not {names}. Rename one."
+            f"A study needs data sets with distinct names, got {names}. Rename one."
         )
     return tables
 

@@ -1,4 +1,4 @@
-"""One fold of a study: train a pool, ask it once, and run every method on the same outputs."""
+"""One fold of a study: train a pool, predict once, and run every method on the same outputs."""
 
 import math
 import time

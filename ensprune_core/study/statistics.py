@@ -22,27 +22,33 @@ class Summary:
     Wilcoxon's signed ranks. With one, the folds count, and since they overlap, pairs are tested
     by Nadeau and Bengio's corrected t-test and there is no Friedman test.
 
-    Attributes:
-        methods: By mean rank: `method`, `score`, `standard_error`, `size`, `first_k` (the first
-            members, at the method's own size), `rank`, `seconds`.
-        pairs: `method`, `against`, `difference` with its 95% interval `low` to `high`, `wins`,
-            `ties`, `losses`, `p`, and `p_holm` over all pairs.
-        friedman: Its p-value, or None with fewer than three methods or two data sets.
-        critical_difference: Nemenyi's, in mean ranks, or None with one data set.
-        left_out: Folds in which some method failed. They count for no method.
+    Attributes
+    ----------
+    methods
+        By mean rank: `method`, `score`, `standard_error`, `size`, `first_k` (the first members, at
+        the method's own size), `rank`, `seconds`.
+    pairs
+        `method`, `against`, `difference` with its 95% interval `low` to `high`, `wins`, `ties`,
+        `losses`, `p`, and `p_holm` over all pairs.
+    friedman
+        Its p-value, or None with fewer than three methods or two data sets.
+    critical_difference
+        Nemenyi's, in mean ranks, or None with one data set.
+    left_out
+        Folds in which some method failed. They count for no method.
     """
 
     pool: str
     requested: str
     unit: str
     count: int
-    methods: Any
-    pairs: Any
+    methods: pd.DataFrame
+    pairs: pd.DataFrame
     friedman: float | None
     critical_difference: float | None
     left_out: int
 
-    def versus(self, against: str) -> Any:
+    def versus(self, against: str) -> pd.DataFrame:
         """The pairs of every other method with one, with `p_holm` over just these."""
         flipped = self.pairs.rename(
             columns={
@@ -62,8 +68,30 @@ class Summary:
         return own.assign(p_holm=holm(own["p"].to_numpy())).reset_index(drop=True)
 
 
-def summarise(results: Any) -> list[Summary]:
-    """A summary for each pool and requested size in the results of `compare` or `ablate`."""
+def summarise(results: pd.DataFrame) -> list[Summary]:
+    """Rank and test the methods of a study.
+
+    Parameters
+    ----------
+    results : pandas.DataFrame
+        What `compare` or `ablate` returned.
+
+    Returns
+    -------
+    list of Summary
+        One per pool and requested size. Each has the frames `methods` (mean scores and ranks)
+        and `pairs` (paired tests and intervals), and `versus(label)` for the pairs with one
+        method.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from ensprune_core import compare, summarise
+    >>> data = {"iris": load_iris(return_X_y=True)}
+    >>> (summary,) = summarise(compare(data, "top-k", pools="bagging(size=8)", folds=3))
+    >>> summary.count, summary.unit
+    (3, 'folds')
+    """
     found = (
         _summary(str(pool), str(size), part)
         for (pool, size), part in results.groupby(["pool", "requested"], sort=False)
@@ -94,7 +122,7 @@ def _summary(pool: str, requested: str, results: Any) -> Summary | None:
     )
     scores = units["score"].unstack()[complete["method"].unique()].round(12)
     n, k = scores.shape
-    # Overlapping folds are not independent: the test share is added to 1 / n.
+    # Overlapping folds are not independent: the test fraction is added to 1 / n.
     inflation = 1 / n + (0 if several else 1 / max(1, results["fold"].nunique() - 1))
     ranks = scores.rank(axis=1, ascending=False)
     methods = (

@@ -56,7 +56,71 @@ def compare(
     random_state: RandomState = None,
     n_jobs: int | None = None,
 ) -> pd.DataFrame:
-    """Run."""
+    """Compare methods on the same folds, pools and member predictions.
+
+    Parameters
+    ----------
+    data : path, list of paths or dict
+        The data sets: files, or a dictionary of names to files or to `(X, y)`.
+    methods : str, Method, list or dict
+        The methods, or a dictionary of labels to methods. The baselines `full`, `first-k`,
+        `random-k` and `best-single` are added.
+    pools : str, PoolBuilder, estimator, list or dict, default=None
+        The unfitted ensembles to train in each fold. If None, a random forest.
+    sizes : int, float or list, default=None
+        Numbers or fractions of members. None lets each method decide.
+    folds : int, default=6
+        Number of stratified folds. In turn, one is for testing, the next third of them for
+        selection and the rest for training.
+    repeats : int, default=1
+        Number of times to repeat the folds, with other splits.
+    seed : int, default=0
+        Seed for the folds, pools and methods.
+    fusion : str or FusionRule, default=None
+        How the kept members' predictions are merged. If None, as the pool merges them.
+    objective : str, Objective or callable, default=None
+        The loss to select by: an objective, a scikit-learn scorer, or the name of either. If
+        None, the error rate or the squared error.
+    metric : str, default=None
+        Name of the scikit-learn scorer to report. If None, accuracy or R².
+    target : str, default=None
+        Name or position of the target column. If None, the one that the file declares, else the
+        one called class, target or label, else the last.
+    drop : sequence of str, default=()
+        Columns to leave out, by name or position.
+    task : "classification" or "regression", default=None
+        If None, a numeric target with fractions or with over 20 distinct values means
+        regression.
+    max_rows : int, default=None
+        Cut a larger data set to a stratified sample of this many rows.
+    out : str or path-like, default=None
+        A folder for the results, tables and report. Running again resumes it.
+    jobs : int, default=1
+        Number of processes; -1 for all cores. The results do not depend on it.
+    scheduler : str, default=None
+        Address of a Dask cluster to run on instead.
+    reference : str, default=None
+        Label of the method that the report compares the others with.
+    random_state : int, RandomState or Generator, default=None
+        Another name for `seed`.
+    n_jobs : int, default=None
+        Another name for `jobs`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row per data set, pool, fold, method and size, with its `score`, its `size`, the
+        `first_k` score at that size, its `seconds` and any `error`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from ensprune_core import compare
+    >>> data = {"iris": load_iris(return_X_y=True)}
+    >>> results = compare(data, "top-k", pools="bagging(size=8)", sizes=3, folds=3)
+    >>> results["method"].unique().tolist()
+    ['top-k', 'full', 'first-k', 'random-k', 'best-single']
+    """
     seed, jobs = _either("seed", seed, random_state), _either("jobs", jobs, n_jobs)
     arguments = locals()
     design = Design(**{name: arguments[name] for name in attrs.fields_dict(Design)})
@@ -90,20 +154,57 @@ def _either(name: str, value: int, twin: Any) -> Any:
 def ablate(
     data: DataSets, method: str | Method = "divp", vary: OneOrMany[str] = (), **options: Any
 ) -> pd.DataFrame:
-    """Swap one stage of a method at a time. The options and the result are those of `compare`.
+    """Compare a method with its variants that differ in one stage.
 
-    A stage such as `colouring` takes every registered component of its kind. A list such as
-    `measures` loses each item in turn, and keeps each alone. `budget=[100, 1000]` lists values.
+    Parameters
+    ----------
+    data : path, list of paths or dict
+        The data sets: files, or a dictionary of names to files or to `(X, y)`.
+    method : str or Method, default="divp"
+        The method to vary.
+    vary : str or list of str, default=()
+        A stage such as "colouring" takes every registered component of its kind. A list such as
+        "measures" loses each item in turn, and keeps each alone. "budget=[100, 1000]" tries the
+        values listed.
+    **options : dict
+        The keyword arguments of `compare`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row per data set, pool, fold, method and size, with its `score`, its `size`, the
+        `first_k` score at that size, its `seconds` and any `error`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from ensprune_core import ablate
+    >>> data = {"iris": load_iris(return_X_y=True)}
+    >>> results = ablate(data, "divp(budget=5)", "budget=[10]", pools="bagging(size=8)", folds=3)
+    >>> results["method"].unique().tolist()[:2]
+    ['divp(budget=5)', 'divp(budget=10)']
     """
     methods = variants(method, listed(vary))
     return compare(data, methods, reference=next(iter(methods)), **options)
 
 
 def run_study(path: StrPath, **overrides: Any) -> pd.DataFrame:
-    """Run a TOML file of `compare`'s arguments or, with `vary`, `ablate`'s.
+    """Run a comparison or an ablation from a TOML file.
 
-    Its paths are relative to the file, and may hold wildcards. `out` defaults to the file's
-    name without `.toml`.
+    Parameters
+    ----------
+    path : str or path-like
+        A file with the arguments of `compare` or, if it has `vary`, of `ablate`. Its paths are
+        relative to the file and may hold wildcards. `out` defaults to the file's name without
+        `.toml`.
+    **overrides : dict
+        Arguments that replace the file's.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row per data set, pool, fold, method and size, with its `score`, its `size`, the
+        `first_k` score at that size, its `seconds` and any `error`.
     """
     path = Path(path)
     try:

@@ -1,4 +1,4 @@
-"""For each interface, calls that put a component through its paces.
+"""For each kind of component, a function of that name with the calls that test one.
 
 An exercise takes a seed and returns something comparable. It raises if a rule of its
 interface is broken. The rules that all kinds share are applied in `running`.
@@ -264,21 +264,3 @@ def _points(space: Space, rng: np.random.Generator) -> list[Point]:
     return space.decode(
         np.vstack([np.zeros(len(space)), np.ones(len(space)), rng.random((4, len(space)))])
     )
-
-
-BY_KIND: dict[str, Callable[[Any], Iterator[Exercise]]] = {
-    exercises.__name__: exercises
-    for exercises in (
-        measure,
-        combiner,
-        graph,
-        colouring,
-        search,
-        objective,
-        pruner,
-        refiner,
-        fusion,
-        pool,
-        adapter,
-    )
-}

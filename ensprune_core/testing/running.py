@@ -15,21 +15,49 @@ from ..registry import entries, resolve, to_string
 from ..registry.catalogue import Entry, canonical
 from ..registry.resolving import find
 from ..values import PluginError, PoolOutputs
-from .exercises import BY_KIND, BrokenRuleError, Exercise, require
+from . import exercises
+from .exercises import BrokenRuleError, Exercise, require
 
 
 class ContractError(AssertionError):
     """A component broke rules of its interface. The message has a line for each."""
 
 
-def check_component(component: Any) -> None:
-    """Raise a `ContractError` unless a component, a class or a name string keeps its contract."""
+def check_component(component: Component | type[Component] | str) -> None:
+    """Check that a component keeps the contract of its interface.
+
+    Parameters
+    ----------
+    component : Component, type or str
+        A component, its class or its name string.
+
+    Raises
+    ------
+    ContractError
+        If it breaks a rule.
+
+    Examples
+    --------
+    >>> from ensprune_core.testing import check_component
+    >>> check_component("dsatur")
+    """
     if found := violations(component):
         raise ContractError("\n".join([f"{component} breaks its contract:", *found]))
 
 
-def violations(component: Any) -> list[str]:
-    """One line for each broken rule, starting with the rule's name."""
+def violations(component: Component | type[Component] | str) -> list[str]:
+    """List the rules of its interface that a component breaks.
+
+    Parameters
+    ----------
+    component : Component, type or str
+        A component, its class or its name string.
+
+    Returns
+    -------
+    list of str
+        One line per broken rule, starting with the rule's name.
+    """
     component = resolve(component() if isinstance(component, type) else component)
     found: dict[str, str] = {}
 
@@ -47,7 +75,7 @@ def violations(component: Any) -> list[str]:
     with warnings.catch_warnings(action="ignore"):
         attempt("the component", "pickling", _pickles, component)
         attempt("the component", "name string", _round_trips, component)
-        for exercise in BY_KIND[component.kind](component):
+        for exercise in getattr(exercises, component.kind)(component):
             rule = "degenerate pools" if "(degenerate)" in exercise.name else "runs"
             attempt(
                 "on " + exercise.name.removesuffix(" (degenerate)"),
@@ -80,7 +108,7 @@ def _round_trips(component: Component) -> None:
     if type(component) in NAMES:
         twin = resolve(text := to_string(component), component.kind)
         same = twin == component if attrs.has(type(component)) else vars(twin) == vars(component)
-        require(same, "name string", f"'{text}' builds {twin!r}, not {component!r}")
+        require(same, "name string", f"'{text}' builds {twin!r}, got {component!r}")
 
 
 def _repeats(component: Component, exercise: Exercise) -> None:

@@ -24,7 +24,7 @@ def write_package(name: str, kind: str, parent: Path) -> Path:
             f"The name {name!r} must be a letter, then letters, digits or single hyphens."
         )
     if folder.exists():
-        raise EnspruneError(f"{folder} exists. Move it, or take another name.")
+        raise EnspruneError(f"{folder} exists. Move it, or choose another name.")
     if (
         name in taken
         or keyword.iskeyword(module)
@@ -32,7 +32,7 @@ def write_package(name: str, kind: str, parent: Path) -> Path:
         or name == "ensprune"
     ):
         raise EnspruneError(
-            f"A {kind} or a Python module is already named '{name}'. Take another name."
+            f"A {kind} or a Python module is already named '{name}'. Choose another name."
         )
     check_writable(folder)
     words = {

@@ -1,17 +1,34 @@
 """Small array helpers."""
 
 from collections.abc import Iterator
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 
 from .errors import EnspruneError
 
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+"""A numpy array of any shape and type."""
+Rows = TypeVar("Rows")
 
 
 def blocks(count: int, width: int, cells: int = 1 << 23) -> Iterator[slice]:
-    """Cut `count` items of `width` cells each into slices of about `cells` cells."""
+    """Split a range of items into slices that fit in memory.
+
+    Parameters
+    ----------
+    count : int
+        Number of items.
+    width : int
+        Number of array cells that one item takes.
+    cells : int, default=1 << 23
+        About how many cells a slice may take.
+
+    Returns
+    -------
+    iterator of slice
+        Consecutive slices that cover the items.
+    """
     step = max(1, cells // max(1, width))
     return (slice(start, min(start + step, count)) for start in range(0, count, step))
 
@@ -26,7 +43,18 @@ def read_only(array: Array | None) -> Array | None:
 
 
 def shares(weights: Array) -> Array:
-    """Scale the last axis to sum to one; all zeros become equal shares."""
+    """Normalise the last axis to sum to 1.
+
+    Parameters
+    ----------
+    weights : ndarray of shape (..., n)
+        Non-negative weights.
+
+    Returns
+    -------
+    ndarray
+        Of the same shape. Where all weights are zero, they become equal.
+    """
     total = weights.sum(axis=-1, keepdims=True)
     equal = np.full(weights.shape, 1 / weights.shape[-1])
     return np.asarray(np.divide(weights, total, out=equal, where=total > 0))
@@ -47,20 +75,48 @@ def count_rows(X: Any) -> int:
     return int(X.shape[0]) if hasattr(X, "shape") else len(X)
 
 
-def take_rows(X: Any, rows: slice | Array) -> Any:
-    """Some rows of an array, a sparse matrix, a data frame or a list."""
+def take_rows(X: Rows, rows: slice | Array) -> Rows:
+    """Index the rows of any container of samples.
+
+    Parameters
+    ----------
+    X : array, sparse matrix, data frame or list of shape (n_samples, n_features)
+        The samples.
+    rows : slice or ndarray of int
+        Positions.
+
+    Returns
+    -------
+    same type as X
+        The rows.
+    """
     if isinstance(X, list | tuple) and not isinstance(rows, slice):
-        return [X[i] for i in rows]
-    return X.iloc[rows] if hasattr(X, "iloc") else X[rows]
+        return cast("Rows", [X[i] for i in rows])
+    return cast("Rows", cast("Any", getattr(X, "iloc", X))[rows])
 
 
 def split_rows(
     share: float, strata: Array, rng: np.random.Generator, groups: Array | None = None
 ) -> tuple[Array, Array]:
-    """Split rows in two, the second part holding about `share` of each stratum.
+    """Split row positions in two, with stratification.
 
-    The first part keeps a row of every stratum, however rare. With groups, each stays whole,
-    and strata play no part.
+    The first part keeps a row of every stratum, however rare.
+
+    Parameters
+    ----------
+    share : float
+        The fraction of each stratum that goes to the second part.
+    strata : ndarray of shape (n_samples,)
+        The stratum of each row, such as its class.
+    rng : numpy.random.Generator
+        The only source of randomness.
+    groups : ndarray of shape (n_samples,), default=None
+        If given, each group stays whole and the strata are ignored.
+
+    Returns
+    -------
+    first, second : ndarray of int
+        The sorted positions of each part.
     """
     if groups is not None:
         codes = np.unique(groups, return_inverse=True)[1]

@@ -10,12 +10,18 @@ from .arrays import Array
 
 @attrs.frozen(kw_only=True, eq=False)
 class Budget:
-    """What a refiner may spend. None means no ceiling.
+    """The limits within which a refiner must stay. None means no limit.
 
-    Attributes:
-        size: Members.
-        max_nodes: Tree nodes, over all members kept.
-        max_cost: The sum of `costs`, which has one entry a member.
+    Parameters
+    ----------
+    size : int, default=None
+        Number of members.
+    max_nodes : int, default=None
+        Number of tree nodes, over all kept members.
+    max_cost : float, default=None
+        Upper limit on the sum of the kept members' `costs`.
+    costs : ndarray of shape (n_members,), default=None
+        The cost of each member.
     """
 
     size: int | None = None
@@ -25,11 +31,24 @@ class Budget:
 
     @property
     def unlimited(self) -> bool:
-        """There is no ceiling, so the method's own rule decides."""
+        """Whether there is no limit, so that the method's own rule decides."""
         return self.size is None and self.max_nodes is None and self.max_cost is None
 
     def affordable(self, held: Sequence[int], nodes: Array) -> Array:
-        """Mark the members that can join `held`, given each member's node count."""
+        """Find the members that still fit.
+
+        Parameters
+        ----------
+        held : sequence of int
+            The members chosen so far.
+        nodes : ndarray of shape (n_members,)
+            The number of nodes in each member.
+
+        Returns
+        -------
+        ndarray of bool of shape (n_members,)
+            True for each member that can be added within the limits.
+        """
         held = list(held)
         fits = np.full(len(nodes), self.size is None or len(held) < self.size)
         fits[held] = False

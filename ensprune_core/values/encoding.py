@@ -14,13 +14,13 @@ def smallest_type(n_classes: int) -> np.dtype[Any]:
 
 
 def as_targets(y: Any) -> Array:
-    """One target a row, none missing."""
+    """One target per row, none missing."""
     targets = np.asarray(y)
     if targets.ndim == 2 and targets.shape[1] == 1:
         targets = targets[:, 0]
     if targets.ndim != 1 or not len(targets):
         raise EnspruneError(
-            f"y must hold one target a row, but its shape is {targets.shape}. "
+            f"y must hold one target per row, but its shape is {targets.shape}. "
             "Pass a flat array; for several targets, prune once for each."
         )
     if targets.dtype == object:
@@ -53,7 +53,7 @@ def as_weights(given: Any, count: int, what: str) -> Array | None:
         return None
     weights = as_numbers(given, what).astype(float)
     if weights.shape != (count,):
-        raise EnspruneError(f"The {what} must have shape ({count},), not {weights.shape}.")
+        raise EnspruneError(f"The {what} must have shape ({count},), got {weights.shape}.")
     if weights.min() < 0 or not weights.any():
         raise EnspruneError(f"The {what} must not be negative, nor all zero.")
     return weights
@@ -67,7 +67,9 @@ def by_member(given: Any, n_rows: int, what: str, ndims: tuple[int, ...] = (2,))
         raise EnspruneError(f"Every member's {what} must have the same shape: {error}") from error
     if array.ndim not in ndims or not len(array) or array.shape[1] != n_rows:
         swapped = array.ndim > 1 and len(array) == n_rows
-        fix = "They look transposed: swap the first two axes." if swapped else "Stack one a member."
+        fix = (
+            "They look transposed: swap the first two axes." if swapped else "Stack one per member."
+        )
         raise EnspruneError(
             f"The {what} have shape {array.shape}, but must start (members, {n_rows} rows) "
             f"and have {' or '.join(map(str, ndims))} axes. {fix}"

@@ -9,19 +9,32 @@ from .arrays import Array
 class PoolInfo:
     """A pool's traits. Adapters report them, and components accept or decline by them.
 
-    Attributes:
-        size: The number of members.
-        classes: The class labels in column order, or None for regression.
-        fusion: The name string of the rule by which the pool merges its members.
-        additive: Members add up, as boosting rounds do, instead of voting.
-        probabilities: Every member gives class probabilities.
-        crisp: Those probabilities are all 0 or 1, so the labels say everything.
-        trees: The members are trees whose leaves a refiner can rewrite.
-        bootstrapped: Each member's training sample is known.
-        features: The column names that the pool was fitted on, if it kept them.
-        masked: Some members have seen some of the selection rows.
-        labelled: The selection rows come with targets.
-        custom_objective: The user chose an objective other than the default.
+    Parameters
+    ----------
+    size : int
+        Number of members.
+    classes : ndarray of shape (n_classes,) or None
+        The class labels in column order, or None for regression.
+    fusion : str
+        Name string of the rule by which the pool merges its members.
+    additive : bool, default=False
+        Whether members add up, as boosting rounds do, instead of voting.
+    probabilities : bool, default=False
+        Whether every member gives class probabilities.
+    crisp : bool, default=False
+        Whether those probabilities are all 0 or 1.
+    trees : bool, default=False
+        Whether the members are trees whose leaves a refiner can rewrite.
+    bootstrapped : bool, default=False
+        Whether each member's training sample is known.
+    features : tuple of str, default=None
+        The column names that the pool was fitted on, if it kept them.
+    masked : bool, default=False
+        Whether some members have seen some of the selection rows.
+    labelled : bool, default=True
+        Whether the selection rows come with targets.
+    custom_objective : bool, default=False
+        Whether the user chose an objective other than the default.
     """
 
     size: int

@@ -27,7 +27,22 @@ def check_classes(count: int) -> None:
 
 
 def require_memory(n_bytes: float, what: str, fix: str) -> None:
-    """Refuse work that plainly exceeds this machine's memory, where the system tells it."""
+    """Refuse work that clearly exceeds this machine's memory, where the system reports it.
+
+    Parameters
+    ----------
+    n_bytes : float
+        What the work would allocate.
+    what : str
+        Its subject, to start the message.
+    fix : str
+        What the user can do instead, to end the message.
+
+    Raises
+    ------
+    EnspruneError
+        If it cannot fit.
+    """
     if not hasattr(os, "sysconf"):
         return
     installed = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")

@@ -9,6 +9,7 @@ import numpy as np
 from . import encoding
 from .arrays import Array, linked, read_only, shares
 from .errors import EnspruneError
+from .hints import ArrayLike
 from .info import PoolInfo
 from .limits import check_classes, require_memory
 from .selection import Selection
@@ -23,27 +24,51 @@ def _array() -> Any:
 
 @attrs.frozen(kw_only=True, eq=False, repr=False)
 class PoolOutputs:
-    """The outputs of L members on N rows, with the rows' targets.
+    """What each member of a pool predicted for some rows, with the rows' targets.
 
     Build one with `from_labels`, `from_probabilities`, `from_values` or `from_scores`, which
-    check their input. The plain constructor is for adapters, and trusts its arrays. All arrays
-    are read-only, and reading one that is absent is an error: ask `has` first.
+    check their input. The constructor is for adapters, and trusts its arrays. Each parameter is
+    also a read-only attribute. Reading an array that is absent is an error, so ask `has` first.
 
-    Attributes:
-        y: (N,) positions in `classes`, or regression targets.
-        classes: (C,) labels, or None for regression.
-        labels: (L, N) positions in `classes`.
-        probabilities: (L, N, C).
-        values: (L, N) regression outputs.
-        scores: (L, N, K) raw scores of additive members. The prediction is `link` of their
-            weighted sum plus `intercept`.
-        link: `identity`, `exp`, `logistic` (K = 1) or `softmax`.
-        names: One for each member.
-        row_weights: (N,), ones unless given.
-        member_weights: (L,) the pool's own weights, ones unless given.
-        costs: (L,) what each member costs, in any unit, or None.
-        unseen: (L, N) true where a member was not trained on a row, or None if all are unseen.
-        samples: (L, training rows) how often each member drew each of its training rows.
+    Parameters
+    ----------
+    y : ndarray of shape (n_samples,), default=None
+        Positions in `classes`, or regression targets.
+    classes : ndarray of shape (n_classes,), default=None
+        The class labels, or None for regression.
+    labels : ndarray of shape (n_members, n_samples), default=None
+        Predicted positions in `classes`.
+    probabilities : ndarray of shape (n_members, n_samples, n_classes), default=None
+        Predicted class probabilities.
+    values : ndarray of shape (n_members, n_samples), default=None
+        Regression predictions.
+    scores : ndarray of shape (n_members, n_samples, n_scores), default=None
+        Raw scores of members that add up.
+    intercept : ndarray of shape (n_scores,), default=None
+        Added to the weighted sum of the scores.
+    link : "identity", "exp", "logistic" or "softmax", default="identity"
+        The function from the summed scores to the prediction. "softmax" takes one score per
+        class, and the others one score.
+    names : sequence of str, default=None
+        The name of each member. If None, its position.
+    row_weights : array-like of shape (n_samples,), default=None
+        Sample weights. If None, ones.
+    member_weights : array-like of shape (n_members,), default=None
+        The pool's own weights. If None, ones.
+    costs : array-like of shape (n_members,), default=None
+        The cost of each member, in any unit.
+    unseen : array-like of bool of shape (n_members, n_samples), default=None
+        True where a member was not trained on a row. If None, all rows are unseen.
+    samples : array-like of shape (n_members, n_training_samples), default=None
+        How often each member drew each training row.
+
+    Examples
+    --------
+    >>> from ensprune_core import PoolOutputs
+    >>> y = [0, 1, 1, 0]
+    >>> outputs = PoolOutputs.from_labels([[0, 1, 0, 1], [0, 1, 1, 0], [1, 1, 1, 0]], y)
+    >>> outputs.correct.mean(axis=1).tolist()
+    [0.5, 1.0, 0.75]
     """
 
     _y: Array | None = _array()
@@ -64,11 +89,25 @@ class PoolOutputs:
 
     @classmethod
     def from_labels(
-        cls, labels: Any, y: Any, *, classes: Any = None, **extras: Any
+        cls, labels: ArrayLike, y: ArrayLike, *, classes: ArrayLike | None = None, **extras: Any
     ) -> "PoolOutputs":
-        """From (L, N) predicted labels of any type.
+        """Build from predicted labels.
 
-        `extras` are `names`, `row_weights`, `member_weights`, `costs`, `unseen` and `samples`.
+        Parameters
+        ----------
+        labels : array-like of shape (n_members, n_samples)
+            Labels of any type.
+        y : array-like of shape (n_samples,)
+            The true targets.
+        classes : array-like of shape (n_classes,), default=None
+            The class of each column. If None, the sorted labels.
+        **extras : dict
+            The arguments of `adding`.
+
+        Returns
+        -------
+        PoolOutputs
+            The checked outputs.
         """
         y = encoding.as_targets(y)
         labels = encoding.by_member(labels, len(y), "labels")
@@ -78,11 +117,30 @@ class PoolOutputs:
 
     @classmethod
     def from_probabilities(
-        cls, probabilities: Any, y: Any, *, classes: Any = None, **extras: Any
+        cls,
+        probabilities: ArrayLike,
+        y: ArrayLike,
+        *,
+        classes: ArrayLike | None = None,
+        **extras: Any,
     ) -> "PoolOutputs":
-        """From (L, N, C) probabilities, or (L, N) of the second of two classes.
+        """Build from predicted class probabilities.
 
-        The columns follow `classes`, by default the sorted labels of `y`.
+        Parameters
+        ----------
+        probabilities : array-like of shape (n_members, n_samples, n_classes)
+            For two classes, the last axis may be left out, giving the probability of the second.
+        y : array-like of shape (n_samples,)
+            The true targets.
+        classes : array-like of shape (n_classes,), default=None
+            The class of each column. If None, the sorted labels.
+        **extras : dict
+            The arguments of `adding`.
+
+        Returns
+        -------
+        PoolOutputs
+            The checked outputs.
         """
         y = encoding.as_targets(y)
         given = encoding.by_member(probabilities, len(y), "probabilities", (2, 3))
@@ -100,8 +158,23 @@ class PoolOutputs:
         return outputs.adding(**extras)
 
     @classmethod
-    def from_values(cls, values: Any, y: Any, **extras: Any) -> "PoolOutputs":
-        """From (L, N) regression outputs."""
+    def from_values(cls, values: ArrayLike, y: ArrayLike, **extras: Any) -> "PoolOutputs":
+        """Build from regression predictions.
+
+        Parameters
+        ----------
+        values : array-like of shape (n_members, n_samples)
+            The predicted values.
+        y : array-like of shape (n_samples,)
+            The true targets.
+        **extras : dict
+            The arguments of `adding`.
+
+        Returns
+        -------
+        PoolOutputs
+            The checked outputs.
+        """
         y = encoding.as_numbers(encoding.as_targets(y), "targets")
         values = encoding.as_numbers(encoding.by_member(values, len(y), "values"), "values")
         return cls(y=y.astype(float), values=values).adding(**extras)
@@ -109,21 +182,43 @@ class PoolOutputs:
     @classmethod
     def from_scores(
         cls,
-        scores: Any,
-        y: Any,
+        scores: ArrayLike,
+        y: ArrayLike,
         *,
-        intercept: Any = 0.0,
+        intercept: ArrayLike = 0.0,
         link: str = "identity",
-        classes: Any = None,
+        classes: ArrayLike | None = None,
         **extras: Any,
     ) -> "PoolOutputs":
-        """From the (L, N) or (L, N, K) raw scores of members that add up."""
+        """Build from the raw scores of members that add up, as boosting rounds do.
+
+        Parameters
+        ----------
+        scores : array-like of shape (n_members, n_samples) or (n_members, n_samples, n_classes)
+            The raw scores.
+        y : array-like of shape (n_samples,)
+            The true targets.
+        intercept : float or array-like of shape (n_classes,), default=0.0
+            Added to their sum.
+        link : "identity", "exp", "logistic" or "softmax", default="identity"
+            The function from the summed scores to the prediction. "softmax" takes one score per
+            class, and the others one score.
+        classes : array-like of shape (n_classes,), default=None
+            The class of each column. If None, the sorted labels.
+        **extras : dict
+            The arguments of `adding`.
+
+        Returns
+        -------
+        PoolOutputs
+            The checked outputs.
+        """
         y = encoding.as_targets(y)
         scores = encoding.as_numbers(encoding.by_member(scores, len(y), "scores", (2, 3)), "scores")
         scores = scores.reshape(*scores.shape[:2], -1)
         width = scores.shape[2]
         if link not in (links := ("softmax",) if width > 1 else ("identity", "exp", "logistic")):
-            raise EnspruneError(f"Scores {width} wide take a link among {links}, not {link!r}.")
+            raise EnspruneError(f"Scores {width} wide take a link among {links}, got {link!r}.")
         known = _columns(y, classes, max(2, width)) if link in ("logistic", "softmax") else None
         return cls(
             y=encoding.as_numbers(y, "targets") if known is None else encoding.encode(y, known),
@@ -137,19 +232,40 @@ class PoolOutputs:
         self,
         *,
         names: Sequence[str] | None = None,
-        row_weights: Any = None,
-        member_weights: Any = None,
-        costs: Any = None,
-        unseen: Any = None,
-        samples: Any = None,
+        row_weights: ArrayLike | None = None,
+        member_weights: ArrayLike | None = None,
+        costs: ArrayLike | None = None,
+        unseen: ArrayLike | None = None,
+        samples: ArrayLike | None = None,
     ) -> "PoolOutputs":
-        """A copy with some of the optional parts checked and set."""
+        """Check and set some of the optional parts.
+
+        Parameters
+        ----------
+        names : sequence of str, default=None
+            The name of each member. If None, its position.
+        row_weights : array-like of shape (n_samples,), default=None
+            Sample weights. If None, ones.
+        member_weights : array-like of shape (n_members,), default=None
+            The pool's own weights. If None, ones.
+        costs : array-like of shape (n_members,), default=None
+            The cost of each member, in any unit.
+        unseen : array-like of bool of shape (n_members, n_samples), default=None
+            True where a member was not trained on a row. If None, all rows are unseen.
+        samples : array-like of shape (n_members, n_training_samples), default=None
+            How often each member drew each training row.
+
+        Returns
+        -------
+        PoolOutputs
+            A copy with those parts.
+        """
         members, rows = self.shape
         if names is not None and len(names) != members:
             raise EnspruneError(f"There are {len(names)} names for {members} members.")
         if unseen is not None and np.shape(unseen) != self.shape:
-            raise EnspruneError(f"`unseen` must have shape {self.shape}, not {np.shape(unseen)}.")
-        if samples is not None and (np.ndim(samples) != 2 or len(samples) != members):
+            raise EnspruneError(f"`unseen` must have shape {self.shape}, got {np.shape(unseen)}.")
+        if samples is not None and (np.ndim(samples) != 2 or np.shape(samples)[0] != members):
             raise EnspruneError(f"`samples` must have shape ({members}, training rows).")
         parts: dict[str, Any] = {
             "names": None if names is None else tuple(map(str, names)),
@@ -162,7 +278,18 @@ class PoolOutputs:
         return attrs.evolve(self, **{key: part for key, part in parts.items() if part is not None})
 
     def has(self, part: str) -> bool:
-        """Whether an attribute such as `probabilities` or `row_weights` was given."""
+        """Tell whether an optional part was given.
+
+        Parameters
+        ----------
+        part : str
+            The name of a parameter, such as "probabilities" or "row_weights".
+
+        Returns
+        -------
+        bool
+            Whether it is present.
+        """
         return self._part(part) is not None
 
     @property
@@ -203,7 +330,7 @@ class PoolOutputs:
 
     @property
     def shape(self) -> tuple[int, int]:
-        """(L, N)."""
+        """(n_members, n_samples)."""
         first = next(a for a in (self._labels, self._values, self._scores) if a is not None)
         return first.shape[0], first.shape[1]
 
@@ -217,22 +344,22 @@ class PoolOutputs:
 
     @property
     def n_classes(self) -> int:
-        """C, or 0 for regression."""
+        """The number of classes, or 0 for regression."""
         return 0 if self.classes is None else len(self.classes)
 
     @property
     def correct(self) -> Array:
-        """(L, N) true where a member is right."""
+        """Booleans of shape (n_members, n_samples): true where a member is right."""
         return np.asarray(self.labels == self.y)
 
     @property
     def residuals(self) -> Array:
-        """(L, N) regression outputs less the targets."""
+        """The regression predictions minus the targets, of shape (n_members, n_samples)."""
         return self.values - self.y
 
     @property
     def soft(self) -> Array:
-        """(L, N, K) the richest outputs: scores, values, probabilities, else one-hot labels."""
+        """Scores, values, probabilities or else one-hot labels, as (n_members, n_samples, n)."""
         if self._values is not None:
             return self._values[:, :, None]
         for part in (self._scores, self._probabilities):
@@ -247,7 +374,7 @@ class PoolOutputs:
 
     @property
     def prior(self) -> Array:
-        """What a row with no voter gets: the (C,) class shares, or the (1,) mean target."""
+        """The class frequencies, or the mean target. A row with no voter gets this prediction."""
         if self.classes is None:
             return np.array([np.average(self.y, weights=self._row_weights)])
         return shares(np.bincount(self.y, self.row_weights, self.n_classes))
@@ -274,7 +401,18 @@ class PoolOutputs:
         )
 
     def take(self, members: Selection | Sequence[int] | Array) -> "PoolOutputs":
-        """The outputs of some members, weighed as the selection says or as the pool does."""
+        """Keep some members.
+
+        Parameters
+        ----------
+        members : Selection or sequence of int
+            The members. Plain positions keep the pool's own weights.
+
+        Returns
+        -------
+        PoolOutputs
+            Their outputs.
+        """
         chosen = members if isinstance(members, Selection) else Selection(members)
         chosen = chosen.within(self.cached("whole", lambda: self.whole))
         parts = self._sliced((*_BY_MEMBER_AND_ROW, "costs", "samples"), chosen.indices)
@@ -286,16 +424,51 @@ class PoolOutputs:
         return attrs.evolve(self, names=names, **parts)
 
     def rows(self, rows: slice | Array) -> "PoolOutputs":
-        """The outputs on some rows."""
+        """Keep some rows.
+
+        Parameters
+        ----------
+        rows : slice or ndarray
+            Positions or a boolean mask.
+
+        Returns
+        -------
+        PoolOutputs
+            The outputs on those rows.
+        """
         parts = self._sliced(_BY_MEMBER_AND_ROW, (slice(None), rows))
         return attrs.evolve(self, **parts, **self._sliced(("y", "row_weights"), rows))
 
     def predict(self, total: Array) -> Array:
-        """Apply the link to (..., N, K) summed scores: (..., N, C) probabilities or (..., N)."""
+        """Apply the link function.
+
+        Parameters
+        ----------
+        total : ndarray of shape (..., n_samples, n_scores)
+            Summed scores, with the intercept.
+
+        Returns
+        -------
+        ndarray of shape (..., n_samples, n_classes) or (..., n_samples)
+            Class probabilities or values.
+        """
         return linked(self.link, total)
 
     def cached(self, key: str, compute: Callable[[], T]) -> T:
-        """Compute something once for these outputs, so that several components can share it."""
+        """Compute something once for these outputs, so that several components can share it.
+
+        Parameters
+        ----------
+        key : str
+            A name for the result.
+        compute : callable
+            Takes no arguments.
+
+        Returns
+        -------
+        object
+            What `compute` returned the first time.
+        """
         if key not in self._cache:
             self._cache[key] = compute()
         return cast("T", self._cache[key])

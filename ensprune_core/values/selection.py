@@ -15,9 +15,11 @@ from .trees import Tree
 def _indices(given: Any) -> Array:
     indices = np.array(given)
     if indices.ndim != 1 or not len(indices) or indices.dtype.kind not in "iu":
-        raise EnspruneError(f"A selection needs a list of at least one member index, not {given}.")
+        raise EnspruneError(f"A selection needs a list of at least one member index, got {given}.")
     if indices.min() < 0 or len(set(indices.tolist())) < len(indices):
-        raise EnspruneError(f"A selection's indices must be distinct and from 0 up, not {given}.")
+        raise EnspruneError(
+            f"A selection's indices must be distinct and non-negative, got {given}."
+        )
     return indices.astype(np.intp)
 
 
@@ -27,15 +29,32 @@ def _floats(given: Any) -> Array | None:
 
 @attrs.frozen(eq=False, repr=False)
 class Selection:
-    """Which members to keep, and how much each counts.
+    """The members to keep, and the weight of each.
 
-    Attributes:
-        indices: Distinct positions in the pool.
-        weights: One for each index. Left out, the members keep the pool's own weights.
-        intercept: Present where members add up; the weights are then plain coefficients.
-            Without it they are shares.
-        details: What the method learned, as plain data for reports.
-        trees: Each kept member's trees with new leaves, where a refiner made them.
+    Parameters
+    ----------
+    indices : array-like of int of shape (n_kept,)
+        Distinct positions in the pool.
+    weights : array-like of shape (n_kept,), default=None
+        If None, the members keep the pool's own weights. They are normalised to sum to 1,
+        unless there is an intercept.
+    intercept : array-like of shape (n_scores,), default=None
+        Present where members add up.
+    details : dict, default={}
+        What the method learned, as plain data for reports.
+    trees : list of list of Tree, default=None
+        Each kept member's trees with new leaves, where a refiner made them.
+    path : object, default=None
+        The ordering behind `at`. It is set by `along`.
+
+    Examples
+    --------
+    >>> from ensprune_core import PoolOutputs, select
+    >>> y = [0, 1, 1, 0]
+    >>> outputs = PoolOutputs.from_labels([[0, 1, 0, 1], [0, 1, 1, 0], [1, 1, 1, 0]], y)
+    >>> best = select(outputs, "top-k", 1)
+    >>> best.indices.tolist(), best.at(2).indices.tolist()
+    ([1], [1, 2])
     """
 
     indices: Array = attrs.field(converter=_indices)
@@ -56,10 +75,22 @@ class Selection:
     def along(
         cls, steps: Iterable["int | Selection"], size: int, whole: "Selection"
     ) -> "Selection":
-        """Take `size` steps of an ordering, or all if there are fewer, and keep the rest for `at`.
+        """Take the start of an ordering, and keep the rest for `at`.
 
-        A step is the next member, or a whole selection where each step refits the weights.
-        `whole` selects the full pool, and lends its weights.
+        Parameters
+        ----------
+        steps : iterable of int or of Selection
+            The next member at each step, or a whole selection where each step refits the weights.
+            It is consumed only as far as needed.
+        size : int
+            Number of steps.
+        whole : Selection
+            The selection of the full pool, which supplies the weights.
+
+        Returns
+        -------
+        Selection
+            The first `size` steps, or all if there are fewer.
         """
         path = Path(whole, [], iter(steps))
         return attrs.evolve(path.at(path.reach(size)), path=path)
@@ -82,14 +113,25 @@ class Selection:
         )
 
     def at(self, size: int) -> "Selection":
-        """The same ordering, stopped at another size."""
+        """Stop the same ordering at another size.
+
+        Parameters
+        ----------
+        size : int
+            Number of members.
+
+        Returns
+        -------
+        Selection
+            The selection of that size.
+        """
         if self._path is None:
             raise EnspruneError(
                 "This selection does not come from an ordering, so it has no other sizes. "
                 f"Run the method again with size={size}."
             )
         if not isinstance(size, int | np.integer) or size < 1:
-            raise EnspruneError(f"The size must be a whole number from 1 up, not {size!r}.")
+            raise EnspruneError(f"The size must be an int >= 1, got {size!r}.")
         if (known := self._path.reach(size)) < size:
             raise EnspruneError(
                 f"This ordering is known up to {known} members, so it has no size {size}. "
@@ -101,18 +143,46 @@ class Selection:
         return attrs.evolve(self._path.at(size), path=self._path, details=method)
 
     def within(self, whole: "Selection") -> "Selection":
-        """Fill in what was left out from `whole`, the selection of the full pool."""
+        """Fill in the weights and the intercept, where they were left out.
+
+        Parameters
+        ----------
+        whole : Selection
+            The selection of the full pool, which supplies the weights.
+
+        Returns
+        -------
+        Selection
+            A complete copy.
+        """
         weights = whole.weights[self.indices] if self._weights is None else self._weights
         intercept = whole.intercept if self.intercept is None else self.intercept
         weights = shares(weights) if intercept is None else weights
         return attrs.evolve(self, weights=weights, intercept=intercept)
 
     def renumbered(self) -> "Selection":
-        """The same weights for members 0, 1, 2, ...: this selection, seen from the small model."""
+        """Number the kept members from 0, as the pruned model does.
+
+        Returns
+        -------
+        Selection
+            The same weights for members 0, 1, 2, ...
+        """
         return Selection(np.arange(len(self)), self.weights, intercept=self.intercept)
 
     def noting(self, **details: Any) -> "Selection":
-        """A copy with more details."""
+        """Add details.
+
+        Parameters
+        ----------
+        **details : dict
+            Plain data that JSON can hold.
+
+        Returns
+        -------
+        Selection
+            A copy with them.
+        """
         return attrs.evolve(self, details=self.details | details)
 
 

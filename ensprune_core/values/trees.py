@@ -13,12 +13,18 @@ from .arrays import Array, linked
 class Tree:
     """One tree's outputs.
 
-    Attributes:
-        values: (positions, D), indexed by the position that a row reaches.
-        column: The first of the D output columns that the tree feeds.
-        nodes: The number of nodes, splits included.
-        children: (positions, 2) with -1 at leaves, if the tree can be cut shallower.
-        priority: With `children`, each split's worth. It never rises from parent to child.
+    Parameters
+    ----------
+    values : ndarray of shape (n_positions, n_outputs)
+        The output at each position that a row can reach.
+    nodes : int
+        Number of nodes, splits included.
+    column : int, default=0
+        The first of the ensemble's output columns that the tree feeds.
+    children : ndarray of shape (n_positions, 2), default=None
+        The left and right child, with -1 at leaves. Given if the tree can be cut shallower.
+    priority : ndarray of shape (n_positions,), default=None
+        With `children`, the importance of each split. It never rises from parent to child.
     """
 
     values: Array
@@ -33,10 +39,19 @@ class Tree:
         return slice(self.column, self.column + self.values.shape[1])
 
     def cut(self, nodes: int) -> tuple["Tree", Array]:
-        """Keep the worthiest splits, up to `nodes` nodes.
+        """Keep only the most important splits.
 
-        Returns the cut tree, whose positions keep their numbers, and for each position the
-        one at which its rows now stop.
+        Parameters
+        ----------
+        nodes : int
+            Upper limit on the number of nodes.
+
+        Returns
+        -------
+        tree : Tree
+            The cut tree. Its positions keep their numbers.
+        stop : ndarray of shape (n_positions,)
+            For each position, the one at which its rows now stop.
         """
         stop = np.arange(len(self.values))
         if self.children is None or self.priority is None or nodes >= self.nodes:
@@ -56,16 +71,24 @@ class Tree:
 
 @attrs.frozen(kw_only=True, eq=False)
 class TreePool:
-    """A pool of trees. A member is one tree, or one tree a class for some boosters.
+    """A pool of trees. A member is one tree, or one tree per class for some boosters.
 
-    Attributes:
-        members: Each member's trees.
-        apply: Maps rows to the positions that they reach: an (N,) array for each tree of
-            each member.
-        classification: The outputs are class probabilities, or scores for them.
-        weights: What each member counts in the pool, if not 1.
-        intercept: Present where members add up. Without it they are averaged.
-        link: What turns an additive pool's sum into its prediction.
+    Parameters
+    ----------
+    members : list of list of Tree
+        Each member's trees.
+    apply : callable
+        Maps rows to the positions that they reach: for each tree of each member, an array of
+        shape (n_samples,).
+    classification : bool
+        Whether the outputs are class probabilities, or scores for them.
+    weights : ndarray of shape (n_members,), default=None
+        The pool's own weights. If None, ones.
+    intercept : ndarray of shape (n_scores,), default=None
+        Present where members add up. Without it they are averaged.
+    link : "identity", "exp", "logistic" or "softmax", default="identity"
+        The function from the summed scores to the prediction. "softmax" takes one score per
+        class, and the others one score.
     """
 
     members: Sequence[Sequence[Tree]]
@@ -86,5 +109,16 @@ class TreePool:
         return np.array([sum(tree.nodes for tree in member) for member in self.members])
 
     def predict(self, total: Array) -> Array:
-        """Apply an additive pool's link to (N, K) summed scores, intercept included."""
+        """Apply an additive pool's link function.
+
+        Parameters
+        ----------
+        total : ndarray of shape (..., n_samples, n_scores)
+            Summed scores, with the intercept.
+
+        Returns
+        -------
+        ndarray of shape (..., n_samples, n_classes) or (..., n_samples)
+            Class probabilities or values.
+        """
         return linked(self.link, total)

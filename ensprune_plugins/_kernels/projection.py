@@ -13,11 +13,16 @@ class Projection:
     The target is y, one-hot for classes. For additive members it is the full pool's raw score,
     which has no label noise, and an intercept is fitted too.
 
-    Attributes:
-        gram: (L, L) inner products of the members.
-        products: (L,) their inner products with the target.
-        means: (L, K) what was taken off each member for the intercept.
-        centre: (K,) the intercept of the empty selection, or None if there is none.
+    Attributes
+    ----------
+    gram
+        (L, L) inner products of the members.
+    products
+        (L,) their inner products with the target.
+    means
+        (L, K) what was taken off each member for the intercept.
+    centre
+        (K,) the intercept of the empty selection, or None if there is none.
     """
 
     gram: Array

@@ -95,7 +95,7 @@ def _masked_counts(outputs: PoolOutputs) -> Array:
 
 
 def label_agreement(outputs: PoolOutputs) -> Array:
-    """(L, L) the share of rows with equal labels."""
+    """(L, L) the fraction of rows with equal labels."""
     return np.asarray(
         outputs.cached(
             "agreement", lambda: over_rows(_same_label, outputs) / outputs.row_weights.sum()

@@ -9,13 +9,13 @@ from ensprune_core import PoolInfo, PoolOutputs, Selection
 
 from .common import (
     all_give_probabilities,
-    ask,
     classes_of,
     copy_with,
     features_of,
     is_a,
     pick,
-    require_shares,
+    predict_members,
+    require_weighted_mean,
 )
 from .sklearn_base import SklearnAdapter
 
@@ -42,10 +42,12 @@ class AdaBoostAdapter(SklearnAdapter):
         # After an early stop there are more weights than members.
         weights = model.estimator_weights_[: len(members)]
         inputs = itertools.repeat(model._check_X(X))
-        return ask(members, inputs, classes_of(model), probabilities, False, member_weights=weights)
+        return predict_members(
+            members, inputs, classes_of(model), probabilities, False, member_weights=weights
+        )
 
     def subset(self, model: Any, selection: Selection) -> Any:
-        require_shares(selection, model)
+        require_weighted_mean(selection, model)
         scale = model.estimator_weights_[selection.indices].sum() or 1
         return copy_with(
             model,

@@ -1,4 +1,4 @@
-"""Voting and stacking: ensembles of named, unlike members."""
+"""Voting and stacking: ensembles of named members of any type."""
 
 import copy
 import itertools
@@ -12,14 +12,14 @@ from ensprune_core import Array, EnspruneError, PoolInfo, PoolOutputs, Selection
 
 from .common import (
     all_give_probabilities,
-    ask,
     classes_of,
     copy_with,
     features_of,
     is_a,
     is_even,
     pick,
-    require_shares,
+    predict_members,
+    require_weighted_mean,
 )
 from .sklearn_base import SklearnAdapter
 
@@ -87,7 +87,7 @@ class VotingAdapter(SklearnAdapter):
 
     def outputs(self, model: Any, X: Any, probabilities: bool) -> PoolOutputs:
         weights = model._weights_not_none
-        return ask(
+        return predict_members(
             model.estimators_,
             itertools.repeat(X),
             classes_of(model),
@@ -98,7 +98,7 @@ class VotingAdapter(SklearnAdapter):
         )
 
     def subset(self, model: Any, selection: Selection) -> Any:
-        require_shares(selection, model, signed=classes_of(model) is None)
+        require_weighted_mean(selection, model, signed=classes_of(model) is None)
         weights = None if is_even(selection) else selection.weights.tolist()
         return copy_with(model, weights=weights, **_kept(model, selection))
 
@@ -120,7 +120,7 @@ class StackingAdapter(SklearnAdapter):
 
     def outputs(self, model: Any, X: Any, probabilities: bool) -> PoolOutputs:
         names, encoded = [name for name, _ in _named(model)], model.cv != "prefit"
-        return ask(
+        return predict_members(
             model.estimators_,
             itertools.repeat(X),
             classes_of(model),

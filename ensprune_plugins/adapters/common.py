@@ -60,7 +60,7 @@ def is_mean(selection: Selection) -> bool:
     )
 
 
-def require_shares(selection: Selection, model: Any, signed: bool = False) -> None:
+def require_weighted_mean(selection: Selection, model: Any, signed: bool = False) -> None:
     if not is_mean(selection) or (selection.weights.min() < 0 and not signed):
         raise NoNativeFormError(
             f"{type(model).__name__} takes a weighted mean, and these weights are negative, do "
@@ -68,7 +68,7 @@ def require_shares(selection: Selection, model: Any, signed: bool = False) -> No
         )
 
 
-def ask(
+def predict_members(
     members: Sequence[Any],
     inputs: Iterable[Any],
     classes: Array | None,
@@ -76,7 +76,7 @@ def ask(
     encoded: bool,
     **extras: Any,
 ) -> PoolOutputs:
-    """Ask ordinary estimators, aligning members that missed a class.
+    """Predict with ordinary estimators, aligning members that missed a class.
 
     `encoded` members were trained on positions in `classes` instead of the labels.
     """

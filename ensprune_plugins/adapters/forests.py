@@ -11,14 +11,14 @@ from ensprune_core import Array, NoNativeFormError, PoolInfo, PoolOutputs, Selec
 
 from .common import (
     all_give_probabilities,
-    ask,
     classes_of,
     copy_with,
     features_of,
     is_a,
     is_even,
     pick,
-    require_shares,
+    predict_members,
+    require_weighted_mean,
 )
 from .onnx import restore_weights
 from .sklearn_base import SklearnAdapter, checked_rows
@@ -53,7 +53,7 @@ class _Averaging(SklearnAdapter):
     def outputs(self, model: Any, X: Any, probabilities: bool) -> PoolOutputs:
         members, classes, inputs = model.estimators_, classes_of(model), self.inputs(model, X)
         if not _plain_trees(model):
-            return ask(members, inputs, classes, probabilities, encoded=True)
+            return predict_members(members, inputs, classes, probabilities, encoded=True)
         reached = (
             (leaf_values(m), m.tree_.apply(rows)) for m, rows in zip(members, inputs, strict=False)
         )
@@ -88,14 +88,14 @@ class _Averaging(SklearnAdapter):
                 f"{type(model).__name__} cannot weigh members other than trees."
             )
         if classifies:
-            require_shares(selection, model)
+            require_weighted_mean(selection, model)
         for member, weight, old in zip(small.estimators_, selection.weights, folded, strict=True):
             leaf_values(member)[:] *= weight * len(selection) / (old or 1)
             leaf_values(member)[:] += 0 if selection.intercept is None else selection.intercept
         return small
 
     def per_member(self, model: Any, selection: Selection) -> dict[str, Any]:
-        """The attributes with one entry a member, cut to the selection."""
+        """The attributes with one entry per member, cut to the selection."""
         return {"estimators_": pick(model.estimators_, selection)}
 
     def trees(self, model: Any) -> TreePool:

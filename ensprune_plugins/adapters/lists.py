@@ -13,13 +13,13 @@ from ..fusion.means import weighted_mean
 from .committees import voting_of
 from .common import (
     all_give_probabilities,
-    ask,
     classes_of,
     features_of,
     is_a,
     is_even,
     pick,
-    require_shares,
+    predict_members,
+    require_weighted_mean,
 )
 from .sklearn_base import SklearnAdapter
 
@@ -82,7 +82,7 @@ class ListAdapter(SklearnAdapter):
 
     def outputs(self, model: Any, X: Any, probabilities: bool) -> PoolOutputs:
         c = _committee(model)
-        return ask(
+        return predict_members(
             c.members,
             itertools.repeat(X),
             c.classes,
@@ -99,7 +99,7 @@ class ListAdapter(SklearnAdapter):
 
     def subset(self, model: Any, selection: Selection) -> Committee:
         committee = _committee(model)
-        require_shares(selection, model, signed=committee.classes is None)
+        require_weighted_mean(selection, model, signed=committee.classes is None)
         return attrs.evolve(
             committee,
             members=copy.deepcopy(pick(committee.members, selection)),

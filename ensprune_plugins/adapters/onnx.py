@@ -27,7 +27,7 @@ def _converting() -> Iterator[None]:
 
 
 def through_skl2onnx(model: Any, X: Any) -> Any:
-    """A bare model takes one matrix, `X`. A pipeline fitted on a frame takes one input a column."""
+    """A bare model takes one matrix, `X`. A pipeline fitted on a frame takes its columns."""
     with _converting():
         from skl2onnx import convert_sklearn
         from skl2onnx.common.data_types import FloatTensorType, StringTensorType

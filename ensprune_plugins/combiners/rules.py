@@ -18,7 +18,7 @@ class WeightedSum(Combiner):
     def space(self, n_matrices: int) -> Space:
         if self.weights is not None and (len(self.weights) != n_matrices or min(self.weights) < 0):
             raise EnspruneError(
-                f"weighted-sum needs {n_matrices} weights from 0 up, one a measure."
+                f"weighted-sum needs {n_matrices} weights that are not negative, one per measure."
             )
         free = self.weights is None and n_matrices > 1
         return Space({f"w{i}": Range(0, 1) for i in range(n_matrices if free else 0)})

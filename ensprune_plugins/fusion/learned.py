@@ -46,7 +46,7 @@ def _features(outputs: PoolOutputs) -> Array:
 class PairwiseFusionMatrix(FusionRule):
     """Each pair votes for the class that its two labels most often stood for.
 
-    With `soft`, it gives the classes' shares instead. A pair that never gave those two labels
+    With `soft`, it gives the class frequencies instead. A pair that never gave those two labels
     abstains, and if all abstain the majority decides.
     """
 

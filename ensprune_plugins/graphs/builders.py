@@ -57,7 +57,7 @@ class MultiThreshold(GraphBuilder):
 
 @attrs.define(kw_only=True)
 class Nearest(GraphBuilder):
-    """Joins each member to its k most similar. Unless given, k is searched as a share of L."""
+    """Joins each member to its k most similar. Unless given, k is searched as a fraction of L."""
 
     cost = "L² log L"
 

@@ -21,8 +21,8 @@ class OnRightCounts(DiversityMeasure):
         return float(self.formula(shares(rows), np.arange(size + 1), size))
 
     @abc.abstractmethod
-    def formula(self, share: Array, right: Array, size: int) -> float | Array:
-        """`share[i]` of the rows have `right[i]` of the `size` members right."""
+    def formula(self, fraction: Array, right: Array, size: int) -> float | Array:
+        """`fraction[i]` of the rows have `right[i]` of the `size` members right."""
 
 
 @attrs.define(kw_only=True)
@@ -44,8 +44,8 @@ class Entropy(OnRightCounts):
 
     reference = "Kuncheva and Whitaker 2003"
 
-    def formula(self, share: Array, right: Array, size: int) -> float:
-        return float(share @ np.minimum(right, size - right) / (size // 2))
+    def formula(self, fraction: Array, right: Array, size: int) -> float:
+        return float(fraction @ np.minimum(right, size - right) / (size // 2))
 
 
 @attrs.define(kw_only=True)
@@ -54,8 +54,8 @@ class KohaviWolpert(OnRightCounts):
 
     reference = "Kohavi and Wolpert 1996"
 
-    def formula(self, share: Array, right: Array, size: int) -> float:
-        return float(share @ (right * (size - right)) / size**2)
+    def formula(self, fraction: Array, right: Array, size: int) -> float:
+        return float(fraction @ (right * (size - right)) / size**2)
 
 
 @attrs.define(kw_only=True)
@@ -65,21 +65,21 @@ class InterraterKappa(OnRightCounts):
     higher_is_diverse = False
     reference = "Fleiss 1981"
 
-    def formula(self, share: Array, right: Array, size: int) -> Array:
+    def formula(self, fraction: Array, right: Array, size: int) -> Array:
         wrong = size - right
-        chance = (size - 1) * (share @ right) * (share @ wrong) / size
-        return 1 - ratio(share @ (right * wrong), chance)
+        chance = (size - 1) * (fraction @ right) * (fraction @ wrong) / size
+        return 1 - ratio(fraction @ (right * wrong), chance)
 
 
 @attrs.define(kw_only=True)
 class Difficulty(OnRightCounts):
-    """The variance, over rows, of the share of members that are right."""
+    """The variance, over rows, of the fraction of members that are right."""
 
     higher_is_diverse = False
     reference = "Hansen and Salamon 1990"
 
-    def formula(self, share: Array, right: Array, size: int) -> float:
-        return float(share @ (right - share @ right) ** 2 / size**2)
+    def formula(self, fraction: Array, right: Array, size: int) -> float:
+        return float(fraction @ (right - fraction @ right) ** 2 / size**2)
 
 
 @attrs.define(kw_only=True)
@@ -88,16 +88,16 @@ class GeneralizedDiversity(OnRightCounts):
 
     reference = "Partridge and Krzanowski 1997"
 
-    def formula(self, share: Array, right: Array, size: int) -> Array:
+    def formula(self, fraction: Array, right: Array, size: int) -> Array:
         wrong = size - right
-        return 1 - ratio(share @ (wrong * (wrong - 1)), (size - 1) * (share @ wrong), 1.0)
+        return 1 - ratio(fraction @ (wrong * (wrong - 1)), (size - 1) * (fraction @ wrong), 1.0)
 
 
 @attrs.define(kw_only=True)
 class CoincidentFailure(OnRightCounts):
-    """On rows with an error, the share of the other members that are right; 0 without errors."""
+    """On rows with an error, the fraction of the other members that are right; 0 without errors."""
 
     reference = "Partridge and Krzanowski 1997"
 
-    def formula(self, share: Array, right: Array, size: int) -> Array:
-        return ratio(share[:-1] @ right[:-1] / (size - 1), share[:-1].sum())
+    def formula(self, fraction: Array, right: Array, size: int) -> Array:
+        return ratio(fraction[:-1] @ right[:-1] / (size - 1), fraction[:-1].sum())

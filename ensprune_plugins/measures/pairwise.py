@@ -33,7 +33,7 @@ def _association(t: Contingency, bottom: Array) -> Array:
 
 @attrs.define(kw_only=True)
 class Disagreement(_OnContingency):
-    """The share of rows on which exactly one of the two is right."""
+    """The fraction of rows on which exactly one of the two is right."""
 
     reference = "Skalak 1996"
 
@@ -43,7 +43,7 @@ class Disagreement(_OnContingency):
 
 @attrs.define(kw_only=True)
 class DoubleFault(_OnContingency):
-    """The share of rows on which both are wrong.
+    """The fraction of rows on which both are wrong.
 
     Two identical, perfect members score 0, which reads as most diverse.
     """
@@ -57,7 +57,7 @@ class DoubleFault(_OnContingency):
 
 @attrs.define(kw_only=True)
 class Hamann(_OnContingency):
-    """Rows of equal outcome less rows of different outcome, as a share."""
+    """Rows of equal outcome less rows of different outcome, as a fraction."""
 
     higher_is_diverse = False
     reference = "Gatnar 2005"
@@ -115,7 +115,7 @@ class KappaFleiss(_OnContingency):
 
 @attrs.define(kw_only=True)
 class Agreement(PairwiseMeasure):
-    """The share of rows on which the two give the same label."""
+    """The fraction of rows on which the two give the same label."""
 
     higher_is_diverse = False
     reference = "Gatnar 2005"

@@ -18,8 +18,8 @@ class SharkeyLevel(OnRightCounts):
     higher_is_diverse = False
     reference = "Sharkey and Sharkey 1997"
 
-    def formula(self, share: Array, right: Array, size: int) -> float:
-        most_wrong = size - right[share > 0].min()
+    def formula(self, fraction: Array, right: Array, size: int) -> float:
+        most_wrong = size - right[fraction > 0].min()
         if most_wrong == size:
             return 4
         return 1 if most_wrong <= 1 else 2 if most_wrong < size / 2 else 3
@@ -27,7 +27,7 @@ class SharkeyLevel(OnRightCounts):
 
 @attrs.define(kw_only=True)
 class TumerGhosh(DiversityMeasure):
-    """The share of a member's error above the Bayes error that is left after averaging.
+    """The fraction of a member's error above the Bayes error that is left after averaging.
 
     It is (1 + d (L - 1)) / L, with d the mean correlation of the members' probability errors.
     """
@@ -54,9 +54,9 @@ class TumerGhosh(DiversityMeasure):
 
 @attrs.define(kw_only=True)
 class MajorityLimits(OnRightCounts):
-    """The share of rows with a right majority, at the members' mean accuracy.
+    """The fraction of rows with a right majority, at the members' mean accuracy.
 
-    `bound` picks the lowest or highest possible share, or that of independent members. A
+    `bound` picks the lowest or highest possible fraction, or that of independent members. A
     majority is more than half, so in an even pool a tie counts as wrong.
     """
 
@@ -66,10 +66,10 @@ class MajorityLimits(OnRightCounts):
 
     bound: Literal["independent", "lower", "upper"] = "independent"
 
-    def formula(self, share: Array, right: Array, size: int) -> float:
+    def formula(self, fraction: Array, right: Array, size: int) -> float:
         from scipy.stats import binom
 
-        expected, needed = min(float(share @ right), size), size // 2 + 1
+        expected, needed = min(float(fraction @ right), size), size // 2 + 1
         if self.bound == "lower":
             return max(0, (expected - needed + 1) / (size - needed + 1))
         if self.bound == "upper":

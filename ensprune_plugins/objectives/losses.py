@@ -9,7 +9,7 @@ from ensprune_core import Array, Objective, PoolInfo, PoolOutputs, shares
 
 
 class _RowMean(Objective):
-    """A weighted mean of one loss a row."""
+    """A weighted mean of one loss per row."""
 
     cost = "NC"
 
@@ -33,7 +33,7 @@ class _RowMean(Objective):
 
 @attrs.define(kw_only=True)
 class Error(_RowMean):
-    """The share of wrong rows. The default for classes."""
+    """The fraction of wrong rows. The default for classes."""
 
     tasks = ("classification", "additive")
     counts_errors = True
@@ -54,7 +54,7 @@ class BalancedError(Error):
 
 @attrs.define(kw_only=True)
 class Brier(_RowMean):
-    """The squared distance of the class shares from the truth."""
+    """The squared distance of the class probabilities from the truth."""
 
     tasks = ("classification", "additive")
     reference = "Brier 1950"
@@ -66,7 +66,7 @@ class Brier(_RowMean):
 
 @attrs.define(kw_only=True)
 class LogLoss(_RowMean):
-    """Minus the log of the true class's share, which is floored at machine precision."""
+    """Minus the log of the true class's probability, which is floored at machine precision."""
 
     tasks = ("classification", "additive")
 

@@ -9,7 +9,7 @@ from attrs.validators import ge, lt
 from ensprune_core import Array, PoolBuilder, PoolOutputs, shares
 
 from ..adapters.committees import voting_of
-from ..adapters.common import ask
+from ..adapters.common import predict_members
 from ..fusion.weighted import OptimalLinear
 from .learners import fit_member, matrix
 from .wrapped import pool_size
@@ -70,7 +70,9 @@ class Decorate(PoolBuilder):
         )
 
         def said(some: list[Any], rows: Array) -> Array:
-            return np.asarray(ask(some, [rows] * len(some), classes, soft, True).soft.sum(axis=0))
+            return np.asarray(
+                predict_members(some, [rows] * len(some), classes, soft, True).soft.sum(axis=0)
+            )
 
         def error(total: Array) -> float:
             return float(np.average(total.argmax(axis=1) != codes, weights=row_weights))

@@ -26,7 +26,7 @@ from .._kernels.counts import ratio
 class DiversityGreedy(OrderingPruner):
     """Adds the member with the best mix of ensemble loss and ensemble diversity.
 
-    At each step both are scaled to 0..1 over the candidates, and diversity gets the share
+    At each step both are scaled to 0..1 over the candidates, and diversity gets the weight
     `trade_off`. For regression the default measure becomes `ambiguity`.
     """
 

@@ -1,4 +1,4 @@
-"""Pruners that hand one gene a member to a search."""
+"""Pruners that hand one gene per member to a search."""
 
 import operator
 from collections.abc import Sequence
@@ -78,7 +78,7 @@ class Gasen(Pruner):
 
 @attrs.define(kw_only=True)
 class GasenBits(Pruner):
-    """Searches the subsets directly, one bit a member. Beyond the size, the worst are dropped."""
+    """Searches the subsets directly, one bit per member. Beyond the size, the worst are dropped."""
 
     supports_mask = True
     reference = "Zhou and Tang 2003"

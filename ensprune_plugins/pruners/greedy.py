@@ -98,7 +98,7 @@ class UncertaintyWeighted(ClassOrdering):
 
 @attrs.define(kw_only=True)
 class Drep(ClassOrdering):
-    """Shortlists the share `rho` that differs most from the vote, and adds the best of those.
+    """Shortlists the fraction `rho` that differs most from the vote, and adds the best of those.
 
     `strict` stops when the loss no longer falls, as published. That often leaves one member,
     because two votes tie, so by default the best prefix of the whole order is kept.

@@ -14,7 +14,7 @@ from .common import ClassOrdering, fifth
 
 @attrs.define(kw_only=True)
 class OrientationOrdering(Pruner):
-    """Ranks members by the angle to the direction that would mend the pool's errors (POBE).
+    """Ranks members by the angle to the direction that would correct the pool's errors (POBE).
 
     With no size, it keeps angles below a right angle and, if `strict`, only those of them that
     are not above their mean.

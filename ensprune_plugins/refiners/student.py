@@ -14,10 +14,14 @@ from .leaves import leaf_sums, onto_simplex
 class Part:
     """One tree of the student.
 
-    Attributes:
-        at: The position that each row reaches.
-        mass: (positions, 1) the weight of the rows at each.
-        prior: What the ridge pulls the leaves towards.
+    Attributes
+    ----------
+    at
+        The position that each row reaches.
+    mass
+        (positions, 1) the weight of the rows at each.
+    prior
+        What the ridge pulls the leaves towards.
     """
 
     tree: Tree

@@ -1,4 +1,4 @@
-"""Rows that look like the given ones, for asking the full ensemble what it would say."""
+"""Rows that look like the given ones, for the full ensemble to label."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -15,7 +15,7 @@ _MOST_CATEGORIES = 10
 def partners(reached: Sequence[Array], anchors: Array, rng: np.random.Generator) -> Array:
     """For each anchor, a row that some tree puts in the same leaf or in one close by.
 
-    The trees' own idea of nearness needs no scaling, and covers categories, gaps and sparse rows.
+    Nearness by leaves needs no scaling, and covers categories, missing values and sparse rows.
     """
     n_rows, found = len(reached[0]), np.empty_like(anchors)
     for part in np.array_split(np.arange(len(anchors)), min(48, len(anchors))):

@@ -23,6 +23,7 @@ def test_a_stored_model_opens_and_predicts_as_it_did(name):
     X = pd.read_csv(STORED / "data.csv").drop(columns="target").to_numpy()
     same(model.predict_proba(X), np.load(STORED / "probabilities.npz")[name])
     assert len(model.selection_) == 2 and model.classes_.tolist() == ["ant", "bee", "cat"]
+    assert (model.size, model.method) == (2, model.selection_.details["method"])
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")

@@ -3,8 +3,15 @@ import pytest
 from helpers import same, table
 from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
-from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier, RandomForestRegressor
+from sklearn.ensemble import (
+    BaggingClassifier,
+    ExtraTreesClassifier,
+    GradientBoostingClassifier,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_validate
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
@@ -15,6 +22,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from ensprune_core import (
     Colouring,
     EnspruneError,
+    EnspruneWarning,
     PoolOutputs,
     PrunedClassifier,
     PrunedRegressor,
@@ -216,3 +224,34 @@ def test_a_mistake_is_refused_before_any_training():
             PrunedRegressor(Untrainable(), **options).fit(X, X[:, 0])
     with pytest.raises(EnspruneError, match="Use PrunedClassifier"):
         PrunedRegressor(RandomForestClassifier(2)).fit(X, X[:, 0] > 0)
+
+
+def test_a_fitted_model_offers_what_its_pool_does():
+    boosted = prune(GradientBoostingClassifier(n_estimators=6).fit(X, Y), X, size=2)
+    same(boosted.decision_function(X_NEW), boosted.export().decision_function(X_NEW))
+    same(boosted.feature_importances_, boosted.export().feature_importances_)
+    forest = PrunedClassifier("random-forest(size=6)", "top-k", 2)
+    assert not any(hasattr(forest, name) for name in ("estimators_", "decision_function"))
+    assert len(forest.fit(X, Y).estimators_) == 2 and not hasattr(forest, "decision_function")
+    listed = prune([GaussianNB().fit(X, Y), KNeighborsClassifier().fit(X, Y)], X_NEW, Y_NEW, size=2)
+    assert {type(member) for member in listed.estimators_} == {GaussianNB, KNeighborsClassifier}
+    assert not hasattr(listed, "feature_importances_")
+
+
+def test_a_decision_function_is_offered_only_if_it_belongs_to_the_predictions():
+    pool = BaggingClassifier(LogisticRegression(), 4)
+    for fusion, offered in ((None, True), ("stacking", False)):
+        model = PrunedClassifier(pool, "top-k", 2, fusion=fusion)
+        assert hasattr(model, "decision_function") == offered
+        assert hasattr(model.fit(X, Y), "decision_function") == offered
+
+
+def test_a_warning_points_at_the_callers_line():
+    forest = RandomForestClassifier(3).fit(X, Y)
+    for call in (
+        lambda: prune(forest, X_NEW, size=9),
+        lambda: make_pipeline(PrunedClassifier(forest, size=9)).fit(X_NEW, Y_NEW),
+    ):
+        with pytest.warns(EnspruneWarning, match="size is 9") as caught:
+            call()
+        assert (caught[0].filename, caught[0].lineno) == (__file__, call.__code__.co_firstlineno)

@@ -123,3 +123,10 @@ def test_tables_of_probabilities_are_lined_up_by_their_headers(tmp_path):
     (tmp_path / "short.csv").write_text("cat,dog\n0.9,0.1\n")
     with pytest.raises(EnspruneError, match="short has shape"):
         read_predictions(tmp_path)
+
+
+def test_load_restores_the_parameters(tmp_path):
+    options = {"method": "top-k", "size": 0.5, "max_cost": 9, "costs": [1] * 6, "random_state": 4}
+    model = PrunedClassifier("random-forest(size=6)", **options).fit(X, Y)
+    save(model, tmp_path / "model")
+    assert load(tmp_path / "model").get_params().items() >= options.items()

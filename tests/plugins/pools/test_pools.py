@@ -153,7 +153,7 @@ def test_non_dominated_sorting():
 
 def test_a_pool_for_another_task_says_so():
     X, y, _, _ = table(0)
-    with pytest.raises(EnspruneError, match="does not support regression"):
+    with pytest.raises(EnspruneError, match="not for regression"):
         PrunedRegressor("samme").fit(X, y)
     with pytest.raises(EnspruneError, match=r"(?s)No learner for regression.*linear"):
         PrunedRegressor("bagging(learner=perceptron)").fit(X, y)

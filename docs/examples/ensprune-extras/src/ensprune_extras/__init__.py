@@ -18,7 +18,7 @@ from ensprune_core import (
 
 @attrs.define(kw_only=True)
 class ErrorOverlap(PairwiseMeasure):
-    """Of the rows that either member gets wrong, the share that both do; 1 if there are none.
+    """Of the rows that either member gets wrong, the fraction that both do; 1 if there are none.
 
     This is the Jaccard index of the two sets of errors. Unlike the double fault, it does not
     shrink just because the members are accurate.
