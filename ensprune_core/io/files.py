@@ -4,6 +4,7 @@ import contextlib
 import gzip
 import os
 import re
+import shutil
 import uuid
 import zlib
 from collections.abc import Iterator
@@ -20,11 +21,10 @@ def read_bytes(path: StrPath) -> bytes:
     path = Path(path)
     try:
         require_memory(4 * path.stat().st_size, f"Reading {path}", "Use a sample of its rows.")
-        return (
-            gzip.decompress(path.read_bytes())
-            if path.suffix.lower() == ".gz"
-            else path.read_bytes()
-        )
+        content = path.read_bytes()
+        # Release 0.1.0 wrote plain files under such a name.
+        zipped = path.suffix.lower() == ".gz" and content.startswith(b"\x1f\x8b")
+        return gzip.decompress(content) if zipped else content
     except (OSError, EOFError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or error
         raise EnspruneError(f"Cannot read {path}: {cause}. Check the path and the file.") from error
@@ -32,8 +32,9 @@ def read_bytes(path: StrPath) -> bytes:
 
 def check_writable(path: StrPath) -> None:
     """Refuse a destination before the work that would be lost on it."""
-    path = Path(path)
-    if path.is_dir() or not os.access(path.parent, os.W_OK) or not path.parent.is_dir():
+    target = Path(path).resolve()
+    writable = target.parent.is_dir() and os.access(target.parent, os.W_OK)
+    if not writable or (target.exists() and not target.is_file()):
         raise EnspruneError(
             f"Cannot write {path}. Name a file in a folder that exists and is writable."
         )
@@ -41,12 +42,21 @@ def check_writable(path: StrPath) -> None:
 
 @contextlib.contextmanager
 def replacing(path: StrPath) -> Iterator[Path]:
-    """A scratch file that becomes `path` only if the block ends well."""
+    """A scratch file that becomes `path` only if the block ends well, gzipped if `path` says so.
+
+    A file that it replaces keeps its permissions, and a link keeps pointing at it.
+    """
     check_writable(path)
-    scratch = Path(path).with_name(f".{uuid.uuid4().hex}.part")
+    target = Path(path).resolve()
+    scratch = target.with_name(f".{uuid.uuid4().hex}.part")
     try:
+        scratch.touch(0o600 if target.exists() else 0o666)
         yield scratch
-        scratch.replace(path)
+        if Path(path).suffix.lower() == ".gz":
+            scratch.write_bytes(gzip.compress(scratch.read_bytes(), mtime=0))
+        if target.exists():
+            shutil.copymode(target, scratch)
+        scratch.replace(target)
     except OSError as error:
         raise EnspruneError(f"Cannot write {path}: {error.strerror or error}.") from error
     finally:
