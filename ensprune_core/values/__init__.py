@@ -19,5 +19,6 @@ from .space import Choice as Choice
 from .space import Point as Point
 from .space import Range as Range
 from .space import Space as Space
+from .tree_ensemble import TreeEnsemble as TreeEnsemble
 from .trees import Tree as Tree
 from .trees import TreePool as TreePool

@@ -60,16 +60,6 @@ def shares(weights: Array) -> Array:
     return np.asarray(np.divide(weights, total, out=equal, where=total > 0))
 
 
-def linked(link: str, total: Array) -> Array:
-    """From (..., N, K) summed scores to (..., N, C) probabilities or (..., N) values."""
-    if link == "logistic":
-        second = 0.5 + 0.5 * np.tanh(total / 2)
-        return np.concatenate([1 - second, second], axis=-1)
-    if link == "softmax":
-        return shares(np.exp(total - total.max(axis=-1, keepdims=True)))
-    return np.exp(total[..., 0]) if link == "exp" else total[..., 0]
-
-
 def count_rows(X: Any) -> int:
     """The rows of an array, a sparse matrix, a data frame or a list."""
     return int(X.shape[0]) if hasattr(X, "shape") else len(X)

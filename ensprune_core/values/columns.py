@@ -25,6 +25,12 @@ def match_columns(features: Sequence[str], columns: Iterable[Any]) -> list[Any]:
 
 def align(X: Any, features: tuple[str, ...] | None) -> Any:
     """Put a data frame's columns in the order of `features`."""
+    X = as_rows(X)
     if features is None or columns_of(X) in (None, features):
         return X
     return X[match_columns(features, X.columns)]
+
+
+def as_rows(X: Any) -> Any:
+    """A pyarrow table as a data frame. Other containers work as they are."""
+    return X.to_pandas() if type(X).__module__.startswith("pyarrow") else X

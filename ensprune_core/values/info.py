@@ -35,6 +35,15 @@ class PoolInfo:
         Whether the selection rows come with targets.
     custom_objective : bool, default=False
         Whether the user chose an objective other than the default.
+    n_targets : int, default=1
+        Number of values that the pool predicts for a row, where it has no `classes`.
+    predicts_targets : bool, default=True
+        False if its output cannot be compared with a target, as a ranking score cannot.
+    threshold : float, default=None
+        The probability above which the second of two classes is predicted, if not 0.5. With
+        several targets, it makes each a label that is present or absent.
+    monotone : bool, default=False
+        Whether the model has monotonic constraints.
     """
 
     size: int
@@ -49,6 +58,10 @@ class PoolInfo:
     masked: bool = False
     labelled: bool = True
     custom_objective: bool = False
+    n_targets: int = 1
+    predicts_targets: bool = True
+    threshold: float | None = None
+    monotone: bool = False
 
     @property
     def task(self) -> str:

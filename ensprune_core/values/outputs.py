@@ -7,11 +7,12 @@ import attrs
 import numpy as np
 
 from . import encoding
-from .arrays import Array, linked, read_only, shares
+from .arrays import Array, read_only, shares
 from .errors import EnspruneError
 from .hints import ArrayLike
 from .info import PoolInfo
 from .limits import check_classes, require_memory
+from .links import linked
 from .selection import Selection
 
 T = TypeVar("T")
@@ -41,7 +42,7 @@ class PoolOutputs:
     probabilities : ndarray of shape (n_members, n_samples, n_classes), default=None
         Predicted class probabilities.
     values : ndarray of shape (n_members, n_samples), default=None
-        Regression predictions.
+        Regression predictions. With several targets, they and `y` have one more axis.
     scores : ndarray of shape (n_members, n_samples, n_scores), default=None
         Raw scores of members that add up.
     intercept : ndarray of shape (n_scores,), default=None
@@ -61,6 +62,9 @@ class PoolOutputs:
         True where a member was not trained on a row. If None, all rows are unseen.
     samples : array-like of shape (n_members, n_training_samples), default=None
         How often each member drew each training row.
+    averaged : bool, default=False
+        Whether the scores are fractions of a mean, as in a boosting library's random forest. The
+        weights of a subset are then scaled up to those of the whole pool.
 
     Examples
     --------
@@ -85,6 +89,7 @@ class PoolOutputs:
     costs: Array | None = _array()
     unseen: Array | None = _array()
     _samples: Array | None = _array()
+    averaged: bool = False
     _cache: dict[str, Any] = attrs.field(factory=dict, init=False)
 
     @classmethod
@@ -348,6 +353,13 @@ class PoolOutputs:
         return 0 if self.classes is None else len(self.classes)
 
     @property
+    def n_targets(self) -> int:
+        """The number of values that each member predicts for a row. Pruners only ever see 1."""
+        if self.classes is not None:
+            return 1
+        return int(np.prod((self.scores if self._values is None else self._values).shape[2:]))
+
+    @property
     def correct(self) -> Array:
         """Booleans of shape (n_members, n_samples): true where a member is right."""
         return np.asarray(self.labels == self.y)
@@ -361,7 +373,7 @@ class PoolOutputs:
     def soft(self) -> Array:
         """Scores, values, probabilities or else one-hot labels, as (n_members, n_samples, n)."""
         if self._values is not None:
-            return self._values[:, :, None]
+            return self._values.reshape(*self.shape, -1)
         for part in (self._scores, self._probabilities):
             if part is not None:
                 return part
@@ -376,14 +388,15 @@ class PoolOutputs:
     def prior(self) -> Array:
         """The class frequencies, or the mean target. A row with no voter gets this prediction."""
         if self.classes is None:
-            return np.array([np.average(self.y, weights=self._row_weights)])
+            return np.atleast_1d(np.average(self.y, axis=0, weights=self._row_weights))
         return shares(np.bincount(self.y, self.row_weights, self.n_classes))
 
     @property
     def whole(self) -> Selection:
         """The selection that keeps every member as the pool weighs it."""
         weights = shares(self.member_weights) if self.intercept is None else self.member_weights
-        return Selection(np.arange(self.n_members), weights, intercept=self.intercept)
+        whole = Selection(np.arange(self.n_members), weights, intercept=self.intercept)
+        return whole.noting(averaged=True) if self.averaged else whole
 
     @property
     def info(self) -> PoolInfo:
@@ -398,6 +411,7 @@ class PoolOutputs:
             bootstrapped=self.has("samples"),
             masked=self.has("unseen"),
             labelled=self.has("y"),
+            n_targets=self.n_targets,
         )
 
     def take(self, members: Selection | Sequence[int] | Array) -> "PoolOutputs":
@@ -452,7 +466,7 @@ class PoolOutputs:
         ndarray of shape (..., n_samples, n_classes) or (..., n_samples)
             Class probabilities or values.
         """
-        return linked(self.link, total)
+        return linked(self.link, total, self.classes is not None)
 
     def cached(self, key: str, compute: Callable[[], T]) -> T:
         """Compute something once for these outputs, so that several components can share it.
@@ -511,3 +525,16 @@ def _columns(y: Array, classes: Any, width: int) -> Array:
             "Pass `classes` with the label of each column."
         )
     return known
+
+
+def stacked_targets(outputs: PoolOutputs) -> PoolOutputs:
+    """Regression outputs with each of several targets as a row of its own."""
+    if not outputs.has("values") or (width := outputs.n_targets) == 1:
+        return outputs
+    return attrs.evolve(
+        outputs,
+        y=outputs.y.ravel() if outputs.has("y") else None,
+        values=outputs.values.reshape(outputs.n_members, outputs.n_rows * width),
+        row_weights=outputs.row_weights.repeat(width) if outputs.has("row_weights") else None,
+        unseen=None if outputs.unseen is None else outputs.unseen.repeat(width, axis=1),
+    )

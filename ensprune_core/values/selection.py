@@ -1,7 +1,7 @@
 """The result of pruning."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import attrs
@@ -68,8 +68,10 @@ class Selection:
         if self.weights.shape != self.indices.shape or not np.isfinite(self.weights).all():
             raise EnspruneError(
                 f"A selection of {len(self)} members needs as many finite weights, "
-                f"not {self.weights}."
+                f"got {self.weights}."
             )
+        if self.intercept is not None and not np.isfinite(self.intercept).all():
+            raise EnspruneError(f"A selection's intercept must be finite, got {self.intercept}.")
 
     @classmethod
     def along(
@@ -156,6 +158,8 @@ class Selection:
             A complete copy.
         """
         weights = whole.weights[self.indices] if self._weights is None else self._weights
+        if self._weights is None and whole.details.get("averaged"):
+            weights = shares(weights) * whole.weights.sum()
         intercept = whole.intercept if self.intercept is None else self.intercept
         weights = shares(weights) if intercept is None else weights
         return attrs.evolve(self, weights=weights, intercept=intercept)
@@ -193,6 +197,8 @@ class Path:
     whole: Selection
     steps: list[int | Selection]
     rest: Iterator[int | Selection] = attrs.field(factory=lambda: iter(()))
+    #: The function and the outputs that make this ordering anew.
+    origin: tuple[Callable[[Any], Selection], Any] | None = None
 
     def reach(self, size: int) -> int:
         """Compute up to `size` steps, and say how many of them exist."""

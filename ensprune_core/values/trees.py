@@ -1,4 +1,4 @@
-"""Trees as refiners see them, whichever library grew them."""
+"""One tree, and a pool of them as refiners see it, whichever library grew them."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -6,12 +6,20 @@ from typing import Any
 import attrs
 import numpy as np
 
-from .arrays import Array, linked
+from .arrays import Array
+from .links import linked
+
+
+def _unknown() -> Any:
+    return attrs.field(factory=lambda: np.empty(0))
 
 
 @attrs.frozen(kw_only=True, eq=False)
 class Tree:
-    """One tree's outputs.
+    """One tree: its outputs and, where they are known, its splits.
+
+    A position is a node's number, or a leaf's where the tree has no `children`. The root is
+    position 0.
 
     Parameters
     ----------
@@ -22,9 +30,25 @@ class Tree:
     column : int, default=0
         The first of the ensemble's output columns that the tree feeds.
     children : ndarray of shape (n_positions, 2), default=None
-        The left and right child, with -1 at leaves. Given if the tree can be cut shallower.
+        The left and right child, with -1 at leaves.
     priority : ndarray of shape (n_positions,), default=None
-        With `children`, the importance of each split. It never rises from parent to child.
+        The importance of each split, given if the tree can be cut shallower. It never rises
+        from parent to child.
+    feature : ndarray of shape (n_positions,), default=()
+        The input column that each split tests.
+    threshold : ndarray of shape (n_positions,), default=()
+        A row goes left if its value, as a 64-bit float, is at most this.
+    missing_left : ndarray of bool of shape (n_positions,), default=()
+        Whether a missing value goes left.
+    categories : dict of int to ndarray, default={}
+        For each categorical split, the codes that go left. Its threshold is ignored.
+    gain : ndarray of shape (n_positions,), default=()
+        How much each split lowered the training loss. Like the next two, it only serves the
+        libraries' feature importances.
+    weight : ndarray of shape (n_positions,), default=()
+        The training weight at each node, which for a booster is the sum of the Hessians.
+    count : ndarray of shape (n_positions,), default=()
+        The number of training rows at each node.
     """
 
     values: Array
@@ -32,6 +56,106 @@ class Tree:
     column: int = 0
     children: Array | None = None
     priority: Array | None = None
+    feature: Array = _unknown()
+    threshold: Array = _unknown()
+    missing_left: Array = _unknown()
+    categories: dict[int, Array] = attrs.Factory(dict)
+    gain: Array = _unknown()
+    weight: Array = _unknown()
+    count: Array = _unknown()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A tree that release 0.1.0 pickled has no splits, so those keep their defaults.
+        self.__init__(**state)  # type: ignore[misc]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return attrs.asdict(self, recurse=False)
+
+    @property
+    def has_splits(self) -> bool:
+        """Whether the tree's features and thresholds are known."""
+        return self.children is not None and len(self.feature) > 0
+
+    @property
+    def is_leaf(self) -> Array:
+        """True for each position that has no children."""
+        return np.ones(len(self.values), bool) if self.children is None else self.children[:, 0] < 0
+
+    @property
+    def parents(self) -> Array:
+        """The parent of each position, or -1 if it has none."""
+        parents, splits = np.full(len(self.values), -1), np.flatnonzero(~self.is_leaf)
+        if self.children is not None:
+            parents[self.children[splits]] = splits[:, None]
+        return parents
+
+    def levels(self) -> list[Array]:
+        """List the nodes by depth.
+
+        Returns
+        -------
+        list of ndarray
+            The positions at each depth, from the root down, with siblings side by side.
+        """
+        levels, children = [np.zeros(1, dtype=np.intp)], self.children
+        while children is not None and len(splits := levels[-1][children[levels[-1], 0] >= 0]):
+            levels.append(children[splits].ravel())
+        return levels
+
+    def compact(self) -> "Tree":
+        """Drop the nodes that no row can reach, and number the others by depth.
+
+        Returns
+        -------
+        Tree
+            The same tree, in which each right child follows its left one.
+        """
+        if self.children is None:
+            return self
+        kept = np.concatenate(self.levels())
+        is_split, children = self.children[kept, 0] >= 0, np.full((len(kept), 2), -1)
+        children[is_split] = np.arange(1, len(kept)).reshape(-1, 2)
+        number = (
+            dict(zip(kept[is_split].tolist(), np.flatnonzero(is_split).tolist(), strict=True))
+            if self.categories
+            else {}
+        )
+        arrays: dict[str, Any] = {
+            name: value[kept]
+            for name, value in attrs.asdict(self, recurse=False).items()
+            if isinstance(value, np.ndarray) and len(value)
+        }
+        arrays["children"] = children
+        return attrs.evolve(
+            self,
+            **arrays,
+            nodes=len(kept),
+            categories={number[n]: codes for n, codes in self.categories.items() if n in number},
+        )
+
+    def is_monotone(self, direction: int) -> Array:
+        """Find the splits that order the last output column in one direction.
+
+        Parameters
+        ----------
+        direction : int
+            1 if the right side must be the higher, -1 if the left.
+
+        Returns
+        -------
+        ndarray of bool of shape (n_positions,)
+            True at leaves, and at splits where every leaf on one side is at most those on the
+            other.
+        """
+        assert self.children is not None
+        low, high = np.tile(direction * self.values[:, -1], (2, 1))
+        for level in reversed(self.levels()):
+            splits = level[self.children[level, 0] >= 0]
+            low[splits] = low[self.children[splits]].min(axis=1)
+            high[splits] = high[self.children[splits]].max(axis=1)
+        rounding = 1e-6 * max(abs(low[0]), abs(high[0]))
+        left, right = self.children.T
+        return np.asarray(self.is_leaf | (high[left] <= low[right] + rounding))
 
     @property
     def columns(self) -> slice:
@@ -86,9 +210,10 @@ class TreePool:
         The pool's own weights. If None, ones.
     intercept : ndarray of shape (n_scores,), default=None
         Present where members add up. Without it they are averaged.
-    link : "identity", "exp", "logistic" or "softmax", default="identity"
-        The function from the summed scores to the prediction. "softmax" takes one score per
-        class, and the others one score.
+    link : str, default="identity"
+        The function from the summed scores to the prediction, as in `TreeEnsemble`.
+    monotone : dict of int to int, default={}
+        For a feature, 1 if the prediction may only rise with it, or -1 if it may only fall.
     """
 
     members: Sequence[Sequence[Tree]]
@@ -97,6 +222,7 @@ class TreePool:
     weights: Array | None = None
     intercept: Array | None = None
     link: str = "identity"
+    monotone: dict[int, int] = attrs.Factory(dict)
 
     @property
     def width(self) -> int:
@@ -121,4 +247,4 @@ class TreePool:
         ndarray of shape (..., n_samples, n_classes) or (..., n_samples)
             Class probabilities or values.
         """
-        return linked(self.link, total)
+        return linked(self.link, total, self.classification)

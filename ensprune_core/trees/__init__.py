@@ -1,0 +1,1 @@
+"""Working on a `TreeEnsemble`: the compiled predictor, structural checks and probe rows."""

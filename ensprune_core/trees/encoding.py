@@ -1,0 +1,108 @@
+"""From a user's rows to the numbers that a `TreeEnsemble` splits on, and back."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..values import Array, EnspruneError, TreeEnsemble
+from ..values.columns import align, as_rows
+
+
+def used_features(trees: TreeEnsemble) -> Array:
+    return np.unique(np.concatenate([tree.feature[~tree.is_leaf] for tree in trees])).astype(int)
+
+
+def checked_rows(trees: TreeEnsemble, X: Any) -> Any:
+    """A data frame with the model's columns, a CSR matrix or an array, of the model's width."""
+    X = align(as_rows(X), trees.feature_names)
+    X = X.tocsr() if hasattr(X, "tocsr") else X if hasattr(X, "iloc") else _as_array(X)
+    if X.ndim != 2 or X.shape[1] != trees.n_features:
+        raise EnspruneError(f"Expected rows of {trees.n_features} features, got shape {X.shape}.")
+    return X
+
+
+def _as_array(X: Any) -> Array:
+    array = np.asarray(X)
+    return np.asarray(X, dtype=object) if array.dtype.kind == "U" else array
+
+
+def category_lists(trees: TreeEnsemble, X: Any) -> dict[int, Sequence[Any]]:
+    """For each column of `X` that holds categories and not their codes, those categories."""
+    if trees.categorical_features is not None:
+        return {
+            j: known or ()
+            for j, known in zip(trees.categorical_features, trees.categories, strict=True)
+        }
+    own = {
+        j: dtype.categories
+        for j, dtype in enumerate(getattr(X, "dtypes", ()))
+        if dtype == "category"
+    }
+    if trees.categories and hasattr(X, "dtypes") and len(own) != len(trees.categories):
+        raise EnspruneError(
+            f"The model was fitted with {len(trees.categories)} columns of dtype 'category', and "
+            f"these rows have {len(own)}. Give the columns the dtypes that they had in training."
+        )
+    return own | {j: known for j, known in zip(own, trees.categories, strict=False) if known}
+
+
+def as_matrix(trees: TreeEnsemble, X: Any, features: Array) -> Array:
+    """Some features of `checked_rows` as floats: codes for categories, and NaN where missing."""
+    categories = category_lists(trees, X)
+    if hasattr(X, "tocsr"):
+        part = X[:, features].tocoo()
+        matrix = np.full(part.shape, np.nan if trees.sparse_missing else 0.0)
+        matrix[part.row, part.col] = part.data
+    elif hasattr(X, "iloc") or categories:
+        matrix = np.empty((len(X), len(features)))
+        for position, j in enumerate(features):
+            matrix[:, position] = _column(getattr(X, "iloc", X)[:, j], categories.get(j))
+    else:
+        matrix = _numbers(X.take(features, axis=1))
+    if trees.missing_values:
+        ranges = [trees.missing_values.get(j, (np.nan, np.nan)) for j in features]
+        low, high = np.reshape(ranges, (-1, 2)).T
+        matrix[(matrix >= low) & (matrix <= high)] = np.nan
+    return matrix
+
+
+def _column(values: Any, categories: Sequence[Any] | None) -> Array:
+    import pandas as pd
+
+    if categories is None:
+        return _numbers(pd.Series(values).array)
+    codes = pd.Index(categories, dtype=object).get_indexer(pd.Index(values, dtype=object))
+    return np.where(codes < 0, np.nan, codes)
+
+
+def _numbers(values: Any) -> Array:
+    try:
+        if hasattr(values, "to_numpy"):
+            return np.asarray(values.to_numpy(float, na_value=np.nan))
+        return np.asarray(values, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise EnspruneError(f"The model's features must be numbers: {error}.") from error
+
+
+def with_matrix(trees: TreeEnsemble, X: Any, features: Array, matrix: Array) -> Any:
+    """The inverse of `as_matrix`: a copy of `X` in which those features have these values."""
+    if hasattr(X, "tocsr"):
+        dense = X.toarray().astype(float)
+        dense[:, features] = np.where(np.isnan(matrix) & trees.sparse_missing, 0, matrix)
+        return type(X)(dense)
+    categories, is_frame = category_lists(trees, X), hasattr(X, "iloc")
+    X = X.copy() if is_frame else X.astype(object if X.dtype == object else float)
+    for j, values in zip(features, matrix.T, strict=True):
+        if j in categories:
+            known = (values >= 0) & (values < len(categories[j]))
+            listed = np.array([*categories[j], np.nan], dtype=object)
+            values = listed[np.where(known, values, -1).astype(int)]
+        if not is_frame:
+            X[:, j] = values
+        elif (dtype := X.dtypes.iloc[j]) == "category":
+            codes = dtype.categories.astype(object).get_indexer(values)
+            X.isetitem(j, type(X.iloc[:, j].array).from_codes(codes, dtype=dtype))
+        else:
+            X.isetitem(j, values)
+    return X

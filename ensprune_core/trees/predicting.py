@@ -1,0 +1,109 @@
+"""Predicting with a `TreeEnsemble`, whichever library it came from."""
+
+import weakref
+
+import attrs
+import numpy as np
+
+from ..values import Array, TreeEnsemble, blocks, take_rows
+from ..values.hints import Features
+from ..values.links import linked
+from .encoding import as_matrix, checked_rows, used_features
+from .structure import check_structure
+
+#: A node's right child follows its left one. Where `first_code` is not -1, `codes` holds there the
+#: number of categories that go left, and then those categories in order.
+NODE = np.dtype(
+    [
+        ("threshold", "f8"),
+        ("left", "u4"),
+        ("feature", "u4"),
+        ("first_code", "i4"),
+        ("missing_right", "?"),
+    ],
+    align=True,
+)
+_BLOCK_CELLS = 1 << 16  # The rows of one block stay in the processor's cache for all trees.
+
+
+@attrs.frozen(eq=False)
+class _Packed:
+    """All trees in flat arrays, with the features renumbered to those that are used."""
+
+    features: Array
+    nodes: Array
+    codes: Array
+    values: Array
+    layout: Array
+
+
+_packed: "weakref.WeakKeyDictionary[TreeEnsemble, _Packed]" = weakref.WeakKeyDictionary()
+
+
+def _pack(trees: TreeEnsemble) -> _Packed:
+    check_structure(trees)
+    features, compact = used_features(trees), [tree.compact() for tree in trees]
+    features = features if len(features) else np.zeros(1, dtype=int)
+    roots = np.cumsum([0, *(tree.nodes for tree in compact)])
+    nodes, codes, layout = np.zeros(roots[-1], NODE), [0.0], []
+    values = np.zeros((roots[-1], max(tree.values.shape[1] for tree in compact)))
+    for tree, root in zip(compact, roots, strict=False):
+        assert tree.children is not None
+        own, leaf, width = nodes[root : root + tree.nodes], tree.is_leaf, tree.values.shape[1]
+        own["left"] = root + np.where(leaf, np.arange(tree.nodes), tree.children[:, 0])
+        own["threshold"] = np.where(leaf, np.inf, tree.threshold)
+        own["feature"] = np.where(leaf, 0, np.searchsorted(features, tree.feature))
+        own["missing_right"], own["first_code"] = ~leaf & ~tree.missing_left.astype(bool), -1
+        for node, left in tree.categories.items():
+            own["first_code"][node] = len(codes)
+            codes += [len(left), *np.sort(left)]
+        values[root : root + tree.nodes, :width] = tree.values
+        layout.append((root, tree.column, width, len(tree.categories)))
+    return _Packed(features, nodes, np.array(codes), values, np.array(layout, dtype=np.int64))
+
+
+def predict_trees(
+    trees: TreeEnsemble, X: Features, *, raw: bool = False, n_jobs: int | None = None
+) -> Array:
+    """Predict with a `TreeEnsemble`, in compiled code.
+
+    The first call on a machine compiles the predictor, and caches it on disk.
+
+    Parameters
+    ----------
+    trees : TreeEnsemble
+        The model, such as the `trees_` of a pruned one.
+    X : array-like or sparse matrix of shape (n_samples, n_features)
+        The rows as the ensemble itself takes them, so after any preprocessing.
+    raw : bool, default=False
+        Whether to return the scores before the link, of shape (n_samples, n_outputs).
+    n_jobs : int, default=None
+        Number of threads; -1 for all cores. The result does not depend on it.
+
+    Returns
+    -------
+    ndarray of shape (n_samples, n_classes), (n_samples,) or (n_samples, n_targets)
+        Class probabilities in the order of `trees.classes`, or values.
+    """
+    import joblib
+
+    from .kernel import add_trees
+
+    if (packed := _packed.get(trees)) is None:
+        packed = _packed[trees] = _pack(trees)
+    rows = checked_rows(trees, X)
+    total = np.zeros((rows.shape[0], len(trees.intercept)))
+
+    def add(block: slice) -> None:
+        matrix = np.ascontiguousarray(as_matrix(trees, take_rows(rows, block), packed.features))
+        add_trees(matrix, packed.nodes, packed.codes, packed.values, packed.layout, total[block])
+
+    parts = list(blocks(len(total), min(len(packed.features), 128), _BLOCK_CELLS))
+    if len(parts) == 1:
+        add(parts[0])
+    else:
+        joblib.Parallel(n_jobs, require="sharedmem")(map(joblib.delayed(add), parts))
+    total = total / (len(trees.members) if trees.merge == "mean" else 1) + trees.intercept
+    if raw or (trees.merge == "mean" and trees.classes is not None):
+        return total
+    return linked(trees.link, total, trees.classes is not None)

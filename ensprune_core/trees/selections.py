@@ -1,0 +1,140 @@
+"""The trees that a selection carries, set against those of its pool."""
+
+import hashlib
+from typing import Any
+
+import attrs
+import numpy as np
+
+from ..values import Array, EnspruneError, Selection, Tree, TreeEnsemble, TreePool
+from .structure import why_malformed
+
+
+def fingerprint(pool: TreePool) -> str:
+    """A hash of the pool's leaves, which survives a trip through its library's own files."""
+    content = hashlib.sha256()
+    for member in pool.members:
+        for tree in member:
+            content.update(np.sort(tree.values[tree.is_leaf].astype(np.float32), axis=0).tobytes())
+    return content.hexdigest()[:32]
+
+
+def completed(selection: Selection, pool: TreePool) -> Selection:
+    """Check a selection's trees against the pool, and give them the splits that they leave out."""
+    if len(selection.trees or ()) != len(selection):
+        raise EnspruneError(f"A selection of {len(selection)} members needs trees for each.")
+    votes, members = pool.classification and pool.intercept is None, []
+    for index, member in zip(selection.indices, selection.trees or (), strict=True):
+        if len(member) != len(pool.members[index]):
+            raise EnspruneError(f"Member {index} has another number of trees than the pool's.")
+        members.append(
+            [_completed(*pair) for pair in zip(member, pool.members[index], strict=True)]
+        )
+        for leaves in (tree.values[tree.is_leaf] for tree in members[-1] if votes):
+            if leaves.min() < 0 or not np.allclose(leaves.sum(axis=1), 1):
+                raise EnspruneError(f"Member {index} has leaves that are not probabilities.")
+    return attrs.evolve(selection, trees=members)
+
+
+def _completed(tree: Tree, original: Tree) -> Tree:
+    if not tree.has_splits:
+        values, leaves = tree.values, original.is_leaf
+        # Release 0.1.0 stored only the leaves of LightGBM's and CatBoost's trees.
+        if tree.children is None and values.shape == original.values[leaves].shape:
+            values = original.values.copy()
+            values[leaves] = tree.values
+        if values.shape != original.values.shape:
+            raise EnspruneError(
+                f"Expected leaf values of shape {original.values.shape}, got {values.shape}."
+            )
+        children = original.children if tree.children is None else tree.children
+        tree = attrs.evolve(original, values=values, children=children)
+    if tree.columns != original.columns:
+        raise EnspruneError("A tree feeds other outputs than the pool's.")
+    if why := why_malformed(tree):
+        raise EnspruneError(f"A tree {why}.")
+    if not tree.has_splits and not is_cut_of(tree, original):
+        raise EnspruneError("A tree has other children than the pool's, whose splits are unknown.")
+    return tree if tree.children is None else attrs.evolve(tree, nodes=sum(map(len, tree.levels())))
+
+
+def are_cuts(selection: Selection, pool: TreePool) -> bool:
+    """Whether a selection's trees have no splits but those of the members that they stand for."""
+    return all(
+        is_cut_of(tree, original)
+        for index, member in zip(selection.indices, selection.trees or (), strict=True)
+        for tree, original in zip(member, pool.members[index], strict=True)
+    )
+
+
+def predict_cuts(selection: Selection, pool: TreePool, X: Any) -> Array:
+    """The prediction of such a selection, with rows routed by the pool's own library."""
+    reached, members = (
+        pool.apply(X),
+        selection.trees or [pool.members[i] for i in selection.indices],
+    )
+    total = np.zeros((len(reached[0][0]), pool.width))
+    for index, member, weight in zip(selection.indices, members, selection.weights, strict=True):
+        for tree, original, at in zip(member, pool.members[index], reached[index], strict=True):
+            total[:, tree.columns] += weight * tree.values[_stops(tree, original)[at]]
+    if pool.intercept is None and pool.classification:
+        return total
+    return pool.predict(total if selection.intercept is None else total + selection.intercept)
+
+
+def is_cut_of(tree: Tree, original: Tree) -> bool:
+    """Whether a tree has the original's splits, or those of its upper part."""
+    if tree.children is None or original.children is None:
+        return tree.children is original.children
+    if tree.children.shape != original.children.shape or tree.has_splits != original.has_splits:
+        return False
+    names = ["children", *["feature", "threshold", "missing_left"] * tree.has_splits]
+    kept = ~tree.is_leaf
+    return all(
+        np.array_equal(getattr(tree, name)[kept], getattr(original, name)[kept]) for name in names
+    ) and all(
+        np.array_equal(tree.categories.get(node, ()), original.categories.get(node, ()))
+        for node in {*tree.categories, *original.categories}
+        if kept[node]
+    )
+
+
+def _stops(tree: Tree, original: Tree) -> Array:
+    """For each position of the original, the one at which its rows stop in a cut of it."""
+    stop = np.arange(len(tree.values))
+    if original.children is not None and tree.nodes < original.nodes:
+        for level in original.levels():
+            below = level[~original.is_leaf[level] & (tree.is_leaf[level] | (stop[level] != level))]
+            stop[original.children[below]] = stop[below, None]
+    return stop
+
+
+def as_ensemble(selection: Selection, pool: TreeEnsemble) -> TreeEnsemble:
+    """The model that a selection with trees stands for, with its weights in the leaves."""
+    weights = selection.weights * (len(selection) if pool.merge == "mean" else 1)
+    members = [
+        [attrs.evolve(tree, values=tree.values * weight) for tree in member]
+        for member, weight in zip(selection.trees or (), weights, strict=True)
+    ]
+    intercept = 0.0 if selection.intercept is None else selection.intercept
+    return attrs.evolve(pool, members=members, intercept=np.zeros_like(pool.intercept) + intercept)
+
+
+def without_constant_rounds(selection: Selection, pool: TreePool) -> Selection:
+    """Fold the boosting rounds that have no split into the intercept. One round always stays."""
+    assert selection.intercept is not None
+    members = selection.trees or [pool.members[index] for index in selection.indices]
+    kept = np.array([any(tree.nodes > 1 for tree in member) for member in members])
+    kept[0] |= not kept.any()
+    intercept = np.zeros(pool.width) + selection.intercept
+    for position in np.flatnonzero(~kept).tolist():
+        for tree in members[position]:
+            intercept[tree.columns] += selection.weights[position] * tree.values[0]
+    return selection if kept.all() else attrs.evolve(only(selection, kept), intercept=intercept)
+
+
+def only(selection: Selection, kept: Array) -> Selection:
+    """The members under the mask `kept`, with their weights and trees."""
+    trees = selection.trees and [m for m, keep in zip(selection.trees, kept, strict=True) if keep]
+    indices, weights = selection.indices[kept], selection.weights[kept]
+    return attrs.evolve(selection, indices=indices, weights=weights, trees=trees)

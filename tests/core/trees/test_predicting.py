@@ -1,0 +1,102 @@
+import attrs
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import same, table
+from scipy import sparse
+from sklearn.ensemble import RandomForestClassifier
+
+from ensprune_core import EnspruneError, Tree, TreeEnsemble, predict_trees, resolve
+from ensprune_core.trees.probes import probe_rows, scrambled_rows
+from ensprune_plugins._kernels.thresholds import round_down, widen
+
+# x0 <= 1.5 or missing: 10. Otherwise 20 if x1 is category 0 or 2, else 30.
+TREE = Tree(
+    values=np.array([[0.0], [10], [0], [20], [30]]),
+    nodes=5,
+    children=np.array([[1, 2], [-1, -1], [3, 4], [-1, -1], [-1, -1]]),
+    feature=np.array([0, 0, 1, 0, 0]),
+    threshold=np.array([1.5, 0, 0, 0, 0]),
+    missing_left=np.array([True, False, False, False, False]),
+    categories={2: np.array([0, 2])},
+)
+TREES = TreeEnsemble(members=[[TREE]], n_features=2, merge="sum", intercept=np.array([1.0]))
+
+
+def test_each_kind_of_split_by_hand():
+    above = np.nextafter(1.5, 2)
+    X = [[1.5, 1], [np.nan, 1], [above, 0], [2, 2], [2, 1], [2, 99], [2, np.nan], [2, -1]]
+    assert predict_trees(TREES, X).tolist() == [11, 11, 21, 21, 31, 31, 31, 31]
+
+
+def test_categories_missing_markers_and_sparse_rows_by_hand():
+    named = attrs.evolve(TREES, categories=[["b", "c", "a"]], feature_names=("x", "kind"))
+    frame = pd.DataFrame({"kind": pd.Categorical(["a", "c", "new", None]), "x": 2})
+    assert predict_trees(named, frame).tolist() == [21, 31, 31, 31]
+    marked = attrs.evolve(TREES, missing_values={0: (9, 9)})
+    assert predict_trees(marked, [[9, 0], [8, 0]]).tolist() == [11, 21]
+    rows = sparse.csr_matrix([[2, 0]])
+    assert predict_trees(TREES, rows) == 21
+    assert predict_trees(attrs.evolve(TREES, sparse_missing=True), rows) == 31
+
+
+def test_any_number_of_threads_and_rows_gives_the_forests_own_probabilities():
+    X, y, _, _ = table()
+    forest = RandomForestClassifier(5, random_state=0).fit(X, y)
+    trees, rows = (
+        resolve("sklearn-forest").to_trees(forest),
+        np.random.default_rng(0).normal(size=(30_001, 6)),
+    )
+    for n_jobs in (None, 2):
+        same(predict_trees(trees, rows, n_jobs=n_jobs), forest.predict_proba(rows))
+    assert predict_trees(trees, rows[:0]).shape == (0, 3)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"children": np.where(TREE.children == 4, 10**9, TREE.children)}, "not one of its nodes"),
+        ({"children": np.where(TREE.children == 4, 2, TREE.children)}, "or of itself"),
+        ({"children": np.where(TREE.children == 4, 0, TREE.children)}, "its root"),
+        ({"feature": TREE.feature + 1}, "feature"),
+        ({"feature": TREE.feature - 1}, "feature"),
+        ({"values": TREE.values * np.nan}, "not finite"),
+        ({"values": TREE.values[:1]}, "1 rows of values"),
+        ({"column": 1}, "output"),
+    ],
+)
+def test_a_malformed_tree_is_never_walked(changes, message):
+    with pytest.raises(EnspruneError, match=message):
+        predict_trees(attrs.evolve(TREES, members=[[attrs.evolve(TREE, **changes)]]), [[0, 0]])
+
+
+def test_rows_of_another_width_are_refused():
+    with pytest.raises(EnspruneError, match="2 features"):
+        predict_trees(TREES, [[1, 2, 3]])
+
+
+def test_a_widened_threshold_decides_as_32_bits_do():
+    rng = np.random.default_rng(0)
+    threshold = np.append(rng.normal(size=500) * 10.0 ** rng.integers(-20, 20, 500), [0, 1, -2])
+    wide = widen(threshold)
+    for x in (wide, np.nextafter(wide, np.inf), threshold):
+        same(x <= wide, x.astype(np.float32) <= threshold)
+    same(round_down(wide), round_down(threshold), 0)
+
+
+def test_probe_rows_reach_every_leaf_threshold_and_category():
+    trees = attrs.evolve(TREES, categories=[["b", "c", "a"]])
+    X = pd.DataFrame({"x": [0.0, 0.1], "kind": pd.Categorical(["a", "a"], ["a", "b", "c"])})
+    probes = pd.concat(probe_rows(X, trees, True))
+    assert set(predict_trees(trees, probes)) == {11, 21, 31} and probes.isna().any().all()
+    assert {1.5, np.nextafter(1.5, 2)} <= set(probes["x"]) and {"a", "b", "c"} <= set(
+        probes["kind"]
+    )
+
+
+def test_stored_sample_rows_give_away_no_row_and_no_name():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3)), columns=list("abc"))
+    X = X.assign(name=[f"person {i}" for i in range(200)], town=["north", "south"] * 100)
+    rows = scrambled_rows(X)
+    assert (rows.dtypes == X.dtypes).all() and rows.merge(X, on=list("abc")).empty
+    assert set(rows["name"]) == {""} and set(rows["town"]) == {"north", "south"}
