@@ -23,6 +23,7 @@ from .interfaces import Pruner as Pruner
 from .interfaces import Refiner as Refiner
 from .interfaces import SearchStrategy as SearchStrategy
 from .interfaces import Tally as Tally
+from .interfaces import Wrapper as Wrapper
 from .io.predictions import read_predictions as read_predictions
 from .io.storage import load as load
 from .io.storage import save as save
@@ -37,6 +38,7 @@ from .study.statistics import summarise as summarise
 from .study.studies import ablate as ablate
 from .study.studies import compare as compare
 from .study.studies import run_study as run_study
+from .trees.predicting import predict_trees as predict_trees
 from .values import Array as Array
 from .values import Budget as Budget
 from .values import Choice as Choice
@@ -51,6 +53,7 @@ from .values import Range as Range
 from .values import Selection as Selection
 from .values import Space as Space
 from .values import Tree as Tree
+from .values import TreeEnsemble as TreeEnsemble
 from .values import TreePool as TreePool
 from .values import blocks as blocks
 from .values import require_memory as require_memory

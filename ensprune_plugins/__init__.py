@@ -19,6 +19,7 @@ from . import (
     pruners,
     refiners,
     searches,
+    wrappers,
 )
 
 _FOLDERS = (
@@ -33,6 +34,7 @@ _FOLDERS = (
     fusion,
     pools,
     adapters,
+    wrappers,
 )
 
 

@@ -57,7 +57,7 @@ def new(
             metavar="KIND",
             help=(
                 "measure, combiner, graph, colouring, search, objective, pruner, refiner, "
-                "fusion, pool or adapter."
+                "fusion, pool, adapter or wrapper."
             ),
         ),
     ],

@@ -88,7 +88,7 @@ def prune(
         if out is not None:
             X, ensemble = dataset and dataset.X, result.scores["pruned"].ensemble
             pruned = ensemble and as_estimator(ensemble.fitted_on(X), params)
-            write_result(pruned, result.selection, X, out)
+            write_result(pruned, ensemble.selections if ensemble else result.selection, X, out)
         if report is not None:
             write_report(result, report, inputs.name)
     for written in filter(None, (out, report)):

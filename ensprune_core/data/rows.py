@@ -1,7 +1,7 @@
 """Rows of data, and what a pool's members predict for them. Nothing here knows a method."""
 
 import functools
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import attrs
 import numpy as np
@@ -9,8 +9,12 @@ import numpy as np
 from ..models.pool import PROBE_ROWS, FittedPool
 from ..values import Array, EnspruneError, PoolInfo, PoolOutputs, Selection, split_rows, take_rows
 from ..values.arrays import count_rows
+from ..values.columns import as_rows
 from ..values.encoding import as_numbers, as_targets, as_weights, encode
 from ..values.progress import report
+
+if TYPE_CHECKING:
+    from ..models.wrapped import WrappedPool
 
 
 @attrs.frozen(eq=False)
@@ -24,10 +28,10 @@ class Dataset:
 
     @classmethod
     def checked(cls, X: Any, y: Any, weights: Any = None, groups: Any = None) -> "Dataset":
-        if X is None or not hasattr(X, "__len__") or not count_rows(X):
+        if (X := as_rows(X)) is None or not hasattr(X, "__len__") or not count_rows(X):
             raise EnspruneError("X must hold at least one row of features.")
         n_rows = count_rows(X)
-        y = None if y is None else as_targets(y)
+        y = None if y is None else as_targets(y, several=True)
         for name, part in (("y", y), ("groups", groups)):
             if part is not None and len(part) != n_rows:
                 raise EnspruneError(f"X has {n_rows} rows but {name} has {len(part)}. Match them.")
@@ -46,7 +50,7 @@ class Dataset:
         return Dataset(take_rows(self.X, rows), *(None if a is None else a[rows] for a in parts))
 
     def strata(self, task: str) -> Array:
-        if task == "regression" or self.y is None:
+        if task == "regression" or self.y is None or self.y.ndim > 1:
             return np.zeros(len(self), dtype=int)
         return np.unique(self.y, return_inverse=True)[1]
 
@@ -103,9 +107,7 @@ class SelectionData:
                 f"A fitted pool takes validation='oob' or None, got {validation!r}: rows can no "
                 "longer be held out of its training."
             )
-        X, y, classes = pool.transform(dataset.X), dataset.y, pool.info.classes
-        if y is not None:
-            y = as_numbers(y, "targets").astype(float) if classes is None else encode(y, classes)
+        X, y = pool.transform(dataset.X), _encoded_targets(dataset.y, pool.info)
         info = attrs.evolve(pool.info, labelled=y is not None, masked=validation == "oob")
         data = cls(attrs.evolve(dataset, X=X, y=y), info, pool)
         if validation != "oob":
@@ -131,6 +133,22 @@ class SelectionData:
         assert self.source is not None
         return self.source
 
+    @functools.cached_property
+    def parts(self) -> list["SelectionData"]:
+        """These rows as each ensemble inside a meta-estimator takes them, or none."""
+        if not (self.source and self.pool.parts):
+            return []
+        pool, rows, classes = cast("WrappedPool", self.pool), self.dataset, self.info.classes
+        y = rows.y if rows.y is None or classes is None else classes[rows.y]
+        return [
+            attrs.evolve(
+                self.from_pool(part, attrs.evolve(rows, X=X, y=own)),
+                validation=self.validation,
+                in_sample=self.in_sample,
+            )
+            for part, (X, own) in zip(pool.parts, pool.part_rows(rows.X, y), strict=True)
+        ]
+
     @property
     def has_outputs(self) -> bool:
         """Whether the members have predicted these rows already."""
@@ -153,6 +171,8 @@ class SelectionData:
     @functools.cached_property
     def full_pool(self) -> Selection:
         """The selection of every member, with the pool's own weights."""
+        if self.source and self.pool.parts:
+            return Selection(range(self.info.size))
         known = self.precomputed or next(iter(self._computed.values()), None)
         return (known or self[:PROBE_ROWS].outputs(False)).whole
 
@@ -163,9 +183,23 @@ class SelectionData:
         return PoolOutputs(
             y=rows.y,
             classes=self.info.classes,
-            values=np.empty((0, len(rows))),
+            values=np.empty((0, len(rows), *getattr(rows.y, "shape", ())[1:])),
             row_weights=rows.weights,
         )
+
+
+def _encoded_targets(y: Array | None, info: PoolInfo) -> Array | None:
+    """Class positions or floats, or None where the pool's output cannot be compared with them."""
+    if y is None or not info.predicts_targets:
+        return None
+    if (y.shape[1] if y.ndim > 1 else 1) != info.n_targets:
+        raise EnspruneError(
+            f"Expected y with {info.n_targets} target(s) per row, as the model predicts, got shape "
+            f"{y.shape}."
+        )
+    return (
+        as_numbers(y, "targets").astype(float) if info.classes is None else encode(y, info.classes)
+    )
 
 
 def _out_of_bag(pool: FittedPool, X: Any) -> Array:

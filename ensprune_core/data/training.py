@@ -3,13 +3,16 @@
 from typing import Any
 
 import attrs
+from sklearn import config_context, get_config
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
 from ..interfaces import PoolBuilder
-from ..models.pool import FittedPool, unwrap
+from ..models.pool import FittedPool
 from ..registry import resolve
+from ..registry.matching import unwrap
 from ..values import Array, EnspruneError
 from ..values.errors import as_input_error
 from ..values.progress import report
@@ -50,7 +53,7 @@ class Trainer:
     @property
     def is_list(self) -> bool:
         """Whether the members are the same models, whichever rows they are fitted on."""
-        last = unwrap(self.recipe)[2]
+        last = unwrap(self.recipe)[1]
         voting = hasattr(last, "estimators") and not hasattr(last, "final_estimator")
         return isinstance(last, list | tuple) or voting
 
@@ -58,7 +61,7 @@ class Trainer:
     def template(self) -> Any:
         """The unfitted ensemble, where that is known before training."""
         recipe = self.recipe
-        return recipe.template(self.task) if isinstance(recipe, PoolBuilder) else unwrap(recipe)[2]
+        return recipe.template(self.task) if isinstance(recipe, PoolBuilder) else unwrap(recipe)[1]
 
     @property
     def may_bootstrap(self) -> bool:
@@ -84,7 +87,8 @@ class Trainer:
     def _fit(self, recipe: Any, X: Any, y: Array, weights: Array | None, position: int = 0) -> Any:
         rng = stream(self.seed, "pool", position)
         if isinstance(recipe, PoolBuilder):
-            return recipe.fit(X, y, self.task, weights, rng)
+            with config_context(enable_metadata_routing=False):
+                return recipe.fit(X, y, self.task, weights, rng)
         if isinstance(recipe, list | tuple):
             return [
                 (item[0], self._fit(item[1], X, y, weights, i))
@@ -99,8 +103,15 @@ class Trainer:
             k for k, v in model.get_params().items() if k.endswith("random_state") and v is None
         ]
         model.set_params(**{key: int(rng.integers(2**31)) for key in sorted(unseeded)})
-        params = self.fit_params | ({} if weights is None else {_weight_key(model): weights})
-        model.fit(X, y, **params)
+        params, routed = dict(self.fit_params), get_config()["enable_metadata_routing"]
+        if weights is not None:
+            # Under metadata routing, the weights go where the user requested them, if anywhere.
+            routed = routed and bool(
+                get_routing_for_object(model).consumes("fit", ["sample_weight"])
+            )
+            params["sample_weight" if routed else _weight_key(model)] = weights
+        with config_context(enable_metadata_routing=routed):
+            model.fit(X, y, **params)
         return model
 
 

@@ -10,19 +10,22 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
+from ..data.leakage import warn_if_fitted_on
 from ..data.rows import Dataset, SelectionData
 from ..data.training import Trainer, as_recipe
 from ..interfaces import Component, FusionRule, Method, Objective, PoolBuilder
 from ..models.onnx import checked_onnx
-from ..models.pool import FittedPool, is_fitted, unwrap
-from ..models.pruned import PrunedEnsemble
+from ..models.pool import FittedPool
+from ..models.pruned import PrunedEnsemble, parts_of
 from ..registry import resolve
+from ..registry.matching import is_fitted, unwrap
 from ..selection.applying import build_model
 from ..selection.options import ObjectiveLike, Options
+from ..selection.parking import park_ordering
 from ..selection.selector import Selector
 from ..selection.validation import train_for_selection
-from ..values import Array, EnspruneError
-from ..values.columns import align
+from ..values import Array, EnspruneError, TreeEnsemble
+from ..values.columns import align, as_rows
 from ..values.encoding import as_targets
 from ..values.hints import ArrayLike, Features, Model
 from ..values.randomness import RandomState
@@ -43,7 +46,7 @@ class PrunedModel(BaseEstimator):  # type: ignore[misc]
     """What `PrunedClassifier` and `PrunedRegressor` share."""
 
     _task: ClassVar[str]
-    __metadata_request__fit: ClassVar[dict[str, Any]] = {"sample_weight": None, "groups": None}
+    __metadata_request__fit: ClassVar[dict[str, Any]] = {"groups": None}
 
     def __init__(
         self,
@@ -78,18 +81,21 @@ class PrunedModel(BaseEstimator):  # type: ignore[misc]
         self.time_limit = time_limit
         self.random_state = random_state
 
-    def fit(self, X: Features, y: ArrayLike, **fit_params: Any) -> Self:
+    def fit(
+        self, X: Features, y: ArrayLike, sample_weight: ArrayLike | None = None, **fit_params: Any
+    ) -> Self:
         """Train the pool, unless it is fitted, and prune it.
 
         Parameters
         ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
             The input samples.
-        y : array-like of shape (n_samples,)
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
             Target values.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Sample weights, which count in training and in selection.
         **fit_params : dict
-            `sample_weight` counts in training and in selection, and `groups` stay on one side of
-            every split. Other parameters go to the pool's `fit`.
+            `groups` stay on one side of every split. Other parameters go to the pool's `fit`.
 
         Returns
         -------
@@ -98,8 +104,7 @@ class PrunedModel(BaseEstimator):  # type: ignore[misc]
         """
         options, recipe = Options(**Options.among(vars(self))), as_recipe(self.pool)
         X, y = self._validated(X, y)
-        weights, groups = fit_params.pop("sample_weight", None), fit_params.pop("groups", None)
-        dataset = Dataset.checked(X, y, weights, groups)
+        dataset = Dataset.checked(X, y, sample_weight, fit_params.pop("groups", None))
         if self._prefit:
             if fit_params:
                 raise EnspruneError(f"The pool is fitted, so {list(fit_params)} cannot apply.")
@@ -111,6 +116,8 @@ class PrunedModel(BaseEstimator):  # type: ignore[misc]
             other = "PrunedClassifier" if self._task == "regression" else "PrunedRegressor"
             raise EnspruneError(f"The pool is not for {self._task}. Use {other}.")
         selector = Selector.for_data(options, data)
+        if not selector.needs_unseen_rows:  # Else the selector has warned.
+            warn_if_fitted_on(data)
         selection = selector.run(data).noting(validation=selector.describe_rows(data))
         return self._adopt(build_model(data, selection, options.fusion).fitted_on(X))
 
@@ -156,6 +163,18 @@ class PrunedModel(BaseEstimator):  # type: ignore[misc]
     def feature_importances_(self) -> Array:
         """The kept members' feature importances, where the pool has them."""
         return np.asarray(self._ensemble.pool.model.feature_importances_)
+
+    @property
+    def trees_(self) -> TreeEnsemble | list[TreeEnsemble]:
+        """The pruned model as a `TreeEnsemble`, or a list if it holds several ensembles.
+
+        Only where its members are trees whose splits can be read, and merge as the pool's do.
+        """
+        pool = self._ensemble.pool
+        found = [trees for part in pool.parts or [pool] if (trees := part.trees) is not None]
+        if self._ensemble.no_native_form or len(found) < (len(pool.parts) or 1):
+            raise AttributeError(f"This {type(pool.model).__name__} cannot be read as trees.")
+        return found if len(found) > 1 else found[0]
 
     def set_params(self, **params: Any) -> Self:
         """Set the parameters of this estimator.
@@ -222,8 +241,9 @@ class PrunedModel(BaseEstimator):  # type: ignore[misc]
             raise EnspruneError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
-        X = self._array(X, reset=True)
-        y = column_or_1d(y, warn=True)
+        X, y = self._array(as_rows(X), reset=True), np.asarray(y)
+        several = y.ndim == 2 and y.shape[1] > 1 and (self._prefit or self._task == "regression")
+        y = y if several else column_or_1d(y, warn=True)
         if self._task == "classification" and not self._prefit:
             check_classification_targets(as_targets(y))
         return X, y
@@ -243,9 +263,13 @@ class PrunedModel(BaseEstimator):  # type: ignore[misc]
         )
 
     def _adopt(self, ensemble: PrunedEnsemble) -> Self:
-        self._ensemble, self.selection_ = ensemble, ensemble.selection
-        if (classes := ensemble.pool.info.classes) is not None:
-            self.classes_ = classes
+        self._ensemble, info = ensemble, ensemble.pool.info
+        for selection in parts_of(ensemble.selection):
+            if selection.ordered:
+                park_ordering(selection)
+        self.selection_: Any = ensemble.selections
+        if ensemble.pool.task == "classification":
+            self.classes_ = np.arange(info.n_targets) if info.classes is None else info.classes
         return self
 
     def _transformed(self, X: Any) -> Any:
@@ -314,8 +338,11 @@ class PrunedClassifier(ClassifierMixin, PrunedModel):  # type: ignore[misc]
     ----------
     classes_ : ndarray of shape (n_classes,)
         The class labels.
-    selection_ : Selection
-        The kept members, their weights, and the details of how they were chosen.
+    selection_ : Selection or list of Selection
+        The kept members, their weights, and the details of how they were chosen. A list if the
+        pool is a meta-estimator with several ensembles inside.
+    trees_ : TreeEnsemble or list of TreeEnsemble
+        The pruned model in a form that is the same for every library. Only for trees.
     estimators_ : list of estimators
         The kept members. Only where the pool has this attribute, or is a list.
     feature_importances_ : ndarray of shape (n_features,)
@@ -356,8 +383,8 @@ class PrunedClassifier(ClassifierMixin, PrunedModel):  # type: ignore[misc]
         ndarray of shape (n_samples,)
             Labels from `classes_`.
         """
-        best = self.predict_proba(X).argmax(axis=1)
-        return np.asarray(self.classes_[best])
+        X = self._transformed(X)
+        return self._ensemble.pool.labels(X, self._ensemble.predict(X))
 
     def predict_proba(self, X: Features) -> Array:
         """Predict class probabilities.
@@ -437,8 +464,11 @@ class PrunedRegressor(RegressorMixin, PrunedModel):  # type: ignore[misc]
 
     Attributes
     ----------
-    selection_ : Selection
-        The kept members, their weights, and the details of how they were chosen.
+    selection_ : Selection or list of Selection
+        The kept members, their weights, and the details of how they were chosen. A list if the
+        pool is a meta-estimator with several ensembles inside.
+    trees_ : TreeEnsemble or list of TreeEnsemble
+        The pruned model in a form that is the same for every library. Only for trees.
     estimators_ : list of estimators
         The kept members. Only where the pool has this attribute, or is a list.
     feature_importances_ : ndarray of shape (n_features,)
@@ -484,7 +514,7 @@ def as_estimator(
     ensemble: PrunedEnsemble, params: dict[str, Any]
 ) -> PrunedClassifier | PrunedRegressor:
     """A fitted estimator around a finished ensemble. Its `pool` holds just the kept members."""
-    cls = PrunedRegressor if ensemble.pool.info.classes is None else PrunedClassifier
+    cls = PrunedRegressor if ensemble.pool.task == "regression" else PrunedClassifier
     model = cls(ensemble.pool.wrap(ensemble.pool.model), **params)._adopt(ensemble)
     model._checks_arrays = False
     if ensemble.columns is not None:

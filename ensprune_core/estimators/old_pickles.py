@@ -29,6 +29,13 @@ def alias_moved_modules() -> None:
         sys.modules[alias.__name__] = alias
 
 
+def shells_of(steps: Any, name: str) -> tuple[Any, ...]:
+    """The pipeline that release 0.1.0 kept as its first steps and the name of its last."""
+    from sklearn.pipeline import Pipeline
+
+    return (Pipeline([*steps, (name, None)]),) if steps else ()
+
+
 def upgraded_state(state: dict[str, Any]) -> dict[str, Any]:
     """The pickled attributes of an estimator, as this release keeps them."""
     from ..models.pool import FittedPool
@@ -36,7 +43,9 @@ def upgraded_state(state: dict[str, Any]) -> dict[str, Any]:
 
     state = dict(state)
     if (old := state.pop("_small", None)) is not None:
-        pool = FittedPool(old.pool.model, old.pool.adapter, old.pool.steps, old.pool.name)
+        pool = FittedPool(
+            old.pool.model, old.pool.adapter, shells_of(old.pool.steps, old.pool.name)
+        )
         selection, columns = state["selection_"], state.pop("_columns")
         n_features = state.get("n_features_in_")
         state["_ensemble"] = PrunedEnsemble(

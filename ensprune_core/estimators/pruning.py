@@ -4,7 +4,7 @@ from ..data.rows import Dataset, SelectionData
 from ..interfaces import FusionRule, Method
 from ..models.pool import FittedPool
 from ..registry.applicable import check_applicable
-from ..selection.applying import build_model, checked_selection
+from ..selection.applying import build_model, check_no_fusion, checked_selection
 from ..selection.options import ObjectiveLike, Options
 from ..selection.selector import Selector
 from ..values import EnspruneError, Selection
@@ -21,7 +21,7 @@ def prune(
     size: int | float | None = None,
     *,
     validation: str | None = None,
-    selection: Selection | ArrayLike | None = None,
+    selection: Selection | list[Selection] | ArrayLike | None = None,
     fusion: str | FusionRule | None = None,
     objective: ObjectiveLike = None,
     max_nodes: int | None = None,
@@ -42,12 +42,13 @@ def prune(
     Parameters
     ----------
     pool : estimator, booster or list of estimators
-        The fitted ensemble. It may be the last step of a pipeline, or sit in a fitted search or
-        a `FrozenEstimator`.
+        The fitted ensemble. It may sit in a pipeline, a search or a meta-estimator such as
+        `CalibratedClassifierCV`. Where that holds several ensembles, `size` counts for each, and
+        the other budgets for all together.
     X : array-like or sparse matrix of shape (n_samples, n_features)
         Rows that the pool has not seen. A method that refits trees, as the default for forests
         and boosters does, also takes the training rows.
-    y : array-like of shape (n_samples,), default=None
+    y : array-like of shape (n_samples,) or (n_samples, n_targets), default=None
         Target values. Optional for `distil`, and so for "auto" on trees.
     method : str or Method, default="auto"
         How to choose the members: a pruner, a refiner or its name string. "auto" picks one that
@@ -58,7 +59,7 @@ def prune(
     validation : None or "oob", default=None
         None means that the pool has not seen `X`. With "oob", `X` is its training data in the
         same order, and each member is judged on its out-of-bag rows.
-    selection : Selection or array-like of int, default=None
+    selection : Selection, list of Selection or array-like of int, default=None
         Keep exactly these members, and run no method.
     fusion : str or FusionRule, default=None
         How the kept members' predictions are merged. If None, as the pool merges them.
@@ -125,6 +126,8 @@ def prune(
     elif options.limits_size or tolerance is not None:
         raise EnspruneError("A given selection is kept as it is. Leave out size and the budgets.")
     else:
-        check_applicable(options.fusion or opened.fusion, data.info)
+        check_no_fusion(options.fusion, data)
+        if options.fusion is not None:
+            check_applicable(options.fusion, data.info)
         selection = checked_selection(selection, data)
     return as_estimator(build_model(data, selection, options.fusion).fitted_on(X), params)

@@ -8,7 +8,8 @@ from ..data.training import Trainer
 from ..interfaces import FusionRule
 from ..models.pool import FittedPool
 from ..models.pruned import PrunedEnsemble
-from ..selection.applying import build_model, fit_fusion, predict_selection
+from ..registry.applicable import why_declined
+from ..selection.applying import as_decided, build_model, fit_fusion, predict_selection
 from ..selection.costs import timed
 from ..selection.options import Options
 from ..selection.selector import Selector
@@ -47,6 +48,8 @@ class Evaluation:
 
     @property
     def metric_name(self) -> str:
+        if self.split.imitates:
+            return "R² to the full pool"
         return "R²" if self.selector.info.classes is None else "accuracy"
 
     @property
@@ -102,14 +105,17 @@ def prune_and_test(
         selection = selection.noting(names=[pool.names[i] for i in selection.indices])
     report("Testing")
     best = Selector.for_pool(attrs.evolve(options, method="best-single"), data.info)
+    # Where members cannot be judged by targets, the first stands for the best.
+    judged = not any(why_declined(best.method, part.info) for part in data.parts or [data])
     fusion = baseline.baseline_fusion
     scores = {
         "pruned": _tested(split, selection, options.fusion),
         "full": _tested(baseline, baseline.data.full_pool, fusion),
         "first_k": _tested(baseline, baseline.first(len(selection)), fusion),
-        "best_single": _tested(split, best.select(data, 1), fusion),
+        "best_single": _tested(split, best.select(data, 1) if judged else split.first(1), fusion),
     }
-    final = fit_fusion(data, selection, options.fusion)[0]
+    kept = scores["pruned"].ensemble
+    final = kept.selection if kept else fit_fusion(data, selection, options.fusion)[0]
     return Evaluation(selector, split, baseline, final, scores)
 
 
@@ -129,6 +135,8 @@ def _splits(
             TEST_FRACTION, pool.task, stream(options.random_state, "test")
         )
     if isinstance(pool, FittedPool):
+        if pool.info.n_targets > 1:  # A data file has one target.
+            dataset = attrs.evolve(dataset, y=None)
         data = baseline = SelectionData.from_pool(pool, dataset, validation)
     else:
         data, full = train_for_selection(pool, dataset, options, validation)
@@ -142,5 +150,6 @@ def _tested(split: TrainTestSplit, selection: Selection, fusion: FusionRule | No
         return ModelScore(len(selection), rows, split.mean(rows))
     ensemble = build_model(split.data, selection, fusion)
     prediction, seconds = timed(ensemble, split.test.dataset.X)
-    rows = split.row_scores(prediction)
-    return ModelScore(len(selection), rows, split.mean(rows), ensemble, ensemble.n_bytes, seconds)
+    rows = split.row_scores(as_decided(ensemble.pool, split.test.dataset.X, prediction))
+    size = len(ensemble.selection)
+    return ModelScore(size, rows, split.mean(rows), ensemble, ensemble.n_bytes, seconds)

@@ -55,6 +55,8 @@ def usable_measures(outputs: PoolOutputs) -> dict[str, DiversityMeasure]:
 
 def diversity_summary(outputs: PoolOutputs, n_pairs: int = 5) -> dict[str, Any]:
     """The measures with their directions, the oracle accuracy and the most redundant pairs."""
+    if outputs.n_targets > 1:
+        raise EnspruneError("Diversity is measured on one target, and this pool has several.")
     if outputs.info.additive:
         raise EnspruneError(
             "Members that add up, as boosting rounds do, make no predictions of their own to "

@@ -5,9 +5,9 @@ import numpy as np
 
 from ..data.rows import Dataset, SelectionData
 from ..interfaces import FusionRule, Objective
-from ..selection.applying import predict_selection
+from ..selection.applying import predict_labels, predict_selection
 from ..selection.options import Options
-from ..values import Array, PoolOutputs, Selection
+from ..values import Array, EnspruneError, PoolOutputs, Selection
 from ..values.encoding import encode
 from ..values.randomness import stream
 
@@ -28,6 +28,8 @@ class TrainTestSplit:
         The negated score, if that is not accuracy or R².
     baseline_fusion : FusionRule or None
         The rule that merges the baselines' members, if not the pool's own.
+    imitates : bool
+        Whether `y` is the full pool's prediction, because that cannot be compared with targets.
     """
 
     data: SelectionData
@@ -35,12 +37,18 @@ class TrainTestSplit:
     y: Array
     metric: Objective | None = None
     baseline_fusion: FusionRule | None = None
+    imitates: bool = False
 
     @classmethod
     def with_test_rows(cls, data: SelectionData, test: Dataset) -> "TrainTestSplit":
         assert test.y is not None
         unlabelled = SelectionData.from_pool(data.pool, attrs.evolve(test, y=None))
-        return cls(data, unlabelled, test.y)
+        info, width = data.info, test.y.shape[1] if test.y.ndim > 1 else 1
+        if info.predicts_targets and width == info.n_targets:
+            return cls(data, unlabelled, test.y)
+        if info.classes is not None:
+            raise EnspruneError(f"Expected one test label per row, got shape {test.y.shape}.")
+        return cls(data, unlabelled, data.pool.predict(unlabelled.dataset.X), imitates=True)
 
     @classmethod
     def of_outputs(cls, outputs: PoolOutputs, options: Options) -> "TrainTestSplit":
@@ -67,8 +75,11 @@ class TrainTestSplit:
         if (classes := self.data.info.classes) is not None:
             labels = classes.astype(object)[prediction.argmax(axis=1)]
             return np.asarray(labels == self.y.astype(object), dtype=float)
-        variance = self.mean((self.y - self.mean(self.y)) ** 2)
-        return np.asarray(1 - (prediction - self.y) ** 2 / (variance or 1))
+        y, weights = self.y.reshape(len(self.y), -1), self.test.dataset.weights
+        variance = self.mean(((y - np.average(y, axis=0, weights=weights)) ** 2).sum(axis=1))
+        return np.asarray(
+            1 - ((prediction.reshape(y.shape) - y) ** 2).sum(axis=1) / (variance or 1)
+        )
 
     def mean(self, values: Array) -> float:
         return float(np.average(values, weights=self.test.dataset.weights))
@@ -77,9 +88,11 @@ class TrainTestSplit:
         return self.score(self.first(count), self.baseline_fusion)
 
     def score(self, selection: Selection, fusion: FusionRule | None = None) -> float:
-        prediction = predict_selection(self.data, selection, fusion, self.test)
         if self.metric is None:
-            return self.mean(self.row_scores(prediction))
+            return self.mean(
+                self.row_scores(predict_labels(self.data, selection, fusion, self.test))
+            )
+        prediction = predict_selection(self.data, selection, fusion, self.test)
         classes = self.data.info.classes
         y = self.y if classes is None else encode(self.y, classes)
         return -self.metric.loss(attrs.evolve(self.test.targets, y=y), prediction)

@@ -17,6 +17,7 @@ from .pruner import Pruner as Pruner
 from .refiner import Refiner as Refiner
 from .search import SearchStrategy as SearchStrategy
 from .tally import Tally as Tally
+from .wrapper import Wrapper as Wrapper
 
 KINDS: dict[str, type[Component]] = {
     base.kind: base
@@ -32,5 +33,6 @@ KINDS: dict[str, type[Component]] = {
         FusionRule,
         PoolBuilder,
         PoolAdapter,
+        Wrapper,
     )
 }

@@ -12,6 +12,7 @@ from ..values import (
     PoolInfo,
     PoolOutputs,
     Selection,
+    TreeEnsemble,
     TreePool,
 )
 from ..values.hints import Features
@@ -27,7 +28,8 @@ class PoolAdapter(Component):
     Attributes
     ----------
     trusted_types : tuple of str
-        Full names of the classes that `load` may rebuild for these models.
+        Full names of the classes that `load` may rebuild for these models. A `*` stands for
+        anything that is defined in the modules that match.
     refits : bool
         Whether the model learns how to merge its members, so that `refit` must follow `subset`.
     """
@@ -216,6 +218,58 @@ class PoolAdapter(Component):
             Their leaves, and a way to route rows to them.
         """
         raise NotImplementedError
+
+    def to_trees(self, model: Any) -> TreeEnsemble | None:
+        """Read a model as trees with their splits, if it is made of such.
+
+        Parameters
+        ----------
+        model : object
+            A fitted model that this adapter accepts.
+
+        Returns
+        -------
+        TreeEnsemble or None
+            Trees that predict what the model does, or None if they cannot.
+        """
+        return None
+
+    def from_trees(self, model: Any, trees: TreeEnsemble) -> Any:
+        """Where `to_trees` works, build a native model from other trees.
+
+        Parameters
+        ----------
+        model : object
+            A fitted model that this adapter accepts.
+        trees : TreeEnsemble
+            What `to_trees` gave, with other members or another intercept.
+
+        Returns
+        -------
+        object
+            A new model of the same class, with the settings of `model`.
+
+        Raises
+        ------
+        NoNativeFormError
+            If the library cannot express these trees.
+        """
+        raise NoNativeFormError(f"The adapter '{self}' cannot write trees with new splits.")
+
+    def stored_trees(self, part: Any) -> TreeEnsemble | None:
+        """Read the trees in one object from a file, for `load` to check before anything walks them.
+
+        Parameters
+        ----------
+        part : object
+            A model or any object inside one. It may be unfitted, or damaged.
+
+        Returns
+        -------
+        TreeEnsemble or None
+            Only their structure counts. None if the object is not of this family.
+        """
+        return None
 
     def nodes(self, model: Any) -> Array | None:
         """Count each member's tree nodes.

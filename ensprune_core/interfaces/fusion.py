@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..values import Array, PoolOutputs, Selection
+from ..values import Array, PoolInfo, PoolOutputs, Selection
 from .component import Component
 
 
@@ -44,6 +44,23 @@ class FusionRule(Component):
         ndarray of shape (n_samples, n_classes) or (n_samples,)
             Class probabilities or values.
         """
+
+    def declines(self, info: PoolInfo) -> str | None:
+        """Tell whether this rule cannot merge a pool's members.
+
+        Parameters
+        ----------
+        info : PoolInfo
+            The traits of the pool and of the selection rows.
+
+        Returns
+        -------
+        str or None
+            The reason, as the end of a sentence about the rule, or None if it can.
+        """
+        if info.n_targets > 1 and not info.additive and (self.learns or self.averages is None):
+            return "merges one target at a time, and this pool has several"
+        return super().declines(info)
 
     def fit(self, outputs: PoolOutputs) -> Any:
         """Where `learns` is set, learn how to merge the kept members.
@@ -93,7 +110,8 @@ class FusionRule(Component):
             Class probabilities or values.
         """
         fused = np.asarray(self.fuse(outputs, state), dtype=float)
-        shape = (outputs.n_rows, outputs.n_classes) if outputs.n_classes else (outputs.n_rows,)
+        width = outputs.n_classes or outputs.n_targets
+        shape = (outputs.n_rows, width) if outputs.n_classes or width > 1 else (outputs.n_rows,)
         if fused.shape != shape:
             raise self.broke("shape", f"returned shape {fused.shape} where {shape} is due")
         if not np.isfinite(fused).all():

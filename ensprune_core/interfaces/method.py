@@ -49,6 +49,10 @@ class Method(Component):
         str or None
             The reason, as the end of a sentence about the component, or None if it can run.
         """
+        if self.needs_targets and not info.predicts_targets:
+            return "compares predictions with targets, and this model's are on another scale"
+        if self.needs_targets and info.additive and info.n_targets > 1:
+            return "cannot judge boosting rounds on several targets at once"
         if self.needs_targets and not info.labelled:
             return "needs the rows' targets, and y is missing"
         return super().declines(info)

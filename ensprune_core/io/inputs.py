@@ -9,18 +9,18 @@ import pandas as pd
 
 from ..estimators.classes import ensemble_of
 from ..models.pool import FittedPool
-from ..values import Array, EnspruneError, Selection
+from ..values import Array, EnspruneError
 from ..values.columns import match_columns
 from .files import StrPath
 from .formats import Source
 from .preparing import text_columns
-from .storage import load
+from .storage import is_selection, load
 from .tables import TARGET_NAMES, Table, column_named, features_of, table_of
 
 
 def _load_model(path: StrPath, trust: bool) -> Any:
     model = load(path, trust=trust)
-    if isinstance(model, Selection):
+    if is_selection(model):
         raise EnspruneError(f"{path} holds a selection, which has no members. Name a model file.")
     return model
 
@@ -60,6 +60,8 @@ class Layout:
 
     @classmethod
     def of(cls, pool: FittedPool, names: Sequence[str] | None = None) -> "Layout":
+        if pool.parts and not pool.transformers:  # The rows reach its ensembles as they are.
+            return cls.of(pool.parts[0], names or pool.features)
         count = getattr([*pool.transformers, pool.model][0], "n_features_in_", None)
         text = text_columns(pool.transformers)
         return cls(names or pool.features, count or None, text, not pool.transformers)
@@ -115,14 +117,19 @@ def predictions_of(
     ensemble = ensemble_of(model)
     pool = ensemble.pool if ensemble else FittedPool.open(model)
     X = Layout.of(pool, ensemble.columns if ensemble else None).read(source, drop)
-    prediction, classes = (ensemble or pool).predict(pool.transform(X)), pool.info.classes
+    X, classes = pool.transform(X), pool.info.classes
+    prediction = (ensemble or pool).predict(X)
+    if pool.info.n_targets > 1:
+        if pool.task == "classification" and not probabilities:
+            prediction = pool.labels(X, prediction)
+        return pd.DataFrame(prediction).add_prefix("prediction_")
     if classes is None:
         if probabilities:
             raise EnspruneError("A regression model has no probabilities. Leave that option out.")
         return pd.DataFrame({"prediction": prediction})
     columns = {f"p({label})": column for label, column in zip(classes, prediction.T, strict=True)}
     return pd.DataFrame(
-        {"prediction": classes[prediction.argmax(axis=1)]} | (columns if probabilities else {})
+        {"prediction": pool.labels(X, prediction)} | (columns if probabilities else {})
     )
 
 

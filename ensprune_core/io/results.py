@@ -10,6 +10,10 @@ from .files import StrPath, check_writable, replacing
 from .storage import save
 
 
+def _suffix(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
 def check_destinations(
     out: Path | None, report: Path | None, sources: Sequence[StrPath | None], has_model: bool
 ) -> None:
@@ -22,12 +26,12 @@ def check_destinations(
                 f"{path} is already an input or an output of this run. Name another file."
             )
         taken.add(path.resolve())
-    if out is not None and not has_model and out.suffix.lower() != ".json":
+    if out is not None and not has_model and _suffix(out) != ".json":
         raise EnspruneError("Saved predictions give a selection, not a model. End --out in .json.")
 
 
-def write_result(model: Any, selection: Selection, X: Any, path: Path) -> None:
-    suffix = path.suffix.lower()
+def write_result(model: Any, selection: Selection | list[Selection], X: Any, path: Path) -> None:
+    suffix = _suffix(path)
     if suffix not in (".onnx", ".pkl", ".pickle", ".joblib"):
         save(selection if suffix == ".json" else model, path)
         return

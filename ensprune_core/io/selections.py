@@ -5,7 +5,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ..values import Selection, Tree
+from ..trees.structure import why_malformed
+from ..values import EnspruneError, Selection, Tree
 from ..values.selection import Path
 
 
@@ -27,10 +28,7 @@ def selection_to_json(selection: Selection, complete: bool) -> dict[str, Any]:
         steps = [selection_to_json(s, False) if isinstance(s, Selection) else s for s in path.steps]
         document["path"] = {"whole": selection_to_json(path.whole, False), "steps": steps}
     if complete and selection.trees is not None:
-        document["trees"] = [
-            [attrs.asdict(attrs.evolve(tree, priority=None), recurse=False) for tree in member]
-            for member in selection.trees
-        ]
+        document["trees"] = [list(map(_tree_to_json, member)) for member in selection.trees]
     return document
 
 
@@ -42,7 +40,7 @@ def selection_from_json(document: dict[str, Any]) -> Selection:
         ]
         path = Path(selection_from_json(document["path"]["whole"]), steps)
     if "trees" in document:
-        trees = [[_tree(**tree) for tree in member] for member in document["trees"]]
+        trees = [list(map(_tree_from_json, member)) for member in document["trees"]]
     return Selection(
         document["indices"],
         document["weights"],
@@ -53,5 +51,22 @@ def selection_from_json(document: dict[str, Any]) -> Selection:
     )
 
 
-def _tree(values: Any, children: Any, **rest: Any) -> Tree:
-    return Tree(values=np.array(values), children=children and np.array(children), **rest)
+def _tree_to_json(tree: Tree) -> dict[str, Any]:
+    """JSON has no infinity, so the largest float stands in for such a threshold."""
+    fields = attrs.asdict(attrs.evolve(tree, priority=None), recurse=False)
+    return fields | {
+        "threshold": np.nan_to_num(tree.threshold),
+        "categories": list(tree.categories.items()),
+    }
+
+
+def _tree_from_json(fields: dict[str, Any]) -> Tree:
+    """Format 1 has only `values`, `nodes`, `column` and `children`."""
+    categories = {node: np.array(codes, dtype=int) for node, codes in fields.pop("categories", ())}
+    arrays: dict[str, Any] = {
+        name: np.array(value) for name, value in fields.items() if isinstance(value, list)
+    }
+    tree = Tree(**fields | arrays, categories=categories)
+    if why := why_malformed(tree):
+        raise EnspruneError(f"One of its trees {why}, so it is damaged.")
+    return tree

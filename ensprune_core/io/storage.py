@@ -1,36 +1,48 @@
 """Saving and loading. Nothing in a file is run, unless the caller trusts it."""
 
+import fnmatch
+import importlib
 import io
 import json
 import zipfile
 from importlib import metadata
 from typing import Any
 
+import attrs
 import numpy as np
 
-from ..registry import components, resolve
+from ..registry import resolve
+from ..registry.matching import instances
 from ..selection.options import Options
 from ..values import EnspruneError, Selection
 from ..values.hints import Predictor
 from .files import StrPath, read_bytes, replacing, write_text
+from .model_checks import (
+    check_embedded_models,
+    check_predictions,
+    library_versions,
+    recorded_predictions,
+    version_changes,
+    with_checked_trees,
+)
 from .selections import plain, selection_from_json, selection_to_json
 
-VERSION = 1
+VERSION = 2
 _MANIFEST, _MEMBERS = "ensprune.json", "members.skops"
 _PICKLE_STARTS = (b"\x80", b"\x78", b"\x1f\x8b", b"BZ", b"\xfd7zXZ", b"\x5d\x00")
 
 
-def save(what: Predictor | Selection, path: StrPath) -> None:
+def save(what: Predictor | Selection | list[Selection], path: StrPath) -> None:
     """Save a pruned model with its preprocessing, or a selection as JSON.
 
     The file is replaced only once it is complete.
 
     Parameters
     ----------
-    what : PrunedClassifier, PrunedRegressor or Selection
-        A fitted model or a selection.
+    what : PrunedClassifier, PrunedRegressor, Selection or list of Selection
+        A fitted model, or its `selection_`.
     path : str or path-like
-        The file to write.
+        The file to write. It is gzipped if its name ends in `.gz`.
 
     Examples
     --------
@@ -39,9 +51,11 @@ def save(what: Predictor | Selection, path: StrPath) -> None:
     >>> load("selection.json")
     Selection(indices=[4, 2], weights=[0.5, 0.5])
     """
-    if isinstance(what, Selection):
-        document = _stamp("selection") | selection_to_json(what, complete=True)
-        write_text(path, json.dumps(document, default=plain) + "\n")
+    if is_selection(what):
+        document = _selections_to_json(what, complete=True)
+        # A plain selection needs nothing that format 1 lacks, so older releases can read it too.
+        version = VERSION if document.keys() & {"trees", "parts"} else 1
+        write_text(path, json.dumps(_stamp("selection", version) | document, default=plain) + "\n")
         return
     import skops.io
 
@@ -53,17 +67,18 @@ def save(what: Predictor | Selection, path: StrPath) -> None:
             "is neither. Call fit or prune first."
         )
     pool = ensemble.pool
-    manifest = _stamp("model") | {
-        "adapter": str(pool.adapter),
-        "name": pool.name,
+    members = {"model": pool.model, "shells": pool.shells, "state": ensemble.fusion_state}
+    manifest = _stamp("model", VERSION) | {
+        "libraries": library_versions(members),
+        "adapter": None if pool.parts else str(pool.adapter),
         "fusion": ensemble.fusion and str(ensemble.fusion),
         "no_native_form": ensemble.no_native_form,
-        "selection": selection_to_json(ensemble.selection, complete=False),
+        "selection": _selections_to_json(ensemble.selections, complete=False),
         "columns": ensemble.columns,
         "n_features": ensemble.n_features,
         "params": _storable(Options.among(vars(what))),
     }
-    members = {"model": pool.model, "steps": pool.steps, "state": ensemble.fusion_state}
+    members["probes"] = recorded_predictions(ensemble)
     try:
         payload = skops.io.dumps(members)
     except Exception as error:
@@ -77,6 +92,9 @@ def save(what: Predictor | Selection, path: StrPath) -> None:
 
 def load(path: StrPath, *, trust: bool = False) -> Any:
     """Load what `save` wrote, or a model saved by skops, XGBoost, LightGBM or CatBoost.
+
+    Every tree is checked before anything predicts with it. A saved model must also still give the
+    predictions that were stored with it, which another version of a library could change.
 
     Parameters
     ----------
@@ -106,10 +124,10 @@ def load(path: StrPath, *, trust: bool = False) -> Any:
             return _archive(content, trust)
         if content.startswith(_PICKLE_STARTS):
             return _pickle(content, trust)
-        for adapter in _adapters():
+        for adapter in instances("adapter"):
             if (model := adapter.read(content)) is not None:
-                return model
-        return selection_from_json(_checked(json.loads(content), "selection"))
+                return with_checked_trees(model)
+        return _selections_from_json(_checked(json.loads(content), "selection"))
     except EnspruneError as error:
         raise EnspruneError(f"Cannot open {path}. {error}") from error
     except ImportError as error:
@@ -128,10 +146,10 @@ def _storable(params: dict[str, Any]) -> dict[str, Any]:
     return {k: np.asarray(v) if hasattr(v, "__array__") else v for k, v in kept.items()}
 
 
-def _stamp(kind: str) -> dict[str, Any]:
+def _stamp(kind: str, version: int) -> dict[str, Any]:
     return {
         "format": f"ensprune-{kind}",
-        "version": VERSION,
+        "version": version,
         "written_by": metadata.version("ensprune"),
     }
 
@@ -147,8 +165,23 @@ def _checked(document: dict[str, Any], kind: str) -> dict[str, Any]:
     return document
 
 
-def _adapters() -> list[Any]:
-    return [cls() for cls in components("adapter").values()]
+def is_selection(what: object) -> bool:
+    """Whether it is a selection, or a list with one for each ensemble of a meta-estimator."""
+    return all(
+        isinstance(one, Selection) for one in (what if isinstance(what, list) and what else [what])
+    )
+
+
+def _selections_to_json(selection: Any, complete: bool) -> dict[str, Any]:
+    if isinstance(selection, Selection):
+        return selection_to_json(selection, complete)
+    return {"parts": [selection_to_json(part, complete) for part in selection]}
+
+
+def _selections_from_json(document: dict[str, Any]) -> Any:
+    if "parts" in document:
+        return list(map(selection_from_json, document["parts"]))
+    return selection_from_json(document)
 
 
 def _pickle(content: bytes, trust: bool) -> Any:
@@ -159,36 +192,76 @@ def _pickle(content: bytes, trust: bool) -> Any:
         )
     import joblib
 
-    return joblib.load(io.BytesIO(content))
+    return with_checked_trees(joblib.load(io.BytesIO(content)))
 
 
 def _skops(content: bytes, trust: bool) -> Any:
     import skops.io
 
-    asked = skops.io.get_untrusted_types(data=content)
-    known = {name for adapter in _adapters() for name in adapter.trusted_types}
-    if (unknown := sorted(set(asked) - known)) and not trust:
+    needed, vouching = (
+        skops.io.get_untrusted_types(data=content),
+        instances("adapter") + instances("wrapper"),
+    )
+    known = [name for component in vouching for name in component.trusted_types]
+    if not trust and (unknown := sorted(name for name in needed if not _is_among(name, known))):
         raise EnspruneError(
             f"It holds {', '.join(unknown)}, which could run code. If you trust its source, pass "
             "--trust (trust=True in Python)."
         )
-    return skops.io.loads(content, trusted=asked)
+    check_embedded_models(content)
+    return with_checked_trees(skops.io.loads(content, trusted=needed))
+
+
+def _is_among(name: str, trusted: list[str]) -> bool:
+    """A pattern covers what a module defines, and not what it merely imports."""
+    if name in trusted or not any(fnmatch.fnmatchcase(name, pattern) for pattern in trusted):
+        return name in trusted
+    module, _, attribute = name.rpartition(".")
+    return (
+        getattr(getattr(importlib.import_module(module), attribute), "__module__", None) == module
+    )
 
 
 def _archive(content: bytes, trust: bool) -> Any:
-    from ..estimators.classes import as_estimator
-    from ..models.pool import FittedPool
-    from ..models.pruned import PrunedEnsemble
-
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         if _MANIFEST not in archive.namelist():
             return _skops(content, trust)
         manifest = _checked(json.loads(archive.read(_MANIFEST)), "model")
-        members = _skops(archive.read(_MEMBERS), trust)
-    selection = selection_from_json(manifest["selection"])
-    adapter = resolve(manifest["adapter"], "adapter")
+        payload = archive.read(_MEMBERS)
+    try:
+        return _saved_model(manifest, _skops(payload, trust))
+    except Exception as error:
+        if not (changes := version_changes(manifest.get("libraries", {}))):
+            raise
+        cause = error if isinstance(error, EnspruneError) else f"{type(error).__name__}: {error}."
+        raise EnspruneError(
+            f"{cause} {changes} Load it with the versions that saved it."
+        ) from error
+
+
+def _saved_model(manifest: dict[str, Any], members: dict[str, Any]) -> Any:
+    from ..estimators.classes import as_estimator
+    from ..estimators.old_pickles import shells_of
+    from ..models.pool import FittedPool
+    from ..models.pruned import PrunedEnsemble
+    from ..models.wrapped import JointSelection
+
+    selection = _selections_from_json(manifest["selection"])
+    if manifest["version"] == 1:  # It has no parameters, but its selection tells these two.
+        manifest["params"] = {
+            "method": selection.details.get("method", "auto"),
+            "size": len(selection),
+        }
+        members["shells"] = shells_of(members["steps"], manifest["name"])
+    if manifest["adapter"] is None:
+        pool = attrs.evolve(FittedPool.open(members["model"]), shells=members["shells"])
+        selection = JointSelection.of(selection if isinstance(selection, list) else [selection])
+    else:
+        pool = FittedPool(
+            members["model"], resolve(manifest["adapter"], "adapter"), members["shells"]
+        )
     ensemble = PrunedEnsemble(
-        FittedPool(members["model"], adapter, members["steps"], manifest["name"]),
+        pool,
         selection,
         manifest["columns"] and tuple(manifest["columns"]),
         manifest["fusion"] and resolve(manifest["fusion"], "fusion"),
@@ -196,6 +269,6 @@ def _archive(content: bytes, trust: bool) -> Any:
         manifest["no_native_form"],
         manifest["n_features"],
     )
-    # Release 0.1.0 stored no parameters, but its selection tells these two.
-    inferred = {"method": selection.details.get("method", "auto"), "size": len(selection)}
-    return as_estimator(ensemble, manifest.get("params", inferred))
+    changes = version_changes(manifest.get("libraries", {}))
+    rows = check_predictions(ensemble, members.get("probes"), changes)
+    return as_estimator(attrs.evolve(ensemble, sample_rows=rows), manifest["params"])

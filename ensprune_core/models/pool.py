@@ -2,15 +2,26 @@
 
 import copy
 import functools
-from typing import Any, cast
+from typing import Any, Self
 
 import attrs
 import numpy as np
 
 from ..interfaces import FusionRule, PoolAdapter
-from ..registry import components, failures, resolve
-from ..registry.catalogue import is_built_in
-from ..values import Array, EnspruneError, PoolInfo, PoolOutputs, blocks, require_memory, take_rows
+from ..registry import resolve
+from ..registry.matching import adapter_for, is_fitted, unwrap, wrapper_for
+from ..values import (
+    Array,
+    EnspruneError,
+    PoolInfo,
+    PoolOutputs,
+    Selection,
+    TreeEnsemble,
+    TreePool,
+    blocks,
+    require_memory,
+    take_rows,
+)
 from ..values.arrays import count_rows
 from ..values.columns import align
 from ..values.encoding import encode
@@ -19,87 +30,59 @@ from ..values.limits import check_classes, check_members
 
 PROBE_ROWS = 24
 _CHUNK_CELLS = 1 << 24
-Steps = tuple[tuple[str, Any], ...]
-
-
-def unwrap(model: Any) -> tuple[Steps, str, Any]:
-    """Take off pipelines, searches and freezing: the steps before, the last name, the model."""
-    from sklearn.frozen import FrozenEstimator
-    from sklearn.pipeline import Pipeline
-
-    steps: list[tuple[str, Any]] = []
-    name = "model"
-    while True:
-        if isinstance(model, FrozenEstimator):
-            model = model.estimator
-        elif isinstance(model, Pipeline):
-            *before, (name, model) = model.steps
-            taken = [key for key, _ in steps]
-            steps += [
-                (f"{key}-{len(taken)}" if key in taken else key, step) for key, step in before
-            ]
-        elif hasattr(model, "selection_") and hasattr(model, "export"):  # Pruned before.
-            model = model.export()
-        elif hasattr(model, "best_estimator_"):
-            model = model.best_estimator_
-        else:
-            return tuple(steps), name + "-last" * (name in dict(steps)), model
-
-
-def is_fitted(model: Any) -> bool:
-    from sklearn.base import BaseEstimator
-    from sklearn.exceptions import NotFittedError
-    from sklearn.utils.validation import check_is_fitted
-
-    model = unwrap(model)[2]
-    if isinstance(model, list | tuple):
-        states = {is_fitted(item[1] if isinstance(item, tuple) else item) for item in model}
-        if len(states) > 1:
-            raise EnspruneError("Some of the models are fitted and some are not. Fit all or none.")
-        return states != {False}
-    if isinstance(model, BaseEstimator):
-        try:
-            check_is_fitted(model)
-        except NotFittedError:
-            return False
-    return not hasattr(model, "is_fitted") or bool(model.is_fitted())
-
-
-def adapter_for(model: Any) -> PoolAdapter:
-    # An outside adapter goes first, so that it can take over a subclass of a known model.
-    classes: list[Any] = sorted(components("adapter").values(), key=is_built_in)
-    if adapter := next((cls() for cls in classes if cls().accepts(model)), None):
-        return cast("PoolAdapter", adapter)
-    lines = [
-        f"Unsupported model type {type(model).__name__}. Supported: scikit-learn's ensembles, "
-        "XGBoost, LightGBM, CatBoost and lists of fitted models. For others, save the members' "
-        "predictions and use select.",
-        *failures(),
-    ]
-    raise EnspruneError("\n".join(lines))
 
 
 @attrs.frozen(eq=False, slots=False)
 class FittedPool:
-    """A fitted ensemble, its adapter, and the named pipeline steps that come before it."""
+    """A fitted ensemble and its adapter.
+
+    `shells` are the transparent wrappers around it, such as a pipeline, outermost first and each
+    with its inner model taken out.
+    """
 
     model: Any
     adapter: PoolAdapter
-    steps: Steps = ()
-    name: str = "model"
+    shells: tuple[Any, ...] = ()
 
-    @classmethod
-    def open(cls, given: Any) -> "FittedPool":
-        steps, name, model = unwrap(given)
+    @staticmethod
+    def open(given: Any) -> "FittedPool":
+        shells, model = unwrap(given)
         if not is_fitted(model):
             raise EnspruneError(
                 f"This {type(model).__name__} is not fitted. Fit it first (a search needs "
                 "refit=True), or let PrunedClassifier or PrunedRegressor fit it."
             )
-        pool = cls(model, adapter_for(model), steps, name)
+        if wrapper_for(model) is None:
+            pool = FittedPool(model, adapter_for(model), shells)
+        else:
+            from .wrapped import MetaEstimatorAdapter, WrappedPool
+
+            pool = WrappedPool(model, MetaEstimatorAdapter(), shells)
         check_members(pool.info.size)
         check_classes(0 if pool.info.classes is None else len(pool.info.classes))
         return pool
+
+    def __getstate__(self) -> dict[str, Any]:
+        return attrs.asdict(self, recurse=False)  # What is cached can be read again.
+
+    @property
+    def parts(self) -> list["FittedPool"]:
+        """The ensembles inside a meta-estimator. A plain ensemble has none."""
+        return []
+
+    @functools.cached_property
+    def trees(self) -> TreeEnsemble | None:
+        return self.adapter.to_trees(self.model)
+
+    @functools.cached_property
+    def tree_pool(self) -> TreePool:
+        trees, model = self.adapter.trees(self.model), self.model
+
+        def apply(X: Any) -> Any:
+            with as_input_error(model):
+                return trees.apply(X)
+
+        return attrs.evolve(trees, apply=apply)
 
     @functools.cached_property
     def info(self) -> PoolInfo:
@@ -116,12 +99,15 @@ class FittedPool:
 
     @property
     def task(self) -> str:
-        return "regression" if self.info.classes is None else "classification"
+        classifies = self.info.classes is not None or self.info.threshold is not None
+        return "classification" if classifies else "regression"
 
-    @property
+    @functools.cached_property
     def transformers(self) -> list[Any]:
-        # Samplers, such as imbalanced-learn's, act during training only.
-        return [step for _, step in self.steps if hasattr(step, "transform")]
+        wrappers = ((wrapper_for(shell), shell) for shell in self.shells)
+        return [
+            step for wrapper, shell in wrappers if wrapper for step in wrapper.preprocessing(shell)
+        ]
 
     @property
     def features(self) -> tuple[str, ...] | None:
@@ -141,19 +127,30 @@ class FittedPool:
 
     def wrap(self, model: Any) -> Any:
         """`model` behind this pool's preprocessing."""
-        from sklearn.pipeline import Pipeline
+        for shell in reversed(self.shells):
+            wrapper = wrapper_for(shell)
+            assert wrapper is not None
+            model = wrapper.rewrap(shell, [model])
+        return model
 
-        return Pipeline([*self.steps, (self.name, model)]) if self.steps else model
+    def export(self) -> Any:
+        """A copy of the model in its library's own classes, with its preprocessing."""
+        return copy.deepcopy(self.wrap(self.adapter.export(self.model)))
 
-    def with_model(self, model: Any) -> "FittedPool":
+    def with_model(self, model: Any) -> Self:
         """A pool of `model` with its own copy of the preprocessing."""
-        return attrs.evolve(self, model=model, steps=copy.deepcopy(self.steps))
+        return attrs.evolve(self, model=model, shells=copy.deepcopy(self.shells))
+
+    def subset(self, selection: Selection) -> "FittedPool":
+        return self.with_model(self.adapter.subset(self.model, selection))
 
     def outputs(self, X: Any, probabilities: bool) -> PoolOutputs:
         """Predict with each member, in chunks of rows. Large outputs become 32-bit floats."""
         info, n_rows = self.info, count_rows(X)
         wide = (probabilities or info.additive) and info.classes is not None
-        width = info.size * (len(info.classes) if wide and info.classes is not None else 1)
+        width = info.size * (
+            len(info.classes) if wide and info.classes is not None else info.n_targets
+        )
         require_memory(
             width * n_rows * (4 if wide or info.classes is None else 1),
             f"The outputs of {info.size:,} members on {n_rows:,} rows",
@@ -187,10 +184,19 @@ class FittedPool:
         with as_input_error(self.model):
             own, classes = self.adapter.predict(self.model, X), self.info.classes
         if classes is None:
-            return own.reshape(-1)
+            return own.reshape(-1) if self.info.n_targets == 1 else own
         return (
             own if own.ndim == 2 else np.eye(len(classes))[encode(own, classes, "The prediction")]
         )
+
+    def labels(self, X: Any, prediction: Array) -> Array:
+        """The labels that go with the probabilities `prediction` of the rows `X`."""
+        classes, threshold = self.info.classes, self.info.threshold
+        if classes is None:
+            return np.asarray(prediction > threshold, dtype=int)
+        if threshold is None:
+            return np.asarray(classes[prediction.argmax(axis=1)])
+        return np.asarray(classes[(prediction[:, 1] > threshold).astype(int)])
 
     def check_reproduces_model(self, X: Any, outputs: PoolOutputs | None = None) -> None:
         """Refuse a model whose members, all kept, do not reproduce it on the first few rows."""
@@ -199,8 +205,7 @@ class FittedPool:
         if outputs is None or (soft and not outputs.has("probabilities")):
             outputs = self.outputs(probe, soft)
         if self.adapter.refits:
-            kept = self.with_model(self.adapter.subset(self.model, outputs.whole))
-            rebuilt = kept.predict(probe)
+            rebuilt = self.subset(outputs.whole).predict(probe)
         else:
             rebuilt = rule.checked_fuse(outputs.rows(slice(PROBE_ROWS)))
         if not predictions_match(self.predict(probe), rebuilt, rule.averages == "labels"):
@@ -219,4 +224,5 @@ def predictions_match(own: Array, rebuilt: Array, only_labels: bool = False) -> 
     if only_labels:
         chosen = rebuilt[np.arange(len(own)), own.argmax(axis=1)]
         return bool((chosen >= rebuilt.max(axis=1) - 1e-6).all())
-    return bool(np.allclose(own, rebuilt, rtol=0, atol=1e-4 * np.abs(own).max() + 1e-12))
+    rounding = 1e-4 * np.ptp(own) + 3e-5 * np.abs(own).max() + 1e-12
+    return bool(np.allclose(own, rebuilt, rtol=0, atol=rounding))

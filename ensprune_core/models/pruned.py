@@ -1,15 +1,20 @@
-"""The kept members, ready to predict."""
+"""The kept members: built, checked against what was fitted, and ready to predict."""
 
 import contextlib
-import copy
 import pickle
+from collections.abc import Callable
 from typing import Any
 
 import attrs
+import numpy as np
 
 from ..interfaces import FusionRule
-from ..values import Array, NoNativeFormError, PoolOutputs, Selection
-from ..values.columns import columns_of
+from ..trees import selections
+from ..trees.predicting import predict_trees
+from ..trees.probes import probe_rows, scrambled_rows
+from ..trees.structure import check_structure
+from ..values import Array, EnspruneError, NoNativeFormError, Selection
+from ..values.columns import align, columns_of
 from .pool import FittedPool, predictions_match
 
 
@@ -33,6 +38,8 @@ class PrunedEnsemble:
         Why the pool's library cannot express this model.
     n_features : int or None
         The number of input columns, if known.
+    sample_rows : object
+        A few made-up input rows, on which `load` checks that the predictions have not changed.
     """
 
     pool: FittedPool
@@ -42,35 +49,55 @@ class PrunedEnsemble:
     fusion_state: Any = None
     no_native_form: str | None = None
     n_features: int | None = None
+    sample_rows: Any = None
 
     @classmethod
     def of(
         cls,
         pool: FittedPool,
         selection: Selection,
+        X: Any,
         fusion: FusionRule | None = None,
         fusion_state: Any = None,
     ) -> "PrunedEnsemble":
-        """Keep `selection`. `fusion` is None for the pool's own rule."""
-        rule, adapter = fusion or pool.fusion, pool.adapter
+        """Keep `selection`, and check the result on rows like `X`. No `fusion` means the pool's."""
+        rule = fusion or pool.fusion
         try:
-            kept = pool.with_model(_fused_by(fusion, pool, adapter.subset(pool.model, selection)))
+            kept = _fused_by(fusion, pool, selection)
         except NoNativeFormError as error:
             if selection.trees is not None and fusion is None:
                 raise
-            unweighted = Selection(selection.indices, trees=selection.trees)
-            kept = pool.with_model(adapter.subset(pool.model, unweighted))
+            unweighted = Selection(
+                selection.indices, np.ones(len(selection)), trees=selection.trees
+            )
+            unweighted = unweighted.within(unweighted)
+            check_result(kept := native_pool(pool, unweighted), pool, unweighted, pool.fusion, X)
             reason = str(error) or f"{type(pool.model).__name__} cannot fuse by '{rule}'."
             return cls(kept, selection, pool.features, rule, fusion_state, reason)
+        check_result(kept, pool, selection, rule, X)
         # A hard vote has no predict_proba of its own, so the votes are counted here.
-        hard = rule.averages == "labels" and not hasattr(kept.model, "predict_proba")
-        return cls(kept, selection, pool.features, rule if hard and not adapter.refits else None)
+        counts = rule.averages == "labels" and not hasattr(kept.model, "predict_proba")
+        return cls(
+            kept, selection, pool.features, rule if counts and not pool.adapter.refits else None
+        )
 
     def fitted_on(self, X: Any) -> "PrunedEnsemble":
-        """Remember the columns of the user's rows, where the pool does not know its own."""
-        columns = self.columns or columns_of(X)
-        width = X.shape[1] if getattr(X, "ndim", 0) > 1 else None
-        return attrs.evolve(self, columns=columns, n_features=len(columns) if columns else width)
+        """Remember the form of the user's rows."""
+        X = align(X, self.columns)
+        columns, width = (
+            self.columns or columns_of(X),
+            X.shape[1] if getattr(X, "ndim", 0) > 1 else None,
+        )
+        n_features = len(columns) if columns else width
+        return attrs.evolve(
+            self, columns=columns, n_features=n_features, sample_rows=scrambled_rows(X)
+        )
+
+    @property
+    def selections(self) -> Selection | list[Selection]:
+        """`selection` as users see it: a list where a meta-estimator holds several ensembles."""
+        parts = parts_of(self.selection)
+        return parts if len(parts) > 1 else parts[0]
 
     def predict(self, X: Any) -> Array:
         """Class probabilities or values, for rows that have been through the preprocessing."""
@@ -80,22 +107,13 @@ class PrunedEnsemble:
         outputs = self.pool.outputs(X, soft).take(self.selection.renumbered())
         return self.fusion.checked_fuse(outputs, self.fusion_state)
 
-    def check(self, X: Any, outputs: PoolOutputs, fusion: FusionRule) -> None:
-        """Refuse a native model that differs on `X` from its members' outputs in the full pool."""
-        if self.no_native_form is None and not self.pool.adapter.refits:
-            expected = fusion.checked_fuse(outputs.take(self.selection))
-            if not predictions_match(self.pool.predict(X), expected, fusion.averages == "labels"):
-                raise self.pool.adapter.broke(
-                    "subset", "built a model that predicts differently from its members"
-                )
-
     def export(self) -> Any:
         if self.no_native_form is not None:
             raise NoNativeFormError(
                 f"This model has no native form: {self.no_native_form} Store it with save(), or "
                 "prune with the pool's own fusion rule and a method that keeps the weights."
             )
-        return copy.deepcopy(self.pool.wrap(self.pool.adapter.export(self.pool.model)))
+        return self.pool.export()
 
     @property
     def n_bytes(self) -> int:
@@ -105,12 +123,93 @@ class PrunedEnsemble:
         return len(pickle.dumps((self.pool.wrap(self.pool.model), self.fusion_state)))
 
 
-def _fused_by(fusion: FusionRule | None, pool: FittedPool, model: Any) -> Any:
-    """`model`, switched to merging its members by `fusion`."""
-    own = pool.fusion
+def parts_of(selection: Selection) -> list[Selection]:
+    """The selection for each ensemble: those of a `JointSelection`, else just this one."""
+    return list(getattr(selection, "parts", [selection]))
+
+
+def native_pool(pool: FittedPool, selection: Selection) -> FittedPool:
+    """The model that the pool's library holds for a selection, merging as the pool does."""
+    if _keeps_splits(pool, selection):
+        return pool.subset(selection)
+    assert pool.trees is not None
+    check_structure(trees := selections.as_ensemble(selection, pool.trees))
+    return pool.with_model(pool.adapter.from_trees(pool.model, trees))
+
+
+def _keeps_splits(pool: FittedPool, selection: Selection) -> bool:
+    return selection.trees is None or selections.are_cuts(selection, pool.tree_pool)
+
+
+def _fused_by(fusion: FusionRule | None, pool: FittedPool, selection: Selection) -> FittedPool:
+    """`native_pool`, switched to merging its members by `fusion`."""
+    own, kept = pool.fusion, native_pool(pool, selection)
     if fusion is None or (str(fusion) == str(own) and not pool.adapter.refits):
-        return model
+        return kept
     if fusion.averages is None or own.averages is None or pool.adapter.refits:
         raise NoNativeFormError
-    same = fusion.averages == own.averages or pool.info.crisp or not pool.info.probabilities
-    return model if same else pool.adapter.averaging(model, fusion.averages)
+    crisp = pool.info.crisp and selection.trees is None
+    if fusion.averages == own.averages or crisp or not pool.info.probabilities:
+        return kept
+    return kept.with_model(pool.adapter.averaging(kept.model, fusion.averages))
+
+
+def check_result(
+    kept: FittedPool, pool: FittedPool, selection: Selection, rule: FusionRule, X: Any
+) -> None:
+    """Refuse a native model whose probabilities, values or labels differ from those fitted."""
+    if pool.adapter.refits:  # It has yet to learn how to merge its members.
+        return
+    for number, rows in enumerate(probe_rows(X, kept.trees, made_up=pool.info.trees)):
+        try:
+            fitted = _fitted_prediction(pool, selection, rule, rows)
+            own = kept.predict(rows)
+        except Exception:
+            # The full model may reject made-up rows too, such as those with missing values.
+            if number and not _accepts(pool, rows):
+                continue
+            raise
+        if not predictions_match(own, fitted, only_labels=rule.averages == "labels"):
+            raise pool.adapter.broke("subset", "built a model that differs from what was fitted")
+        if not _labels_match(kept, rows, pool.labels, fitted):
+            if not _labels_match(pool, rows, pool.labels, pool.predict(rows)):
+                raise EnspruneError(
+                    f"The labels of this {type(pool.model).__name__} do not follow from its "
+                    "probabilities, so a pruned model would decide differently. For a threshold, "
+                    "use FixedThresholdClassifier."
+                )
+            raise pool.adapter.broke("subset", "built a model with other labels than were fitted")
+
+
+def _fitted_prediction(pool: FittedPool, selection: Selection, rule: FusionRule, X: Any) -> Array:
+    """What the method meant, worked out from the full pool and never from the rebuilt model."""
+    if not _keeps_splits(pool, selection):
+        assert pool.trees is not None
+        return predict_trees(selections.as_ensemble(selection, pool.trees), X)
+    if selection.trees is not None or (pool.info.trees and pool.info.additive):
+        return selections.predict_cuts(selection, pool.tree_pool, X)
+    soft = pool.info.probabilities and not pool.info.crisp and rule.averages != "labels"
+    return rule.checked_fuse(pool.outputs(X, soft).take(selection))
+
+
+def _accepts(pool: FittedPool, X: Any) -> bool:
+    with contextlib.suppress(Exception):
+        return pool.predict(X) is not None
+    return False
+
+
+def _labels_match(pool: FittedPool, X: Any, decide: Callable[..., Array], scores: Array) -> bool:
+    """Whether the exported model's labels follow from `scores`, wherever those are not tied."""
+    try:
+        native = pool.adapter.export(pool.model)
+    except NoNativeFormError:
+        return True
+    if pool.task == "regression" or not (
+        hasattr(native, "predict_proba") or hasattr(native, "voting")
+    ):
+        return True
+    nudge = 1e-3 * np.arange(1, scores.shape[1] + 1) / scores.shape[1]
+    labels, other = decide(X, scores + nudge), decide(X, scores - nudge)
+    own = np.asarray(native.predict(X)).reshape(labels.shape)
+    same = (own.astype(object) == labels.astype(object)) | (own.astype(str) == labels.astype(str))
+    return bool((same | (labels != other)).all())

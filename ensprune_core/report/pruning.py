@@ -8,6 +8,8 @@ import pandas as pd
 from ..evaluation.baselines import Evaluation
 from ..evaluation.curves import scores_by_size
 from ..io.files import StrPath
+from ..models.pruned import parts_of
+from ..values import Selection
 from ..values.progress import report
 from .divp import plot_graph, plot_search, plot_weights
 from .page import Section, write_page
@@ -53,6 +55,12 @@ def notes(evaluation: Evaluation) -> list[str]:
     return found + ([details["note"]] if "note" in details else [])
 
 
+def _per_ensemble(selection: Selection, name: str) -> Any:
+    """An array, or a list of them where a meta-estimator holds several ensembles."""
+    arrays = [getattr(part, name) for part in parts_of(selection)]
+    return arrays if len(arrays) > 1 else arrays[0]
+
+
 def result_document(evaluation: Evaluation) -> dict[str, Any]:
     """The result as plain data."""
     selection, scores = evaluation.selection, evaluation.scores.items()
@@ -64,8 +72,8 @@ def result_document(evaluation: Evaluation) -> dict[str, Any]:
         "chosen": details.pop("method"),
         "pool_size": details.pop("pool_size"),
         "size": len(selection),
-        "indices": selection.indices,
-        "weights": selection.weights,
+        "indices": _per_ensemble(selection, "indices"),
+        "weights": _per_ensemble(selection, "weights"),
         "leaves_changed": details.pop("leaves_changed", False),
         "score": evaluation.metric_name.replace("²", "2").lower(),
         "test": {key: model.score for key, model in scores},
@@ -86,7 +94,8 @@ def write_report(evaluation: Evaluation, path: StrPath, name: str) -> None:
     sections = [
         Section("On the test rows", " ".join(notes(evaluation)), scores_table(evaluation), [curve])
     ]
-    if not selector.info.additive and 1 < selector.info.size <= _MOST_PICTURED:
+    plain = not (selector.info.additive or split.data.parts or selector.info.n_targets > 1)
+    if plain and 1 < selector.info.size <= _MOST_PICTURED:
         outputs = split.labelled_outputs(probabilities=False)
         figures: list[Any] = [functools.partial(plot_diversity, outputs)]
         figures += [functools.partial(plot_kappa_error, outputs, selection)] * bool(
@@ -102,9 +111,8 @@ def write_report(evaluation: Evaluation, path: StrPath, name: str) -> None:
         if key in selection.details
     ]:
         sections.append(Section("The search", figures=figures))
-    kept = {
-        "member": selection.details.get("names", selection.indices),
-        "weight": selection.weights,
-    }
-    sections.append(Section("Kept members", table=pd.DataFrame(kept)))
+    for number, part in enumerate(parts := parts_of(selection), start=1):
+        kept = {"member": part.details.get("names", part.indices), "weight": part.weights}
+        title = f"Kept members of ensemble {number}" if len(parts) > 1 else "Kept members"
+        sections.append(Section(title, table=pd.DataFrame(kept)))
     write_page(path, f"Pruning {name}", [evaluation.verdict], sections)

@@ -5,14 +5,20 @@ Throughout, `fusion` is the user's rule, or None for the pool's own.
 
 from typing import Any
 
+import attrs
 import numpy as np
 
 from ..data.rows import SelectionData
 from ..interfaces import Component, FusionRule
-from ..models.pool import PROBE_ROWS
-from ..models.pruned import PrunedEnsemble
+from ..models.pool import FittedPool
+from ..models.pruned import PrunedEnsemble, native_pool
 from ..registry import resolve
-from ..values import Array, EnspruneError, PoolInfo, PoolOutputs, Selection, take_rows
+from ..trees import selections
+from ..values import Array, EnspruneError, PoolInfo, PoolOutputs, Selection, warn
+from ..values.encoding import encode
+
+#: The key of a selection's details that ties its trees to their pool.
+FINGERPRINT = "pool_fingerprint"
 
 
 def needs(what: str, *components: Component) -> bool:
@@ -30,20 +36,57 @@ def _outputs_for(data: SelectionData, rule: FusionRule) -> PoolOutputs:
 
 
 def checked_selection(given: Any, data: SelectionData) -> Selection:
-    """A selection that the user passed, with the weights that it leaves out filled in."""
+    """A selection that the user passed, checked against the pool and completed from it."""
+    listed = isinstance(given, list | tuple) and any(isinstance(one, Selection) for one in given)
+    if listed and len(given) != len(data.parts):
+        raise EnspruneError(
+            f"Got {len(given)} selections for a model with {len(data.parts) or 1} ensemble(s)."
+        )
+    if data.parts:
+        from ..models.wrapped import JointSelection
+
+        each = given if listed else [given] * len(data.parts)
+        return JointSelection.of(list(map(checked_selection, each, data.parts)))
     selection = given if isinstance(given, Selection) else Selection(given)
-    size = data.info.size
-    if selection.details.get("pool_size", size) != size or selection.indices.max() >= size:
+    size, details, has_trees = data.info.size, selection.details, selection.trees is not None
+    if (
+        details.get("pool_size", size) != size
+        or selection.indices.max() >= size
+        or (has_trees and not data.info.trees)
+    ):
         raise EnspruneError(
             f"The selection was not made for this pool of {size} members. "
             "Apply it to the pool that it came from."
         )
-    if selection.details.get("leaves_changed") and selection.trees is None:
+    if details.get("leaves_changed") and not has_trees:
         raise EnspruneError(
             "This selection came with new leaves, which only its saved model holds. Use that "
             "model, or pass Selection(indices) to keep the original trees."
         )
+    if has_trees:
+        pool = data.pool.tree_pool
+        if details.get(FINGERPRINT) not in (None, selections.fingerprint(pool)):
+            raise EnspruneError(
+                "The selection was not made for this pool: its leaves were fitted to the trees of "
+                "another. Apply it to the pool that it came from, or prune this one anew."
+            )
+        selection = selections.completed(selection, pool)
+    if selection.intercept is not None and len(selection.intercept) not in (1, _n_scores(data)):
+        raise EnspruneError(f"Expected an intercept of {_n_scores(data)} values for this pool.")
     return selection.within(data.full_pool)
+
+
+def check_no_fusion(fusion: FusionRule | None, data: SelectionData) -> None:
+    if fusion is not None and data.parts:
+        raise EnspruneError(
+            f"This {type(data.pool.model).__name__} was fitted on its ensemble's own way of "
+            "merging members, so that cannot change. Leave out fusion."
+        )
+
+
+def _n_scores(data: SelectionData) -> int:
+    intercept = data.full_pool.intercept
+    return data.info.n_targets if intercept is None else len(intercept)
 
 
 def fit_fusion(
@@ -52,26 +95,79 @@ def fit_fusion(
     """Fit a rule that learns: the selection with its final weights, and the rule's state."""
     if fusion is None or not fusion.learns:
         return selection, None
-    outputs = _outputs_for(data, fusion)
-    selection = fusion.reweigh(outputs.take(selection), selection).within(outputs.whole)
-    return selection, fusion.fit(outputs.take(selection))
+    if selection.trees is None:
+        outputs, positions = _outputs_for(data, fusion), selection.indices
+    else:  # It must learn from the new leaves, which are no longer crisp.
+        kept = attrs.evolve(data, source=native_pool(data.pool, selection), computed={})
+        outputs = kept.outputs(data.info.probabilities)
+        positions = np.arange(len(selection))
+
+    def weighted(by: Selection) -> PoolOutputs:
+        return outputs.take(Selection(positions, by.weights, intercept=by.intercept))
+
+    new = fusion.reweigh(weighted(selection), selection).within(data.full_pool)
+    new = attrs.evolve(new, trees=selection.trees, details=selection.details | new.details)
+    return new, fusion.fit(weighted(new))
 
 
 def build_model(
     data: SelectionData, selection: Selection, fusion: FusionRule | None
 ) -> PrunedEnsemble:
     """The checked model that keeps `selection` of the data's pool."""
-    pool, rows, rule = data.pool, data.dataset, fusion or data.pool.fusion
-    selection, state = fit_fusion(data, selection, fusion)
-    ensemble = PrunedEnsemble.of(pool, selection, fusion, state)
+    pool, rows = data.pool, data.dataset
+    if data.parts:
+        return _build_wrapped(data, selection)
+    selection, state = fit_fusion(data, _simplified(selection, data), fusion)
+    ensemble = PrunedEnsemble.of(pool, selection, rows.X, fusion, state)
     changed = not np.array_equal(selection.indices, np.arange(pool.info.size))
     if pool.adapter.refits and fusion is None and changed:
         y = data.targets.y if pool.info.classes is None else pool.info.classes[data.targets.y]
         pool.adapter.refit(ensemble.pool.model, rows.X, y, rows.weights)
-    if selection.trees is None:
-        probe = take_rows(rows.X, slice(PROBE_ROWS))
-        ensemble.check(probe, pool.outputs(probe, reads_probabilities(pool.info, rule)), rule)
+    if selection.trees is not None or selection.weights.min() < 0:
+        _warn_if_not_monotone(pool, ensemble.pool)
     return ensemble
+
+
+def _simplified(selection: Selection, data: SelectionData) -> Selection:
+    """The same predictions, without members of weight 0 and boosting rounds that never split."""
+    if selection.weights.any() and not selection.weights.all():
+        selection = selections.only(selection, selection.weights != 0)
+    if data.info.additive and (data.info.trees or data.info.monotone):
+        return selections.without_constant_rounds(selection, data.pool.tree_pool)
+    return selection
+
+
+def _warn_if_not_monotone(pool: FittedPool, kept: FittedPool) -> None:
+    has_any = pool.info.monotone or (pool.info.trees and pool.tree_pool.monotone)
+    if not has_any or pool.trees is None or kept.trees is None:
+        return
+    names = pool.info.features or range(pool.trees.n_features)
+    lost = [
+        names[feature]
+        for feature, direction in pool.trees.monotone.items()
+        if any((tree.feature[~tree.is_monotone(direction)] == feature).any() for tree in kept.trees)
+    ]
+    if lost:
+        warn(
+            f"The model is monotonic in the features {lost}, and the pruned one may not be. "
+            "The method 'auto' keeps monotonic constraints."
+        )
+
+
+def _build_wrapped(data: SelectionData, selection: Selection) -> PrunedEnsemble:
+    from ..models.wrapped import JointSelection, WrappedPool
+
+    pool, X = data.pool, data.dataset.X
+    assert isinstance(pool, WrappedPool)
+    pool.check_reproduces_model(X)
+    parts = [
+        build_model(part, own.within(part.full_pool), None)
+        for part, own in zip(data.parts, pool.spread(selection), strict=True)
+    ]
+    kept = pool.with_parts(part.export() for part in parts)
+    kept.check_holds([part.pool for part in parts], X)
+    joint = JointSelection.of([part.selection for part in parts])
+    return PrunedEnsemble(kept, attrs.evolve(joint, details=selection.details), pool.features)
 
 
 def predict_selection(
@@ -84,3 +180,21 @@ def predict_selection(
     selection, state = fit_fusion(data, selection, fusion)
     rule = fusion or resolve(data.info.fusion, FusionRule)
     return rule.checked_fuse(_outputs_for(other, rule).take(selection), state)
+
+
+def as_decided(pool: FittedPool, X: Any, prediction: Array) -> Array:
+    """One-hot labels, for a model whose label need not be its most probable class."""
+    classes = pool.info.classes
+    if classes is None or not (pool.parts or pool.info.threshold is not None):
+        return prediction
+    return np.eye(len(classes))[encode(pool.labels(X, prediction), classes, "The prediction")]
+
+
+def predict_labels(
+    data: SelectionData, selection: Selection, fusion: FusionRule | None, other: SelectionData
+) -> Array:
+    """`predict_selection`, such that the highest column is always the predicted label."""
+    if not data.parts and data.info.threshold is None:
+        return predict_selection(data, selection, fusion, other)
+    kept, X = build_model(data, selection, fusion), other.dataset.X
+    return as_decided(kept.pool, X, kept.predict(X))

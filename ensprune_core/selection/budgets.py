@@ -6,6 +6,7 @@ import numpy as np
 
 from ..data.rows import SelectionData
 from ..interfaces import Judge
+from ..models.pool import FittedPool
 from ..values import Array, Budget, EnspruneError, PoolOutputs, Selection
 from .applying import build_model
 from .costs import member_bytes, member_costs, member_nodes
@@ -42,6 +43,20 @@ def within_budget(
         f"No selection fits in {max_bytes:,} bytes: the model around the members takes "
         f"{overhead:,} and the smallest member about {each.min():,.0f}. Raise max_bytes."
     )
+
+
+def part_of(limits: Limits, part: FittedPool, whole: FittedPool) -> Limits:
+    """One inner ensemble's part of the limits. Nodes and bytes are split by size, costs equally."""
+    own = {}
+    for name, (costs, limit) in limits.items():
+        if name == "max_cost" or part.nodes is None or whole.nodes is None:
+            # Given costs are those of each ensemble's members.
+            each = costs[: part.info.size] / (1 if name == "max_cost" else len(whole.parts))
+            own[name] = each, limit / len(whole.parts)
+        else:
+            scale, fraction = costs.sum() / whole.nodes.sum(), part.nodes.sum() / whole.nodes.sum()
+            own[name] = part.nodes * scale, limit * fraction
+    return own
 
 
 def as_budget(size: int | None, limits: Limits, nodes: Array | None) -> Budget:
@@ -91,6 +106,8 @@ def best_affordable(
                 found.append(chosen)
     if not found:
         raise _nothing_fits(limits)
+    if len(found) == 1 or not outputs.has("y"):
+        return found[0]
 
     fused = (judge.fusion.checked_fuse(outputs.take(chosen)) for chosen in found)
     losses = np.array([judge.objective.loss(outputs, prediction) for prediction in fused])

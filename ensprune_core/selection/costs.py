@@ -46,7 +46,8 @@ def member_costs(data: SelectionData, given: Any) -> Array:
     if not isinstance(given, str):
         return np.asarray(as_weights(given, data.info.size, "costs"))
     X = take_rows(data.dataset.X, np.arange(LATENCY_ROWS) % len(data.dataset))
-    return np.array([timed(_only(data.pool, i), X)[1] for i in range(data.info.size)])
+    seconds = [timed(_only(data.pool, i), X)[1] for i in range(data.info.size)]
+    return np.asarray(np.array(seconds) / (len(data.parts) or 1))
 
 
 def timed(ensemble: PrunedEnsemble, X: Any) -> tuple[Array, float]:
@@ -60,5 +61,4 @@ def timed(ensemble: PrunedEnsemble, X: Any) -> tuple[Array, float]:
 
 
 def _only(pool: FittedPool, *members: int) -> PrunedEnsemble:
-    selection = Selection(members)
-    return PrunedEnsemble(pool.with_model(pool.adapter.subset(pool.model, selection)), selection)
+    return PrunedEnsemble(pool.subset(Selection(members)), Selection(members))

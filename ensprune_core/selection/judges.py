@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from ..interfaces import FusionRule, Judge, Objective, Tally
-from ..values import Array, PoolOutputs, Selection, blocks
+from ..values import Array, PoolOutputs, Selection, blocks, shares
 from .bit_judge import BitJudge
 
 _BLOCK_CELLS = 1 << 18
@@ -34,8 +34,10 @@ class FusingJudge(Judge):
 
     def prediction(self, members: Sequence[int] | Array) -> Array:
         indices, counts = np.unique(members, return_counts=True)
-        chosen = Selection(indices, counts * self.outputs.member_weights[indices])
-        return self.fusion.checked_fuse(self.outputs.take(chosen))
+        weights = counts * self.outputs.member_weights[indices]
+        if self.outputs.averaged:
+            weights = shares(weights) * self.outputs.member_weights.sum()
+        return self.fusion.checked_fuse(self.outputs.take(Selection(indices, weights)))
 
     def loss(self, members: Sequence[int] | Array) -> float:
         return float(self.objective.checked_losses(self.outputs, self.prediction(members)[None])[0])

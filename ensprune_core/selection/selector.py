@@ -12,11 +12,21 @@ from ..data.rows import SelectionData
 from ..interfaces import Component, FusionRule, Judge, Method, Objective, Pruner, Refiner
 from ..registry import resolve
 from ..registry.applicable import check_applicable
+from ..trees import selections
 from ..values import Array, Budget, EnspruneError, PoolInfo, PoolOutputs, Selection
+from ..values.outputs import stacked_targets
 from ..values.progress import report
 from ..values.randomness import stream
 from . import budgets, tolerance
-from .applying import needs, predict_selection, reads_probabilities
+from .applying import (
+    FINGERPRINT,
+    as_decided,
+    check_no_fusion,
+    needs,
+    predict_labels,
+    predict_selection,
+    reads_probabilities,
+)
 from .judges import judge_for
 from .options import Options
 
@@ -58,11 +68,16 @@ class Selector:
         selector = cls.for_pool(options, attrs.evolve(data.info, masked=False))
         if data.info.masked and (selector.needs_unseen_rows or data.source is None):
             selector = cls.for_pool(options, data.info)
-        selector.checked()
+        if data.parts:
+            check_no_fusion(options.fusion, data)
+            for part in data.parts:
+                cls.for_data(options, part)
+        else:
+            selector.checked()
         if selector.info.masked and data.source and not data.info.bootstrapped:
             raise EnspruneError(
-                f"This {type(data.pool.model).__name__} was not bootstrapped, so it has no "
-                "out-of-bag rows. Prune on rows that it has not seen."
+                f"This {type(data.pool.model).__name__} was not bootstrapped, or no longer knows "
+                "its samples, so it has no out-of-bag rows. Prune on rows that it has not seen."
             )
         if selector.needs_unseen_rows or selector.tolerance_on(data) is not None:
             selector.warn_if_training_rows(data)
@@ -103,7 +118,7 @@ class Selector:
         return outputs
 
     def warn_if_training_rows(self, data: SelectionData) -> None:
-        if data.validation is None and data.info.labelled:
+        if data.validation is None and data.info.labelled and not data.parts:
             warn_if_training_rows(data, self.outputs(data), self.search_fusion)
 
     def run(self, data: SelectionData) -> Selection:
@@ -123,7 +138,9 @@ class Selector:
         return data.validation or ("unseen rows" if self.needs_unseen_rows else "the rows given")
 
     def select(self, data: SelectionData, size: int | None) -> Selection:
-        """Run the method once."""
+        """Run the method once. Inside a meta-estimator, `size` counts for each ensemble."""
+        if data.parts:
+            return self._each_part(data, size, lambda selector, *rest: selector.select(*rest))
         if fits_trees(self.method):
             return self._refine(data, Budget(size=size))
         return self._prune(self.outputs(data), size)
@@ -165,22 +182,59 @@ class Selector:
     def _prune(self, outputs: PoolOutputs, size: int | None) -> Selection:
         assert isinstance(self.method, Pruner)
         rng = stream(self.options.random_state, "method")
-        return self.method.checked_select(outputs, size, self.judge(outputs), rng)
+        outputs = stacked_targets(outputs)
+        selection = self.method.checked_select(outputs, size, self.judge(outputs), rng)
+        if selection._path is not None:
+            again = attrs.evolve(self, deadline=np.inf)._prune
+            selection._path.origin = functools.partial(again, size=size), outputs
+        return selection
 
     def _refine(self, data: SelectionData, budget: Budget) -> Selection:
         assert isinstance(self.method, Refiner)
         report("Choosing trees and refitting leaves")
         pool, rows, rng = data.pool, data.dataset, stream(self.options.random_state, "method")
         pool.check_reproduces_model(rows.X)
-        trees, weights = pool.adapter.trees(pool.model), data.targets.row_weights
-        return self.method.checked_refine(trees, rows.X, rows.y, weights, budget, rng)
+        trees, weights = pool.tree_pool, data.targets.row_weights
+        selection = self.method.checked_refine(trees, rows.X, rows.y, weights, budget, rng)
+        if selection.trees is None:
+            return selection
+        selection = selections.completed(selection, trees)
+        nodes = sum(tree.nodes for member in selection.trees or () for tree in member)
+        if nodes > (budget.max_nodes or nodes):
+            raise self.method.broke("budget", "went over its budget")
+        return selection.noting(**{FINGERPRINT: selections.fingerprint(trees)})
+
+    def _each_part(
+        self,
+        data: SelectionData,
+        size: int | None,
+        select: Callable[["Selector", SelectionData, int | None], Selection],
+    ) -> Selection:
+        from ..models.wrapped import JointSelection
+
+        selected = []
+        for part in data.parts:
+            own = attrs.evolve(self.for_pool(self.options, part.info), deadline=self.deadline)
+            if isinstance(self.options.size, float):
+                size = self.options.n_kept(part.info.size)
+            selection = select(own.checked(), part, size and min(size, part.info.size))
+            selected.append(selection.noting(method=str(own.method), pool_size=part.info.size))
+        return JointSelection.of(selected)
 
     def _within_limits(
         self, data: SelectionData, size: int | None, limits: budgets.Limits
     ) -> Selection:
+        if data.parts:
+
+            def select(own: Selector, part: SelectionData, size: int | None) -> Selection:
+                return own._within_limits(part, size, budgets.part_of(limits, part.pool, data.pool))
+
+            return self._each_part(data, size, select)
         if fits_trees(self.method):
             return self._refine(data, budgets.as_budget(size, limits, data.pool.nodes))
-        return budgets.best_affordable(self.judge(self.outputs(data)), self._prune, size, limits)
+        return budgets.best_affordable(
+            self.judge(stacked_targets(self.outputs(data))), self._prune, size, limits
+        )
 
     def _within_tolerance(self, data: SelectionData, allowed_loss: float) -> Selection:
         """Select on one part of the rows, and test each size on the other."""
@@ -189,10 +243,17 @@ class Selector:
         options, rng = self.options, stream(self.options.random_state, "tolerance")
         fitting, testing = data.split(self._test_fraction, rng)
 
-        def predict(selection: Selection) -> Array:
-            return predict_selection(fitting, selection, options.fusion, testing)
+        X, predicted = testing.dataset.X, predict_selection
 
-        full = testing.pool.predict(testing.dataset.X) if data.source else predict(data.full_pool)
+        def predict(selection: Selection) -> Array:
+            return predicted(fitting, selection, options.fusion, testing)
+
+        full = testing.pool.predict(X) if data.source else predict(data.full_pool)
+        labels = as_decided(data.pool, X, full) if data.source else full
+        if labels is not full and tolerance.reads_only_labels(
+            self.objective, testing.targets, full
+        ):
+            full, predicted = labels, predict_labels
         test = tolerance.LossTest(testing, full, self.objective, options.confidence, rng)
         sizes = tolerance.falling_sizes(self.info.size, coarse=fits_trees(self.method))
         passed, record = test.smallest_within(allowed_loss, sizes, self.by_size(fitting), predict)

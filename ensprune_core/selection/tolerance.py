@@ -11,6 +11,7 @@ from ..data.rows import SelectionData
 from ..interfaces import Objective
 from ..registry import resolve
 from ..values import Array, PoolOutputs, Selection, warn
+from ..values.outputs import stacked_targets
 from ..values.progress import steps
 
 #: A method's default tolerance applies from this many test rows.
@@ -41,6 +42,12 @@ def warn_unmet(record: dict[str, Any]) -> None:
     warn(f"{why_unmet(record)} The full pool is kept. {advice}")
 
 
+def reads_only_labels(objective: Objective, targets: PoolOutputs, probabilities: Array) -> bool:
+    """Whether a loss, such as the error rate or F1, ignores how probable each label is."""
+    labels = np.eye(probabilities.shape[1])[probabilities.argmax(axis=1)]
+    return objective.loss(targets, labels) == objective.loss(targets, probabilities)
+
+
 class LossTest:
     """Upper confidence bounds on what a prediction loses against the full pool's."""
 
@@ -52,15 +59,16 @@ class LossTest:
         confidence: float,
         rng: np.random.Generator,
     ) -> None:
-        self.targets, self.objective = data.targets, objective
-        self.full, self.confidence = full, confidence
+        self.targets, self.objective = stacked_targets(data.targets), objective
+        self.n_rows, self.confidence, width = len(full), confidence, data.info.n_targets
+        self.full = full.ravel() if width > 1 else full
         units = np.arange(len(full)) if data.dataset.groups is None else data.dataset.groups
-        self.units = np.unique(units, return_inverse=True)[1]
+        self.units = np.unique(units, return_inverse=True)[1].repeat(width)
         self.seed = int(rng.integers(2**31))
         self.scale = 1.0
         if objective == resolve("squared-error", Objective):
             # As a fraction of the target's variance, it is the loss in R².
-            self.scale = objective.loss(self.targets, np.full(len(full), self.targets.prior[0]))
+            self.scale = objective.loss(self.targets, np.tile(data.targets.prior, len(full)))
 
     def smallest_within(
         self,
@@ -78,14 +86,14 @@ class LossTest:
         passed, tested = None, []
         with steps("Testing sizes", len(sizes)) as advance:
             for selection in map(select, sizes):
-                lost, bound = self.lost(predict(selection))
+                lost, bound = self.lost(predict(selection).reshape(self.full.shape))
                 finite = bound if bound < np.inf else None
                 tested.append({"size": len(selection), "lost": lost, "bound": finite})
                 if bound > tolerance:
                     break
                 passed = selection
                 advance()
-        record = {"tolerance": tolerance, "confidence": self.confidence, "rows": len(self.full)}
+        record = {"tolerance": tolerance, "confidence": self.confidence, "rows": self.n_rows}
         return passed, record | {"met": passed is not None, "tested": tested}
 
     def lost(self, prediction: Array) -> tuple[float, float]:

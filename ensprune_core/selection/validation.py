@@ -1,5 +1,6 @@
 """Training a pool so that rows are left to select on: out of bag, held out or cross-fitted."""
 
+import contextlib
 import numbers
 
 import attrs
@@ -38,14 +39,23 @@ def train_for_selection(
     if validation == "oob" or (may_choose and _may_use_all_rows(trainer, options)):
         full = trainer.fit(dataset)
         if not Selector.for_pool(options, full.info).needs_unseen_rows and not full.adapter.refits:
-            data = SelectionData.from_pool(full, dataset, "oob")
-            return attrs.evolve(data, validation="training rows"), full
-        if validation == "oob" or (dataset.groups is None and _runs_out_of_bag(options, full.info)):
+            return attrs.evolve(_training_rows(full, dataset), validation="training rows"), full
+        if validation == "oob":
             return SelectionData.from_pool(full, dataset, "oob"), full
+        usable = dataset.groups is None and _runs_out_of_bag(options, full.info)
+        if usable and (data := _training_rows(full, dataset)).unseen is not None:
+            return data, full
     fraction = float(validation) if is_fraction else HOLD_OUT
     training, held = dataset.split(fraction, trainer.task, stream(trainer.seed, "hold-out"))
     data = SelectionData.from_pool(trainer.fit(training), held)
     return attrs.evolve(data, validation=f"hold-out of {fraction:.0%}"), full
+
+
+def _training_rows(pool: FittedPool, dataset: Dataset) -> SelectionData:
+    """With their out-of-bag mask, unless a sampler in the pipeline gave the pool other rows."""
+    with contextlib.suppress(EnspruneError):
+        return SelectionData.from_pool(pool, dataset, "oob")
+    return attrs.evolve(SelectionData.from_pool(pool, dataset), in_sample=True)
 
 
 def _cross_fitted(trainer: Trainer, dataset: Dataset, options: Options) -> SelectionData:

@@ -14,8 +14,8 @@ from ..data.training import as_recipe
 from ..interfaces import Component, Method, PoolBuilder
 from ..io.formats import Source
 from ..io.tables import Table, read_table, table_of
-from ..models.pool import is_fitted
 from ..registry import resolve
+from ..registry.matching import is_fitted
 from ..selection.options import Options, as_fusion, as_objective
 from ..values import EnspruneError
 from ..values.errors import suggest

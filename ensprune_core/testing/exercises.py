@@ -4,6 +4,8 @@ An exercise takes a seed and returns something comparable. It raises if a rule o
 interface is broken. The rules that all kinds share are applied in `running`.
 """
 
+import contextlib
+import pickle
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -25,13 +27,15 @@ from ..interfaces import (
     Pruner,
     Refiner,
     SearchStrategy,
+    Wrapper,
 )
-from ..models.pool import FittedPool
+from ..models.pool import FittedPool, predictions_match
 from ..models.pruned import PrunedEnsemble
 from ..registry import resolve
 from ..selection.options import Options
 from ..selection.selector import Selector
-from ..values import Array, Choice, Point, PoolOutputs, Range, Selection, Space
+from ..trees.predicting import predict_trees
+from ..values import Array, Choice, NoNativeFormError, Point, PoolOutputs, Range, Selection, Space
 from . import samples
 
 
@@ -235,9 +239,6 @@ def pool(component: PoolBuilder) -> Iterator[Exercise]:
 
 
 def adapter(component: PoolAdapter) -> Iterator[Exercise]:
-    def refuses(rng: np.random.Generator) -> None:
-        require(not component.accepts(object()), "accepts", "it must not accept just any object")
-
     def run(rng: np.random.Generator, X: Array, model: Any) -> Any:
         require(component.accepts(model), "accepts", "it must accept its own example")
         opened = FittedPool(model, component)
@@ -246,17 +247,49 @@ def adapter(component: PoolAdapter) -> Iterator[Exercise]:
         chosen = Selection(
             range(last + 1) if component.refits else sorted({last, 0}, reverse=True)
         ).within(outputs.whole)
-        small = PrunedEnsemble.of(opened, chosen)
+        small = PrunedEnsemble.of(opened, chosen, X)
         require(
             small.pool.info.size == len(chosen), "subset", "it must hold just the selected members"
         )
-        small.check(X, outputs, opened.fusion)
+        if (trees := opened.trees) is not None:
+            same = predictions_match(opened.predict(X), predict_trees(trees, X))
+            require(same, "trees", "to_trees must give trees that predict what the model does")
+            with contextlib.suppress(NoNativeFormError):
+                written = opened.with_model(component.from_trees(model, trees))
+                same = predictions_match(opened.predict(X), written.predict(X))
+                require(same, "trees", "from_trees must give a model that predicts as its trees do")
         return opened.predict(X)
 
-    yield Exercise("a stranger", refuses)
+    yield _refuses_strangers(component)
     X, y = samples.table("classification")
     if (model := component.example(X, y)) is not None:
         yield Exercise("its example", run, (X, model))
+
+
+def wrapper(component: Wrapper) -> Iterator[Exercise]:
+    from sklearn.ensemble import RandomForestClassifier
+
+    def run(rng: np.random.Generator, X: Array, model: Any) -> Any:
+        require(component.accepts(model), "accepts", "it must accept its own example")
+        inner = component.unwrap(model)
+        same = np.array_equal(component.rewrap(model, inner).predict(X), model.predict(X))
+        require(same, "rewrap", "putting back the same models must change no prediction")
+        small = component.rewrap(model, [prune(m, X, selection=[0]).export() for m in inner])
+        shrinks = len(pickle.dumps(small)) < len(pickle.dumps(model)) / 2
+        require(shrinks, "rewrap", "the result must not refer to the old inner models")
+        return small.predict(X)
+
+    yield _refuses_strangers(component)
+    (X, y), forest = samples.table("classification"), RandomForestClassifier(12, random_state=0)
+    if (model := component.example(forest, X, y == "a")) is not None:
+        yield Exercise("its example", run, (X, model))
+
+
+def _refuses_strangers(component: PoolAdapter | Wrapper) -> Exercise:
+    def run(rng: np.random.Generator) -> None:
+        require(not component.accepts(object()), "accepts", "it must not accept just any object")
+
+    return Exercise("a stranger", run)
 
 
 def _points(space: Space, rng: np.random.Generator) -> list[Point]:

@@ -13,20 +13,23 @@ def smallest_type(n_classes: int) -> np.dtype[Any]:
     return np.min_scalar_type(max(0, n_classes - 1))
 
 
-def as_targets(y: Any) -> Array:
-    """One target per row, none missing."""
+def as_targets(y: Any, several: bool = False) -> Array:
+    """One target per row, or a row of them if there may be `several`. None is missing."""
     targets = np.asarray(y)
     if targets.ndim == 2 and targets.shape[1] == 1:
         targets = targets[:, 0]
-    if targets.ndim != 1 or not len(targets):
+    if not 1 <= targets.ndim <= 1 + several or not targets.size:
         raise EnspruneError(
             f"y must hold one target per row, but its shape is {targets.shape}. "
             "Pass a flat array; for several targets, prune once for each."
         )
     if targets.dtype == object:
-        missing = np.array([v is None or str(v) in ("nan", "<NA>", "NaT") for v in targets])
+        missing = np.array([v is None or str(v) in ("nan", "<NA>", "NaT") for v in targets.flat])
     else:
-        missing = ~np.isfinite(targets) if targets.dtype.kind == "f" else np.zeros(1, bool)
+        missing = (
+            ~np.isfinite(targets) if targets.dtype.kind == "f" else np.zeros(targets.shape, bool)
+        )
+    missing = np.asarray(missing.reshape(len(targets), -1).any(axis=1))
     if missing.any():
         raise EnspruneError(
             f"y contains NaN, infinity or None in {missing.sum()} rows, first in row "

@@ -41,7 +41,7 @@ class Projection:
         else:
             target = np.einsum("l,lnk->nk", outputs.member_weights, soft) + outputs.intercept
             if outputs.n_classes:  # A score matters where it can change the answer.
-                doubt = 1 - (outputs.predict(target) ** 2).sum(axis=1)
+                doubt = (1 - (outputs.predict(target) ** 2).sum(axis=1)).clip(0)
                 weights = weights * (doubt + 0.2 * doubt.mean() + 1e-9)
             means = np.einsum("n,lnk->lk", shares(weights), soft)
             centre = shares(weights) @ target

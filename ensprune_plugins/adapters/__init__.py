@@ -2,7 +2,18 @@
 
 from ensprune_core import Component
 
-from . import adaboost, catb, committees, decoded, forests, gradient_boosting, lgbm, lists, xgb
+from . import (
+    adaboost,
+    catb,
+    committees,
+    decoded,
+    forests,
+    gradient_boosting,
+    histogram_boosting,
+    lgbm,
+    lists,
+    xgb,
+)
 
 COMPONENTS: dict[str, type[Component]] = {
     "sklearn-forest": forests.ForestAdapter,
@@ -12,7 +23,7 @@ COMPONENTS: dict[str, type[Component]] = {
     "sklearn-stacking": committees.StackingAdapter,
     "list": lists.ListAdapter,
     "sklearn-gradient-boosting": gradient_boosting.GradientBoostingAdapter,
-    "sklearn-histogram-boosting": gradient_boosting.HistogramBoostingAdapter,
+    "sklearn-histogram-boosting": histogram_boosting.HistogramBoostingAdapter,
     "xgboost": xgb.XGBoostAdapter,
     "lightgbm": lgbm.LightGBMAdapter,
     "catboost": catb.CatBoostAdapter,

@@ -1,4 +1,4 @@
-"""What every boosting library's adapter shares: a round is a member, and rounds add up."""
+"""What the adapters of all boosting libraries share: a round is a member, and rounds add up."""
 
 import abc
 from collections.abc import Sequence
@@ -15,90 +15,167 @@ from ensprune_core import (
     PoolOutputs,
     Selection,
     Tree,
+    TreeEnsemble,
     TreePool,
 )
+
+from .node_statistics import with_split_values
 
 Rounds = Sequence[Sequence[Tree]]
 
 
 class BoostingAdapter(PoolAdapter):
-    """A subclass reads its library's trees, and writes a model from some rounds with new leaves."""
+    """A subclass reads its library's trees, routes rows through them, and writes a model."""
 
     @abc.abstractmethod
-    def trees(self, model: Any) -> TreePool: ...
+    def read_trees(self, model: Any) -> TreeEnsemble:
+        """The model's rounds. They lack splits where a `Tree` cannot hold those."""
 
     @abc.abstractmethod
-    def rebuild(self, model: Any, indices: Array, rounds: Rounds) -> Any:
-        """A model of the rounds at `indices` with these leaves, and the old `stored_intercept`."""
+    def apply(self, model: Any, trees: TreeEnsemble, X: Any) -> Sequence[Array]:
+        """For each tree, the position that each row reaches, by the library's own routing."""
 
-    def stored_intercept(self, pool: TreePool) -> Array | float:
+    @abc.abstractmethod
+    def write_trees(self, model: Any, rounds: Rounds, indices: Array | None) -> Any:
+        """A model of these rounds and the old `stored_intercept`.
+
+        With `indices`, they are those rounds of `model`, possibly cut, with new leaves.
+        """
+
+    def stored_intercept(self, trees: TreeEnsemble) -> Array:
         """The part of the intercept that the library keeps outside its trees."""
-        return 0.0 if pool.intercept is None else pool.intercept
+        return trees.intercept
+
+    def is_forest(self, model: Any) -> bool:
+        """Whether the rounds are a random forest's trees, each scaled to its part of their mean."""
+        return False
+
+    def to_trees(self, model: Any) -> TreeEnsemble | None:
+        trees = self.read_trees(model)
+        return trees if all(tree.has_splits for tree in trees) else None
+
+    def from_trees(self, model: Any, trees: TreeEnsemble) -> Any:
+        return self._write(model, self.read_trees(model), trees.members, trees.intercept, None)
+
+    def trees(self, model: Any) -> TreePool:
+        trees = self.read_trees(model)
+        members = trees.members
+        if all(tree.has_splits for tree in trees):
+            members = by_round(with_split_values(list(trees)), members)
+        return TreePool(
+            members=members,
+            apply=lambda X: by_round(self.apply(model, trees, X), members),
+            classification=trees.classes is not None,
+            intercept=trees.intercept,
+            link=trees.link,
+            monotone=trees.monotone,
+        )
 
     def nodes(self, model: Any) -> Array:
-        return self.trees(model).nodes
+        return np.array([sum(t.nodes for t in member) for member in self.read_trees(model).members])
 
     def outputs(self, model: Any, X: Any, probabilities: bool) -> PoolOutputs:
-        pool = self.trees(model)
-        reached = pool.apply(X)
-        scores = np.zeros((len(pool.members), len(reached[0][0]), pool.width))
-        for score, member, positions in zip(scores, pool.members, reached, strict=True):
+        trees = self.read_trees(model)
+        reached = by_round(self.apply(model, trees, X), trees.members)
+        scores = np.zeros((len(reached), len(reached[0][0]), len(trees.intercept)))
+        for score, member, positions in zip(scores, trees.members, reached, strict=True):
             for tree, at in zip(member, positions, strict=True):
                 score[:, tree.columns] += tree.values.take(at, axis=0)
-        classes = self.describe(model).classes
-        return PoolOutputs(classes=classes, scores=scores, intercept=pool.intercept, link=pool.link)
+        return PoolOutputs(
+            classes=trees.classes,
+            scores=scores,
+            intercept=trees.intercept,
+            link=trees.link,
+            averaged=self.is_forest(model),
+        )
 
     def subset(self, model: Any, selection: Selection) -> Any:
-        pool = self.trees(model)
-        size = len(pool.members)
-        selection = selection.within(
-            Selection(range(size), np.ones(size), intercept=pool.intercept)
+        old = self.read_trees(model)
+        whole = Selection(
+            range(len(old.members)), np.ones(len(old.members)), intercept=old.intercept
         )
-        members = selection.trees or [pool.members[i] for i in selection.indices]
-        # A change of intercept goes into the first round's leaves, which works in every library.
-        shift = np.zeros(pool.width) + np.asarray(selection.intercept) - self.stored_intercept(pool)
-        rounds: list[list[Tree]] = []
-        for member, weight in zip(members, selection.weights, strict=True):
-            rounds.append([])
+        selection = selection.within(whole.noting(averaged=self.is_forest(model)))
+        members = selection.trees or [old.members[i] for i in selection.indices]
+        rounds = [
+            [attrs.evolve(tree, values=tree.values * weight) for tree in member]
+            for member, weight in zip(members, selection.weights, strict=True)
+        ]
+        return self._write(model, old, rounds, np.asarray(selection.intercept), selection.indices)
+
+    def _write(
+        self, model: Any, old: TreeEnsemble, rounds: Rounds, intercept: Array, indices: Array | None
+    ) -> Any:
+        # A change of intercept goes into the leaves, which works in every library: into the first
+        # round's or, so that each tree of a forest stays a model of its own, into all.
+        carriers = len(rounds) if self.is_forest(model) else 1
+        trees = []
+        for position, member in enumerate(rounds):
+            shift = (intercept - self.stored_intercept(old)) * (position < carriers) / carriers
             for tree in member:
-                rounds[-1].append(
-                    attrs.evolve(tree, values=tree.values * weight + shift[tree.columns])
-                )
+                trees.append(attrs.evolve(tree, values=tree.values + shift[tree.columns]))
                 shift[tree.columns] = 0
-        return self.rebuild(model, selection.indices, rounds)
+        trees = with_split_values(trees) if all(tree.has_splits for tree in trees) else trees
+        return self.write_trees(model, by_round(trees, rounds), indices)
 
 
-def boosting_info(size: int, classes: Array | None, features: Any, constrained: bool) -> PoolInfo:
-    """`constrained` models promise monotonic output, which new leaves could break."""
+def boosting_info(
+    size: int, classes: Array | None, features: Any, monotone: bool = False, **traits: Any
+) -> PoolInfo:
+    """A refiner's new leaves could break `monotone` constraints, so it gets no such model."""
+    if classes is not None and len(classes) < 2:
+        raise EnspruneError(
+            f"This booster was trained on the single class {classes.tolist()}, so it has "
+            "nothing to tell apart. Train it on rows of two or more classes."
+        )
     return PoolInfo(
         size=size,
         classes=classes,
         fusion="sum",
         additive=True,
-        trees=not constrained,
+        trees=not monotone,
+        monotone=monotone,
         features=None if features is None else tuple(features),
+        **traits,
     )
 
 
-def by_round(positions: Array, rounds: Rounds) -> list[list[Array]]:
-    """Regroup (N, trees) leaf positions as an (N,) array for each tree of each round."""
-    columns = np.ascontiguousarray(positions.reshape(len(positions), -1).T, dtype=np.int32)
-    each = iter(columns)
+def by_round(items: Sequence[Any], rounds: Rounds) -> list[list[Any]]:
+    """Group one item per tree as the trees are grouped."""
+    each = iter(items)
     return [[next(each) for _ in member] for member in rounds]
+
+
+def by_tree(positions: Array) -> list[Array]:
+    """From positions of shape (n_samples, ...) to one contiguous array per tree."""
+    return list(np.ascontiguousarray(positions.reshape(len(positions), -1).T, dtype=np.int32))
+
+
+def after_splits(leaves: Array, trees: TreeEnsemble) -> list[Array]:
+    """`by_tree` for the leaf numbers of trees that list their splits before their leaves."""
+    offsets = [np.count_nonzero(~tree.is_leaf) for tree in trees]
+    return by_tree(leaves.reshape(len(leaves), -1) + np.array(offsets, dtype=np.int32))
 
 
 def two_columns(prediction: Any, classifies: bool) -> Array:
     """A booster's prediction, with a binary one widened to both classes."""
     prediction = np.asarray(prediction, dtype=float)
-    return (
-        np.column_stack([1 - prediction, prediction])
-        if classifies and prediction.ndim == 1
-        else prediction
-    )
+    if classifies and prediction.ndim == 1:
+        return np.column_stack([1 - prediction, prediction])
+    return np.asarray(prediction)
 
 
-def unsupported(library: str, what: str) -> EnspruneError:
+def codes_in(bitset: Array) -> Array:
+    """The positions of the set bits in some 32-bit words."""
+    return np.flatnonzero(np.unpackbits(bitset.astype("<u4").view(np.uint8), bitorder="little"))
+
+
+def bitset_of(codes: Array, n_words: int) -> Array:
+    bits = np.zeros(32 * n_words, dtype=bool)
+    bits[codes] = True
+    return np.packbits(bits, bitorder="little").view("<u4")
+
+
+def unsupported(model: str, why: str) -> EnspruneError:
     return EnspruneError(
-        f"A {library} model with {what} is not a plain sum of trees, so it cannot be pruned "
-        "safely. Train it without that, or pass predictions to select."
+        f"{model} cannot be pruned: {why}. Train it without that, or pass predictions to select."
     )

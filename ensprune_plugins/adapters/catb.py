@@ -1,6 +1,7 @@
-"""CatBoost, through its JSON model, which it reads and writes only as a file."""
+"""CatBoost."""
 
 import json
+import re
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -8,89 +9,188 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ensprune_core import Array, EnspruneError, PoolInfo, Tree, TreePool
+from ensprune_core import Array, EnspruneError, PoolInfo, Tree, TreeEnsemble
 
-from .additive import BoostingAdapter, Rounds, boosting_info, by_round, unsupported
+from . import catb_json
+from .additive import BoostingAdapter, Rounds, after_splits, boosting_info, unsupported
 from .common import is_a
 
+_MULTI_LABEL = ("MultiLogloss", "MultiCrossEntropy")
 _LINKS = {
-    **dict.fromkeys(("Logloss", "CrossEntropy"), "logistic"),
-    "MultiClass": "softmax",
+    **dict.fromkeys(("Logloss", "CrossEntropy", "Focal", "MultiClassOneVsAll"), "logistic"),
+    **dict.fromkeys(_MULTI_LABEL, "logistic"),
     **dict.fromkeys(("Poisson", "Tweedie"), "exp"),
-    **dict.fromkeys(
-        ("RMSE", "MAE", "Quantile", "MAPE", "Huber", "Lq", "Expectile", "LogCosh"), "identity"
-    ),
+    "MultiClass": "softmax",
+    "RMSEWithUncertainty": "mean-variance",
 }
+_PREDICTION_TYPES = {
+    "identity": "RawFormulaVal",
+    "exp": "Exponent",
+    "mean-variance": "RMSEWithUncertainty",
+}
+_OTHER_SCALE = ("Cox", "Survival", "Pair", "Query", "Yeti", "Stochastic", "Lambda", "Group")
+
+
+def _params(model: Any) -> dict[str, Any]:
+    """The training parameters. Of those, a result of `sum_models` keeps only its loss."""
+    metadata = model.get_metadata()
+    if "params" in metadata and "output_options" in metadata:
+        return dict(model.get_all_params())
+    loss = json.loads(metadata.get("params") or "{}").get("loss_function")
+    loss = loss or json.loads(metadata.get("loss_function", "{}"))
+    return {"loss_function": loss.get("type", "RMSE")}
+
+
+def _loss(model: Any) -> str:
+    return str(_params(model)["loss_function"].partition(":")[0])
 
 
 def _link(model: Any) -> str:
-    loss = model.get_all_params()["loss_function"].partition(":")[0]
-    if loss not in _LINKS:
-        raise unsupported("CatBoost", f"the loss {loss}")
-    return _LINKS[loss]
+    if _loss(model) not in _LINKS and is_a(
+        model, "catboost", "CatBoostClassifier"
+    ):  # Its own loss.
+        return "softmax" if len(model.classes_) > 2 else "logistic"
+    return _LINKS.get(_loss(model), "identity")
+
+
+def _classes(model: Any) -> Array | None:
+    if _link(model) not in ("logistic", "softmax") or _loss(model) in _MULTI_LABEL:
+        return None
+    return np.asarray(model.classes_ if len(model.classes_) else [0, 1])
+
+
+def _feature_names(model: Any) -> tuple[str, ...] | None:
+    names = model.feature_names_
+    return None if names == list(map(str, range(len(names)))) else tuple(names)
+
+
+def _constraints(model: Any) -> dict[int, int]:
+    declared = _params(model).get("monotone_constraints") or {}
+    return {int(feature): direction for feature, direction in declared.items() if direction}
+
+
+def _leaves(model: Any) -> list[Array]:
+    counts = model.get_tree_leaf_counts().astype(int)
+    values = model.get_leaf_values().reshape(counts.sum(), -1) * model.get_scale_and_bias()[0]
+    return np.split(values, counts.cumsum()[:-1])
+
+
+def _only_numbers(model: Any) -> bool:
+    """Whether a `Tree` can hold the splits. CatBoost knows categories by hashes and statistics."""
+    return not (
+        model.get_cat_feature_indices()
+        or model.get_text_feature_indices()
+        or model.get_embedding_feature_indices()
+    )
 
 
 @attrs.define(kw_only=True)
 class CatBoostAdapter(BoostingAdapter):
     """CatBoost's models and scikit-learn wrappers, as early stopping left them."""
 
+    revision = 2
     trusted_types = tuple(
-        f"catboost.core.CatBoost{name}" for name in ("", "Classifier", "Regressor")
+        f"catboost.core.CatBoost{name}" for name in ("", "Classifier", "Regressor", "Ranker")
     )
 
     def accepts(self, model: Any) -> bool:
         return is_a(model, "catboost", "CatBoost")
 
     def read(self, content: bytes) -> Any:
-        if not content.startswith(b"CBM1"):
+        is_json = content.startswith(b"{") and b'"features_info"' in content
+        if not content.startswith(b"CBM1") and not (is_json and b'"model_info"' in content):
             return None
         import catboost
 
+        if is_json:
+            return catb_json.imported(catboost.CatBoost, content)
         return catboost.CatBoost().load_model(blob=content)
 
     def describe(self, model: Any) -> PoolInfo:
-        classes = None
-        if _link(model) in ("logistic", "softmax"):
-            classes = np.asarray(model.classes_ if len(model.classes_) else [0, 1])
-        names = model.feature_names_
-        unnamed = names == list(map(str, range(len(names))))
-        constrained = bool(model.get_all_params().get("monotone_constraints"))
-        return boosting_info(model.tree_count_, classes, None if unnamed else names, constrained)
-
-    def predict(self, model: Any, X: Any) -> Array:
-        kind = {"identity": "RawFormulaVal", "exp": "Exponent"}.get(_link(model), "Probability")
-        return np.asarray(model.predict(X, prediction_type=kind))
-
-    def trees(self, model: Any) -> TreePool:
-        counts, (scale, bias) = model.get_tree_leaf_counts().astype(int), model.get_scale_and_bias()
-        values = model.get_leaf_values().reshape(counts.sum(), -1) * scale
-        members = [
-            [Tree(values=v, nodes=2 * len(v) - 1)] for v in np.split(values, counts.cumsum()[:-1])
-        ]
-        return TreePool(
-            members=members,
-            apply=lambda X: by_round(model.calc_leaf_indexes(X), members),
-            classification=_link(model) in ("logistic", "softmax"),
-            intercept=np.zeros(values.shape[1]) + bias,
-            link=_link(model),
+        if model.get_text_feature_indices() or model.get_embedding_feature_indices():
+            raise unsupported(
+                "A CatBoost model with text or embedding features",
+                "CatBoost cannot export such a model for editing",
+            )
+        loss, classes, width = _loss(model), _classes(model), _leaves(model)[0].shape[1]
+        several = loss.startswith(("MultiRMSE", "SurvivalAft", *_MULTI_LABEL))
+        if several and not _only_numbers(model) and catb_json.has_target_statistics(model):
+            raise unsupported(
+                "A CatBoost model with several targets and target statistics of categories",
+                "CatBoost's own export mixes up those statistics",
+            )
+        threshold = model.get_metadata().get("binclass_probability_threshold")
+        other_scale = loss.startswith(_OTHER_SCALE) or loss in (
+            "MultiQuantile",
+            "RMSEWithUncertainty",
+        )
+        return boosting_info(
+            model.tree_count_,
+            classes,
+            _feature_names(model),
+            bool(_constraints(model)),
+            n_targets=width if classes is None else 1,
+            predicts_targets=not other_scale,
+            threshold=0.5 if loss in _MULTI_LABEL else threshold and float(threshold),
         )
 
-    def rebuild(self, model: Any, indices: Array, rounds: Rounds) -> Any:
-        if model.get_text_feature_indices() or model.get_embedding_feature_indices():
-            raise unsupported("CatBoost", "text or embedding features")
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "model.json")
-            model.save_model(str(path), format="json")
-            document = json.loads(path.read_bytes())
-            key = "oblivious_trees" if "oblivious_trees" in document else "trees"
+    def predict(self, model: Any, X: Any) -> Array:
+        kind = _PREDICTION_TYPES.get(_link(model), "Probability")
+        if is_a(model, "catboost", "CatBoostRanker"):  # It takes no prediction type.
+            return np.asarray(model.predict(X))
+        return np.asarray(model.predict(X, prediction_type=kind))
+
+    def nodes(self, model: Any) -> Array:
+        return np.asarray(2 * model.get_tree_leaf_counts().astype(int) - 1)
+
+    def read_trees(self, model: Any) -> TreeEnsemble:
+        leaves = _leaves(model)
+        if _only_numbers(model):
+            trees = catb_json.with_splits(model, leaves)
+        else:
+            trees = [Tree(values=values, nodes=2 * len(values) - 1) for values in leaves]
+        return TreeEnsemble(
+            members=[[tree] for tree in trees],
+            n_features=len(model.feature_names_),
+            merge="sum",
+            intercept=np.zeros(leaves[0].shape[1]) + model.get_scale_and_bias()[1],
+            link=_link(model),
+            classes=_classes(model),
+            feature_names=_feature_names(model),
+            float32=True,
+            monotone=_constraints(model),
+        )
+
+    def stored_trees(self, part: Any) -> TreeEnsemble | None:
+        return self.to_trees(part) if self.accepts(part) and part.is_fitted() else None
+
+    def apply(self, model: Any, trees: TreeEnsemble, X: Any) -> list[Array]:
+        return after_splits(model.calc_leaf_indexes(X), trees)
+
+    def write_trees(self, model: Any, rounds: Rounds, indices: Array | None) -> Any:
+        trees, leaves = [tree for (tree,) in rounds], _leaves(model)
+        scale, nodes = model.get_scale_and_bias()[0], self.nodes(model)
+        if indices is not None and [tree.nodes for tree in trees] == nodes[indices].tolist():
+            for index, tree in zip(indices, trees, strict=True):
+                leaves[index] = tree.values[tree.is_leaf]
+            document = catb_json.exported(model, np.concatenate(leaves) / scale)
+            key = catb_json.trees_key(document)
             document[key] = [document[key][i] for i in indices]
-            document["model_info"].pop("training", None)
-            document["model_info"]["params"]["boosting_options"]["iterations"] = len(indices)
-            document["model_info"]["params"].get("flat_params", {})["iterations"] = len(indices)
-            path.write_text(json.dumps(document), encoding="utf-8")
-            small = type(model)().load_model(str(path), format="json")
-        leaves = np.concatenate([tree.values.ravel() for (tree,) in rounds])
-        small.set_leaf_values(leaves / model.get_scale_and_bias()[0])
+        else:
+            document = catb_json.exported(model, np.concatenate(leaves))
+            catb_json.replace_trees(document, trees, scale)
+        info = document["model_info"]
+        document["model_info"] = {
+            k: v for k, v in info.items() if not re.match(r"training|model\d+:", k)
+        }
+        if "params" in info:
+            info["params"]["boosting_options"]["iterations"] = len(trees)
+            info["params"].get("flat_params", {})["iterations"] = len(trees)
+        small = catb_json.imported(type(model), json.dumps(document, ensure_ascii=False).encode())
+        if getattr(model, "_prediction_values_change", None) is not None:
+            small._prediction_values_change = small.get_feature_importance(
+                type="PredictionValuesChange"
+            )
         return small
 
     def to_onnx(self, model: Any, X: Any) -> Any:

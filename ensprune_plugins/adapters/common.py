@@ -1,6 +1,7 @@
 """What several adapters share."""
 
 import copy
+import inspect
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -18,9 +19,11 @@ def is_a(model: Any, package: str, *names: str) -> bool:
 
 def classes_of(model: Any) -> Array | None:
     classes = getattr(model, "classes_", None)
-    several = isinstance(classes, list) or getattr(model, "n_outputs_", 1) > 1
-    if several:
-        raise EnspruneError("This model predicts several targets. Prune one model for each target.")
+    if isinstance(classes, list):
+        raise EnspruneError(
+            "This classifier predicts several targets, each with its own classes. Prune one model "
+            "for each target."
+        )
     return None if classes is None else np.asarray(classes)
 
 
@@ -38,11 +41,15 @@ def pick(items: Sequence[Any] | Array, selection: Selection) -> list[Any]:
 
 
 def copy_with(model: Any, **changes: Any) -> Any:
-    """A deep copy with some attributes replaced first, and stale out-of-bag results removed."""
+    """A deep copy with some attributes replaced first, and without what belongs to the original.
+
+    That is its out-of-bag results, and any method that scikit-learn left bound to it.
+    """
     shell = copy.copy(model)
     vars(shell).update(changes)
-    for name in [name for name in vars(shell) if name.startswith("oob_") and name.endswith("_")]:
-        delattr(shell, name)
+    for name, value in list(vars(shell).items()):
+        if inspect.ismethod(value) or (name.startswith("oob_") and name.endswith("_")):
+            delattr(shell, name)
     return copy.deepcopy(shell)
 
 
@@ -85,7 +92,8 @@ def predict_members(
         values = [np.asarray(member.predict(X), dtype=float) for member, X in pairs]
         if any(v.size != len(v) for v in values):
             raise EnspruneError(
-                "This model predicts several targets. Prune one model for each target."
+                "The members predict several targets, which is supported only for forests and "
+                "bagged trees. Prune one model for each target."
             )
         return PoolOutputs(values=np.array([v.ravel() for v in values]), **extras)
     known = range(len(classes)) if encoded else classes.tolist()

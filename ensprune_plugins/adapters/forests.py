@@ -1,13 +1,22 @@
 """Random forests, extra trees and bagging."""
 
 import abc
+import copy
 from collections.abc import Iterable
 from typing import Any
 
 import attrs
 import numpy as np
 
-from ensprune_core import Array, NoNativeFormError, PoolInfo, PoolOutputs, Selection, TreePool
+from ensprune_core import (
+    Array,
+    NoNativeFormError,
+    PoolInfo,
+    PoolOutputs,
+    Selection,
+    TreeEnsemble,
+    TreePool,
+)
 
 from .common import (
     all_give_probabilities,
@@ -20,9 +29,18 @@ from .common import (
     predict_members,
     require_weighted_mean,
 )
+from .node_statistics import declared_constraints
 from .onnx import restore_weights
 from .sklearn_base import SklearnAdapter, checked_rows
-from .sklearn_trees import is_crisp, leaf_surplus, leaf_values, read_tree, write_tree
+from .sklearn_trees import (
+    is_crisp,
+    leaf_surplus,
+    leaf_values,
+    new_estimator,
+    read_tree,
+    with_priority,
+    write_tree,
+)
 
 _TELLING_LEAVES = 100
 
@@ -46,7 +64,9 @@ class _Averaging(SklearnAdapter):
             crisp=soft and trees and all(map(is_crisp, members)),
             # New leaves could break a monotonic constraint.
             trees=trees and members[0].monotonic_cst is None,
-            bootstrapped=bool(model.bootstrap or model.max_samples not in (None, 1.0)),
+            monotone=trees and members[0].monotonic_cst is not None,
+            bootstrapped=_knows_samples(model),
+            n_targets=members[0].n_outputs_ if trees else 1,
             features=features_of(model),
         )
 
@@ -58,7 +78,8 @@ class _Averaging(SklearnAdapter):
             (leaf_values(m), m.tree_.apply(rows)) for m, rows in zip(members, inputs, strict=False)
         )
         if classes is None:
-            return PoolOutputs(values=np.array([values[:, 0].take(at) for values, at in reached]))
+            values = np.array([values.take(at, axis=0) for values, at in reached])
+            return PoolOutputs(values=values if values.shape[2] > 1 else values[:, :, 0])
         dtype, weights = np.min_scalar_type(len(classes) - 1), _folded_weights(model)
         labels, shares = [], []
         for (values, at), weight in zip(reached, weights, strict=True):
@@ -73,9 +94,7 @@ class _Averaging(SklearnAdapter):
         )
 
     def subset(self, model: Any, selection: Selection) -> Any:
-        small = copy_with(
-            model, n_estimators=len(selection), oob_score=False, **self.per_member(model, selection)
-        )
+        small = _smaller(model, self.per_member(model, selection))
         classifies, trees = classes_of(model) is not None, _plain_trees(model)
         if selection.trees is not None:
             for member, (tree,) in zip(small.estimators_, selection.trees, strict=True):
@@ -107,9 +126,35 @@ class _Averaging(SklearnAdapter):
             return [[member.tree_.apply(rows).astype(np.int32)] for member, rows in inputs]
 
         trees = [
-            [read_tree(m, 1 / (weight or 1))] for m, weight in zip(members, weights, strict=True)
+            [with_priority(read_tree(member, 1 / (weight or 1), features), member)]
+            for member, weight, features in zip(members, weights, _features(model), strict=True)
         ]
         return TreePool(members=trees, apply=apply, classification=classifies, weights=weights)
+
+    def to_trees(self, model: Any) -> TreeEnsemble | None:
+        if not _plain_trees(model) or isinstance(getattr(model, "classes_", None), list):
+            return None
+        pairs = zip(model.estimators_, _features(model), strict=True)
+        members = [[read_tree(member, features=features)] for member, features in pairs]
+        own, first = _features(model)[0], declared_constraints(model.estimators_[0].monotonic_cst)
+        return TreeEnsemble(
+            members=members,
+            n_features=model.n_features_in_,
+            merge="mean",
+            intercept=np.zeros(members[0][0].values.shape[1]),
+            classes=classes_of(model),
+            feature_names=features_of(model),
+            float32=True,
+            monotone={j if own is None else int(own[j]): way for j, way in first.items()},
+        )
+
+    def from_trees(self, model: Any, trees: TreeEnsemble) -> Any:
+        shifted = (attrs.evolve(tree, values=tree.values + trees.intercept) for tree in trees)
+        members = [new_estimator(model.estimators_[0], tree, trees.n_features) for tree in shifted]
+        changes: dict[str, Any] = {"estimators_": members}
+        if hasattr(model, "estimators_features_"):
+            changes["estimators_features_"] = [np.arange(trees.n_features)] * len(members)
+        return _smaller(model, changes, keep_samples=False)
 
     def samples(self, model: Any) -> Array:
         counts = (
@@ -118,6 +163,8 @@ class _Averaging(SklearnAdapter):
         return np.array([count.astype(np.min_scalar_type(count.max())) for count in counts])
 
     def trained_on(self, model: Any, X: Any, in_order: bool) -> bool | None:
+        if not hasattr(model, "_n_samples"):
+            return None
         if np.shape(X)[0] != model._n_samples:
             return False
         if not _plain_trees(model):
@@ -126,7 +173,9 @@ class _Averaging(SklearnAdapter):
             pairs = zip(model.estimators_[:8], self.inputs(model, X), strict=False)
             surplus = np.concatenate([leaf_surplus(tree, rows) for tree, rows in pairs])
             return bool(surplus.min() >= 0) if len(surplus) >= _TELLING_LEAVES else None
-        drawn = np.unique(self.subset(model, Selection([0])).estimators_samples_[0])
+        first = copy.copy(model)
+        vars(first).update(self.per_member(model, Selection([0])))
+        drawn = np.unique(first.estimators_samples_[0])
         surplus = leaf_surplus(model.estimators_[0], next(iter(self.inputs(model, X)))[drawn])
         # Rows of weight zero are drawn but not counted, and then the leaves prove nothing.
         return None if surplus.sum() else not surplus.any()
@@ -138,6 +187,30 @@ class _Averaging(SklearnAdapter):
         if classes_of(model) is not None and _plain_trees(model):
             restore_weights(graph, _folded_weights(model))
         return graph
+
+
+def _smaller(model: Any, per_member: dict[str, Any], keep_samples: bool = True) -> Any:
+    """A copy with other members, and nothing that grows with the training rows."""
+    size, weighted = (
+        len(per_member["estimators_"]),
+        getattr(model, "_sample_weight", None) is not None,
+    )
+    dropped = {"_sample_weight": None} if weighted else {}
+    small = copy_with(model, n_estimators=size, oob_score=False, **per_member, **dropped)
+    if weighted or not keep_samples:  # Without them, estimators_samples_ would be wrong.
+        vars(small).pop("_n_samples", None)
+    return small
+
+
+def _knows_samples(model: Any) -> bool:
+    """Whether the members' samples can be drawn again. `warm_start` loses a bagging's old seeds."""
+    sampled = model.bootstrap or model.max_samples not in (None, 1.0)
+    seeds = getattr(model, "_seeds", model.estimators_)
+    return bool(sampled and hasattr(model, "_n_samples") and len(seeds) == len(model.estimators_))
+
+
+def _features(model: Any) -> list[Array | None]:
+    return list(getattr(model, "estimators_features_", [None] * len(model.estimators_)))
 
 
 def _plain_trees(model: Any) -> bool:
@@ -175,7 +248,8 @@ class BaggingAdapter(_Averaging):
         return (X[:, features] for features in model.estimators_features_)
 
     def per_member(self, model: Any, selection: Selection) -> dict[str, Any]:
+        complete = len(model._seeds) == len(model.estimators_)
         return super().per_member(model, selection) | {
             "estimators_features_": pick(model.estimators_features_, selection),
-            "_seeds": model._seeds[selection.indices],
+            "_seeds": model._seeds[selection.indices if complete else []],
         }

@@ -1,81 +1,67 @@
-"""LightGBM, through its text model."""
+"""LightGBM."""
 
 import copy
-import re
 from typing import Any
 
 import attrs
 import numpy as np
 
-from ensprune_core import Array, PoolInfo, Tree, TreePool
+from ensprune_core import Array, EnspruneError, PoolInfo, TreeEnsemble
 
-from .additive import BoostingAdapter, Rounds, boosting_info, by_round, two_columns, unsupported
+from .additive import BoostingAdapter, Rounds, after_splits, boosting_info, two_columns, unsupported
 from .common import classes_of, is_a
+from .lgbm_text import ZERO, Text
+from .node_statistics import declared_constraints
 from .onnx import through_onnxmltools
 
 _LINKS = {
-    "binary": "logistic",
-    "multiclass": "softmax",
+    **dict.fromkeys(("binary", "multiclassova", "cross_entropy"), "logistic"),
     **dict.fromkeys(("poisson", "gamma", "tweedie"), "exp"),
-    **dict.fromkeys(
-        ("regression", "regression_l1", "huber", "fair", "quantile", "mape"), "identity"
-    ),
+    "multiclass": "softmax",
+    "cross_entropy_lambda": "softplus",
 }
+_CLASSIFYING = ("binary", "multiclass", "multiclassova")
+_OTHER_SCALE = ("lambdarank", "rank_xendcg", "cross_entropy_lambda", "custom")
 
 
 def _booster(model: Any) -> Any:
     return getattr(model, "booster_", model)
 
 
-def _field(text: str, key: str, default: str = "") -> str:
-    found = re.search(rf"^{key}=(.*)$", text, re.MULTILINE)
-    return found[1] if found else default
+def _classes(model: Any, text: Text) -> Array | None:
+    """A scikit-learn wrapper's class says whether it classifies, and a bare booster's objective."""
+    if is_a(model, "lightgbm", "LGBMModel"):
+        return classes_of(model)
+    return np.arange(max(2, text.width)) if text.objective[0] in _CLASSIFYING else None
 
 
-def _numbers(text: str, key: str) -> Array:
-    return np.array(_field(text, key).split(), dtype=float)
+def _scale(text: Text, n_rounds: int) -> float:
+    """From a stored leaf to its part of the score that the link takes."""
+    slopes = [float(word[8:]) for word in text.objective if word.startswith("sigmoid:")]
+    return next(iter(slopes), 1.0) / (n_rounds if "average_output" in text.header else 1)
 
 
-@attrs.frozen
-class _Text:
-    """A model's text, up to its best iteration."""
+def _constraints(text: Text) -> dict[int, int]:
+    return declared_constraints(list(map(int, text.header.get("monotone_constraints", "").split())))
 
-    head: str
-    trees: list[str]
-    tail: str
 
-    @classmethod
-    def of(cls, model: Any) -> "_Text":
-        body, end, tail = _booster(model).model_to_string().partition("end of trees\n")
-        head, *trees = re.split(r"^Tree=\d+\n", body, flags=re.MULTILINE)
-        return cls(head, trees, end + tail)
-
-    @property
-    def width(self) -> int:
-        return int(_field(self.head, "num_tree_per_iteration"))
-
-    @property
-    def link(self) -> str:
-        objective = _field(self.head, "objective", "custom")
-        if objective.split()[0] not in _LINKS or "sqrt" in objective:
-            raise unsupported("LightGBM", f"the objective '{objective}'")
-        return _LINKS[objective.split()[0]]
-
-    @property
-    def slope(self) -> float:
-        """The factor between a raw score and the log-odds."""
-        return float(_field(self.head, "objective").partition("sigmoid:")[2] or 1)
+def _feature_names(booster: Any) -> tuple[str, ...] | None:
+    names = booster.feature_name()
+    return None if names[0] == "Column_0" else tuple(names)
 
 
 @attrs.define(kw_only=True)
 class LightGBMAdapter(BoostingAdapter):
-    """LightGBM's boosters and scikit-learn wrappers, up to the best iteration."""
+    """LightGBM's boosters, random forests and scikit-learn wrappers, up to the best iteration."""
 
+    revision = 2
     trusted_types = (
         "collections.defaultdict",
         "lightgbm.basic.Booster",
-        "lightgbm.sklearn.LGBMClassifier",
-        "lightgbm.sklearn.LGBMRegressor",
+        *(
+            f"lightgbm.sklearn.LGBM{name}"
+            for name in ("Classifier", "Regressor", "Ranker", "Model")
+        ),
     )
 
     def accepts(self, model: Any) -> bool:
@@ -84,96 +70,104 @@ class LightGBMAdapter(BoostingAdapter):
     def read(self, content: bytes) -> Any:
         if not content.startswith((b"tree\n", b"tree\r\n")):
             return None
-        if b"end of parameters" not in content:  # LightGBM would crash, or load some of the trees.
+        # Given a part of a file, LightGBM would crash, or load some of the trees.
+        early = b"\nfeature importances:" in content and b"\nparameters:" not in content
+        if not early and b"end of parameters" not in content:
             raise EOFError("the model's text ends early")
+        text = content.decode().replace("\r\n", "\n")
+        # LightGBM crashes on printing a model with such a split, so `stored_trees` is too late.
+        features = Text.parse(text).split_numbers("split_feature")
+        if ((features < 0) | (features > int(Text.parse(text).header["max_feature_idx"]))).any():
+            raise EnspruneError(
+                "A tree splits on a feature that the model lacks, so it is damaged."
+            )
         import lightgbm
 
-        return lightgbm.Booster(model_str=content.decode().replace("\r\n", "\n"))
+        return lightgbm.Booster(model_str=text)
 
     def describe(self, model: Any) -> PoolInfo:
-        text = _Text.of(model)
-        if "\naverage_output" in text.head:
-            raise unsupported("LightGBM", "boosting='rf'")
-        if any("is_linear=1" in tree for tree in text.trees):
-            raise unsupported("LightGBM", "linear trees")
-        classes = classes_of(model)
-        if text.link in ("logistic", "softmax") and classes is None:
-            classes = np.arange(max(2, text.width))
-        names = _booster(model).feature_name()
-        constrained = "1" in _field(text.head, "monotone_constraints")
+        text = Text.of(_booster(model))
+        classes = _classes(model, text)
+        if any("is_linear=1" in block for block in text.blocks):
+            raise unsupported(
+                "A LightGBM model with linear trees", "it is not a plain sum of leaves"
+            )
+        if text.objective == ["custom"] and classes is not None:
+            raise unsupported(
+                "An LGBMClassifier with a custom objective",
+                "it predicts raw scores, not classes (its booster_ can be pruned)",
+            )
         return boosting_info(
-            len(text.trees) // text.width,
+            len(text.blocks) // text.width,
             classes,
-            None if names[0] == "Column_0" else names,
-            constrained,
+            _feature_names(_booster(model)),
+            bool(_constraints(text)),
+            n_targets=text.width if classes is None else 1,
+            predicts_targets=classes is not None
+            or (text.objective[0] not in _OTHER_SCALE and text.width == 1),
         )
 
     def predict(self, model: Any, X: Any) -> Array:
-        return two_columns(_booster(model).predict(X), self._is_binary(model))
+        classes = _classes(model, Text.of(_booster(model), num_iteration=1))
+        return two_columns(_booster(model).predict(X), classes is not None)
 
-    @staticmethod
-    def _is_binary(model: Any) -> bool:
+    def is_forest(self, model: Any) -> bool:
+        return "average_output" in Text.of(_booster(model), num_iteration=1).header
+
+    def stored_intercept(self, trees: TreeEnsemble) -> Array:
+        return np.zeros_like(trees.intercept)
+
+    def read_trees(self, model: Any) -> TreeEnsemble:
         booster = _booster(model)
-        objective = booster.params.get("objective")
-        if objective not in _LINKS:  # It may be one of many aliases.
-            objective = _field(booster.model_to_string(num_iteration=1), "objective").split()[0]
-        return bool(objective == "binary")
-
-    def stored_intercept(self, pool: TreePool) -> float:
-        return 0.0
-
-    def trees(self, model: Any) -> TreePool:
-        text = _Text.of(model)
-        width, slope = text.width, text.slope
-        values = [_numbers(tree, "leaf_value") * slope for tree in text.trees]
-        # LightGBM hides the intercept in round 0. Taken out, that round is like any other.
-        intercept = np.zeros(width)
-        for c in range(width):
-            counts = _numbers(text.trees[c], "leaf_count")
-            intercept[c] = np.average(values[c], weights=counts if counts.any() else None)
-            values[c] -= intercept[c]
-        trees = [
-            Tree(values=v[:, None], nodes=2 * len(v) - 1, column=i % width)
-            for i, v in enumerate(values)
-        ]
-        members = [trees[i : i + width] for i in range(0, len(trees), width)]
-
-        def apply(X: Any) -> list[list[Array]]:
-            leaves = _booster(model).predict(X, pred_leaf=True)
-            return by_round(leaves.toarray() if hasattr(leaves, "toarray") else leaves, members)
-
-        classifies = text.link in ("logistic", "softmax")
-        return TreePool(
-            members=members,
-            apply=apply,
-            classification=classifies,
+        text = Text.of(booster)
+        width, n_rounds = text.width, len(text.blocks) // text.width
+        trees = text.trees(_scale(text, n_rounds))
+        # The intercept is hidden in round 0, or in every round of a forest. Taken out, those
+        # rounds are like any other.
+        carriers, intercept = n_rounds if "average_output" in text.header else 1, np.zeros(width)
+        for c, first in enumerate(trees[:width]):
+            counts = first.count[first.is_leaf]
+            mean = np.average(
+                first.values[first.is_leaf, 0], weights=counts if counts.any() else None
+            )
+            for tree in trees[c : carriers * width : width]:
+                tree.values[:] -= mean
+            intercept[c] = mean * carriers
+        return TreeEnsemble(
+            members=[trees[i : i + width] for i in range(0, len(trees), width)],
+            n_features=booster.num_feature(),
+            merge="sum",
             intercept=intercept,
-            link=text.link,
+            link=_LINKS.get(
+                text.objective[0], "signed-square" if "sqrt" in text.objective else "identity"
+            ),
+            classes=_classes(model, text),
+            feature_names=_feature_names(booster),
+            categories=booster.pandas_categorical or (),
+            missing_values=dict.fromkeys(text.zero_is_missing, (-ZERO, ZERO)),
+            monotone=_constraints(text),
         )
 
-    def rebuild(self, model: Any, indices: Array, rounds: Rounds) -> Any:
+    def stored_trees(self, part: Any) -> TreeEnsemble | None:
+        return self.read_trees(part) if is_a(part, "lightgbm", "Booster") else None
+
+    def apply(self, model: Any, trees: TreeEnsemble, X: Any) -> list[Array]:
+        leaves = _booster(model).predict(X, pred_leaf=True)
+        return after_splits(leaves.toarray() if hasattr(leaves, "toarray") else leaves, trees)
+
+    def write_trees(self, model: Any, rounds: Rounds, indices: Array | None) -> Any:
         import lightgbm
 
-        text = _Text.of(model)
-        blocks: list[str] = []
-        for index, trees in zip(indices, rounds, strict=True):
-            for tree in trees:
-                leaves = " ".join(map(repr, (tree.values[:, 0] / text.slope).tolist()))
-                block = re.sub(
-                    r"(?m)^leaf_value=.*$",
-                    f"leaf_value={leaves}",
-                    text.trees[index * text.width + tree.column],
-                )
-                blocks.append(f"Tree={len(blocks)}\n{block}")
-        head = re.sub(r"(?m)^tree_sizes=.*\n", "", text.head)
-        tail = re.sub(r"\[num_iterations: \d+\]", f"[num_iterations: {len(indices)}]", text.tail)
-        booster = lightgbm.Booster(model_str=head + "".join(blocks) + tail)
+        text = Text.of(_booster(model))
+        trees = [tree for member in rounds for tree in member]
+        content = text.with_trees(trees, _scale(text, len(rounds)))
+        booster = lightgbm.Booster(model_str=content)
         if not hasattr(model, "booster_"):
             return booster
         small = copy.copy(model)
         vars(small).update(
             _Booster=booster,
-            n_estimators=len(indices),
+            n_estimators=len(rounds),
             _best_iteration=0,
             _best_score={},
             _evals_result={},

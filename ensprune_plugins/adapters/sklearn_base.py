@@ -4,9 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from ensprune_core import Array, PoolAdapter
+from ensprune_core import Array, PoolAdapter, TreeEnsemble
 
+from .common import classes_of, is_a
 from .onnx import through_skl2onnx
+from .sklearn_trees import read_tree
 
 
 class SklearnAdapter(PoolAdapter):
@@ -15,8 +17,14 @@ class SklearnAdapter(PoolAdapter):
         "functools.partial",
         "numpy.dtype",
         "scipy.sparse._csr.csr_matrix",
-        "sklearn.calibration._CalibratedClassifier",
-        "sklearn.calibration._SigmoidCalibration",
+        "sklearn.compose._column_transformer.make_column_selector",
+        "sklearn.feature_selection._mutual_info.*",
+        "sklearn.feature_selection._univariate_selection.*",
+        "sklearn.metrics._classification.*",
+        "sklearn.metrics._ranking.*",
+        "sklearn.metrics._regression.*",
+        "sklearn.metrics._scorer.*",
+        "sklearn.model_selection._split.*",
         "sklearn.compose._column_transformer._RemainderColsList",
         "sklearn.ensemble._hist_gradient_boosting.binning._BinMapper",
         "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
@@ -27,6 +35,8 @@ class SklearnAdapter(PoolAdapter):
         "sklearn.neural_network._stochastic_optimizers.SGDOptimizer",
         "sklearn.tree._tree.Tree",
         "sklearn.utils._bunch.Bunch",
+        "sklearn.utils._metadata_requests.MetadataRequest",
+        "sklearn.utils._metadata_requests.MethodMetadataRequest",
         "sklearn.utils.validation.check_array",
         *(
             f"sklearn._loss.link.{name}"
@@ -66,6 +76,16 @@ class SklearnAdapter(PoolAdapter):
             return np.array([member.tree_.node_count for member in members])
         return None
 
+    def stored_trees(self, part: Any) -> TreeEnsemble | None:
+        if is_a(part, "sklearn", "BaseDecisionTree") and hasattr(part, "tree_"):
+            tree, n_features = read_tree(part), min(part.n_features_in_, part.tree_.n_features)
+            intercept = np.zeros(tree.values.shape[1])
+            return TreeEnsemble(
+                members=[[tree]], n_features=n_features, merge="sum", intercept=intercept
+            )
+        fitted = self.accepts(part) and hasattr(part, "n_features_in_")
+        return self.to_trees(part) if fitted else None
+
     def to_onnx(self, model: Any, X: Any) -> Any:
         return through_skl2onnx(model, X)
 
@@ -77,3 +97,9 @@ def checked_rows(model: Any, X: Any, dtype: Any = None) -> Any:
     return validate_data(
         model, X, reset=False, accept_sparse="csr", dtype=dtype, ensure_all_finite=False
     )
+
+
+def link_of(booster: Any, width: int) -> str:
+    if classes_of(booster) is not None:
+        return "softmax" if width > 1 else "logistic"
+    return "exp" if booster.loss in ("poisson", "gamma") else "identity"

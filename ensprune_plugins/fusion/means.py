@@ -15,7 +15,7 @@ def weighted_mean(outputs: PoolOutputs, of_labels: bool) -> Array:
     mass = (weights / (np.abs(weights).max() or 1))[:, None]
     mass = mass if outputs.unseen is None else mass * outputs.unseen
     mass = np.broadcast_to(mass, outputs.shape)
-    sums = np.zeros((outputs.n_rows, max(1, outputs.n_classes)))
+    sums = np.zeros((outputs.n_rows, outputs.n_classes or outputs.n_targets))
     for rows in blocks(outputs.n_rows, outputs.n_members):
         if of_labels:
             cells = outputs.labels[:, rows] + np.arange(rows.stop - rows.start) * outputs.n_classes
@@ -25,12 +25,16 @@ def weighted_mean(outputs: PoolOutputs, of_labels: bool) -> Array:
             sums[rows] = np.einsum("ln,lnk->nk", mass[:, rows], outputs.soft[:, rows])
     total = mass.sum(axis=0)[:, None]
     if outputs.intercept is not None and outputs.unseen is None:
-        return np.asarray(sums[:, 0] * np.abs(weights).max() + outputs.intercept)
+        return _values(sums * np.abs(weights).max() + outputs.intercept)
     if (silent := total[:, 0] == 0).any():
         sums[silent], total[silent] = outputs.prior, 1
     if not outputs.n_classes:
-        return np.asarray((sums / total)[:, 0])
+        return _values(sums / total)
     return shares(np.maximum(sums, 0).round(12))
+
+
+def _values(columns: Array) -> Array:
+    return columns if columns.shape[1] > 1 else columns[:, 0]
 
 
 @attrs.define(kw_only=True)

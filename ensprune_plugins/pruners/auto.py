@@ -36,8 +36,8 @@ class Auto(Pruner):
             return resolve("reduce-error", Method)
         if info.trees and self.refit and info.fusion in ("average", "sum"):
             return resolve("distil", Method)
-        if info.additive:
-            return resolve("omp", Method)
+        if info.additive:  # A negative weight would reverse a round's monotonic constraints.
+            return resolve("omp(non-negative=true)" if info.monotone else "omp", Method)
         return resolve(
             "reduce-error" if info.fusion == "weighted-median" else "smooth-greedy", Method
         )

@@ -104,7 +104,7 @@ class Distil(Refiner):
 def _boundary_weight(probabilities: Array) -> Array:
     """Near 1 on a boundary between classes, and small but not 0 far from one."""
     top = np.sort(probabilities, axis=1)[:, -2:]
-    return np.asarray(0.03 + (1 - top[:, -1] + top[:, 0]) ** 3)
+    return np.asarray(0.03 + (1 - top[:, -1] + top[:, 0]).clip(0) ** 3)
 
 
 def _prices(budget: Budget, nodes: Array) -> Array:
@@ -119,8 +119,12 @@ def _prices(budget: Budget, nodes: Array) -> Array:
 
 
 def _node_cap(pool: TreePool, budget: Budget) -> int | None:
-    """The odd number of nodes to cut each tree to, given a node budget and a way to cut."""
-    if budget.max_nodes is None or pool.members[0][0].children is None:
+    """The odd number of nodes to cut each tree of a forest to, given a node budget."""
+    if (
+        budget.max_nodes is None
+        or pool.intercept is not None
+        or pool.members[0][0].priority is None
+    ):
         return None
     count = budget.size or max(8, SHALLOWER * budget.max_nodes / pool.nodes.mean())
     count = min(count, len(pool.members), max(1, budget.max_nodes // 7))

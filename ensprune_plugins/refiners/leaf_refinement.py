@@ -126,7 +126,7 @@ class _Model:
             row_weights,
         )
         self.votes = pool.classification and pool.intercept is None
-        self.unit = 1.0 if pool.classification or pool.link == "exp" else float(y.std()) or 1.0
+        self.unit = 1.0 if pool.classification or pool.link != "identity" else float(y.std()) or 1.0
         flat = [tree for member in members for tree in pool.members[member]]
         self.starts = np.cumsum([0, *(len(tree.values) for tree in flat)])
         self.leaves, self.feeds = np.zeros((2, self.starts[-1], pool.width))
@@ -142,7 +142,7 @@ class _Model:
         self.weights = np.full(len(members), 1 / len(members) if pool.intercept is None else 1.0)
         self.intercept = 0.0 if pool.intercept is None else pool.intercept / self.unit
         one_hot = pool.classification and pool.width > 1
-        self.target = np.eye(pool.width)[y] if one_hot else y[:, None] / self.unit
+        self.target = np.eye(pool.width)[y] if one_hot else y.reshape(len(y), -1) / self.unit
 
     def slopes(self, weights: Array, leaves: Array, rows: Array) -> tuple[Array, Array, Array]:
         """The loss's slope by each weight, and by each leaf that the rows hit; and those leaves."""

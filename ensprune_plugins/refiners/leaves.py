@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ensprune_core import Array, EnspruneError, TreePool
+from ensprune_core import Array, EnspruneError, Tree, TreePool
 
 
 def leaf_sums(at: Array, n_positions: int, rows: Array, weights: Array) -> Array:
@@ -24,6 +24,31 @@ def onto_simplex(values: Array) -> Array:
     ranked = -np.sort(-values, axis=1)
     levels = (ranked.cumsum(axis=1) - 1) / np.arange(1, values.shape[1] + 1, dtype=values.dtype)
     return np.asarray(np.maximum(values - levels.max(axis=1, keepdims=True), 0))
+
+
+def monotone_leaves(tree: Tree, values: Array, mass: Array, directions: dict[int, int]) -> Array:
+    """Clip leaves until, at each constrained split, all on one side are at most those on the other.
+
+    Each split takes the bound that moves the least weight. It only narrows the ranges of its two
+    sides, so the splits above it stay in order.
+    """
+    assert tree.children is not None
+    values, nodes = values.copy(), np.concatenate(tree.levels())
+    below: dict[int, list[int]] = {}
+    for node in nodes[::-1].tolist():
+        left, right = tree.children[node]
+        below[node] = [node] if left < 0 else below[left] + below[right]
+    for node in nodes[~tree.is_leaf[nodes] & np.isin(tree.feature[nodes], list(directions))]:
+        low, high = (
+            below[child] for child in tree.children[node, :: directions[tree.feature[node]]]
+        )
+        if values[low].max() > values[high].min():
+            bounds = np.unique(values[low + high])
+            too_low = (mass[high] + 1e-9) * (bounds - values[high]).clip(0)
+            too_high = (mass[low] + 1e-9) * (values[low] - bounds).clip(0)
+            bound = np.interp(0, too_low.sum(axis=0) - too_high.sum(axis=0), bounds)
+            values[low], values[high] = values[low].clip(max=bound), values[high].clip(min=bound)
+    return values
 
 
 def pool_output(pool: TreePool, reached: Sequence[Sequence[Array]]) -> Array:

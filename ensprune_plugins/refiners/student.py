@@ -7,7 +7,7 @@ import numpy as np
 
 from ensprune_core import Array, Selection, Tree, TreePool, shares
 
-from .leaves import leaf_sums, onto_simplex
+from .leaves import leaf_sums, monotone_leaves, onto_simplex
 
 
 @attrs.define
@@ -120,5 +120,8 @@ class Student:
         )
         change = np.zeros_like(part.values)
         change[hit] = (onto_simplex(new) if self._votes else new) - old
+        if self.pool.monotone:
+            change = monotone_leaves(part.tree, part.values + change, part.mass, self.pool.monotone)
+            change -= part.values
         part.values += change
         self.residual[:, part.tree.columns] -= change.take(part.at, axis=0)

@@ -11,7 +11,7 @@ import pytest
 from helpers import ROOT, answer, same
 from sklearn.base import clone
 
-from ensprune_core import compare, components, load, save
+from ensprune_core import compare, components, load, prune, save
 
 STORED = ROOT / "tests" / "stored" / "v1"
 
@@ -27,13 +27,13 @@ def test_a_stored_model_opens_and_predicts_as_it_did(name):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
-@pytest.mark.parametrize("name", ["distilled", "stacked", "list", "regressor"])
+@pytest.mark.parametrize("name", ["distilled", "stacked", "list", "regressor", "histogram"])
 def test_a_pickled_model_predicts_as_it_did_and_can_be_stored_again(name, tmp_path):
     model = pickle.loads((STORED / f"{name}.pkl").read_bytes())
     X = pd.read_csv(STORED / "data.csv").drop(columns="target")
     save(model, tmp_path / "model.ens")
     for twin in (model, pickle.loads(pickle.dumps(model)), load(tmp_path / "model.ens")):
-        same(answer(twin, X), np.load(STORED / "pickled_predictions.npz")[name])
+        same(answer(twin, X), np.load(STORED / "answers.npz")[name])
     assert clone(model).get_params()["size"] == 2 and "size=2" in repr(model)
 
 
@@ -71,3 +71,23 @@ def test_a_stored_study_is_not_resumed_with_stale_scores(tmp_path, monkeypatch):
     compare(STORED / "data.csv", "divp(budget=5)", pools="bagging(size=4)", folds=2, out=folder)
     rerun = ["revisions" in path.read_text() for path in (folder / "cells").iterdir()]
     assert (len(rerun), sum(rerun)) == (10, 6)  # DivP, and the two baselines that take its size.
+
+
+@pytest.mark.parametrize("library", ["lightgbm", "catboost"])
+def test_a_stored_selection_with_new_leaves_still_applies_to_its_booster(library):
+    pytest.importorskip(library)
+    X = pd.read_csv(STORED / "data.csv").drop(columns="target")
+    small = prune(load(STORED / f"{library}.model"), X, selection=load(STORED / f"{library}.json"))
+    same(small.predict(X), np.load(STORED / "answers.npz")[library], 1e-6)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_files_of_format_2_open():
+    folder, X = STORED.with_name("v2"), pd.read_csv(STORED / "data.csv").drop(columns="target")
+    model, selections = load(folder / "calibrated.ens"), load(folder / "selections.json")
+    same(model.predict_proba(X), np.load(folder / "probabilities.npy"))
+    assert (
+        [len(selection.trees) for selection in selections]
+        == list(map(len, model.selection_))
+        == [2, 2]
+    )

@@ -41,7 +41,11 @@ X, Y, X_NEW, Y_NEW = table()
         PrunedClassifier(RandomForestClassifier(6), "divp(budget=10)"),
         PrunedRegressor("random-forest(size=6)"),
         PrunedRegressor(RandomForestRegressor(6), "omp"),
-    ]
+    ],
+    expected_failed_checks=lambda estimator: {
+        f"check_sample_weight_equivalence_on_{kind}_data": "the pool draws bootstrap samples"
+        for kind in ("dense", "sparse")
+    },
 )
 def test_scikit_learn_estimator_checks(estimator, check):
     check(estimator)

@@ -1,3 +1,4 @@
+import gzip
 import json
 import pickle
 import zipfile
@@ -6,11 +7,17 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import random_labels, random_outputs, random_probabilities, random_values, same, table
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.ensemble import RandomForestClassifier, StackingClassifier
+from sklearn.feature_selection import SelectKBest
+from sklearn.model_selection import StratifiedKFold
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.tree import DecisionTreeClassifier
 
 from ensprune_core import EnspruneError, PrunedClassifier, load, read_predictions, save, select
+from ensprune_core.io.storage import _is_among
 
 X, Y, _, _ = table()
 MODEL = PrunedClassifier("random-forest(size=6)", "top-k", 2, random_state=0).fit(X, Y)
@@ -130,3 +137,31 @@ def test_load_restores_the_parameters(tmp_path):
     model = PrunedClassifier("random-forest(size=6)", **options).fit(X, Y)
     save(model, tmp_path / "model")
     assert load(tmp_path / "model").get_params().items() >= options.items()
+
+
+def test_saving_keeps_a_files_mode_and_a_link_and_honours_gz(tmp_path):
+    (private := tmp_path / "private").touch(0o600)
+    (link := tmp_path / "link").symlink_to(private)
+    for path in (link, tmp_path / "model.ens.gz"):
+        save(MODEL, path)
+        same(load(path).predict_proba(X), MODEL.predict_proba(X))
+    assert link.is_symlink() and private.stat().st_mode & 0o777 == 0o600
+    assert gzip.decompress((tmp_path / "model.ens.gz").read_bytes()).startswith(b"PK")
+
+
+def test_scikit_learns_own_helpers_need_no_trust(tmp_path):
+    frame = pd.DataFrame(X, columns=list("abcdef"))
+    members = [("a", GaussianNB()), ("b", DecisionTreeClassifier(max_depth=2))]
+    pipeline = make_pipeline(
+        make_column_transformer((StandardScaler(), make_column_selector(dtype_include="number"))),
+        SelectKBest(k=4),
+        StackingClassifier(members, cv=StratifiedKFold(2)),
+    )
+    save(model := PrunedClassifier(pipeline, "top-k", 2).fit(frame, Y), tmp_path / "model")
+    same(load(tmp_path / "model").predict_proba(frame), model.predict_proba(frame))
+
+
+def test_a_pattern_does_not_vouch_for_what_a_module_only_imports():
+    trusted = ["sklearn.model_selection._split.*"]
+    assert _is_among("sklearn.model_selection._split.KFold", trusted)
+    assert not _is_among("sklearn.model_selection._split.signature", trusted)

@@ -299,7 +299,7 @@ def test_what_is_no_fitted_pool_is_explained():
         ([tree, Ridge().fit(X, X[:, 0])], "mixes"),
         ([], "empty"),
         (tree, "Unsupported model type"),
-        (e.RandomForestRegressor(2).fit(X, X[:, :2]), "several targets"),
+        (e.RandomForestClassifier(2).fit(X, X[:, :2] > 0), "several targets"),
     ]:
         with pytest.raises(EnspruneError, match=message):
             prune(pool, X, y)

@@ -1,13 +1,17 @@
 """XGBoost, LightGBM and CatBoost, against their own predictions."""
 
+import json
 import pickle
+import struct
 
+import attrs
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import answer, same, table
+from sklearn import ensemble
 
-from ensprune_core import EnspruneError, Selection, load, prune, save
+from ensprune_core import EnspruneError, EnspruneWarning, Refiner, Selection, load, prune, save
 
 xgboost, lightgbm, catboost = map(pytest.importorskip, ("xgboost", "lightgbm", "catboost"))
 LIBRARIES = ["xgboost", "lightgbm", "catboost"]
@@ -148,3 +152,210 @@ def test_text_labels_survive(library):
     model = wrapper(library, 3).fit(X, names[y])
     small = prune(model, X_new, names[y_new], "omp", 12)
     same(small.predict(X_new).astype(str), model.predict(X_new).ravel().astype(str))
+
+
+def numeric(library, classes, rounds=12, **settings):
+    """A model fitted on a plain array, with its rows and unseen ones."""
+    X, y, X_new, y_new = table(classes, 600)
+    y, y_new = (np.unique(t, return_inverse=True)[1] if classes else t for t in (y, y_new))
+    if library == "boosting":
+        model = ensemble.GradientBoostingRegressor(n_estimators=rounds)
+    elif library == "histogram":
+        model = ensemble.HistGradientBoostingRegressor(max_iter=rounds)
+    else:
+        model = wrapper(library, classes, rounds, **settings)
+        model = model.set_params(cat_features=[]) if library == "catboost" else model
+    return model.fit(X, y), X, X_new, y_new
+
+
+def test_catboost_keeps_the_fitted_leaves_of_asymmetric_trees():
+    model, X, X_new, y_new = numeric("catboost", 0, 60, grow_policy="Lossguide")
+    small = prune(model, X, method="distil(rows=4000)", size=12, random_state=0).export()
+    assert small.score(X_new, y_new) > model.score(X_new, y_new) - 0.1
+    assert small.feature_importances_.sum() == pytest.approx(100)
+
+
+class Stumps(Refiner):
+    def refine(self, pool, X, y, row_weights, budget, rng):
+        stump, stop = pool.members[0][0].cut(3)
+        self.fitted = pool.intercept + stump.values[stop[pool.apply(X)[0][0]], 0]
+        return Selection([0], [1], trees=[[stump]])
+
+
+class Turned(Refiner):
+    """Returns a stump on another feature, which the pool does not have."""
+
+    def refine(self, pool, X, y, row_weights, budget, rng):
+        stump = pool.members[0][0].cut(3)[0]
+        stump = attrs.evolve(
+            stump, feature=0 * stump.feature + 5, threshold=0 * stump.threshold + 0.5
+        )
+        self.fitted = pool.intercept + stump.values[stump.children[0][(X[:, 5] > 0.5) * 1], 0]
+        return Selection([0], [1], trees=[[stump]])
+
+
+@pytest.mark.parametrize("cls", [Stumps, Turned])
+@pytest.mark.parametrize("library", [*LIBRARIES, "boosting", "histogram"])
+def test_the_trees_that_a_refiner_returns_are_the_ones_exported(library, cls):
+    model, _, X, y = numeric(library, 0)
+    small = prune(model, X, y, refiner := cls(), max_nodes=3)
+    assert small.trees_.n_nodes == 3 and len(np.unique(refiner.fitted)) == 2
+    same(small.export().predict(X).astype(float), refiner.fitted, 1e-5)
+
+
+def falls_along_first_feature(model, X):
+    grid = np.repeat(X[:40], 30, axis=0)
+    grid[:, 0] = np.tile(np.linspace(0, 1, 30), 40)
+    return np.diff(model.predict(grid).reshape(40, 30)).min() < -1e-5
+
+
+def test_monotonic_constraints_that_a_file_omits_are_found_in_its_trees(tmp_path):
+    model, X, _, _ = numeric("xgboost", 0, 40, monotone_constraints=(1, 0, 0, 0, 0, 0))
+    model.save_model(tmp_path / "model.json")
+    booster = load(tmp_path / "model.json")
+    small = prune(booster, X, size=8, random_state=0)
+    assert small.selection_.details["leaves_changed"] and not falls_along_first_feature(small, X)
+    with pytest.warns(EnspruneWarning, match=r"monotonic in the features \[0"):
+        prune(booster, X, selection=Selection(range(40), -np.ones(40)))
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_declared_monotonic_constraints_hold(library):
+    constraints = (1, 0, 0, 0, 0, 0) if library == "xgboost" else [1, 0, 0, 0, 0, 0]
+    model, X, X_new, y_new = numeric(library, 0, 40, monotone_constraints=constraints)
+    small = prune(model, X_new, y_new, size=30, random_state=0)
+    assert small.trees_.monotone == {0: 1} and not falls_along_first_feature(small, X)
+
+
+def test_a_bare_xgboost_booster_is_read_as_its_own_predict_runs_it():
+    model, X, X_new, _ = numeric("xgboost", 0, learning_rate=0.05)
+    booster = model.get_booster()
+    booster.set_attr(best_iteration="3")
+    small = prune(booster, X, method="early-stopping", size=1.0)
+    same(small.predict(X_new), booster.predict(xgboost.DMatrix(X_new)), 1e-5)
+    settings = json.loads(small.export().save_config())["learner"]["gradient_booster"]
+    trained = settings["tree_train_param"]
+    assert (round(float(trained["eta"]), 6), trained["max_depth"]) == (0.05, "3")
+    for call in (lambda: small.predict(X[:, :5]), lambda: prune(booster, X[:, :5])):
+        with pytest.raises(EnspruneError, match="5 features"):
+            call()
+
+
+def test_catboost_keeps_its_probability_threshold(tmp_path):
+    model, _, X, y = numeric("catboost", 2)
+    model.set_probability_threshold(0.8)
+    save(small := prune(model, X, y, "early-stopping", 1.0), tmp_path / "model")
+    assert np.mean(model.predict(X) != model.predict_proba(X).argmax(axis=1)) > 0.1
+    for twin in (small, small.export(), load(tmp_path / "model")):
+        same(twin.predict(X), model.predict(X))
+
+
+def test_a_sum_of_catboost_models():
+    one, X, _, _ = numeric("catboost", 0)
+    both = catboost.sum_models([one, numeric("catboost", 0, 5)[0]], [0.25, 0.75])
+    same(prune(both, X, method="early-stopping", size=17).predict(X), both.predict(X), 1e-6)
+    assert prune(both, X, size=4).export().tree_count_ == 4
+
+
+@pytest.mark.parametrize("classes", [0, 2, 3])
+@pytest.mark.parametrize("library", ["xgboost", "lightgbm"])
+def test_a_boosting_librarys_forest_is_pruned_as_a_mean_of_trees(library, classes):
+    X, y, X_new, y_new = rows(classes)
+    if library == "xgboost":
+        cls = xgboost.XGBRFClassifier if classes else xgboost.XGBRFRegressor
+        model = cls(n_estimators=12, max_depth=3, enable_categorical=True).fit(X, y)
+    else:
+        model = wrapper(library, classes, boosting_type="rf", subsample=0.7, subsample_freq=1).fit(
+            X, y
+        )
+
+    def score(forest):
+        summed = library == "lightgbm"  # Its raw score is the sum, and its prediction the mean.
+        return raw(forest, X_new) / (forest.n_estimators if summed else 1)
+
+    alone = [score(prune(model, X, selection=[i]).export()) for i in range(12)]
+    same(np.mean(alone, axis=0), score(model), 1e-5)
+    same(
+        score(prune(model, X, method="early-stopping", size=4).export()),
+        np.mean(alone[:4], axis=0),
+        1e-5,
+    )
+    for method in ("auto", "reduce-error"):
+        small = prune(model, X_new, y_new, method, 4, random_state=0)
+        assert small.export().n_estimators == 4
+        assert small.score(X_new, y_new) > model.score(X_new, y_new) - 0.05
+
+
+def test_rounds_without_a_split_go_into_the_intercept():
+    model, X, X_new, _ = numeric("xgboost", 2, 40, gamma=8)
+    small = prune(model, X, method="early-stopping", size=1.0).export()
+    empty = [tree.count("\n") == 1 for tree in model.get_booster().get_dump()]
+    assert any(empty) and len(small.get_booster().get_dump()) == empty.count(False)
+    same(small.predict_proba(X_new), model.predict_proba(X_new), 1e-6)
+
+
+def test_a_lightgbm_exports_internal_values_are_the_means_of_its_new_leaves():
+    model, X, _, _ = numeric("lightgbm", 0)
+    nodes = prune(model, X, size=2).export().booster_.trees_to_dataframe()
+    below = (
+        nodes.assign(total=nodes["value"] * nodes["weight"])
+        .groupby("parent_index")
+        .sum(numeric_only=True)
+    )
+    means = nodes.set_index("node_index").loc[below.index, "value"]
+    same(means.to_numpy(), (below["total"] / below["weight"]).to_numpy(), 1e-3)
+
+
+def test_a_score_that_is_no_estimate_of_the_target_is_imitated_and_never_judged():
+    X, y, _, _ = table(0, 12_000)
+    model = xgboost.XGBRegressor(n_estimators=30, max_depth=2, objective="survival:cox").fit(
+        X, y + 9
+    )
+    small = prune(model, X, y + 9, random_state=0)
+    assert "tolerance" not in small.selection_.details
+    assert np.corrcoef(np.log([small.predict(X), model.predict(X)]))[0, 1] > 0.95
+    with pytest.raises(EnspruneError, match="on another scale"):
+        prune(model, X, y, "reduce-error")
+
+
+def test_what_is_refused_gives_its_true_reason():
+    X, y, _, _ = rows(0)
+    X["kind"] = pd.Categorical.from_codes(codes := np.arange(len(y)) % 3, ["z", "x", "y"])
+    both, numbers = np.column_stack([y + 9 * codes, y]), X.drop(columns="kind")
+    for model, data, reason in [
+        (wrapper("lightgbm", 2).fit(X, np.zeros(len(y))), X, "single class"),
+        (
+            wrapper("xgboost", 0, multi_strategy="multi_output_tree").fit(numbers, both),
+            numbers,
+            "vectors",
+        ),
+        (
+            wrapper("catboost", 0, loss_function="MultiRMSE", one_hot_max_size=1).fit(X, both),
+            X,
+            "target statistics",
+        ),
+        (
+            wrapper("lightgbm", 2, objective=lambda y, p: (p - y, p * 0 + 1)).fit(X, y > 14),
+            X,
+            "custom objective",
+        ),
+    ]:
+        with pytest.raises(EnspruneError, match=reason):
+            prune(model, data)
+
+
+def test_older_and_other_file_formats(tmp_path):
+    model, X, _, _ = numeric("lightgbm", 0)
+    text = model.booster_.model_to_string().replace("version=v4", "version=v2")
+    ending = "\nfeature importances:\nColumn_0=9\n\npandas_categorical:null\n"
+    (tmp_path / "old.txt").write_text(text.partition("end of trees")[0] + ending)
+    same(prune(load(tmp_path / "old.txt"), X, size=12).predict(X), model.predict(X))
+    model, X, _, _ = numeric("catboost", 0)
+    model.save_model(str(tmp_path / "model.json"), format="json")
+    same(prune(load(tmp_path / "model.json"), X, size=12).predict(X), model.predict(X))
+    names = b"".join(struct.pack("<Q", len(name)) + name for name in (b"reg:linear", b"gbtree"))
+    (tmp_path / "old.model").write_bytes(
+        struct.pack("<fI", 0.5, 6) + bytes(128) + names + bytes(160)
+    )
+    with pytest.raises(EnspruneError, match="XGBoost's old binary format"):
+        load(tmp_path / "old.model")

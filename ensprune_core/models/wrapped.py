@@ -1,0 +1,148 @@
+"""A meta-estimator with ensembles inside, such as a calibrated or a one-vs-rest classifier."""
+
+import copy
+import functools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from ..interfaces import PoolAdapter, Wrapper
+from ..registry.matching import wrapper_for
+from ..values import Array, EnspruneError, PoolInfo, PoolOutputs, Selection, take_rows
+from ..values.errors import as_input_error
+from .pool import PROBE_ROWS, FittedPool, predictions_match
+
+
+@attrs.frozen(eq=False, slots=False)
+class WrappedPool(FittedPool):
+    """It predicts as the meta-estimator does. Its member i is member i of every ensemble in it."""
+
+    @functools.cached_property
+    def wrapper(self) -> Wrapper:
+        wrapper = wrapper_for(self.model)
+        assert wrapper is not None
+        return wrapper
+
+    @functools.cached_property
+    def inner(self) -> list[FittedPool]:
+        """The models directly inside, which may be wrapped in turn."""
+        return [FittedPool.open(model) for model in self.wrapper.unwrap(self.model)]
+
+    @property
+    def parts(self) -> list[FittedPool]:
+        return [part for pool in self.inner for part in pool.parts or [pool]]
+
+    @functools.cached_property
+    def info(self) -> PoolInfo:
+        first, model = self.inner[0].info, self.model
+        multi_label = getattr(model, "multilabel_", False)
+        classes = None if multi_label else getattr(model, "classes_", None)
+        names = getattr(model, "feature_names_in_", self.inner[0].features)
+        n_targets = sum(pool.info.n_targets for pool in self.inner) if classes is None else 1
+        return attrs.evolve(
+            first,
+            size=max(part.info.size for part in self.parts),
+            classes=classes,
+            features=None if names is None else tuple(names),
+            bootstrapped=False,
+            n_targets=len(model.classes_) if multi_label else n_targets,
+            threshold=0.5 if multi_label else None,
+        )
+
+    @functools.cached_property
+    def nodes(self) -> Array | None:
+        each = [part.nodes for part in self.parts if part.nodes is not None]
+        padded = [np.pad(nodes, (0, self.info.size - len(nodes))) for nodes in each]
+        return np.sum(padded, axis=0) if len(each) == len(self.parts) else None
+
+    def part_rows(self, X: Any, y: Array | None) -> Iterator[tuple[Any, Array | None]]:
+        """For each of `parts`, the rows before its own preprocessing, and its targets."""
+        with as_input_error(self.model):
+            for step in self.wrapper.preprocessing(self.model):
+                X = step.transform(X)
+            targets = [None] * len(self.inner) if y is None else self.wrapper.targets(self.model, y)
+        for pool, own in zip(self.inner, targets, strict=True):
+            if isinstance(pool, WrappedPool):
+                yield from pool.part_rows(pool.transform(X), own)
+            else:
+                yield X, own
+
+    def with_parts(self, models: Iterator[Any]) -> "WrappedPool":
+        """A copy around other native models: one for each of `parts`, with its preprocessing."""
+        inner = [
+            pool.with_parts(models).export() if isinstance(pool, WrappedPool) else next(models)
+            for pool in self.inner
+        ]
+        return self.with_model(copy.deepcopy(self.wrapper.rewrap(self.model, inner)))
+
+    def subset(self, selection: Selection) -> "WrappedPool":
+        each = zip(self.parts, self.spread(selection), strict=True)
+        return self.with_parts(part.subset(own).export() for part, own in each)
+
+    def spread(self, selection: Selection) -> Sequence[Selection]:
+        """A selection for each of `parts`. Plain positions count in each that has them."""
+        if isinstance(selection, JointSelection):
+            return selection.parts
+        kept = (selection.indices[selection.indices < part.info.size] for part in self.parts)
+        return [Selection(own if len(own) else [0], details=selection.details) for own in kept]
+
+    def outputs(self, X: Any, probabilities: bool) -> PoolOutputs:
+        raise EnspruneError(
+            f"A {type(self.model).__name__} has no members of its own to compare. Pass the "
+            "ensemble inside it."
+        )
+
+    def labels(self, X: Any, prediction: Array) -> Array:
+        return np.asarray(self.model.predict(X))
+
+    def check_reproduces_model(self, X: Any, outputs: PoolOutputs | None = None) -> None:
+        probe = take_rows(X, slice(PROBE_ROWS))
+        rewrapped = self.with_parts(part.wrap(part.model) for part in self.parts)
+        if not predictions_match(self.predict(probe), rewrapped.predict(probe)):
+            raise self.wrapper.broke("rewrap", "changed the predictions of a model that it rebuilt")
+
+    def check_holds(self, parts: Sequence[FittedPool], X: Any) -> None:
+        """Refuse a rebuilt meta-estimator that does not hold these smaller ensembles."""
+        rows = self.part_rows(take_rows(X, slice(PROBE_ROWS)), None)
+        for held, given, (own, _) in zip(self.parts, parts, rows, strict=True):
+            found, expected = (pool.predict(pool.transform(own)) for pool in (held, given))
+            if not predictions_match(found, expected):
+                raise self.wrapper.broke("rewrap", "did not put back the models that it was given")
+
+
+class MetaEstimatorAdapter(PoolAdapter):
+    """Predicts with a meta-estimator. `WrappedPool` does all that needs its members."""
+
+    def accepts(self, model: Any) -> bool:
+        return wrapper_for(model) is not None
+
+    def describe(self, model: Any) -> PoolInfo:
+        return WrappedPool(model, self).info
+
+    def outputs(self, model: Any, X: Any, probabilities: bool) -> PoolOutputs:
+        return WrappedPool(model, self).outputs(X, probabilities)
+
+    def subset(self, model: Any, selection: Selection) -> Any:
+        return WrappedPool(model, self).subset(selection).model
+
+    def to_onnx(self, model: Any, X: Any) -> Any:
+        raise EnspruneError("A model inside a meta-estimator has no ONNX form. Use export().")
+
+
+@attrs.frozen(eq=False, repr=False)
+class JointSelection(Selection):
+    """A selection for each ensemble of a `WrappedPool`. Its own indices are the longest one's."""
+
+    parts: Sequence[Selection] = attrs.field(kw_only=True)
+
+    @classmethod
+    def of(cls, parts: Sequence[Selection]) -> "JointSelection":
+        longest = max(parts, key=len)
+        return cls(longest.indices, longest.weights, details=longest.details, parts=parts)
+
+    def noting(self, **details: Any) -> "JointSelection":
+        """The parts keep what they already say of themselves, such as their own pool's size."""
+        parts = [part.noting(**details | part.details) for part in self.parts]
+        return attrs.evolve(self, details=self.details | details, parts=parts)

@@ -1,0 +1,59 @@
+"""Finding the wrappers and the adapter that know a user's model."""
+
+from typing import Any
+
+from ..interfaces import PoolAdapter, Wrapper
+from ..values import EnspruneError
+from .catalogue import components, failures, is_built_in
+
+
+def instances(kind: str) -> list[Any]:
+    # An outside one goes first, so that it can take over a subclass of a known model.
+    return [cls() for cls in sorted(components(kind).values(), key=is_built_in)]
+
+
+def wrapper_for(model: Any) -> Wrapper | None:
+    return next((wrapper for wrapper in instances("wrapper") if wrapper.accepts(model)), None)
+
+
+def adapter_for(model: Any) -> PoolAdapter:
+    adapters: list[PoolAdapter] = instances("adapter")
+    for adapter in adapters:
+        if adapter.accepts(model):
+            return adapter
+    lines = [
+        f"Unsupported model type {type(model).__name__}. Supported: scikit-learn's ensembles, "
+        "XGBoost, LightGBM, CatBoost and lists of fitted models. For others, save the members' "
+        "predictions and use select.",
+        *failures(),
+    ]
+    raise EnspruneError("\n".join(lines))
+
+
+def unwrap(model: Any) -> tuple[tuple[Any, ...], Any]:
+    """Take off the transparent wrappers: those with the model removed, outermost first, and it."""
+    shells = []
+    while (wrapper := wrapper_for(model)) is not None and wrapper.transparent:
+        if (shell := wrapper.rewrap(model, [None])) is not None:
+            shells.append(shell)
+        (model,) = wrapper.unwrap(model)
+    return tuple(shells), model
+
+
+def is_fitted(model: Any) -> bool:
+    from sklearn.base import BaseEstimator
+    from sklearn.exceptions import NotFittedError
+    from sklearn.utils.validation import check_is_fitted
+
+    model = unwrap(model)[1]
+    if isinstance(model, list | tuple):
+        states = {is_fitted(item[1] if isinstance(item, tuple) else item) for item in model}
+        if len(states) > 1:
+            raise EnspruneError("Some of the models are fitted and some are not. Fit all or none.")
+        return states != {False}
+    if isinstance(model, BaseEstimator):
+        try:
+            check_is_fitted(model)
+        except NotFittedError:
+            return False
+    return not hasattr(model, "is_fitted") or bool(model.is_fitted())

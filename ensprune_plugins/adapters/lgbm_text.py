@@ -1,0 +1,165 @@
+"""LightGBM's text model, to trees and back."""
+
+import re
+from typing import Any
+
+import attrs
+import numpy as np
+
+from ensprune_core import Array, NoNativeFormError, Tree
+
+from .additive import bitset_of, codes_in
+from .node_statistics import statistic
+
+#: LightGBM reads any number up to this size as zero.
+ZERO = float(np.float32(1e-35))
+# The bits of `decision_type`.
+_CATEGORICAL, _DEFAULT_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8
+Fields = dict[str, str]
+
+
+def _fields(text: str) -> Fields:
+    return dict(line.partition("=")[::2] for line in text.splitlines())
+
+
+@attrs.frozen
+class Text:
+    """A booster's text, up to its best iteration."""
+
+    head: str
+    blocks: list[str]
+    tail: str
+
+    @classmethod
+    def of(cls, booster: Any, **options: int) -> "Text":
+        return cls.parse(booster.model_to_string(**options))
+
+    @classmethod
+    def parse(cls, text: str) -> "Text":
+        body, end, tail = text.partition("end of trees\n")
+        head, *blocks = re.split(r"^Tree=\d+\n", body, flags=re.MULTILINE)
+        return cls(head, blocks, end + tail)
+
+    @property
+    def header(self) -> Fields:
+        return _fields(self.head)
+
+    @property
+    def width(self) -> int:
+        return int(self.header["num_tree_per_iteration"])
+
+    @property
+    def objective(self) -> list[str]:
+        """Its name, then settings such as `sqrt` and `sigmoid:1`."""
+        return self.header.get("objective", "custom").split()
+
+    @property
+    def zero_is_missing(self) -> set[int]:
+        """The features whose splits treat zero as a missing value."""
+        feature, kind = map(self.split_numbers, ("split_feature", "decision_type"))
+        return set(feature[kind & (_ZERO_IS_MISSING | _CATEGORICAL) == _ZERO_IS_MISSING].tolist())
+
+    def split_numbers(self, key: str) -> Array:
+        """One integer field of every split, over all trees."""
+        lines = re.findall(rf"(?m)^{key}=(.*)", "".join(self.blocks))
+        return np.array(" ".join(lines).split(), dtype=int)
+
+    def trees(self, scale: float) -> list[Tree]:
+        width = self.width
+        return [_read(_fields(block), i % width, scale) for i, block in enumerate(self.blocks)]
+
+    def with_trees(self, trees: list[Tree], scale: float) -> str:
+        zero_is_missing = self.zero_is_missing
+        blocks = (
+            f"Tree={i}\n{_written(t, scale, zero_is_missing)}\n\n" for i, t in enumerate(trees)
+        )
+        head, rounds = re.sub(r"(?m)^tree_sizes=.*\n", "", self.head), len(trees) // self.width
+        tail = re.sub(r"\[num_iterations: \d+\]", f"[num_iterations: {rounds}]", self.tail)
+        return head + "".join(blocks) + tail
+
+
+def _read(block: Fields, column: int, scale: float) -> Tree:
+    """The splits keep their numbers, and the leaves follow them."""
+    n_splits = int(block["num_leaves"]) - 1
+
+    def numbers(key: str, dtype: type = float) -> Array:
+        return np.array(block.get(key, "").split(), dtype=dtype)
+
+    def per_node(of_splits: Array, of_leaves: Array | None = None, fill: int = 0) -> Array:
+        nodes = np.full(
+            2 * n_splits + 1, fill, dtype=of_splits.dtype if of_leaves is None else float
+        )
+        nodes[: len(of_splits)] = of_splits
+        if of_leaves is not None:
+            nodes[n_splits : n_splits + len(of_leaves)] = of_leaves
+        return nodes
+
+    sides = (numbers(key, int) for key in ("left_child", "right_child"))
+    children = [per_node(np.where(s < 0, n_splits + ~s, s), fill=-1) for s in sides]
+    feature, threshold, kind = (
+        numbers("split_feature", int),
+        numbers("threshold"),
+        numbers("decision_type", int),
+    )
+    categories = {}
+    if len(categorical := np.flatnonzero(kind & _CATEGORICAL)):
+        words = np.split(numbers("cat_threshold", int), numbers("cat_boundaries", int)[1:-1])
+        categories = {int(node): codes_in(words[int(threshold[node])]) for node in categorical}
+    # Unless a split has a rule for it, NaN is read as zero.
+    has_rule = kind & (_ZERO_IS_MISSING | _NAN_IS_MISSING) > 0
+    missing_left = np.where(has_rule, kind & _DEFAULT_LEFT > 0, threshold >= 0)
+    missing_left[categorical] = False
+    outside_zero = np.where(threshold < 0, np.nextafter(-ZERO, -1), ZERO)
+    count = per_node(numbers("internal_count"), numbers("leaf_count"))
+    weight = per_node(numbers("internal_weight"), numbers("leaf_weight"))
+    return Tree(
+        values=per_node(np.empty(0), numbers("leaf_value") * scale)[:, None],
+        nodes=2 * n_splits + 1,
+        column=column,
+        children=np.column_stack(children),
+        feature=per_node(feature),
+        threshold=per_node(np.where(np.abs(threshold) <= ZERO, outside_zero, threshold)),
+        missing_left=per_node(missing_left),
+        categories=categories,
+        gain=per_node(numbers("split_gain")),
+        weight=weight if weight.any() else count,
+        count=count,
+    )
+
+
+def _written(tree: Tree, scale: float, zero_is_missing: set[int]) -> str:
+    tree = tree.compact()
+    assert tree.children is not None
+    leaves, splits = tree.is_leaf, ~tree.is_leaf
+    number = np.where(leaves, -leaves.cumsum(), splits.cumsum() - 1)
+    rule = np.where(np.isin(tree.feature, list(zero_is_missing)), _ZERO_IS_MISSING, _NAN_IS_MISSING)
+    kind, threshold = rule + _DEFAULT_LEFT * tree.missing_left, tree.threshold.clip(-1e300, 1e300)
+    bitsets: list[Array] = []
+    for node, codes in sorted(tree.categories.items()):
+        if tree.missing_left[node]:
+            raise NoNativeFormError("LightGBM sends a missing category right at every split.")
+        kind[node], threshold[node] = _CATEGORICAL + _NAN_IS_MISSING, len(bitsets)
+        bitsets.append(bitset_of(codes, codes.max(initial=0) // 32 + 1))
+    values, weight = tree.values[:, 0] / scale, statistic(tree, "weight")
+    count = np.ceil(statistic(tree, "count")).astype(int)
+    fields: dict[str, Any] = {
+        "num_leaves": leaves.sum(),
+        "num_cat": len(bitsets),
+        "split_feature": tree.feature[splits],
+        "split_gain": statistic(tree, "gain")[splits],
+        "threshold": threshold[splits],
+        "decision_type": kind[splits],
+        "left_child": number[tree.children[splits, 0]],
+        "right_child": number[tree.children[splits, 1]],
+        "leaf_value": values[leaves],
+        "leaf_weight": weight[leaves],
+        "leaf_count": count[leaves],
+        "internal_value": values[splits],
+        "internal_weight": weight[splits],
+        "internal_count": count[splits],
+    }
+    if bitsets:
+        fields["cat_boundaries"] = np.cumsum([0, *map(len, bitsets)])
+        fields["cat_threshold"] = np.concatenate(bitsets)
+    fields |= {"is_linear": 0, "shrinkage": 1}
+    return "".join(f"{k}={' '.join(map(repr, np.ravel(v).tolist()))}\n" for k, v in fields.items())
