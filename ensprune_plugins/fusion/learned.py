@@ -18,6 +18,7 @@ class Stacking(FusionRule):
 
     tasks = ("classification", "regression")
     learns = True
+    revision = 2
     reference = "Wolpert 1992"
     cost = "one linear fit on LC features"
 
