@@ -9,6 +9,7 @@ from .evaluation.curves import curve as curve
 from .interfaces import Colouring as Colouring
 from .interfaces import Combiner as Combiner
 from .interfaces import Component as Component
+from .interfaces import Compressor as Compressor
 from .interfaces import DiversityMeasure as DiversityMeasure
 from .interfaces import FusionRule as FusionRule
 from .interfaces import GraphBuilder as GraphBuilder
@@ -50,6 +51,7 @@ from .values import Point as Point
 from .values import PoolInfo as PoolInfo
 from .values import PoolOutputs as PoolOutputs
 from .values import Range as Range
+from .values import RunContext as RunContext
 from .values import Selection as Selection
 from .values import Space as Space
 from .values import Tree as Tree

@@ -57,7 +57,7 @@ def new(
             metavar="KIND",
             help=(
                 "measure, combiner, graph, colouring, search, objective, pruner, refiner, "
-                "fusion, pool, adapter or wrapper."
+                "compressor, fusion, pool, adapter or wrapper."
             ),
         ),
     ],

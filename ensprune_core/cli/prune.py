@@ -19,7 +19,9 @@ def prune(
     model: o.Model = None,
     predictions: o.Predictions = None,
     trust: o.Trust = False,
-    method: Annotated[str, Option(metavar="S", help="A pruner or a refiner.")] = "auto",
+    method: Annotated[
+        str, Option(metavar="S", help="A pruner, a refiner or a compressor.")
+    ] = "auto",
     size: Annotated[
         str | None,
         Option(
@@ -54,6 +56,7 @@ def prune(
         str | None, Option(metavar="DATA", help="Test on this file, not on 30% of the rows.")
     ] = None,
     seed: o.Seed = 0,
+    jobs: Annotated[int, Option(metavar="N", help="Threads for growing trees, or -1 for all.")] = 1,
     out: Annotated[
         Path | None,
         Option(
@@ -76,7 +79,7 @@ def prune(
     from .inputs import read_inputs
 
     parsed = {"size": o.size_of(size), "costs": o.costs_of(costs), "random_state": seed}
-    params = Options.among(locals() | parsed)
+    params = Options.among(locals() | parsed | {"n_jobs": jobs})
     options = Options(**params)
     check_destinations(
         out, report, sources=[data, model, predictions, test], has_model=predictions is None

@@ -65,6 +65,7 @@ class PrunedModel(BaseEstimator):  # type: ignore[misc]
         confidence: float = 0.95,
         time_limit: float | None = None,
         random_state: RandomState = None,
+        n_jobs: int | None = None,
     ) -> None:
         self.pool = pool
         self.method = method
@@ -80,6 +81,7 @@ class PrunedModel(BaseEstimator):  # type: ignore[misc]
         self.confidence = confidence
         self.time_limit = time_limit
         self.random_state = random_state
+        self.n_jobs = n_jobs
 
     def fit(
         self, X: Features, y: ArrayLike, sample_weight: ArrayLike | None = None, **fit_params: Any
@@ -300,7 +302,7 @@ class PrunedClassifier(ClassifierMixin, PrunedModel):  # type: ignore[misc]
         The ensemble to train. If None, a random forest of 100 trees. A fitted pool is not
         trained again, and `fit` then treats its rows as unseen.
     method : str or Method, default="auto"
-        How to choose the members: a pruner, a refiner or its name string. "auto" picks one that
+        How to shrink it: a pruner, a refiner, a compressor or its name. "auto" picks one that
         suits the pool.
     size : int or float, default=None
         If int, the number of members to keep. If float, their fraction. If None, the method
@@ -333,6 +335,8 @@ class PrunedClassifier(ClassifierMixin, PrunedModel):  # type: ignore[misc]
         Seconds after which a search returns its best result so far.
     random_state : int, RandomState or Generator, default=None
         Controls all randomness. Pass an int for reproducible results.
+    n_jobs : int, default=None
+        Number of threads for growing new trees, with -1 for all cores. The result is the same.
 
     Attributes
     ----------
@@ -428,7 +432,7 @@ class PrunedRegressor(RegressorMixin, PrunedModel):  # type: ignore[misc]
         The ensemble to train. If None, a random forest of 100 trees. A fitted pool is not
         trained again, and `fit` then treats its rows as unseen.
     method : str or Method, default="auto"
-        How to choose the members: a pruner, a refiner or its name string. "auto" picks one that
+        How to shrink it: a pruner, a refiner, a compressor or its name. "auto" picks one that
         suits the pool.
     size : int or float, default=None
         If int, the number of members to keep. If float, their fraction. If None, the method
@@ -461,6 +465,8 @@ class PrunedRegressor(RegressorMixin, PrunedModel):  # type: ignore[misc]
         Seconds after which a search returns its best result so far.
     random_state : int, RandomState or Generator, default=None
         Controls all randomness. Pass an int for reproducible results.
+    n_jobs : int, default=None
+        Number of threads for growing new trees, with -1 for all cores. The result is the same.
 
     Attributes
     ----------

@@ -34,6 +34,7 @@ def prune(
     sample_weight: ArrayLike | None = None,
     groups: ArrayLike | None = None,
     random_state: RandomState = None,
+    n_jobs: int | None = None,
 ) -> PrunedClassifier | PrunedRegressor:
     """Shrink a fitted ensemble.
 
@@ -51,7 +52,7 @@ def prune(
     y : array-like of shape (n_samples,) or (n_samples, n_targets), default=None
         Target values. Optional for `distil`, and so for "auto" on trees.
     method : str or Method, default="auto"
-        How to choose the members: a pruner, a refiner or its name string. "auto" picks one that
+        How to shrink it: a pruner, a refiner, a compressor or its name. "auto" picks one that
         suits the pool.
     size : int or float, default=None
         If int, the number of members to keep. If float, their fraction. If None, the method
@@ -89,6 +90,8 @@ def prune(
         Group labels. The rows of one group stay on the same side of every split.
     random_state : int, RandomState or Generator, default=None
         Controls all randomness. Pass an int for reproducible results.
+    n_jobs : int, default=None
+        Number of threads for growing new trees, with -1 for all cores. The result is the same.
 
     Returns
     -------

@@ -42,7 +42,7 @@ def curve(
     y : array-like of shape (n_samples,), default=None
         Target values.
     method : str or Method, default="auto"
-        How to choose the members: a pruner, a refiner or its name string. "auto" picks one that
+        How to shrink it: a pruner, a refiner, a compressor or its name. "auto" picks one that
         suits the pool.
     sizes : sequence of int, default=None
         Numbers of members. If None, the size of the pool is halved down to 1.

@@ -4,6 +4,7 @@ from .adapter import PoolAdapter as PoolAdapter
 from .colouring import Colouring as Colouring
 from .combiner import Combiner as Combiner
 from .component import Component as Component
+from .compressor import Compressor as Compressor
 from .fusion import FusionRule as FusionRule
 from .graph import GraphBuilder as GraphBuilder
 from .judge import Judge as Judge
@@ -30,6 +31,7 @@ KINDS: dict[str, type[Component]] = {
         Objective,
         Pruner,
         Refiner,
+        Compressor,
         FusionRule,
         PoolBuilder,
         PoolAdapter,

@@ -7,7 +7,7 @@ from .component import Component
 
 
 class Method(Component):
-    """Base class of what `method=` accepts: a `Pruner` or a `Refiner`.
+    """Base class of what `method=` accepts: a `Pruner`, a `Refiner` or a `Compressor`.
 
     Attributes
     ----------

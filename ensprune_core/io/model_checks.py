@@ -14,7 +14,7 @@ from ..models.pool import predictions_match
 from ..models.pruned import PrunedEnsemble
 from ..registry.matching import instances
 from ..trees.structure import check_structure
-from ..values import EnspruneError, warn
+from ..values import EnspruneError, TreeEnsemble, warn
 
 
 def _objects_in(root: Any) -> list[Any]:
@@ -30,6 +30,8 @@ def _objects_in(root: Any) -> list[Any]:
             pending.extend(item.flat)
         elif isinstance(item, PrunedEnsemble):
             pending += [item.pool, item.fusion_state]
+        elif isinstance(item, TreeEnsemble):
+            found.append(item)
         elif hasattr(item, "__dict__") and not isinstance(item, type | types.ModuleType):
             found.append(item)
             pending.extend(vars(item).values())

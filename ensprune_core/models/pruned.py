@@ -9,11 +9,12 @@ import attrs
 import numpy as np
 
 from ..interfaces import FusionRule
+from ..registry.matching import adapter_for
 from ..trees import selections
 from ..trees.predicting import predict_trees
 from ..trees.probes import probe_rows, scrambled_rows
 from ..trees.structure import check_structure
-from ..values import Array, EnspruneError, NoNativeFormError, Selection
+from ..values import Array, EnspruneError, NoNativeFormError, Selection, TreeEnsemble
 from ..values.columns import align, columns_of
 from .pool import FittedPool, predictions_match
 
@@ -134,10 +135,14 @@ def native_pool(pool: FittedPool, selection: Selection) -> FittedPool:
         return pool.subset(selection)
     assert pool.trees is not None
     check_structure(trees := selections.as_ensemble(selection, pool.trees))
+    if trees.merge != pool.trees.merge:  # A forest that became a sum is no model of its library.
+        return attrs.evolve(pool.with_model(trees), adapter=adapter_for(trees))
     return pool.with_model(pool.adapter.from_trees(pool.model, trees))
 
 
 def _keeps_splits(pool: FittedPool, selection: Selection) -> bool:
+    if selections.NEW_TREES in selection.details:
+        return False
     return selection.trees is None or selections.are_cuts(selection, pool.tree_pool)
 
 
@@ -210,6 +215,8 @@ def _labels_match(pool: FittedPool, X: Any, decide: Callable[..., Array], scores
         return True
     nudge = 1e-3 * np.arange(1, scores.shape[1] + 1) / scores.shape[1]
     labels, other = decide(X, scores + nudge), decide(X, scores - nudge)
+    if isinstance(pool.model, TreeEnsemble) and hasattr(X, "toarray"):
+        X = X.toarray()  # It exports as a model that takes no sparse rows.
     own = np.asarray(native.predict(X)).reshape(labels.shape)
     same = (own.astype(object) == labels.astype(object)) | (own.astype(str) == labels.astype(str))
     return bool((same | (labels != other)).all())

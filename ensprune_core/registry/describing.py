@@ -25,7 +25,7 @@ def needs(entry: Entry) -> str:
     """The pools that it handles and what it reads."""
     cls = entry.cls
     words = ["any pool" if set(cls.tasks) == set(ALL_TASKS) else ", ".join(cls.tasks)]
-    words += [*cls.needs, *["trees"] * (cls.kind == "refiner")]
+    words += [*cls.needs, *["trees"] * (cls.kind in ("refiner", "compressor"))]
     if cls.kind in ("measure", "pruner", "fusion") and not cls.supports_mask:
         words.append("no out-of-bag rows")
     return "; ".join(words)

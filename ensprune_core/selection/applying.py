@@ -49,6 +49,8 @@ def checked_selection(given: Any, data: SelectionData) -> Selection:
         return JointSelection.of(list(map(checked_selection, each, data.parts)))
     selection = given if isinstance(given, Selection) else Selection(given)
     size, details, has_trees = data.info.size, selection.details, selection.trees is not None
+    if has_trees and selections.NEW_TREES in details and data.source:
+        return _checked_new_trees(selection, data.pool)
     if (
         details.get("pool_size", size) != size
         or selection.indices.max() >= size
@@ -74,6 +76,18 @@ def checked_selection(given: Any, data: SelectionData) -> Selection:
     if selection.intercept is not None and len(selection.intercept) not in (1, _n_scores(data)):
         raise EnspruneError(f"Expected an intercept of {_n_scores(data)} values for this pool.")
     return selection.within(data.full_pool)
+
+
+def _checked_new_trees(selection: Selection, pool: FittedPool) -> Selection:
+    if pool.trees is None or selection.details[FINGERPRINT] != selections.fingerprint(pool.trees):
+        raise EnspruneError(
+            "The selection was not made for this pool: its trees imitate another model. Apply it "
+            "to the pool that it came from, or prune this one anew."
+        )
+    trees = selections.as_ensemble(selection, pool.trees)
+    if why := selections.why_not_a_replacement(trees, pool.trees):
+        raise EnspruneError(f"The selection is damaged: it {why}.")
+    return selection
 
 
 def check_no_fusion(fusion: FusionRule | None, data: SelectionData) -> None:
@@ -117,6 +131,9 @@ def build_model(
     pool, rows = data.pool, data.dataset
     if data.parts:
         return _build_wrapped(data, selection)
+    if selections.NEW_TREES in selection.details and str(fusion or pool.fusion) != str(pool.fusion):
+        raise EnspruneError("New trees were fitted to merge in their own way. Leave out fusion.")
+    fusion = None if selections.NEW_TREES in selection.details else fusion
     selection, state = fit_fusion(data, _simplified(selection, data), fusion)
     ensemble = PrunedEnsemble.of(pool, selection, rows.X, fusion, state)
     changed = not np.array_equal(selection.indices, np.arange(pool.info.size))
@@ -132,6 +149,8 @@ def _simplified(selection: Selection, data: SelectionData) -> Selection:
     """The same predictions, without members of weight 0 and boosting rounds that never split."""
     if selection.weights.any() and not selection.weights.all():
         selection = selections.only(selection, selection.weights != 0)
+    if selections.NEW_TREES in selection.details:
+        return selection
     if data.info.additive and (data.info.trees or data.info.monotone):
         return selections.without_constant_rounds(selection, data.pool.tree_pool)
     return selection
@@ -164,6 +183,13 @@ def _build_wrapped(data: SelectionData, selection: Selection) -> PrunedEnsemble:
         build_model(part, own.within(part.full_pool), None)
         for part, own in zip(data.parts, pool.spread(selection), strict=True)
     ]
+    if any(
+        part.pool.info.task != own.info.task for part, own in zip(parts, data.parts, strict=True)
+    ):
+        raise EnspruneError(
+            f"This {type(pool.model).__name__} was fitted around a forest, which cannot become a "
+            "sum of trees there. Use form=native."
+        )
     kept = pool.with_parts(part.export() for part in parts)
     kept.check_holds([part.pool for part in parts], X)
     joint = JointSelection.of([part.selection for part in parts])

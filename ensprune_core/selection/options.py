@@ -33,6 +33,10 @@ def _is_size(value: Any) -> bool:
     return bool(int(value) >= 1 if isinstance(value, numbers.Integral) else 0 < value <= 1)
 
 
+def _is_n_jobs(value: Any) -> bool:
+    return isinstance(value, numbers.Integral) and value != 0
+
+
 def _as_method(spec: Any) -> Method:
     return resolve(spec, Method)
 
@@ -73,6 +77,7 @@ class Options:
     confidence: float = _number("a float in [0.5, 1)", lambda value: 0.5 <= value < 1, 0.95)
     time_limit: float | None = _positive()
     random_state: int = attrs.field(default=None, converter=as_seed)
+    n_jobs: int | None = _number("an int other than 0, or None", _is_n_jobs)
 
     def __attrs_post_init__(self) -> None:
         if self.tolerance is not None and self.limits_size:

@@ -1,19 +1,29 @@
-"""Running a method on selection data. This is the one place that tells pruners from refiners."""
+"""Running a method on selection data. Nothing else tells the kinds of method apart."""
 
 import functools
 import time
 from collections.abc import Callable
+from typing import Any
 
 import attrs
 import numpy as np
 
 from ..data.leakage import warn_if_training_rows
 from ..data.rows import SelectionData
-from ..interfaces import Component, FusionRule, Judge, Method, Objective, Pruner, Refiner
+from ..interfaces import (
+    Component,
+    Compressor,
+    FusionRule,
+    Judge,
+    Method,
+    Objective,
+    Pruner,
+    Refiner,
+)
 from ..registry import resolve
 from ..registry.applicable import check_applicable
 from ..trees import selections
-from ..values import Array, Budget, EnspruneError, PoolInfo, PoolOutputs, Selection
+from ..values import Array, Budget, EnspruneError, PoolInfo, PoolOutputs, RunContext, Selection
 from ..values.outputs import stacked_targets
 from ..values.progress import report
 from ..values.randomness import stream
@@ -27,13 +37,14 @@ from .applying import (
     predict_selection,
     reads_probabilities,
 )
+from .compressing import compressed, takes_new_trees
 from .judges import judge_for
 from .options import Options
 
 
 def fits_trees(method: Method) -> bool:
     """Whether a method trains trees on the rows, where a pruner judges members by them."""
-    return isinstance(method, Refiner)
+    return isinstance(method, Refiner | Compressor)
 
 
 @attrs.frozen(eq=False)
@@ -49,6 +60,7 @@ class Selector:
     fusion: FusionRule
     objective: Objective
     deadline: float
+    _caches: dict[SelectionData, dict[Any, Any]] = attrs.Factory(dict)
 
     @classmethod
     def for_pool(cls, options: Options, info: PoolInfo) -> "Selector":
@@ -65,9 +77,10 @@ class Selector:
     def for_data(cls, options: Options, data: SelectionData) -> "Selector":
         """`for_pool`, checked against the rows that it will run on."""
         # A method that judges no member can use training rows as they are, with no mask.
-        selector = cls.for_pool(options, attrs.evolve(data.info, masked=False))
+        info = _info_for(options, data)
+        selector = cls.for_pool(options, attrs.evolve(info, masked=False))
         if data.info.masked and (selector.needs_unseen_rows or data.source is None):
-            selector = cls.for_pool(options, data.info)
+            selector = cls.for_pool(options, info)
         if data.parts:
             check_no_fusion(options.fusion, data)
             for part in data.parts:
@@ -142,7 +155,7 @@ class Selector:
         if data.parts:
             return self._each_part(data, size, lambda selector, *rest: selector.select(*rest))
         if fits_trees(self.method):
-            return self._refine(data, Budget(size=size))
+            return self._fit_trees(data, Budget(size=size))
         return self._prune(self.outputs(data), size)
 
     def by_size(self, data: SelectionData) -> Callable[[int], Selection]:
@@ -189,6 +202,20 @@ class Selector:
             selection._path.origin = functools.partial(again, size=size), outputs
         return selection
 
+    def _fit_trees(self, data: SelectionData, budget: Budget) -> Selection:
+        if not isinstance(self.method, Compressor):
+            return self._refine(data, budget)
+        import joblib
+
+        context = RunContext(
+            rng=stream(self.options.random_state, "method"),
+            objective=self.objective,
+            deadline=self.deadline,
+            n_jobs=joblib.effective_n_jobs(self.options.n_jobs),
+            cache=self._caches.setdefault(data, {}),
+        )
+        return compressed(self.method, data, budget, context)
+
     def _refine(self, data: SelectionData, budget: Budget) -> Selection:
         assert isinstance(self.method, Refiner)
         report("Choosing trees and refitting leaves")
@@ -231,7 +258,7 @@ class Selector:
 
             return self._each_part(data, size, select)
         if fits_trees(self.method):
-            return self._refine(data, budgets.as_budget(size, limits, data.pool.nodes))
+            return self._fit_trees(data, budgets.as_budget(size, limits, data.pool.nodes))
         return budgets.best_affordable(
             self.judge(stacked_targets(self.outputs(data))), self._prune, size, limits
         )
@@ -263,6 +290,17 @@ class Selector:
                 return self.select(data, None).noting(note=note)
             tolerance.warn_unmet(record)
         return (passed or data.full_pool).noting(tolerance=record)
+
+
+def _info_for(options: Options, data: SelectionData) -> PoolInfo:
+    """The pool's traits, with what `Method.choose` may know of the rows and the budget."""
+    if data.source is None:
+        return data.info
+    info, pool = attrs.evolve(data.info, n_rows=len(data.dataset)), data.pool
+    others = (options.size, options.max_bytes, options.max_cost)
+    if options.max_nodes and not any(others) and takes_new_trees(pool) and pool.nodes is not None:
+        return attrs.evolve(info, node_fraction=options.max_nodes / pool.nodes.sum())
+    return info
 
 
 def _can_test(data: SelectionData) -> bool:

@@ -17,6 +17,7 @@ from ..estimators.pruning import prune
 from ..interfaces import (
     Colouring,
     Combiner,
+    Compressor,
     DiversityMeasure,
     FusionRule,
     GraphBuilder,
@@ -200,7 +201,7 @@ def fusion(component: FusionRule) -> Iterator[Exercise]:
     yield from (Exercise(name, run, (outputs,)) for name, outputs in samples.accepted(component))
 
 
-def refiner(component: Refiner) -> Iterator[Exercise]:
+def refiner(component: Refiner | Compressor) -> Iterator[Exercise]:
     def run(rng: np.random.Generator, X: Array, y: Array, model: Any) -> Any:
         small = prune(model, X, y, component, 2, random_state=rng)
         return small.selection_.indices, small._predict(X)
@@ -216,6 +217,9 @@ def refiner(component: Refiner) -> Iterator[Exercise]:
                     X[::-1] + 0.1, y[::-1], task, None, np.random.default_rng(0)
                 )
                 yield Exercise(f"{spec} for {task}", run, (X, y, model))
+
+
+compressor = refiner
 
 
 def pool(component: PoolBuilder) -> Iterator[Exercise]:

@@ -7,16 +7,55 @@ import attrs
 import numpy as np
 
 from ..values import Array, EnspruneError, Selection, Tree, TreeEnsemble, TreePool
-from .structure import why_malformed
+from .structure import check_structure, why_malformed
+
+#: The key of a selection's details that says how a compressor's trees merge, and their link.
+NEW_TREES = "new_trees"
 
 
-def fingerprint(pool: TreePool) -> str:
+def fingerprint(pool: TreePool | TreeEnsemble) -> str:
     """A hash of the pool's leaves, which survives a trip through its library's own files."""
     content = hashlib.sha256()
     for member in pool.members:
         for tree in member:
             content.update(np.sort(tree.values[tree.is_leaf].astype(np.float32), axis=0).tobytes())
     return content.hexdigest()[:32]
+
+
+def of_new_trees(trees: TreeEnsemble, starts: Array | None) -> Selection:
+    """The selection that `as_ensemble` turns back into `trees`."""
+    size, summed = len(trees.members), trees.merge == "sum"
+    record = {"merge": trees.merge, "link": trees.link, "from_members": starts is not None}
+    return Selection(
+        np.arange(size) if starts is None else starts[:size],
+        np.full(size, 1 if summed else 1 / size),
+        intercept=trees.intercept if summed or trees.intercept.any() else None,
+        trees=trees.members,
+        details={NEW_TREES: record, "leaves_changed": True},
+    )
+
+
+def why_not_a_replacement(small: Any, pool: TreeEnsemble) -> str | None:
+    """Why a compressor's result cannot stand for the pool, as the end of a sentence about it."""
+    if not isinstance(small, TreeEnsemble) or not small.n_trees:
+        return "must return a TreeEnsemble with at least one tree"
+    try:
+        check_structure(small)
+    except EnspruneError as error:
+        return f"made a malformed model ({error})"
+    if small.merge != pool.merge:
+        return None if small.merge == "sum" else "turned a sum of trees into a mean"
+    layouts = [
+        {tuple((tree.column, tree.values.shape[1]) for tree in member) for member in model.members}
+        for model in (small, pool)
+    ]
+    if small.link != pool.link or not layouts[0] <= layouts[1]:
+        return "made trees for another link or other outputs than the model's"
+    if pool.merge == "mean" and pool.classes is not None:
+        leaves = np.concatenate([tree.values[tree.is_leaf] for tree in small]) + small.intercept
+        if leaves.min() < 0 or not np.allclose(leaves.sum(axis=1), 1):
+            return "made leaves that are not probabilities"
+    return None
 
 
 def completed(selection: Selection, pool: TreePool) -> Selection:
@@ -111,13 +150,17 @@ def _stops(tree: Tree, original: Tree) -> Array:
 
 def as_ensemble(selection: Selection, pool: TreeEnsemble) -> TreeEnsemble:
     """The model that a selection with trees stands for, with its weights in the leaves."""
-    weights = selection.weights * (len(selection) if pool.merge == "mean" else 1)
+    form = selection.details.get(NEW_TREES, {"merge": pool.merge, "link": pool.link})
+    weights = selection.weights * (len(selection) if form["merge"] == "mean" else 1)
     members = [
         [attrs.evolve(tree, values=tree.values * weight) for tree in member]
         for member, weight in zip(selection.trees or (), weights, strict=True)
     ]
-    intercept = 0.0 if selection.intercept is None else selection.intercept
-    return attrs.evolve(pool, members=members, intercept=np.zeros_like(pool.intercept) + intercept)
+    intercept = np.zeros(max(tree.columns.stop for member in members for tree in member))
+    intercept += 0.0 if selection.intercept is None else selection.intercept
+    return attrs.evolve(
+        pool, members=members, intercept=intercept, merge=form["merge"], link=form["link"]
+    )
 
 
 def without_constant_rounds(selection: Selection, pool: TreePool) -> Selection:

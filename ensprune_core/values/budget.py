@@ -10,7 +10,7 @@ from .arrays import Array
 
 @attrs.frozen(kw_only=True, eq=False)
 class Budget:
-    """The limits within which a refiner must stay. None means no limit.
+    """The limits within which a refiner or a compressor must stay. None means no limit.
 
     Parameters
     ----------

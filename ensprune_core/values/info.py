@@ -44,6 +44,11 @@ class PoolInfo:
         several targets, it makes each a label that is present or absent.
     monotone : bool, default=False
         Whether the model has monotonic constraints.
+    n_rows : int, default=None
+        Number of selection rows, where they are known.
+    node_fraction : float, default=None
+        The part of the model's nodes that `max_nodes` leaves, where that is the only limit and
+        new trees can be written back.
     """
 
     size: int
@@ -62,6 +67,8 @@ class PoolInfo:
     predicts_targets: bool = True
     threshold: float | None = None
     monotone: bool = False
+    n_rows: int | None = None
+    node_fraction: float | None = None
 
     @property
     def task(self) -> str:

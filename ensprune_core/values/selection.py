@@ -43,7 +43,7 @@ class Selection:
     details : dict, default={}
         What the method learned, as plain data for reports.
     trees : list of list of Tree, default=None
-        Each kept member's trees with new leaves, where a refiner made them.
+        Each kept member's trees where a refiner or a compressor made them.
     path : object, default=None
         The ordering behind `at`. It is set by `along`.
 

@@ -1,0 +1,52 @@
+"""What a compressor gets besides the model, the rows and the budget."""
+
+import time
+from typing import Any
+
+import attrs
+import numpy as np
+
+from .progress import report
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class RunContext:
+    """The settings of one run of a compressor.
+
+    Parameters
+    ----------
+    rng : numpy.random.Generator
+        The only source of randomness.
+    objective : Objective
+        The loss by which the result will be judged.
+    deadline : float, default=inf
+        The value of `time.monotonic()` at which to return the best result so far.
+    n_jobs : int, default=1
+        Number of threads that may be used. The result must not depend on it.
+    cache : dict, default={}
+        Shared by the runs on the same model and rows with other budgets.
+    """
+
+    rng: np.random.Generator
+    objective: Any
+    deadline: float = np.inf
+    n_jobs: int = 1
+    cache: dict[Any, Any] = attrs.Factory(dict)
+
+    def go_on(self, done: int, total: int) -> bool:
+        """Report progress, and tell whether there is time left.
+
+        Parameters
+        ----------
+        done : int
+            Number of steps that are finished.
+        total : int
+            Number of steps in all.
+
+        Returns
+        -------
+        bool
+            False once the deadline has passed.
+        """
+        report("Growing trees", done, total)
+        return time.monotonic() < self.deadline
