@@ -12,6 +12,7 @@ from . import (
     histogram_boosting,
     lgbm,
     lists,
+    tree_sums,
     xgb,
 )
 
@@ -27,5 +28,6 @@ COMPONENTS: dict[str, type[Component]] = {
     "xgboost": xgb.XGBoostAdapter,
     "lightgbm": lgbm.LightGBMAdapter,
     "catboost": catb.CatBoostAdapter,
+    "tree-sum": tree_sums.TreeSumAdapter,
     "decoded": decoded.DecodedAdapter,
 }

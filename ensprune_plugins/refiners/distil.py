@@ -47,7 +47,12 @@ class Distil(Refiner):
         budget: Budget,
         rng: np.random.Generator,
     ) -> Selection:
-        budget, nodes = Budget(size=default_size(pool)) if budget.unlimited else budget, pool.nodes
+        budget, nodes = (
+            Budget(size=default_size(len(pool.members), pool.intercept is not None))
+            if budget.unlimited
+            else budget,
+            pool.nodes,
+        )
         if budget.affordable(range(1, len(nodes)), nodes)[0]:
             return Selection(range(len(nodes)), pool.weights, trees=pool.members)
         student = Student(pool, *self._training_set(pool, X, row_weights, rng), self.ridge)

@@ -44,7 +44,7 @@ class LeafRefinement(Refiner):
     ) -> Selection:
         assert y is not None
         if budget.unlimited and self.penalty is None:
-            budget = Budget(size=default_size(pool))
+            budget = Budget(size=default_size(len(pool.members), pool.intercept is not None))
         reached, everyone = pool.apply(X), list(range(len(pool.members)))
         model = _Model(pool, reached, everyone, y, row_weights)
         held: list[int] = []

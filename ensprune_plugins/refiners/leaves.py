@@ -67,12 +67,9 @@ def float_type(pool: TreePool) -> type:
     return np.float32 if pool.classification else np.float64
 
 
-def default_size(pool: TreePool) -> int:
+def default_size(size: int, additive: bool) -> int:
     """A sixteenth of a forest or a tenth of a booster, but 16 if that is a third or less."""
-    size = len(pool.members)
-    return max(
-        math.ceil(size / (16 if pool.intercept is None else 10)), min(16, math.ceil(size / 3))
-    )
+    return max(math.ceil(size / (10 if additive else 16)), min(16, math.ceil(size / 3)))
 
 
 def nothing_fits(nodes: Array) -> EnspruneError:

@@ -28,10 +28,13 @@ def partners(reached: Sequence[Array], anchors: Array, rng: np.random.Generator)
     return found
 
 
-def mixed(X: Any, first: Array, second: Array, rng: np.random.Generator) -> Any:
+def mixed(
+    X: Any, first: Array, second: Array, rng: np.random.Generator, codes: Sequence[int] = ()
+) -> Any:
     """Rows that take each feature from one of two rows, in the same container as `X`.
 
-    A numeric feature also gets noise, scaled to the two rows' difference.
+    A numeric feature also gets noise, scaled to the two rows' difference, unless it is among
+    the columns `codes` of an array, which hold categories.
     """
     if hasattr(X, "tocsr"):
         own, other = X[first].astype(float), X[second].astype(float)
@@ -43,12 +46,15 @@ def mixed(X: Any, first: Array, second: Array, rng: np.random.Generator) -> Any:
 
         columns = [_column(X.iloc[:, i].array, first, second, rng) for i in range(X.shape[1])]
         return pd.DataFrame(dict(enumerate(columns))).set_axis(X.columns, axis=1).astype(X.dtypes)
-    return np.array([_column(column, first, second, rng) for column in np.asarray(X).T]).T
+    numbered = enumerate(np.asarray(X).T)
+    return np.array([_column(column, first, second, rng, j in codes) for j, column in numbered]).T
 
 
-def _column(values: Any, first: Array, second: Array, rng: np.random.Generator) -> Any:
+def _column(
+    values: Any, first: Array, second: Array, rng: np.random.Generator, is_code: bool = False
+) -> Any:
     taken = values.take(np.where(rng.integers(2, size=len(first), dtype=bool), second, first))
-    if getattr(values.dtype, "kind", "O") not in "iuf":
+    if is_code or getattr(values.dtype, "kind", "O") not in "iuf":
         return taken
     numbers = np.asarray(values, dtype=float)
     known, counts = np.unique(numbers[np.isfinite(numbers)], return_counts=True)

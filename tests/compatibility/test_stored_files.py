@@ -91,3 +91,8 @@ def test_files_of_format_2_open():
         == list(map(len, model.selection_))
         == [2, 2]
     )
+
+
+def test_a_stored_sum_of_trees_opens():
+    folder, X = STORED.with_name("v2"), pd.read_csv(STORED / "data.csv").drop(columns="target")
+    same(load(folder / "additive.ens").predict_proba(X), np.load(folder / "additive.npy"))

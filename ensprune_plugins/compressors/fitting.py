@@ -1,0 +1,85 @@
+"""Growing and retuning a student's trees, one at a time."""
+
+from collections.abc import Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+
+from ensprune_core import RunContext, Tree
+
+from . import kernels
+from .binning import BinnedTree
+from .losses import Loss
+from .students import Student
+
+_NEWTON_STEPS = 3
+
+
+def fit(
+    student: Student,
+    starts: Sequence[Sequence[Tree]],
+    max_nodes: Sequence[Sequence[int]],
+    sweeps: int,
+    context: RunContext,
+) -> list[list[BinnedTree]]:
+    """Add the members in turn, from `starts` or afresh, and then sweep over them.
+
+    At the deadline, the members that are complete are returned as they stand.
+    """
+    members: list[list[BinnedTree]] = []
+    columns, total = student.columns(), (1 + sweeps) * len(max_nodes)
+    with ThreadPoolExecutor(min(2, context.n_jobs)) as threads:
+        for step in range(total):
+            position = step % len(max_nodes)
+            if is_new := step < len(max_nodes):
+                members.append([])
+            for t, (column, size) in enumerate(zip(columns, max_nodes[position], strict=True)):
+                if is_new:
+                    loss = student.loss(column)
+                    if starts:
+                        tree = _adopted(student, loss, starts[position][t])
+                    else:
+                        tree = _grown(student, loss, size)
+                    tree.values[:] *= student.learning_rate if sweeps else 1
+                    members[position].append(tree)
+                else:
+                    student.add(old := members[position][t], column, -1)
+                    tree = _improved(student, student.loss(column), old, size, threads)
+                    members[position][t] = tree
+                student.add(tree, column)
+            if not context.go_on(step + 1, total):
+                break
+    return members
+
+
+def _adopted(student: Student, loss: Loss, start: Tree) -> BinnedTree:
+    data = student.data
+    tree = data.bins.from_tree(start, len(data.rows), student.width)
+    kernels.route(data.rows, tree.left, tree.feature, tree.mask, tree.leaves)
+    loss.refit(tree, _NEWTON_STEPS)
+    return tree
+
+
+def _grown(student: Student, loss: Loss, max_nodes: int) -> BinnedTree:
+    data, (sums, ridge) = student.data, loss.split_sums()
+    tree = BinnedTree.empty(max_nodes, len(data.rows), student.width)
+    arrays = (tree.left, tree.feature, tree.mask, tree.leaves)
+    tree = tree.first(kernels.grow(data.rows, data.bins.features, sums, ridge, *arrays))
+    loss.refit(tree, _NEWTON_STEPS)
+    return tree
+
+
+def _retuned(student: Student, loss: Loss, tree: BinnedTree) -> BinnedTree:
+    data, arrays = student.data, (tree.left, tree.feature, tree.mask, tree.leaves)
+    loss.refit(tree)
+    problem = (loss.base, loss.target, loss.weights, tree.values, loss.factors(tree.values))
+    kernels.retune(data.rows, data.bins.features, *problem, *arrays)
+    loss.refit(tree)
+    return tree
+
+
+def _improved(
+    student: Student, loss: Loss, tree: BinnedTree, max_nodes: int, threads: Executor
+) -> BinnedTree:
+    """The better of the retuned tree and a fresh one."""
+    retuned = threads.submit(_retuned, student, loss, tree)
+    fresh = threads.submit(_grown, student, loss, max_nodes)
+    return min(retuned.result(), fresh.result(), key=loss.value)

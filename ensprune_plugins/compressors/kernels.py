@@ -1,0 +1,405 @@
+"""The compiled loops of `regrow`. Importing this module imports numba.
+
+Rows are binned: `bins[row, feature]` is below `n_bins[feature]`, or `MISSING`. A tree is three
+arrays over its nodes: `left` is the left child, which the right one follows, or 0 at a leaf;
+`feature`; and `mask`, whose 256 bits tell which bins go left.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+
+from ensprune_core import Array
+
+from .binning import LEARNED, LEFT, MISSING
+
+F = TypeVar("F", bound=Callable[..., Any])
+#: A leaf with this many rows keeps its histogram, so that one child's follows by subtraction.
+_KEEPS_HISTOGRAM = 1024
+
+
+def _compiled(function: F) -> F:
+    options = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp"}}
+    try:
+        return cast("F", numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # No folder for the cache is writable.
+        return cast("F", numba.njit(**options)(function))
+
+
+@_compiled
+def _goes_left(mask: Array, node: Any, bin_: Any) -> Any:
+    return (mask[node, bin_ >> np.uint8(3)] >> (bin_ & np.uint8(7))) & np.uint8(1)
+
+
+@_compiled
+def _descend(bins: Array, row: Any, left: Array, feature: Array, mask: Array, node: Any) -> Any:
+    while left[node]:
+        node = np.uint32(left[node] + 1 - _goes_left(mask, node, bins[row, feature[node]]))
+    return node
+
+
+@_compiled
+def route(bins: Array, left: Array, feature: Array, mask: Array, leaves: Array) -> None:
+    """Write the leaf that each row reaches. Rows move in step, so that their reads overlap."""
+    for start in range(0, len(bins), 16):
+        stop, moved = min(start + 16, len(bins)), True
+        for row in range(start, stop):
+            leaves[row] = 0
+        while moved:
+            moved = False
+            for row in range(start, stop):
+                node = leaves[row]
+                below = left[node] + 1 - _goes_left(mask, node, bins[row, feature[node]])
+                leaves[row] = below if left[node] else node
+                moved |= left[node] > 0
+
+
+@_compiled
+def _partition(bins: Array, rows: Array, spare: Array, column: Any, mask: Array, node: Any) -> int:
+    """Move the rows that go left to the front, keeping each side in order, and count them."""
+    n_left, n_right = np.int64(0), np.int64(0)
+    for row in rows:
+        goes_left = np.int64(_goes_left(mask, node, bins[row, column]))
+        rows[n_left], spare[n_right] = row, row
+        n_left, n_right = n_left + goes_left, n_right + 1 - goes_left
+    for i in range(n_right):
+        rows[n_left + i] = spare[i]
+    return int(n_left)
+
+
+@_compiled
+def _fill(histogram: Array, bins: Array, rows: Array, sums: Array) -> None:
+    """Add each row of `sums` to its bin of every feature."""
+    width = sums.shape[1]
+    for row in rows:
+        if width == 2:
+            first, second = sums[row, 0], sums[row, 1]
+            for column in range(bins.shape[1]):
+                histogram[column, bins[row, column], 0] += first
+                histogram[column, bins[row, column], 1] += second
+        else:
+            own = sums[row]
+            for column in range(bins.shape[1]):
+                cell = histogram[column, bins[row, column]]
+                for k in range(width):
+                    cell[k] += own[k]
+
+
+@_compiled
+def _best_split(
+    histogram: Array, features: Array, ridge: float, linear: bool, mask: Array
+) -> tuple[float, int]:
+    """The best split's gain and feature, with its bins written to `mask`.
+
+    A bin holds a weight and then sums. The gain is the fall in squared error or, if `linear`, the
+    sum of the first sums on the left. A row of `features` is as in `binning.Bins`.
+    """
+    width = histogram.shape[2]
+    total, side = np.zeros(width, np.float32), np.zeros(width, np.float32)
+    used, best_used = np.empty(256, np.uint8), np.empty(256, np.uint8)
+    best, best_column, best_count, best_cut, best_missing = -np.inf, -1, 0, 0, 0
+    for column in range(len(features)):
+        cells, n_bins, count = histogram[column], features[column, 0], 0
+        is_category, direction = features[column, 1], features[column, 2]
+        for b in range(n_bins):
+            used[count] = b
+            count += cells[b, 0] > 1e-6
+        if column == 0:
+            for b in range(256):
+                for k in range(width):
+                    total[k] += cells[b, k]
+        if is_category:  # In the order of their means, which is the best one for one output.
+            count -= count > 0 and used[count - 1] == n_bins - 1  # The rare categories stay right.
+            key = 1
+            for k in range(2, width):
+                key = k if abs(total[k]) > abs(total[key]) else key
+            for i in range(1, count):
+                b, j = used[i], i
+                while (
+                    j
+                    and cells[used[j - 1], key] * cells[b, 0]
+                    < cells[b, key] * cells[used[j - 1], 0]
+                ):
+                    used[j], j = used[j - 1], j - 1
+                used[j] = b
+        learns = direction == LEARNED and cells[MISSING, 0] > 1e-6
+        for missing in range(
+            0 if learns else direction == LEFT, 2 if learns or direction == LEFT else 1
+        ):
+            for k in range(width):
+                side[k] = cells[MISSING, k] * missing
+            for cut in range(count):
+                cell = cells[used[cut]]
+                if used[cut] == n_bins - 1:  # No threshold lies above the last bin.
+                    break
+                on_left, on_right = np.float32(0), np.float32(0)
+                side[0] += cell[0]
+                for k in range(1, width):
+                    side[k] += cell[k]
+                    on_left += side[k] * side[k]
+                    on_right += (total[k] - side[k]) * (total[k] - side[k])
+                rest = total[0] - side[0]
+                gain = (
+                    side[1] if linear else on_left / (side[0] + ridge) + on_right / (rest + ridge)
+                )
+                if gain > best and rest > 1e-5 * total[0]:
+                    if best_column != column:
+                        for i in range(count):
+                            best_used[i] = used[i]
+                    best, best_column, best_count = gain, column, count
+                    best_cut, best_missing = cut, missing
+    if best_column < 0:
+        return -np.inf, 0
+    for i in range(32):
+        mask[i] = 0
+    is_category, last = features[best_column, 1], np.int64(best_used[best_cut])
+    if not is_category and best_cut + 1 < best_count:  # Halfway across the empty bins.
+        last = (last + best_used[best_cut + 1] - 1) // 2
+    for i in range(best_cut + 1 if is_category else last + 1):
+        code = best_used[i] if is_category else np.uint8(i)
+        mask[code >> 3] |= 1 << (code & 7)
+    if features[best_column, 2] == LEARNED and histogram[best_column, MISSING, 0] <= 1e-6:
+        best_missing = features[best_column, 3]
+    mask[31] |= best_missing << 7
+    if not linear:
+        for k in range(1, width):
+            best -= total[k] * total[k] / (total[0] + ridge)
+    return best, best_column
+
+
+@_compiled
+def _clear(histogram: Array, features: Array) -> None:
+    for column in range(len(features)):
+        cells = histogram[column].reshape(-1)
+        for i in range(features[column, 0] * histogram.shape[2]):
+            cells[i] = 0
+        for i in range(MISSING * histogram.shape[2], len(cells)):
+            cells[i] = 0
+
+
+@_compiled
+def grow(
+    bins: Array,
+    features: Array,
+    sums: Array,
+    ridge: float,
+    left: Array,
+    feature: Array,
+    mask: Array,
+    leaves: Array,
+) -> int:
+    """Grow a tree best split first, up to the length of `left`, and return its number of nodes.
+
+    A row of `sums` is that row's weight, and then its weighted targets.
+    """
+    n_rows, size = len(bins), len(left)
+    order, spare = np.empty(n_rows, np.uint32), np.empty(n_rows, np.uint32)
+    for row in range(n_rows):
+        order[row] = row
+    start, stop, slot = np.zeros(size, np.int64), np.zeros(size, np.int64), np.zeros(size, np.int64)
+    gain, unused = np.zeros(size), 1
+    # Slot 0 is scratch space. Large leaves are disjoint, so these slots are enough for them.
+    n_slots = min(n_rows // _KEEPS_HISTOGRAM, size) + 3
+    slots = np.zeros((n_slots, bins.shape[1], 256, sums.shape[1]), np.float32)
+    free = np.zeros(n_slots, np.int64)
+    for i in range(n_slots):
+        free[i] = i
+    stop[0], slot[0], unused, n_nodes = n_rows, 1, 2, 1
+    _fill(slots[1], bins, order, sums)
+    gain[0], feature[0] = _best_split(slots[1], features, ridge, False, mask[0])
+    while n_nodes + 2 <= size:
+        node, highest = -1, 1e-9
+        for other in range(n_nodes):
+            if gain[other] > highest and not left[other]:
+                node, highest = other, gain[other]
+        if node < 0:
+            break
+        a, b = start[node], stop[node]
+        middle = a + _partition(bins, order[a:b], spare, feature[node], mask, np.uint32(node))
+        left[node], n_nodes = n_nodes, n_nodes + 2
+        small, large = (
+            (n_nodes - 2, n_nodes - 1) if 2 * middle < a + b else (n_nodes - 1, n_nodes - 2)
+        )
+        start[n_nodes - 2], stop[n_nodes - 2], start[n_nodes - 1], stop[n_nodes - 1] = (
+            a,
+            middle,
+            middle,
+            b,
+        )
+        if n_nodes + 2 > size:
+            break
+        for child in (small, large):
+            is_large = stop[child] - start[child] >= _KEEPS_HISTOGRAM
+            if child == large and slot[node]:
+                slot[child] = slot[node]
+                for column in range(len(features)):
+                    own, gone = (
+                        slots[slot[child], column].reshape(-1),
+                        slots[slot[small], column].reshape(-1),
+                    )
+                    for i in range(features[column, 0] * sums.shape[1]):
+                        own[i] -= gone[i]
+                    for i in range(MISSING * sums.shape[1], len(own)):
+                        own[i] -= gone[i]
+            else:
+                if is_large:
+                    slot[child], unused = free[unused], unused + 1
+                _clear(slots[slot[child]], features)
+                _fill(slots[slot[child]], bins, order[start[child] : stop[child]], sums)
+            gain[child], feature[child] = _best_split(
+                slots[slot[child]], features, ridge, False, mask[child]
+            )
+            if slot[child] and not is_large:
+                unused -= 1
+                free[unused], slot[child] = slot[child], 0
+    for node in range(n_nodes):
+        for i in range(start[node], start[node] if left[node] else stop[node]):
+            leaves[order[i]] = node
+    return n_nodes
+
+
+@_compiled
+def _loss(base: Array, target: Array, row: Any, values: Array, factors: Array, leaf: Any) -> Any:
+    """A row's loss at a leaf, up to a constant. See `retune`."""
+    dot, total = np.float32(0), np.float32(0)
+    if len(factors):
+        for k in range(values.shape[1]):
+            total += base[row, k] * factors[leaf, k]
+            dot += target[row, k] * values[leaf, k]
+        return np.log(total) - dot
+    for k in range(values.shape[1]):
+        total += (values[leaf, k] - target[row, k]) * (values[leaf, k] - target[row, k])
+    return total
+
+
+@_compiled
+def retune(
+    bins: Array,
+    features: Array,
+    base: Array,
+    target: Array,
+    weights: Array,
+    values: Array,
+    factors: Array,
+    left: Array,
+    feature: Array,
+    mask: Array,
+    leaves: Array,
+) -> None:
+    """From the root down, give each split the test that is best for the subtrees as they stand.
+
+    The loss is the squared error against `target`. With `factors`, the exponentials of `values`, it
+    is the cross-entropy of the other trees' probabilities `base` times those.
+    """
+    n_rows = len(bins)
+    order, spare, others = (
+        np.empty(n_rows, np.uint32),
+        np.empty(n_rows, np.uint32),
+        np.empty(n_rows, np.uint32),
+    )
+    losses, other_losses = np.empty(n_rows, np.float32), np.empty(n_rows, np.float32)
+    sums, new = np.empty((n_rows, 2), np.float32), np.empty(32, np.uint8)
+    histogram = np.zeros((bins.shape[1], 256, 2), np.float32)
+    start, stop = np.zeros(len(left), np.int64), np.zeros(len(left), np.int64)
+    for row in range(n_rows):
+        order[row], losses[row] = (
+            row,
+            _loss(base, target, np.uint32(row), values, factors, leaves[row]),
+        )
+    stop[0] = n_rows
+    for number in range(len(left)):  # Parents come before their children.
+        node, rows = np.uint32(number), order[start[number] : stop[number]]
+        if not left[node] or not len(rows):
+            continue
+        current, scale = 0.0, 0.0
+        for row in rows:
+            goes_left = _goes_left(mask, node, bins[row, feature[node]])
+            others[row] = _descend(
+                bins, row, left, feature, mask, np.uint32(left[node] + goes_left)
+            )
+            other_losses[row] = _loss(base, target, row, values, factors, others[row])
+            saved = (
+                weights[row]
+                * (other_losses[row] - losses[row])
+                * np.float32(2 * np.int64(goes_left) - 1)
+            )
+            sums[row, 0], sums[row, 1] = 1, saved  # What the row saves by going left.
+            current, scale = current + saved * goes_left, scale + abs(saved)
+        _clear(histogram, features)
+        _fill(histogram, bins, rows, sums)
+        gain, column = _best_split(histogram, features, 0.0, True, new)
+        if gain > current + 1e-4 * scale:
+            for row in rows:
+                bin_ = bins[row, column]
+                if (new[bin_ >> 3] >> (bin_ & 7)) & 1 != _goes_left(
+                    mask, node, bins[row, feature[node]]
+                ):
+                    leaves[row], losses[row] = others[row], other_losses[row]
+            feature[node] = column
+            for i in range(32):
+                mask[node, i] = new[i]
+        middle = start[node] + _partition(bins, rows, spare, feature[node], mask, node)
+        start[left[node]], stop[left[node]] = start[node], middle
+        start[left[node] + 1], stop[left[node] + 1] = middle, stop[node]
+
+
+@_compiled
+def leaf_sums(leaves: Array, rows: Array, weights: Array, out: Array) -> None:
+    """Add each row's weight, and then its weighted values, to its leaf."""
+    for row in range(len(leaves)):
+        out[leaves[row], 0] += weights[row]
+        for k in range(rows.shape[1]):
+            out[leaves[row], k + 1] += weights[row] * rows[row, k]
+
+
+@_compiled
+def add_leaves(rows: Array, leaves: Array, values: Array) -> None:
+    for row in range(len(leaves)):
+        for k in range(rows.shape[1]):
+            rows[row, k] += values[leaves[row], k]
+
+
+@_compiled
+def multiply_leaves(probabilities: Array, leaves: Array, factors: Array) -> None:
+    """Add leaves to the scores behind some probabilities, given their exponentials."""
+    for row in range(len(leaves)):
+        own, factor, total = probabilities[row], factors[leaves[row]], np.float32(0)
+        for k in range(len(own)):
+            total += own[k] * factor[k]
+        for k in range(len(own)):
+            own[k] = max(own[k] * factor[k] / total, np.float32(1e-20))
+
+
+@_compiled
+def softmax_sums(
+    leaves: Array, base: Array, factors: Array, weights: Array, expected: Array, variance: Array
+) -> float:
+    """Add up p and p(1 - p) by leaf, and return the weighted sum of the log-normalisers."""
+    normalisers = 0.0
+    for row in range(len(leaves)):
+        own, leaf, total = base[row], leaves[row], np.float32(0)
+        factor, means, variances = factors[leaf], expected[leaf], variance[leaf]
+        for k in range(len(own)):
+            total += own[k] * factor[k]
+        normalisers += weights[row] * np.log(total)
+        for k in range(len(own)):
+            p = own[k] * factor[k] / total
+            means[k] += weights[row] * p
+            variances[k] += weights[row] * p * (np.float32(1) - p)
+    return normalisers
+
+
+@_compiled
+def softmax_gradients(
+    base: Array, target: Array, weights: Array, columns: Array, out: Array
+) -> None:
+    """The rows of `sums` for `grow`: one curvature for all classes, then the gradients of some."""
+    for row in range(len(base)):
+        curvature = np.float32(1)
+        for k in range(base.shape[1]):
+            curvature -= base[row, k] * base[row, k]
+        out[row, 0] = weights[row] * (max(curvature, np.float32(0)) + np.float32(0.02))
+        for k in range(len(columns)):
+            out[row, k + 1] = weights[row] * (target[row, columns[k]] - base[row, columns[k]])

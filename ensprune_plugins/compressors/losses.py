@@ -1,0 +1,132 @@
+"""What one tree is fitted to while the others are held fixed: squared error or cross-entropy."""
+
+import abc
+from collections.abc import Callable
+
+import attrs
+import numpy as np
+
+from ensprune_core import Array
+
+from ..refiners.leaves import onto_simplex
+from . import kernels
+from .binning import BinnedTree
+
+#: With more outputs, a split is chosen by those with the largest gradients.
+_MOST_SPLIT_OUTPUTS = 31
+_NO_FACTORS = np.zeros((0, 1), np.float32)
+#: Makes a tree's values monotone, given the weight at each node.
+Constraint = Callable[[BinnedTree, Array], None]
+#: The penalties on a leaf's values, in rows of average weight.
+SQUARED_RIDGE, ENTROPY_RIDGE = 4.0, 0.3
+_LONGEST_STEP = 1.5
+
+
+def summed(tree: BinnedTree, rows: Array, weights: Array) -> tuple[Array, Array]:
+    """The weight at each leaf, and the weighted sum of some rows there."""
+    out = np.zeros((len(tree.left), rows.shape[1] + 1))
+    kernels.leaf_sums(tree.leaves, rows, weights, out)
+    return out[:, :1], out[:, 1:]
+
+
+def _split_outputs(residuals: Callable[[], Array], width: int, sums_to_zero: bool) -> Array:
+    if width <= _MOST_SPLIT_OUTPUTS:
+        return np.arange(1 if width == 2 and sums_to_zero else width)
+    return np.sort(
+        np.argsort(-np.abs(residuals()).sum(axis=0), kind="stable")[:_MOST_SPLIT_OUTPUTS]
+    )
+
+
+@attrs.frozen(eq=False)
+class Loss(abc.ABC):
+    target: Array
+    weights: Array
+    base: Array
+    constrain: Constraint
+
+    @abc.abstractmethod
+    def split_sums(self) -> tuple[Array, float]:
+        """What `kernels.grow` takes: each row's sums, and the ridge."""
+
+    @abc.abstractmethod
+    def factors(self, values: Array) -> Array:
+        """What `kernels.retune` takes."""
+
+    @abc.abstractmethod
+    def refit(self, tree: BinnedTree, steps: int = 1) -> None:
+        """Improve the tree's values."""
+
+    @abc.abstractmethod
+    def value(self, tree: BinnedTree) -> float:
+        """The penalised loss, up to a constant."""
+
+
+@attrs.frozen(eq=False)
+class SquaredError(Loss):
+    """Ridge regression towards the leaves' means of `base`, which is empty for a sum of trees."""
+
+    probabilities: bool
+
+    def split_sums(self) -> tuple[Array, float]:
+        centred = self.target - self.target.mean(axis=0)
+        outputs = _split_outputs(lambda: centred, centred.shape[1], self.probabilities)
+        return np.column_stack(
+            [self.weights, centred[:, outputs] * self.weights[:, None]]
+        ), SQUARED_RIDGE
+
+    def factors(self, values: Array) -> Array:
+        return _NO_FACTORS
+
+    def refit(self, tree: BinnedTree, steps: int = 1) -> None:
+        mass, sums = summed(tree, self.target, self.weights)
+        if len(self.base):
+            sums += SQUARED_RIDGE * summed(tree, self.base, self.weights)[1] / mass.clip(1e-30)
+        values = sums / (mass + SQUARED_RIDGE)
+        tree.values[:] = onto_simplex(values) if self.probabilities else values
+        self.constrain(tree, mass)
+
+    def value(self, tree: BinnedTree) -> float:
+        mass, sums = summed(tree, self.target, self.weights)
+        return float((tree.values * (mass * tree.values - 2 * sums)).sum())
+
+
+@attrs.frozen(eq=False)
+class CrossEntropy(Loss):
+    """`base` holds the probabilities that the other trees give."""
+
+    def split_sums(self) -> tuple[Array, float]:
+        outputs = _split_outputs(lambda: self.target - self.base, self.base.shape[1], True)
+        sums = np.empty((len(self.base), len(outputs) + 1), np.float32)
+        kernels.softmax_gradients(self.base, self.target, self.weights, outputs, sums)
+        return sums, 2 * ENTROPY_RIDGE
+
+    def factors(self, values: Array) -> Array:
+        return np.exp(values)
+
+    def refit(self, tree: BinnedTree, steps: int = 1) -> None:
+        """Newton steps for each class on its own, which overshoot unless they are damped."""
+        (mass, observed), width = summed(tree, self.target, self.weights), self.base.shape[1]
+        for _ in range(steps):
+            _, expected, variance = self._sums(tree)
+            step = (observed - expected - ENTROPY_RIDGE * tree.values) / (
+                variance + ENTROPY_RIDGE + 1e-3 * mass
+            )
+            tree.values[:] += (step * (0.5 if width == 2 else 0.7)).clip(
+                -_LONGEST_STEP, _LONGEST_STEP
+            )
+        tree.values.clip(-12, 12, out=tree.values)
+        self.constrain(tree, mass)
+
+    def value(self, tree: BinnedTree) -> float:
+        observed = summed(tree, self.target, self.weights)[1]
+        return float(
+            self._sums(tree)[0] + (tree.values * (ENTROPY_RIDGE / 2 * tree.values - observed)).sum()
+        )
+
+    def _sums(self, tree: BinnedTree) -> tuple[float, Array, Array]:
+        expected, variance = np.zeros((2, *tree.values.shape), np.float32)
+        factors = self.factors(tree.values)
+        logs = kernels.softmax_sums(
+            tree.leaves, self.base, factors, self.weights, expected, variance
+        )
+        return logs, expected, variance

@@ -1,0 +1,98 @@
+"""Growing a few new trees that imitate the whole ensemble."""
+
+from typing import Any, Literal
+
+import attrs
+import numpy as np
+from attrs.validators import ge, in_
+
+from ensprune_core import Array, Budget, Compressor, EnspruneError, RunContext, TreeEnsemble
+
+from ..refiners.leaves import default_size
+
+#: Under a node budget, a forest of class probabilities gets at least this many trees.
+FOREST_TREES = 8
+#: A sum gets this many trees, times the square root of the nodes that each output may use.
+SUMMED_TREES = 0.5
+_MOST_SCORES = 6_000_000
+
+
+@attrs.define(kw_only=True)
+class Regrow(Compressor):
+    """Grows new trees, splits included, that predict what the whole ensemble did.
+
+    The ensemble labels `rows` rows, most of them mixed from two neighbouring real ones. Each tree
+    is fitted to what the others leave. In each of `sweeps` passes, its splits are retuned from the
+    root down, and a fresh tree replaces it if that is better. It needs no targets.
+    `form=additive` turns a forest classifier into a sum of trees, which is stronger at small sizes.
+    """
+
+    needs_targets = False
+    cost = "training `1 + 3 * sweeps` small ensembles on `rows` rows"
+
+    form: Literal["native", "additive"] = attrs.field(
+        default="native", validator=in_(("native", "additive"))
+    )
+    rows: int = attrs.field(default=60_000, validator=ge(2))
+    sweeps: int = attrs.field(default=2, validator=ge(0))
+
+    def compress(
+        self,
+        trees: TreeEnsemble,
+        X: Any,
+        y: Array | None,
+        row_weights: Array,
+        budget: Budget,
+        context: RunContext,
+    ) -> TreeEnsemble:
+        from .fitting import fit
+        from .students import student_of
+        from .training_set import TrainingSet
+
+        votes = trees.merge == "mean" and trees.classes is not None
+        converts = votes and self.form == "additive" and len(trees.intercept) > 1
+        summed = trees.merge == "sum" or converts
+        budget = _with_default(trees, budget)
+        all_fit = (budget.size or np.inf) >= len(trees.members)
+        if all_fit and (budget.max_nodes or np.inf) >= trees.n_nodes and not converts:
+            return trees
+        starts = self.starting_members(trees, budget)
+        if starts is None:
+            summed |= not votes  # A sum of values can be scaled to a mean, and is the stronger.
+            sizes = _equal_sizes(trees, budget, summed)
+        else:
+            sizes = [[tree.nodes for tree in trees.members[index]] for index in starts]
+        if "rows" not in context.cache:
+            count = min(self.rows, max(2000, _MOST_SCORES // len(trees.intercept)))
+            context.cache["rows"] = TrainingSet.make(trees, X, row_weights, count, context)
+        student = student_of(trees, context.cache["rows"], summed)
+        members = [] if starts is None else [trees.members[index] for index in starts]
+        return student.finish(fit(student, members, sizes, self.sweeps, context))
+
+    def starting_members(self, trees: TreeEnsemble, budget: Budget) -> Array | None:
+        """Without a node budget: the first members of at most average size, else the smallest."""
+        budget = _with_default(trees, budget)
+        if budget.max_nodes is not None:
+            return None
+        nodes = np.array([sum(tree.nodes for tree in member) for member in trees.members])
+        return np.sort(np.argsort(nodes.clip(nodes.mean()), kind="stable")[: budget.size])
+
+
+def _with_default(trees: TreeEnsemble, budget: Budget) -> Budget:
+    if budget.unlimited:
+        return Budget(size=default_size(len(trees.members), trees.merge == "sum"))
+    return budget
+
+
+def _equal_sizes(trees: TreeEnsemble, budget: Budget, summed: bool) -> list[list[int]]:
+    """The most nodes for each tree of each member. A binary tree has an odd number."""
+    assert budget.max_nodes is not None
+    n_members, width = len(trees.members), len(trees.members[0])
+    room = min(budget.max_nodes, trees.n_nodes * (budget.size or n_members) // n_members) // width
+    if not room:
+        raise EnspruneError(f"No member fits the budget: each has {width} trees. Raise the budget.")
+    count = round(SUMMED_TREES * room**0.5) if summed else FOREST_TREES
+    count = max(count, room * width * n_members // trees.n_nodes)  # No larger than the model's.
+    count = max(1, min(count, budget.size or n_members, room // 7))
+    splits = (room - count) // 2
+    return [[1 + 2 * (splits // count + (i < splits % count))] * width for i in range(count)]

@@ -1,0 +1,228 @@
+"""The small model while it learns: a mean or a sum of trees, changed one tree at a time."""
+
+import abc
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+
+from ensprune_core import Array, Tree, TreeEnsemble, shares
+
+from ..refiners.leaves import monotone_leaves
+from . import kernels
+from .binning import BinnedTree
+from .losses import CrossEntropy, Loss, SquaredError
+from .training_set import TrainingSet, boundary_weights
+
+#: A forest's probabilities are raised to this power before a sum of trees imitates them.
+SHARPENING = 2
+
+
+class Student(abc.ABC):
+    """Holds what all trees but one leave to be explained.
+
+    A tree feeds all outputs, or with `per_output` just the one that its `column` names.
+    """
+
+    #: The part of a new tree that is counted in until the first sweep.
+    learning_rate = 0.5
+
+    def __init__(self, teacher: TreeEnsemble, data: TrainingSet, weights: Array) -> None:
+        self.teacher, self.data = teacher, data
+        self.weights = (weights / weights.mean()).astype(np.float32)
+        self.per_output = len({tree.column for tree in teacher.members[0]}) > 1
+
+    @property
+    @abc.abstractmethod
+    def width(self) -> int:
+        """The number of values in a leaf while the trees learn."""
+
+    @abc.abstractmethod
+    def add(self, tree: BinnedTree, column: int, sign: int = 1) -> None:
+        """Count a tree in or, with a sign of -1, take it out."""
+
+    @abc.abstractmethod
+    def loss(self, column: int) -> Loss:
+        """What one more tree should be fitted to."""
+
+    @abc.abstractmethod
+    def finish(self, members: Sequence[Sequence[BinnedTree]]) -> TreeEnsemble: ...
+
+    def _constrain(self, tree: BinnedTree, mass: Array) -> None:
+        tree.values[:] = self._monotone(tree, tree.values, mass)
+
+    def _monotone(self, tree: BinnedTree, values: Array, mass: Array) -> Array:
+        """With two classes, the second's value is ordered, and the first takes up the change."""
+        if not self.teacher.monotone:
+            return values
+        last = values[:, -1:].astype(float)
+        splits = self.data.bins.to_tree(tree, last)
+        ordered = monotone_leaves(splits, last, mass, self.teacher.monotone)
+        return np.column_stack([values[:, :-1] - (ordered - last), ordered])
+
+    def _trees(self, member: Sequence[BinnedTree], values: Sequence[Array]) -> list[Tree]:
+        trees = []
+        for tree, own, column in zip(member, values, self.columns(), strict=True):
+            ordered = self._monotone(tree, own, np.ones((len(own), 1)))  # Again, after rounding.
+            read = self.data.bins.to_tree(tree, ordered, column)
+            trees.append(_with_statistics(read, tree.leaves, self.data.weights))
+        return trees
+
+    def columns(self) -> list[int]:
+        """The output that each tree of a member feeds first."""
+        return [tree.column for tree in self.teacher.members[0]]
+
+
+class LeastSquares(Student):
+    """A forest, or a sum of trees that imitates a score. Scores are learned in standard units."""
+
+    def __init__(self, teacher: TreeEnsemble, data: TrainingSet, mean: bool) -> None:
+        self.mean, self.votes, scores = mean, mean and teacher.classes is not None, data.scores
+        weights = data.weights * (boundary_weights(scores) if self.votes else 1)
+        super().__init__(teacher, data, weights)
+        self.learning_rate = 1 if mean else self.learning_rate
+        self.centre = np.average(scores, axis=0, weights=weights) * (not self.votes)
+        self.unit = 1.0 if self.votes else float((scores - self.centre).std()) or 1.0
+        self.target = ((scores - self.centre) / self.unit).astype(np.float32)
+        # A forest's is kept times the number of trees, with one to come.
+        self.residuals = [self.target[:, own].copy() for own in self._outputs()]
+
+    def _outputs(self) -> list[slice]:
+        n_outputs = self.data.scores.shape[1]
+        return [slice(c, c + 1) for c in range(n_outputs)] if self.per_output else [slice(None)]
+
+    @property
+    def width(self) -> int:
+        return int(self.residuals[0].shape[1])
+
+    def add(self, tree: BinnedTree, column: int, sign: int = 1) -> None:
+        kernels.add_leaves(self.residuals[column], tree.leaves, -sign * tree.values)
+        if self.mean:
+            self.residuals[column] += sign * self.target
+
+    def loss(self, column: int) -> Loss:
+        prior = self.target if self.mean else self.target[:0]
+        return SquaredError(
+            self.residuals[column], self.weights, prior, self._constrain, self.votes
+        )
+
+    def finish(self, members: Sequence[Sequence[BinnedTree]]) -> TreeEnsemble:
+        averaged = self.teacher.merge == "mean"  # Then a sum is scaled up to become a mean.
+
+        def values(tree: BinnedTree) -> Array:
+            own = tree.values.astype(float)
+            if self.votes:
+                return shares(own.clip(0))
+            if not averaged:
+                return np.asarray(own * self.unit)
+            return np.asarray(own * self.unit * (1 if self.mean else len(members)) + self.centre)
+
+        trees = [self._trees(member, list(map(values, member))) for member in members]
+        return attrs.evolve(self.teacher, members=trees, intercept=self.centre * (not averaged))
+
+
+class Softmax(Student):
+    """A sum of trees that imitates class probabilities.
+
+    A forest's are sharpened, which spends the nodes on its decisions, and a final temperature
+    brings the result back to the forest's own.
+    """
+
+    def __init__(self, teacher: TreeEnsemble, data: TrainingSet) -> None:
+        self.sharpens = teacher.merge == "mean"
+        self.original = data.scores if self.sharpens else _softmax(_widened(data.scores))
+        super().__init__(teacher, data, data.weights * boundary_weights(self.original))
+        self.target = shares(self.original ** (SHARPENING if self.sharpens else 1)).astype(
+            np.float32
+        )
+        prior = np.average(self.target, axis=0, weights=self.weights).clip(1e-9)
+        self.intercept = np.log(prior)
+        self.probabilities = np.tile(prior.astype(np.float32), (len(self.target), 1))
+
+    @property
+    def width(self) -> int:
+        return 2 if self.per_output else int(self.target.shape[1])
+
+    def add(self, tree: BinnedTree, column: int, sign: int = 1) -> None:
+        factors = np.exp(sign * self._scores(tree, column))
+        kernels.multiply_leaves(self.probabilities, tree.leaves, factors)
+
+    def _scores(self, tree: BinnedTree, column: int) -> Array:
+        if not self.per_output:
+            return tree.values
+        scores = np.zeros((len(tree.values), self.target.shape[1]), np.float32)
+        scores[:, column] = tree.values[:, 1] - tree.values[:, 0]
+        return scores
+
+    def loss(self, column: int) -> Loss:
+        target, base = self.target, self.probabilities
+        if self.per_output:  # That class against all the others.
+            target, base = (
+                np.column_stack([(1 - a[:, column]).clip(1e-7), a[:, column]])
+                for a in (target, base)
+            )
+        return CrossEntropy(target, self.weights, base, self._constrain)
+
+    def finish(self, members: Sequence[Sequence[BinnedTree]]) -> TreeEnsemble:
+        scale = self._inverse_temperature() if self.sharpens else 1.0
+        binary = self.target.shape[1] == 2 and (self.sharpens or self.teacher.link == "logistic")
+
+        def values(scores: Array) -> Array:
+            own: Array = scale * scores.astype(float)
+            return (
+                own[..., 1:] - own[..., :1] if binary or (self.per_output and own.ndim > 1) else own
+            )
+
+        return attrs.evolve(
+            self.teacher,
+            members=[self._trees(member, [values(t.values) for t in member]) for member in members],
+            merge="sum",
+            intercept=values(self.intercept),
+            link="logistic" if binary else "softmax",
+        )
+
+    def _inverse_temperature(self) -> float:
+        from scipy.optimize import minimize_scalar
+
+        some = slice(None, None, 1 + self.target.size // 100_000)
+        scores, target = np.log(self.probabilities[some], dtype=float), self.original[some]
+
+        def cross_entropy(scale: float) -> float:
+            logs = np.log(_softmax(scale * scores).clip(1e-300))
+            return float(-self.data.weights[some] @ (target * logs).sum(axis=1))
+
+        return float(minimize_scalar(cross_entropy, bounds=(0.1, 2), options={"xatol": 0.005}).x)
+
+
+def student_of(teacher: TreeEnsemble, data: TrainingSet, summed: bool) -> Student:
+    one_score = teacher.link == "logistic" and len(teacher.intercept) == 1
+    gives_probabilities = teacher.merge == "mean" or teacher.link == "softmax" or one_score
+    if summed and teacher.classes is not None and gives_probabilities:
+        return Softmax(teacher, data)
+    return LeastSquares(teacher, data, mean=not summed)
+
+
+def _widened(scores: Array) -> Array:
+    return np.column_stack([0 * scores, scores]) if scores.shape[1] == 1 else scores
+
+
+def _softmax(scores: Array) -> Array:
+    return shares(np.exp(scores - scores.max(axis=1, keepdims=True)))
+
+
+def _with_statistics(tree: Tree, leaves: Array, weights: Array) -> Tree:
+    """Give each split its weight, mean and gain, and drop any that sends all rows one way."""
+    assert tree.children is not None
+    count, weight = (np.bincount(leaves, w, tree.nodes).astype(float) for w in (None, weights))
+    values, gain, children = tree.values, np.zeros(tree.nodes), tree.children
+    stands_for = np.arange(tree.nodes)
+    for level in reversed(tree.levels()):
+        splits = level[~tree.is_leaf[level]]
+        below = children[splits] = stands_for[children[splits]]
+        count[splits], weight[splits] = count[below].sum(axis=1), weight[below].sum(axis=1)
+        values[splits] = (values[below] * shares(weight[below])[:, :, None]).sum(axis=1)
+        spread = ((values[below] - values[splits, None]) ** 2).sum(axis=2)
+        gain[splits] = (weight[below] * spread).sum(axis=1)
+        idle = (count[below] == 0).any(axis=1) & (splits > 0)
+        stands_for[splits[idle]] = below[idle, count[below[idle]].argmax(axis=1)]
+    return attrs.evolve(tree, gain=gain, weight=weight, count=count).compact()

@@ -1,0 +1,88 @@
+"""The rows that `regrow` learns from: real and synthetic ones, labelled by the full model."""
+
+from typing import Any
+
+import attrs
+import numpy as np
+
+from ensprune_core import Array, RunContext, TreeEnsemble, predict_trees, shares
+
+from ..refiners.synthetic import mixed, partners
+from .binning import Bins
+
+#: The real rows' part of the total weight, for classes and for values.
+REAL_WEIGHT = {True: 0.15, False: 0.25}
+#: The chance that a synthetic row is kept although a forest is sure of its class.
+_SURE_ROWS_KEPT = 0.15
+_BATCH_CELLS, _NEIGHBOUR_TREES, _SCREENING_TREES = 1 << 22, 32, 16
+
+
+@attrs.frozen(eq=False)
+class TrainingSet:
+    """Binned rows, with the model's scores before its link, and weights that average 1."""
+
+    bins: Bins
+    rows: Array
+    scores: Array
+    weights: Array
+
+    @classmethod
+    def make(
+        cls,
+        trees: TreeEnsemble,
+        X: Any,
+        row_weights: Array,
+        count: int,
+        context: RunContext,
+    ) -> "TrainingSet":
+        """Make `count` rows. A few of a forest's trees screen out most of the obvious ones."""
+        rng, n_jobs = context.rng, context.n_jobs
+        real = np.sort(rng.permutation(np.flatnonzero(row_weights))[: max(1, count // 2)])
+        X, real_weights = X[real], shares(row_weights[real])
+        bins, reached = Bins.of(trees, X), _leaves_reached(trees, X)
+        codes = bins.columns[bins.features[:, 1] > 0].tolist()
+        width = max(1, X.nnz // len(real)) if hasattr(X, "nnz") else X.shape[1]
+        parts = [
+            (bins.binned(trees, X), predict_trees(trees, X, raw=True, n_jobs=n_jobs), real_weights)
+        ]
+        screen = attrs.evolve(trees, members=trees.members[:_SCREENING_TREES])
+        missing = count - len(real)
+        while missing > 0 and (len(parts) == 1 or context.go_on(count - missing, count)):
+            batch = min(max(missing, count // 8), max(2000, _BATCH_CELLS // width))
+            anchors = rng.choice(len(real), batch, p=real_weights)
+            made = mixed(X, anchors, partners(reached, anchors, rng), rng, codes)
+            chance = np.ones(len(anchors))
+            if trees.merge == "mean" and trees.classes is not None:
+                chance = (
+                    _SURE_ROWS_KEPT + 1.5 * uncertainty(predict_trees(screen, made, n_jobs=n_jobs))
+                ).clip(max=1)
+            kept = np.flatnonzero(rng.random(len(chance)) < chance)[:missing]
+            scores = predict_trees(trees, made[kept], raw=True, n_jobs=n_jobs)
+            parts.append((bins.binned(trees, made[kept]), scores, 1 / chance[kept]))
+            missing -= len(kept)
+        rows, scores, weights = map(np.concatenate, zip(*parts, strict=True))
+        if synthetic := weights[len(real) :].sum():
+            part = REAL_WEIGHT[trees.classes is not None]
+            weights[: len(real)] *= max(part / (1 - part) * synthetic, len(real))
+        return cls(bins, rows, scores, weights / weights.mean())
+
+
+def boundary_weights(probabilities: Array) -> Array:
+    """Near 1 on a boundary between classes, and small but not 0 far from one."""
+    return np.asarray(0.04 + uncertainty(probabilities) ** 3)
+
+
+def uncertainty(probabilities: Array) -> Array:
+    """1 less the margin between the two likeliest classes."""
+    top = np.sort(probabilities, axis=1)[:, -2:]
+    return np.asarray((1 - top[:, -1] + top[:, 0]).clip(0, 1))
+
+
+def _leaves_reached(trees: TreeEnsemble, X: Any) -> list[Array]:
+    """For some trees, the number of the leaf that each row reaches."""
+    numbered = [
+        attrs.evolve(tree, values=np.arange(len(tree.values), dtype=float)[:, None], column=column)
+        for column, tree in zip(range(_NEIGHBOUR_TREES), trees, strict=False)
+    ]
+    ruler = attrs.evolve(trees, members=[numbered], merge="sum", intercept=np.zeros(len(numbered)))
+    return list(predict_trees(ruler, X, raw=True).T)
