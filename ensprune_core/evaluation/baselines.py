@@ -14,6 +14,7 @@ from ..selection.costs import timed
 from ..selection.options import Options
 from ..selection.selector import Selector
 from ..selection.validation import train_for_selection
+from ..trees.selections import NEW_TREES
 from ..values import Array, EnspruneError, PoolOutputs, Selection
 from ..values.progress import report
 from ..values.randomness import stream
@@ -56,8 +57,15 @@ class Evaluation:
     def verdict(self) -> str:
         """What pruning gained, in words. A gap within two standard errors counts as noise."""
         pruned, full, first = (self.scores[key] for key in ("pruned", "full", "first_k"))
+        count, size = pruned.members, self.selector.info.size
+        is_new = NEW_TREES in self.selection.details
+        done = (
+            f"Grew {count} members in place of {size}"
+            if is_new
+            else f"Kept {count} of {size} members"
+        )
         kept = (
-            f"Kept {pruned.members} of {self.selector.info.size} members: test {self.metric_name} "
+            f"{done}: test {self.metric_name} "
             f"{pruned.score:.4f}, against {full.score:.4f} for the full pool and "
             f"{first.score:.4f} for the first {first.members}."
         )
@@ -111,12 +119,21 @@ def prune_and_test(
     scores = {
         "pruned": _tested(split, selection, options.fusion),
         "full": _tested(baseline, baseline.data.full_pool, fusion),
-        "first_k": _tested(baseline, baseline.first(len(selection)), fusion),
+        "first_k": _tested(baseline, baseline.first(_equal_size(selection, baseline.data)), fusion),
         "best_single": _tested(split, best.select(data, 1) if judged else split.first(1), fusion),
     }
     kept = scores["pruned"].ensemble
     final = kept.selection if kept else fit_fusion(data, selection, options.fusion)[0]
     return Evaluation(selector, split, baseline, final, scores)
+
+
+def _equal_size(selection: Selection, data: SelectionData) -> int:
+    """The k of the first k. Trees grown afresh are set against the members with as many nodes."""
+    if selection.details.get(NEW_TREES, {}).get("from_members", True) or selection.trees is None:
+        return len(selection)
+    assert data.pool.nodes is not None
+    nodes = sum(tree.nodes for member in selection.trees for tree in member)
+    return min(1 + int(data.pool.nodes.cumsum().searchsorted(nodes)), data.info.size)
 
 
 def _splits(

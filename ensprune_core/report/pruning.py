@@ -9,6 +9,7 @@ from ..evaluation.baselines import Evaluation
 from ..evaluation.curves import scores_by_size
 from ..io.files import StrPath
 from ..models.pruned import parts_of
+from ..trees.selections import NEW_TREES
 from ..values import Selection
 from ..values.progress import report
 from .divp import plot_graph, plot_search, plot_weights
@@ -42,7 +43,9 @@ def notes(evaluation: Evaluation) -> list[str]:
     """What a user should know of how the model came about."""
     details = evaluation.selection.details
     found = [f"Method: {details['method']}. Selection rows: {details['validation']}."]
-    if details.get("leaves_changed"):
+    if NEW_TREES in details:
+        found.append("The trees are new, and imitate the full pool.")
+    elif details.get("leaves_changed"):
         found.append(
             "The kept trees' leaves were changed. For selection only, use the method "
             "'auto(refit=false)'."
@@ -86,9 +89,11 @@ def result_document(evaluation: Evaluation) -> dict[str, Any]:
 
 def write_report(evaluation: Evaluation, path: StrPath, name: str) -> None:
     selector, split, selection = evaluation.selector, evaluation.split, evaluation.selection
-    sizes = [max(1, round(len(selection) * factor)) for factor in (0.125, 0.25, 0.5, 1, 2)]
+    k = evaluation.scores["first_k"].members if NEW_TREES in selection.details else len(selection)
+    sizes = [max(1, round(k * factor)) for factor in (0.125, 0.25, 0.5, 1, 2)]
     sizes = [min(size, selector.info.size) for size in sizes]
-    by_size = scores_by_size(selector, split, evaluation.baseline, sizes, selection)
+    known = selection if k == len(selection) else None
+    by_size = scores_by_size(selector, split, evaluation.baseline, sizes, known)
     curve = functools.partial(plot_curve, by_size)
     report("Drawing")
     sections = [
