@@ -5,18 +5,23 @@ import numpy as np
 
 from ensprune_core import Judge, Method, PoolInfo, PoolOutputs, Pruner, Selection, resolve
 
+from ..compressors.regrow import Regrow
 from ..refiners.distil import Distil
 from .common import ANY_POOL
 from .omp import Omp
 from .reduce_error import ReduceError
 from .smooth import SmoothGreedy
 
+#: Where `regrow` was measured to beat `distil`: above these rows, and up to this part of the nodes.
+REGROW_ROWS, REGROW_FRACTION = 2000, 1 / 32
+
 
 @attrs.define(kw_only=True)
 class Auto(Pruner):
     """Takes the method that suits the kind of pool. The selection's details name it.
 
-    Trees go to `distil`, which changes their leaves, unless `refit` is false. Other additive
+    Unless `refit` is false, trees go to `distil`, which changes their leaves, or to `regrow` if
+    there are over 2,000 rows and `max_nodes` leaves at most 1/32 of the nodes. Other additive
     pools go to `omp`, and the rest to `smooth-greedy`. Only `reduce-error` follows an objective
     of the user's own, so such an objective leads there.
     """
@@ -27,15 +32,19 @@ class Auto(Pruner):
     default_tolerance = 0.005
     cost = "that of its choice"
     # Its results change with those of any method that it may choose.
-    revision = 1 + sum(cls.revision - 1 for cls in (Distil, Omp, ReduceError, SmoothGreedy))
+    revision = 2 + sum(c.revision - 1 for c in (Distil, Omp, ReduceError, Regrow, SmoothGreedy))
 
     refit: bool = True
 
     def choose(self, info: PoolInfo) -> Method:
         if info.custom_objective:
             return resolve("reduce-error", Method)
-        if info.trees and self.refit and info.fusion in ("average", "sum"):
-            return resolve("distil", Method)
+        if self.refit and info.fusion in ("average", "sum"):
+            tight = (info.node_fraction or 1) <= REGROW_FRACTION
+            if tight and (info.n_rows or 0) > REGROW_ROWS and (info.trees or info.monotone):
+                return resolve("regrow", Method)
+            if info.trees:
+                return resolve("distil", Method)
         if info.additive:  # A negative weight would reverse a round's monotonic constraints.
             return resolve("omp(non-negative=true)" if info.monotone else "omp", Method)
         return resolve(
