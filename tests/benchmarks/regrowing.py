@@ -1,0 +1,100 @@
+"""How much of a model's test score do a few of its nodes keep? The forest protocol.
+
+The rival is LightGBM, trained on the true labels within the same number of nodes. Its leaves and
+its learning rate are chosen on a quarter of the training rows.
+"""
+
+import functools
+import itertools
+
+import lightgbm
+import numpy as np
+from common import arguments, files, show
+from sklearn import ensemble, metrics
+from sklearn.model_selection import train_test_split
+from trees import LARGE, measure, split, timed
+
+from ensprune_core import prune, read_table, resolve
+
+METHODS = ["distil", "regrow", "regrow(form=additive)"]
+
+
+def rival(X, y, max_nodes, seed):
+    classifies, n_classes = y.dtype.kind != "f", len(np.unique(y))
+    family = lightgbm.LGBMClassifier if classifies else lightgbm.LGBMRegressor
+    room = max_nodes // (n_classes if classifies and n_classes > 2 else 1)
+    X_fit, X_held, y_fit, y_held = train_test_split(X, y, test_size=0.25, random_state=seed)
+    # Without the penalty, many classes at a high rate diverge.
+    settings = {"reg_lambda": 1, "n_jobs": 1, "verbose": -1}
+    candidates = [
+        family(num_leaves=leaves, n_estimators=rounds, learning_rate=rate, **settings)
+        for leaves, rate in itertools.product((4, 8, 16, 48), (0.1, 0.3, 0.6))
+        if (rounds := room // (2 * leaves - 1))
+    ]
+    return max(candidates, key=lambda m: m.fit(X_fit, y_fit).score(X_held, y_held)).fit(X, y)
+
+
+def compared(path, seed, library, divisor):
+    X, X_test, y, y_test = split(path, seed)
+    classifies = path.parent.name == "classification"
+    y = y if classifies else y.astype(float)
+    if library == "lightgbm":
+        full = lightgbm.LGBMClassifier(n_estimators=300, learning_rate=0.05, n_jobs=1, verbose=-1)
+    else:
+        family = ensemble.RandomForestClassifier if classifies else ensemble.RandomForestRegressor
+        full = family(256, random_state=seed)
+    training = timed(lambda: full.fit(X, y))[1]
+    nodes = resolve(library, "adapter").nodes(full)
+    budget = int(nodes.sum() // divisor)
+    first = max(1, np.count_nonzero(nodes.cumsum() <= budget))
+    work = {
+        "full": lambda: full,
+        "first k": lambda: prune(full, X, method="early-stopping", size=first),
+        "rival": lambda: rival(X, y, budget, seed),
+    }
+    for method in METHODS[: 3 if classifies and library != "lightgbm" else 2]:
+        work[method] = functools.partial(
+            prune, full, X, method=method, max_nodes=budget, random_state=seed
+        )
+    rows = []
+    for name, make in work.items():
+        model, seconds = timed(make)
+        row = {"model": name, "score": model.score(X_test, y_test), "time": seconds / training}
+        if classifies:
+            shares = model.predict_proba(X_test).clip(1e-6)
+            row["log loss"] = metrics.log_loss(
+                y_test, shares / shares.sum(axis=1, keepdims=True), labels=full.classes_
+            )
+        rows.append(row)
+    return rows
+
+
+def summarise(title, runs):
+    """Means over data sets, with standard errors over data sets of the paired differences."""
+    means = runs.drop(columns="seed").groupby(["model", "data"], sort=False).mean()
+    rows = []
+    for model in runs["model"].unique():
+        own = means.loc[model]
+        row = {"model": model, **own.drop(columns="time").mean()}
+        for other in ("full", "rival", "distil"):
+            gain = own["score"] - means.loc[other, "score"]
+            row[f"less {other}"] = f"{gain.mean():.4f} ± {gain.sem():.4f}"
+        rows.append(row | {"time": f"{own['time'].min():.1f} to {own['time'].max():.1f}"})
+    show(title, rows)
+
+
+if __name__ == "__main__":
+    given = arguments(__doc__, repeats=8, jobs=1, only="forests,regression,boosting", raw="")
+    large = [path for path in files(given.data) if len(read_table(path).y) > LARGE]
+    parts = {
+        "forests": (large, "sklearn-forest", 100),
+        "regression": (files(given.data, "regression"), "sklearn-forest", 100),
+        "boosting": (large, "lightgbm", 40),
+    }
+    for part in given.only.split(","):
+        paths, library, divisor = parts[part]
+        protocol = functools.partial(compared, library=library, divisor=divisor)
+        runs = measure(protocol, paths, given.repeats, given.jobs)
+        if given.raw:
+            runs.to_csv(f"{given.raw}/{part}.csv")
+        summarise(f"{part.capitalize()}, 1/{divisor} of the nodes", runs)
