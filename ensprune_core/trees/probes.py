@@ -120,5 +120,7 @@ def _steer_to_leaves(
 def _closest_on_side(threshold: float, left: bool, float32: bool) -> float:
     if abs(threshold) < _TINY:  # LightGBM reads such numbers as zero, except in sparse rows.
         return 0.0 if left == (threshold >= 0) else -_TINY if left else _TINY
-    edge = np.float32(threshold) if float32 and abs(threshold) < 1e38 else np.float64(threshold)
+    if abs(threshold) >= 1e38:
+        return threshold
+    edge = np.float32(threshold) if float32 else np.float64(threshold)
     return float(edge if left else np.nextafter(edge, type(edge)(np.inf)))
