@@ -210,7 +210,7 @@ class Selector:
         context = RunContext(
             rng=stream(self.options.random_state, "method"),
             objective=self.objective,
-            deadline=self.deadline,
+            deadline=self.deadline if self.options.time_limit else None,
             n_jobs=joblib.effective_n_jobs(self.options.n_jobs),
             cache=self._caches.setdefault(data, {}),
         )

@@ -19,7 +19,7 @@ class RunContext:
         The only source of randomness.
     objective : Objective
         The loss by which the result will be judged.
-    deadline : float, default=inf
+    deadline : float, default=None
         The value of `time.monotonic()` at which to return the best result so far.
     n_jobs : int, default=1
         Number of threads that may be used. The result must not depend on it.
@@ -29,7 +29,7 @@ class RunContext:
 
     rng: np.random.Generator
     objective: Any
-    deadline: float = np.inf
+    deadline: float | None = None
     n_jobs: int = 1
     cache: dict[Any, Any] = attrs.Factory(dict)
 
@@ -49,4 +49,4 @@ class RunContext:
             False once the deadline has passed.
         """
         report("Growing trees", done, total)
-        return time.monotonic() < self.deadline
+        return self.deadline is None or time.monotonic() < self.deadline
