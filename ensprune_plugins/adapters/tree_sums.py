@@ -7,6 +7,7 @@ import numpy as np
 
 from ensprune_core import Array, NoNativeFormError, PoolInfo, TreeEnsemble, predict_trees
 
+from .._kernels.routing import leaves_reached
 from .additive import BoostingAdapter, Rounds, boosting_info
 from .histogram_boosting import HistogramBoostingAdapter
 
@@ -38,12 +39,7 @@ class TreeSumAdapter(BoostingAdapter):
         return model
 
     def apply(self, model: Any, trees: TreeEnsemble, X: Any) -> list[Array]:
-        numbered = [
-            attrs.evolve(tree, values=np.arange(len(tree.values))[:, None], column=column)
-            for column, tree in enumerate(trees)
-        ]
-        ruler = attrs.evolve(trees, members=[numbered], intercept=np.zeros(len(numbered)))
-        return list(predict_trees(ruler, X, raw=True).T.astype(np.int32))
+        return list(leaves_reached(trees, X).astype(np.int32))
 
     def write_trees(self, model: Any, rounds: Rounds, indices: Array | None) -> Any:
         return attrs.evolve(model, members=rounds)

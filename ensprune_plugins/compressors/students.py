@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 import attrs
 import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import softmax
 
 from ensprune_core import Array, Tree, TreeEnsemble, shares
 
@@ -130,7 +132,7 @@ class Softmax(Student):
 
     def __init__(self, teacher: TreeEnsemble, data: TrainingSet) -> None:
         self.sharpens = teacher.merge == "mean"
-        self.original = data.scores if self.sharpens else _softmax(_widened(data.scores))
+        self.original = data.scores if self.sharpens else softmax(_widened(data.scores), axis=1)
         super().__init__(teacher, data, data.weights * boundary_weights(self.original))
         self.target = shares(self.original ** (SHARPENING if self.sharpens else 1)).astype(
             np.float32
@@ -182,13 +184,11 @@ class Softmax(Student):
         )
 
     def _inverse_temperature(self) -> float:
-        from scipy.optimize import minimize_scalar
-
         some = slice(None, None, 1 + self.target.size // 100_000)
         scores, target = np.log(self.probabilities[some], dtype=float), self.original[some]
 
         def cross_entropy(scale: float) -> float:
-            logs = np.log(_softmax(scale * scores).clip(1e-300))
+            logs = np.log(softmax(scale * scores, axis=1).clip(1e-300))
             return float(-self.data.weights[some] @ (target * logs).sum(axis=1))
 
         return float(minimize_scalar(cross_entropy, bounds=(0.1, 2), options={"xatol": 0.005}).x)
@@ -204,10 +204,6 @@ def student_of(teacher: TreeEnsemble, data: TrainingSet, summed: bool) -> Studen
 
 def _widened(scores: Array) -> Array:
     return np.column_stack([0 * scores, scores]) if scores.shape[1] == 1 else scores
-
-
-def _softmax(scores: Array) -> Array:
-    return shares(np.exp(scores - scores.max(axis=1, keepdims=True)))
 
 
 def _with_statistics(tree: Tree, leaves: Array, weights: Array) -> Tree:

@@ -7,6 +7,8 @@ import numpy as np
 
 from ensprune_core import Array, RunContext, TreeEnsemble, predict_trees, shares
 
+from .._kernels.routing import leaves_reached
+from ..refiners.leaves import uncertainty
 from ..refiners.synthetic import mixed, partners
 from .binning import Bins
 
@@ -39,7 +41,7 @@ class TrainingSet:
         rng, n_jobs = context.rng, context.n_jobs
         real = np.sort(rng.permutation(np.flatnonzero(row_weights))[: max(1, count // 2)])
         X, real_weights = X[real], shares(row_weights[real])
-        bins, reached = Bins.of(trees, X), _leaves_reached(trees, X)
+        bins, reached = Bins.of(trees, X), list(leaves_reached(trees, X, _NEIGHBOUR_TREES))
         codes = bins.columns[bins.features[:, 1] > 0].tolist()
         width = max(1, X.nnz // len(real)) if hasattr(X, "nnz") else X.shape[1]
         parts = [
@@ -70,19 +72,3 @@ class TrainingSet:
 def boundary_weights(probabilities: Array) -> Array:
     """Near 1 on a boundary between classes, and small but not 0 far from one."""
     return np.asarray(0.04 + uncertainty(probabilities) ** 3)
-
-
-def uncertainty(probabilities: Array) -> Array:
-    """1 less the margin between the two likeliest classes."""
-    top = np.sort(probabilities, axis=1)[:, -2:]
-    return np.asarray((1 - top[:, -1] + top[:, 0]).clip(0, 1))
-
-
-def _leaves_reached(trees: TreeEnsemble, X: Any) -> list[Array]:
-    """For some trees, the number of the leaf that each row reaches."""
-    numbered = [
-        attrs.evolve(tree, values=np.arange(len(tree.values), dtype=float)[:, None], column=column)
-        for column, tree in zip(range(_NEIGHBOUR_TREES), trees, strict=False)
-    ]
-    ruler = attrs.evolve(trees, members=[numbered], merge="sum", intercept=np.zeros(len(numbered)))
-    return list(predict_trees(ruler, X, raw=True).T)

@@ -9,7 +9,7 @@ from attrs.validators import ge, gt
 
 from ensprune_core import Array, Budget, Refiner, Selection, TreePool, shares, take_rows
 
-from .leaves import default_size, nothing_fits, pool_output
+from .leaves import default_size, nothing_fits, pool_output, uncertainty
 from .screen import Screen
 from .student import Student
 from .synthetic import mixed, partners
@@ -108,8 +108,7 @@ class Distil(Refiner):
 
 def _boundary_weight(probabilities: Array) -> Array:
     """Near 1 on a boundary between classes, and small but not 0 far from one."""
-    top = np.sort(probabilities, axis=1)[:, -2:]
-    return np.asarray(0.03 + (1 - top[:, -1] + top[:, 0]).clip(0) ** 3)
+    return np.asarray(0.03 + uncertainty(probabilities) ** 3)
 
 
 def _prices(budget: Budget, nodes: Array) -> Array:

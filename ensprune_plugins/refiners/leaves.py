@@ -26,6 +26,12 @@ def onto_simplex(values: Array) -> Array:
     return np.asarray(np.maximum(values - levels.max(axis=1, keepdims=True), 0))
 
 
+def uncertainty(probabilities: Array) -> Array:
+    """1 less the margin between the two likeliest classes."""
+    top = np.sort(probabilities, axis=1)[:, -2:]
+    return np.asarray((1 - top[:, -1] + top[:, 0]).clip(0, 1))
+
+
 def monotone_leaves(tree: Tree, values: Array, mass: Array, directions: dict[int, int]) -> Array:
     """Clip leaves until, at each constrained split, all on one side are at most those on the other.
 
