@@ -12,14 +12,20 @@ from .component import Component
 class Objective(Component):
     """The loss of a fused prediction; lower is better.
 
+    An objective about one of two classes names it in a field `positive`. Where that is None, no
+    class is called 1 and the first class is rare, ensprune fills in that class.
+
     Attributes
     ----------
     counts_errors : bool
         Whether the loss is the error rate, so that votes can be counted in bits.
+    negates_score : bool
+        Whether the loss is minus a score, such as the AUC. Reports then show that score.
     """
 
     kind = "objective"
     counts_errors: ClassVar[bool] = False
+    negates_score: ClassVar[bool] = False
 
     @abc.abstractmethod
     def loss(self, outputs: PoolOutputs, prediction: Array) -> float:

@@ -2,7 +2,7 @@
 
 from ensprune_core import Component
 
-from . import losses, scorer
+from . import losses, ranking, scorer
 
 COMPONENTS: dict[str, type[Component]] = {
     "error": losses.Error,
@@ -14,5 +14,12 @@ COMPONENTS: dict[str, type[Component]] = {
     "neg-log-loss": losses.LogLoss,
     "squared-error": losses.SquaredError,
     "neg-mean-squared-error": losses.SquaredError,
+    "rmse": losses.RootMeanSquaredError,
+    "neg-root-mean-squared-error": losses.RootMeanSquaredError,
+    "mae": losses.MeanAbsoluteError,
+    "neg-mean-absolute-error": losses.MeanAbsoluteError,
+    "roc-auc": ranking.RocAuc,
+    "average-precision": ranking.AveragePrecision,
+    "ece": losses.CalibrationError,
     "scorer": scorer.Scorer,
 }

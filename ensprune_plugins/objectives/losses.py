@@ -4,12 +4,13 @@ import abc
 
 import attrs
 import numpy as np
+from attrs.validators import ge
 
 from ensprune_core import Array, Objective, PoolInfo, PoolOutputs, shares
 
 
-class _RowMean(Objective):
-    """A weighted mean of one loss per row."""
+class Stacked(Objective):
+    """An objective that is written for many predictions, of which one is a special case."""
 
     cost = "NC"
 
@@ -19,6 +20,10 @@ class _RowMean(Objective):
 
     def loss(self, outputs: PoolOutputs, prediction: Array) -> float:
         return float(self.loss_many(outputs, prediction[None])[0])
+
+
+class _RowMean(Stacked):
+    """A weighted mean of one loss per row."""
 
     def loss_many(self, outputs: PoolOutputs, predictions: Array) -> Array:
         weights = self.weights(outputs)
@@ -82,3 +87,42 @@ class SquaredError(_RowMean):
 
     def row_losses(self, y: Array, predictions: Array) -> Array:
         return np.asarray((predictions - y) ** 2)
+
+
+@attrs.define(kw_only=True)
+class RootMeanSquaredError(SquaredError):
+    """The root of the mean squared error, in the target's units."""
+
+    def loss_many(self, outputs: PoolOutputs, predictions: Array) -> Array:
+        return np.asarray(np.sqrt(super().loss_many(outputs, predictions)))
+
+
+@attrs.define(kw_only=True)
+class MeanAbsoluteError(_RowMean):
+    """The mean absolute error, in the target's units."""
+
+    tasks = ("regression", "additive")
+
+    def row_losses(self, y: Array, predictions: Array) -> Array:
+        return np.asarray(np.abs(predictions - y))
+
+
+@attrs.define(kw_only=True)
+class CalibrationError(Stacked):
+    """The expected calibration error: how far the predicted class's probability is from accuracy.
+
+    The rows go into `bins` bins of equal width by that probability, and each counts by its rows.
+    """
+
+    tasks = ("classification", "additive")
+    reference = "Guo et al. 2017"
+
+    bins: int = attrs.field(default=15, validator=ge(1))
+
+    def loss_many(self, outputs: PoolOutputs, predictions: Array) -> Array:
+        confidence, count = predictions.max(axis=-1), len(predictions)
+        gaps = (confidence - (predictions.argmax(axis=-1) == outputs.y)) * outputs.row_weights
+        bins = (np.ceil(confidence * self.bins) - 1).clip(0, self.bins - 1).astype(np.intp)
+        bins += self.bins * np.arange(count)[:, None]
+        sums = np.bincount(bins.ravel(), gaps.ravel(), count * self.bins).reshape(count, -1)
+        return np.asarray(np.abs(sums).sum(axis=1) / outputs.row_weights.sum())

@@ -12,13 +12,15 @@ from ensprune_core import Array, EnspruneError, Objective, PoolOutputs, shares
 class Scorer(Objective):
     """Minus a scikit-learn scorer, given by name or as made by `make_scorer`.
 
-    The default is accuracy or R squared. Where a named scorer needs a positive class and
-    none is called 1, it is the last class.
+    The default is accuracy or R squared. Where a named scorer needs one of two classes, that is
+    `positive`. By default it is the class 1, else a class that is rare, else the second.
     """
 
     cost = "one call of the scorer"
+    negates_score = True
 
     name: Any = None
+    positive: Any = None
 
     def loss(self, outputs: PoolOutputs, prediction: Array) -> float:
         from sklearn import config_context
@@ -29,8 +31,13 @@ class Scorer(Objective):
         name = self.name or ("accuracy" if outputs.n_classes else "r2")
         named, classes, y = isinstance(name, str), outputs.classes, outputs.y
         if classes is not None:
-            classes = np.arange(len(classes)) if named and 1 not in classes.tolist() else classes
-            y, prediction = classes[y], shares(prediction.astype(float))
+            if named and len(classes) == 2:
+                classes = (np.arange(2) == positive_column(outputs, self.positive)).astype(int)
+            elif named:
+                classes = np.arange(len(classes))
+            y, prediction = classes[y], prediction.astype(float)
+            if np.abs(prediction.sum(axis=1) - 1).max() > 1e-12:  # Else dividing would break ties.
+                prediction = shares(prediction)
         weights = {"sample_weight": outputs.row_weights} if outputs.has("row_weights") else {}
         try:
             with config_context(skip_parameter_validation=True, enable_metadata_routing=False):
@@ -38,3 +45,14 @@ class Scorer(Objective):
                 return -float(scorer(Replay(classes), prediction, y, **weights))
         except (ValueError, AttributeError, TypeError) as error:
             raise EnspruneError(f"The scorer {name!r} cannot judge these rows: {error}") from error
+
+
+def positive_column(outputs: PoolOutputs, positive: Any) -> int:
+    """The position of the class `positive`, else of the class 1, else the last."""
+    assert outputs.classes is not None
+    labels = outputs.classes.tolist()
+    if positive is None:
+        return int(labels.index(1) if 1 in labels else len(labels) - 1)
+    if positive not in labels:
+        raise EnspruneError(f"There is no class {positive!r}. Choose one of {labels[:20]}.")
+    return int(labels.index(positive))
