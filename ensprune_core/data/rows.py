@@ -125,8 +125,11 @@ class SelectionData:
         )
 
     def split(self, fraction: float, rng: np.random.Generator) -> list["SelectionData"]:
+        return [self[part] for part in self.split_rows(fraction, rng)]
+
+    def split_rows(self, fraction: float, rng: np.random.Generator) -> tuple[Array, Array]:
         strata = self.dataset.strata("regression" if self.info.classes is None else "classes")
-        return [self[part] for part in split_rows(fraction, strata, rng, self.dataset.groups)]
+        return split_rows(fraction, strata, rng, self.dataset.groups)
 
     @property
     def pool(self) -> FittedPool:
@@ -150,9 +153,9 @@ class SelectionData:
         ]
 
     @property
-    def has_outputs(self) -> bool:
-        """Whether the members have predicted these rows already."""
-        return self.precomputed is not None or bool(self._computed)
+    def known_outputs(self) -> PoolOutputs | None:
+        """The members' outputs, if they have predicted these rows already."""
+        return self.precomputed or next(iter(self._computed.values()), None)
 
     def outputs(self, probabilities: bool) -> PoolOutputs:
         """The members' outputs. A model gives class probabilities only where they are asked for."""
@@ -173,8 +176,7 @@ class SelectionData:
         """The selection of every member, with the pool's own weights."""
         if self.source and self.pool.parts:
             return Selection(range(self.info.size))
-        known = self.precomputed or next(iter(self._computed.values()), None)
-        return (known or self[:PROBE_ROWS].outputs(False)).whole
+        return (self.known_outputs or self[:PROBE_ROWS].outputs(False)).whole
 
     @property
     def targets(self) -> PoolOutputs:

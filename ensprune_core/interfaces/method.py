@@ -14,12 +14,25 @@ class Method(Component):
     needs_targets : bool
         Whether it needs `y`.
     default_tolerance : float or None
-        With no size or budget, the tolerance to use where there are enough unseen rows.
+        With no size or budget, the tolerance to use where there are enough unseen rows. A
+        method that has one also leaves it to ensprune to protect a rare class.
+    reads_objective : bool
+        Whether the objective reaches it. If not, the user is told so.
     """
 
     kind = "method"
     needs_targets: ClassVar[bool] = True
     default_tolerance: ClassVar[float | None] = None
+    reads_objective: ClassVar[bool] = True
+
+    @property
+    def searches_size(self) -> bool:
+        """Whether, given no size, it compares subsets of different sizes by their loss.
+
+        Out of bag, a small subset leaves rows with few voters or none, and so looks worse than it
+        is. Such a method therefore gets a hold-out by default.
+        """
+        return False
 
     def choose(self, info: PoolInfo) -> "Method":
         """Pick the method to run on a pool.

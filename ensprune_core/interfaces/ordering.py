@@ -26,6 +26,10 @@ class OrderingPruner(Pruner):
 
     keep: Literal["fifth", "best-prefix"] = "fifth"
 
+    @property
+    def searches_size(self) -> bool:
+        return self.keep == "best-prefix"
+
     @abc.abstractmethod
     def order(self, outputs: PoolOutputs, judge: Judge, rng: np.random.Generator) -> Iterable[int]:
         """Order the members.

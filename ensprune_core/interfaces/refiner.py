@@ -15,6 +15,7 @@ class Refiner(Method):
     """Chooses trees and gives them new leaves. The result is still a native model."""
 
     kind = "refiner"
+    reads_objective = False
 
     @abc.abstractmethod
     def refine(

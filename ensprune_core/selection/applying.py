@@ -201,11 +201,16 @@ def predict_selection(
 ) -> Array:
     """What a selection made on `data` predicts for the rows of `other`."""
     refitted = selection.trees is not None or (data.source and data.pool.adapter.refits)
-    if refitted or not other.has_outputs:
+    if refitted or other.known_outputs is None:
         return build_model(data, selection, fusion).predict(other.dataset.X)
     selection, state = fit_fusion(data, selection, fusion)
     rule = fusion or resolve(data.info.fusion, FusionRule)
     return rule.checked_fuse(_outputs_for(other, rule).take(selection), state)
+
+
+def decides_otherwise(data: SelectionData) -> bool:
+    """Whether the model's label need not be its most probable class."""
+    return bool(data.parts) or data.info.threshold is not None
 
 
 def as_decided(pool: FittedPool, X: Any, prediction: Array) -> Array:
@@ -220,7 +225,7 @@ def predict_labels(
     data: SelectionData, selection: Selection, fusion: FusionRule | None, other: SelectionData
 ) -> Array:
     """`predict_selection`, such that the highest column is always the predicted label."""
-    if not data.parts and data.info.threshold is None:
+    if not decides_otherwise(data):
         return predict_selection(data, selection, fusion, other)
     kept, X = build_model(data, selection, fusion), other.dataset.X
     return as_decided(kept.pool, X, kept.predict(X))

@@ -1,6 +1,8 @@
 """What each member of a pool costs: in nodes, bytes, time or the user's own unit."""
 
+import functools
 import time
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -46,18 +48,20 @@ def member_costs(data: SelectionData, given: Any) -> Array:
     if not isinstance(given, str):
         return np.asarray(as_weights(given, data.info.size, "costs"))
     X = take_rows(data.dataset.X, np.arange(LATENCY_ROWS) % len(data.dataset))
-    seconds = [timed(_only(data.pool, i), X)[1] for i in range(data.info.size)]
+    seconds = [
+        fastest(functools.partial(_only(data.pool, i).predict, X)) for i in range(data.info.size)
+    ]
     return np.asarray(np.array(seconds) / (len(data.parts) or 1))
 
 
-def timed(ensemble: PrunedEnsemble, X: Any) -> tuple[Array, float]:
-    """The prediction for `X`, and the seconds that the fastest of three runs took."""
+def fastest(work: Callable[[], object]) -> float:
+    """The seconds that the fastest of three runs takes."""
     seconds = []
     for _ in range(3):
         start = time.perf_counter()
-        prediction = ensemble.predict(X)
+        work()
         seconds.append(time.perf_counter() - start)
-    return prediction, min(seconds)
+    return min(seconds)
 
 
 def _only(pool: FittedPool, *members: int) -> PrunedEnsemble:

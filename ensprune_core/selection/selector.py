@@ -23,14 +23,13 @@ from ..interfaces import (
 from ..registry import resolve
 from ..registry.applicable import check_applicable
 from ..trees import selections
-from ..values import Array, Budget, EnspruneError, PoolInfo, PoolOutputs, RunContext, Selection
+from ..values import Budget, EnspruneError, PoolInfo, PoolOutputs, RunContext, Selection, warn
 from ..values.outputs import stacked_targets
 from ..values.progress import report
 from ..values.randomness import stream
-from . import budgets, tolerance
+from . import budgets, sizing
 from .applying import (
     FINGERPRINT,
-    as_decided,
     check_no_fusion,
     needs,
     predict_labels,
@@ -38,8 +37,12 @@ from .applying import (
     reads_probabilities,
 )
 from .compressing import compressed, takes_new_trees
+from .contest import Contest
 from .judges import judge_for
 from .options import Options
+from .rare_classes import with_positive_class
+
+_FITS = 3
 
 
 def fits_trees(method: Method) -> bool:
@@ -92,9 +95,15 @@ class Selector:
                 f"This {type(data.pool.model).__name__} was not bootstrapped, or no longer knows "
                 "its samples, so it has no out-of-bag rows. Prune on rows that it has not seen."
             )
-        if selector.needs_unseen_rows or selector.tolerance_on(data) is not None:
-            selector.warn_if_training_rows(data)
-        return selector
+        if selector.needs_unseen_rows and data.info.labelled and not data.parts:
+            selector.outputs(data)  # They are needed anyway, and the next check can share them.
+        if selector.needs_unseen_rows or options.tolerance is not None:
+            warn_if_training_rows(data)
+        if not selector.info.custom_objective:
+            return selector
+        return attrs.evolve(
+            selector, objective=with_positive_class(selector.objective, data.targets)
+        )
 
     def checked(self) -> "Selector":
         """Refuse the pool if a component declines it."""
@@ -107,8 +116,12 @@ class Selector:
         return [self.method, self.fusion, self.objective]
 
     @property
+    def fits_trees(self) -> bool:
+        return fits_trees(self.method)
+
+    @property
     def needs_unseen_rows(self) -> bool:
-        return (self.method.needs_targets and not fits_trees(self.method)) or self.fusion.learns
+        return (self.method.needs_targets and not self.fits_trees) or self.fusion.learns
 
     @property
     def search_fusion(self) -> FusionRule:
@@ -130,20 +143,24 @@ class Selector:
             return outputs.adding(samples=data.pool.adapter.samples(data.pool.model))
         return outputs
 
-    def warn_if_training_rows(self, data: SelectionData) -> None:
-        if data.validation is None and data.info.labelled and not data.parts:
-            warn_if_training_rows(data, self.outputs(data), self.search_fusion)
-
     def run(self, data: SelectionData) -> Selection:
         """Run the method to the size, the budget or the tolerance that the options ask for."""
-        size = self.options.n_kept(self.info.size)
-        if (allowed_loss := self.tolerance_on(data)) is not None:
-            selection = self._within_tolerance(data, allowed_loss)
-        elif self.options.has_budget:
-            select = functools.partial(self._within_limits, data, size)
-            selection = budgets.within_budget(data, self.options, select)
+        options = self.options
+        unread = self.info.custom_objective and not self.method.reads_objective
+        if options.tolerance is not None:
+            selection = sizing.within_tolerance(self, data, options.tolerance)
+        elif not options.limits_size:
+            selection = sizing.by_default(self, data)
+        elif unread and options.method.default_tolerance is not None:
+            selection = self._best_of_fits(data)
         else:
-            selection = self.select(data, size)
+            if unread:
+                warn(
+                    f"The objective '{self.objective}' is not used: '{self.method}' fits trees in "
+                    "its own way. The method 'auto' chooses between fits by it, and with no size "
+                    "or budget it sets the size."
+                )
+            selection = self._limited(data)
         return selection.noting(method=str(self.method), pool_size=self.info.size)
 
     def describe_rows(self, data: SelectionData) -> str:
@@ -154,7 +171,7 @@ class Selector:
         """Run the method once. Inside a meta-estimator, `size` counts for each ensemble."""
         if data.parts:
             return self._each_part(data, size, lambda selector, *rest: selector.select(*rest))
-        if fits_trees(self.method):
+        if self.fits_trees:
             return self._fit_trees(data, Budget(size=size))
         return self._prune(self.outputs(data), size)
 
@@ -180,17 +197,31 @@ class Selector:
 
         return judge_for(outputs, self.search_fusion, self.objective, go_on)
 
-    def tolerance_on(self, data: SelectionData) -> float | None:
-        """The user's tolerance, else the method's default one where the rows can test it."""
-        options = self.options
-        if options.tolerance is not None or options.limits_size or not _can_test(data):
-            return options.tolerance
-        enough = len(data.dataset) * self._test_fraction >= tolerance.ROWS_FOR_DEFAULT
-        return options.method.default_tolerance if enough and self.info.size > 1 else None
+    def _limited(self, data: SelectionData) -> Selection:
+        """The selection for the options' size and budgets."""
+        size = self.options.n_kept(self.info.size)
+        if not self.options.has_budget:
+            return self.select(data, size)
+        select = functools.partial(self._within_limits, data, size)
+        return budgets.within_budget(data, self.options, select)
 
-    @property
-    def _test_fraction(self) -> float:
-        return 0.5 if self.method.needs_targets else 0.75
+    def _best_of_fits(self, data: SelectionData) -> Selection:
+        """Fit the trees a few times, and keep the first unless the objective prefers another."""
+        contest = Contest.of(self, data, np.arange(len(data.dataset)))
+        predict = predict_labels if contest.reads_labels else predict_selection
+        best = self._limited(data)
+        leader = predict(data, best, self.options.fusion, data)
+        for seed in stream(self.options.random_state, "fits").integers(2**31, size=_FITS - 1):
+            if time.monotonic() > self.deadline:
+                break
+            options = attrs.evolve(self.options, random_state=int(seed))
+            other = attrs.evolve(self, options=options, caches={})._limited(data)
+            prediction = predict(data, other, options.fusion, data)
+            if sum(contest.lost(prediction, leader)) < 0:
+                best, leader = other, prediction
+        return best.noting(
+            note=f"The objective '{self.objective}' chose between fits, by {contest.judged_by}."
+        )
 
     def _prune(self, outputs: PoolOutputs, size: int | None) -> Selection:
         assert isinstance(self.method, Pruner)
@@ -257,39 +288,11 @@ class Selector:
                 return own._within_limits(part, size, budgets.part_of(limits, part.pool, data.pool))
 
             return self._each_part(data, size, select)
-        if fits_trees(self.method):
+        if self.fits_trees:
             return self._fit_trees(data, budgets.as_budget(size, limits, data.pool.nodes))
         return budgets.best_affordable(
             self.judge(stacked_targets(self.outputs(data))), self._prune, size, limits
         )
-
-    def _within_tolerance(self, data: SelectionData, allowed_loss: float) -> Selection:
-        """Select on one part of the rows, and test each size on the other."""
-        if not _can_test(data):
-            raise EnspruneError("tolerance needs rows with targets that no member has seen.")
-        options, rng = self.options, stream(self.options.random_state, "tolerance")
-        fitting, testing = data.split(self._test_fraction, rng)
-
-        X, predicted = testing.dataset.X, predict_selection
-
-        def predict(selection: Selection) -> Array:
-            return predicted(fitting, selection, options.fusion, testing)
-
-        full = testing.pool.predict(X) if data.source else predict(data.full_pool)
-        labels = as_decided(data.pool, X, full) if data.source else full
-        if labels is not full and tolerance.reads_only_labels(
-            self.objective, testing.targets, full
-        ):
-            full, predicted = labels, predict_labels
-        test = tolerance.LossTest(testing, full, self.objective, options.confidence, rng)
-        sizes = tolerance.falling_sizes(self.info.size, coarse=fits_trees(self.method))
-        passed, record = test.smallest_within(allowed_loss, sizes, self.by_size(fitting), predict)
-        if passed is None and record["tested"]:
-            if options.tolerance is None:
-                note = f"{tolerance.why_unmet(record)} The method's own size is used."
-                return self.select(data, None).noting(note=note)
-            tolerance.warn_unmet(record)
-        return (passed or data.full_pool).noting(tolerance=record)
 
 
 def _info_for(options: Options, data: SelectionData) -> PoolInfo:
@@ -301,7 +304,3 @@ def _info_for(options: Options, data: SelectionData) -> PoolInfo:
     if options.max_nodes and not any(others) and takes_new_trees(pool) and pool.nodes is not None:
         return attrs.evolve(info, node_fraction=options.max_nodes / pool.nodes.sum())
     return info
-
-
-def _can_test(data: SelectionData) -> bool:
-    return data.info.labelled and not data.in_sample and not data.info.masked

@@ -1,23 +1,23 @@
-"""The smallest model that is, with a stated confidence, about as good as the full pool."""
+"""Testing whether a smaller model is, with a stated confidence, about as good as the full pool."""
 
 import math
 import statistics
-from collections.abc import Callable
 from typing import Any
 
+import attrs
 import numpy as np
 
 from ..data.rows import SelectionData
 from ..interfaces import Objective
 from ..registry import resolve
-from ..values import Array, PoolOutputs, Selection, warn
+from ..values import Array, PoolOutputs, warn
 from ..values.outputs import stacked_targets
-from ..values.progress import steps
+from .paired import FEWEST_UNITS, paired_bound, units_of
 
 #: A method's default tolerance applies from this many test rows.
 ROWS_FOR_DEFAULT = 4000
 _RESAMPLES = 200
-_FEWEST_UNITS = 30
+_ASSUMPTION = "that no new row divides the members more than the worst of these rows does"
 
 
 def falling_sizes(n_members: int, coarse: bool) -> list[int]:
@@ -27,120 +27,151 @@ def falling_sizes(n_members: int, coarse: bool) -> list[int]:
     return sorted(sizes - {n_members}, reverse=True)
 
 
-def why_unmet(record: dict[str, Any]) -> str:
-    tolerance, (size, lost, bound) = record["tolerance"], record["tested"][0].values()
-    cause = (
-        f"{record['rows']} rows are too few to tell whether {size} members lose less than"
-        if lost <= tolerance or bound is None
-        else f"Even {size} members lose more than"
-    )
-    return f"{cause} {tolerance:g} (lost {lost:.4f}, at most {bound or math.inf:.4f})."
-
-
-def warn_unmet(record: dict[str, Any]) -> None:
-    advice = "Supply more rows, raise tolerance, or give a size."
-    warn(f"{why_unmet(record)} The full pool is kept. {advice}")
-
-
 def reads_only_labels(objective: Objective, targets: PoolOutputs, probabilities: Array) -> bool:
     """Whether a loss, such as the error rate or F1, ignores how probable each label is."""
+    if not targets.n_classes:
+        return False
     labels = np.eye(probabilities.shape[1])[probabilities.argmax(axis=1)]
     return objective.loss(targets, labels) == objective.loss(targets, probabilities)
 
 
 class LossTest:
-    """Upper confidence bounds on what a prediction loses against the full pool's."""
+    """Upper confidence bounds on what a prediction loses against the full pool's, on `rows`.
+
+    Predictions are for all the rows of `data`.
+    """
 
     def __init__(
         self,
         data: SelectionData,
+        rows: Array,
         full: Array,
         objective: Objective,
+        tolerance: float,
         confidence: float,
         rng: np.random.Generator,
     ) -> None:
-        self.targets, self.objective = stacked_targets(data.targets), objective
-        self.n_rows, self.confidence, width = len(full), confidence, data.info.n_targets
-        self.full = full.ravel() if width > 1 else full
-        units = np.arange(len(full)) if data.dataset.groups is None else data.dataset.groups
-        self.units = np.unique(units, return_inverse=True)[1].repeat(width)
+        self.objective, self.tolerance, self.confidence = objective, tolerance, confidence
+        self.rows, self.full, self.width = rows, full, data.info.n_targets
+        targets, groups = data.targets.rows(rows), data.dataset.groups
+        self.targets, self.constant = (
+            stacked_targets(targets),
+            np.broadcast_to(targets.prior, full.shape),
+        )
+        self.units = units_of(len(rows), None if groups is None else groups[rows]).repeat(
+            self.width
+        )
+        self.outputs = data.known_outputs
         self.seed = int(rng.integers(2**31))
-        self.scale = 1.0
+        self.tested: list[dict[str, Any]] = []
+        self.scale, self.measure = 1.0, "accuracy" if objective.counts_errors else str(objective)
         if objective == resolve("squared-error", Objective):
             # As a fraction of the target's variance, it is the loss in R².
-            self.scale = objective.loss(self.targets, np.tile(data.targets.prior, len(full)))
+            self.scale, self.measure = objective.loss(self.targets, self._cut(self.constant)), "R²"
 
-    def smallest_within(
-        self,
-        tolerance: float,
-        sizes: list[int],
-        select: Callable[[int], Selection],
-        predict: Callable[[Selection], Array],
-    ) -> tuple[Selection | None, dict[str, Any]]:
-        """The smallest selection that passes, if any, and a record of the tests.
+    def passes(self, size: int, prediction: Array) -> bool:
+        lost, bound = self._lost(prediction.reshape(self.full.shape), size)
+        self.tested.append({"size": size, "lost": lost, "bound": bound if bound < np.inf else None})
+        return bound <= self.tolerance
 
-        Sizes are tested from the largest down, stopping at the first that fails. In such a fixed
-        sequence only the first size that truly loses too much can pass wrongly, so the confidence
-        of one test is that of the whole rule.
-        """
-        passed, tested = None, []
-        with steps("Testing sizes", len(sizes)) as advance:
-            for selection in map(select, sizes):
-                lost, bound = self.lost(predict(selection).reshape(self.full.shape))
-                finite = bound if bound < np.inf else None
-                tested.append({"size": len(selection), "lost": lost, "bound": finite})
-                if bound > tolerance:
-                    break
-                passed = selection
-                advance()
-        record = {"tolerance": tolerance, "confidence": self.confidence, "rows": self.n_rows}
-        return passed, record | {"met": passed is not None, "tested": tested}
+    def record(self, met: bool) -> dict[str, Any]:
+        return {
+            "tolerance": self.tolerance,
+            "measure": self.measure,
+            "confidence": self.confidence,
+            "rows": len(self.rows),
+            "met": met,
+            "tested": self.tested,
+        } | ({} if self.targets.n_classes else {"assumes": _ASSUMPTION})
 
-    def lost(self, prediction: Array) -> tuple[float, float]:
+    def why_unmet(self) -> str | None:
+        size, lost, bound = self.tested[0].values()
+        if bound is not None and bound <= self.tolerance:
+            return None
+        cause = (
+            f"{len(self.rows)} rows are too few to tell whether {size} members lose less than"
+            if lost <= self.tolerance or bound is None
+            else f"Even {size} members lose more than"
+        )
+        return f"{cause} {self.tolerance:g} (lost {lost:.4f}, at most {bound or math.inf:.4f})."
+
+    def warn_unmet(self) -> None:
+        advice = "Supply more rows, raise tolerance, or give a size."
+        warn(f"{self.why_unmet()} The full pool is kept. {advice}")
+
+    def warn_if_trivial(self) -> None:
+        lost = self._excess(self.targets, self._cut(self.constant), self._cut(self.full))
+        if lost <= self.tolerance:
+            constant, other = "the mean", ""
+            if self.targets.n_classes:
+                constant = "the commonest class"
+                other = (
+                    ", or pass an objective such as 'average_precision'"
+                    * self.objective.counts_errors
+                )
+            warn(
+                f"Always predicting {constant} would meet this tolerance too: it loses {lost:.4f} "
+                f"in {self.measure}. So the result may be of no use. Lower the tolerance{other}."
+            )
+
+    def _cut(self, prediction: Array) -> Array:
+        return prediction[self.rows].ravel() if self.width > 1 else prediction[self.rows]
+
+    def _lost(self, prediction: Array, size: int) -> tuple[float, float]:
         """The loss beyond the full pool's, and its upper bound."""
         targets, n_units = self.targets, self.units.max() + 1
-        lost = self._excess(targets, prediction)
-        if (
-            self.objective.counts_errors
-            and n_units == targets.n_rows
-            and not np.ptp(targets.row_weights)
-        ):
-            small, full = (p.argmax(axis=1) == targets.y for p in (prediction, self.full))
-            return lost, paired_bound(
-                int((full & ~small).sum()), int((small & ~full).sum()), n_units, self.confidence
-            )
-        if n_units < _FEWEST_UNITS:
+        small, full = self._cut(prediction), self._cut(self.full)
+        lost = self._excess(targets, small, full)
+        even = n_units == targets.n_rows and not np.ptp(targets.row_weights)
+        if self.objective.counts_errors and even:
+            right, rival = (p.argmax(axis=1) == targets.y for p in (small, full))
+            worse, better = int((rival & ~right).sum()), int((right & ~rival).sum())
+            return lost, paired_bound(worse, better, n_units, self.confidence)
+        if n_units < FEWEST_UNITS:
             return lost, np.inf
         rng = np.random.default_rng(self.seed)
         draws = (
             np.bincount(rng.integers(n_units, size=n_units), minlength=n_units)
             for _ in range(_RESAMPLES)
         )
-        resampled = (targets.adding(row_weights=targets.row_weights * d[self.units]) for d in draws)
-        spread = np.std([self._excess(sample, prediction) for sample in resampled])
+        resampled = (targets.row_weights * d[self.units] for d in draws)
+        # A resample without the rare class says nothing about it.
+        spread = np.std(
+            [
+                self._excess(targets.adding(row_weights=weights), small, full)
+                for weights in resampled
+                if not targets.n_classes or np.ptp(targets.y[weights > 0]) or not np.ptp(targets.y)
+            ]
+        )
         # Losses are skewed, so the normal quantile is taken at half the stated risk.
         margin = statistics.NormalDist().inv_cdf((1 + self.confidence) / 2) * float(spread)
-        # Agreement on every row proves only that rows which differ are rare.
-        rare = -math.log(1 - self.confidence) / n_units if targets.n_classes else 0
-        return lost, lost + max(margin, rare)
+        # A bootstrap cannot see absent rows, which may be this frequent and still not turn up.
+        absent = -math.log(1 - self.confidence) / n_units
+        if targets.n_classes:
+            return lost, lost + max(margin, absent)
+        return lost, self._with_worst_row(prediction, size, absent) + margin
 
-    def _excess(self, targets: PoolOutputs, prediction: Array) -> float:
-        small, full = (self.objective.loss(targets, p) for p in (prediction, self.full))
-        return float((small - full) / (self.scale or 1.0))
+    def _with_worst_row(self, prediction: Array, size: int, frequency: float) -> float:
+        """The loss with more rows like the one, of all, on which the two models differ most.
 
+        Where the members differ widely, those kept may have agreed with the rest by luck. So the
+        difference is at least two standard errors of a mean of `size` members.
+        """
+        gaps, targets = np.abs(prediction - self.full), self.targets
+        if self.outputs is not None and self.outputs.has("values"):
+            spread = self.outputs.values.std(axis=0, ddof=1)
+            gaps = np.maximum(gaps, 2 * spread * math.sqrt(1 / size - 1 / self.outputs.n_members))
+        target = self.full.flat[gaps.argmax()]
+        small = np.append(self._cut(prediction), target + gaps.max())
+        full = np.append(self._cut(self.full), target)
+        widened = attrs.evolve(
+            targets,
+            y=np.append(targets.y, target),
+            values=np.empty((0, len(full))),
+            row_weights=np.append(targets.row_weights, frequency * targets.row_weights.sum()),
+        )
+        return max(self._excess(widened, small, full), self._excess(targets, small[:-1], full[:-1]))
 
-def paired_bound(worse: int, better: int, rows: int, confidence: float) -> float:
-    """An upper bound on the difference of two error rates measured on the same rows.
-
-    It inverts Tango's score test, with a continuity correction.
-    """
-    z = statistics.NormalDist().inv_cdf(confidence)
-    low, high = (worse - better) / rows, 1.0
-    for _ in range(40):
-        gap = (low + high) / 2
-        b = -worse - better + (2 * rows - worse + better) * gap
-        # The likeliest fraction of rows on which the small model is better, given that gap.
-        fraction = (math.sqrt(max(0, b * b + 8 * rows * better * gap * (1 - gap))) - b) / (4 * rows)
-        spread = math.sqrt(max(0, rows * (2 * fraction + gap * (1 - gap))))
-        low, high = (low, gap) if rows * gap - (worse - better) - 0.5 > z * spread else (gap, high)
-    return high
+    def _excess(self, targets: PoolOutputs, small: Array, full: Array) -> float:
+        lost = self.objective.loss(targets, small) - self.objective.loss(targets, full)
+        return float(lost / (self.scale or 1.0))

@@ -90,11 +90,14 @@ def _may_use_all_rows(trainer: Trainer, options: Options) -> bool:
     """False where it is clear before training that a hold-out will be needed."""
     method = options.method
     out_of_bag = trainer.may_bootstrap and all(part.supports_mask for part in method.parts())
+    out_of_bag = out_of_bag and (options.limits_size or not method.searches_size)
     return out_of_bag or not method.needs_targets or fits_trees(method)
 
 
 def _runs_out_of_bag(options: Options, info: PoolInfo) -> bool:
     selector = Selector.for_pool(options, attrs.evolve(info, masked=True))
+    if selector.method.searches_size and not options.limits_size:
+        return False
     return info.bootstrapped and not any(
         why_declined(c, selector.info) for c in selector.components
     )

@@ -28,6 +28,7 @@ class Regrow(Compressor):
     """
 
     needs_targets = False
+    reads_objective = False
     cost = "training `1 + 3 * sweeps` small ensembles on `rows` rows"
 
     form: Literal["native", "additive"] = attrs.field(

@@ -6,6 +6,7 @@ from . import (
     auto,
     baselines,
     clustering,
+    cross_validated,
     diversity_greedy,
     divp,
     ensemble_selection,
@@ -23,6 +24,7 @@ from . import (
 
 COMPONENTS: dict[str, type[Component]] = {
     "auto": auto.Auto,
+    "cross-validated": cross_validated.CrossValidated,
     "divp": divp.DivP,
     "smooth-greedy": smooth.SmoothGreedy,
     "early-stopping": baselines.EarlyStopping,

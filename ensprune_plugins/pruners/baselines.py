@@ -75,6 +75,7 @@ class BestSingle(Pruner):
 class Exhaustive(Pruner):
     """The best of all subsets up to the size, for small pools. Ties go to the smaller."""
 
+    searches_size = True
     supports_mask = True
     cost = "2^L N, up to two million subsets"
 

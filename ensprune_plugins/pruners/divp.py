@@ -44,6 +44,7 @@ class DivP(Pruner):
     measures become the two on residuals.
     """
 
+    searches_size = True
     supports_mask = True
     reference = "Cavalcanti et al. 2016"
     reading = "the scaling, the threshold, the colouring and the search's settings"

@@ -19,6 +19,7 @@ class EnsembleSelection(Pruner):
     it averages that many runs, each on a random half of the pool.
     """
 
+    searches_size = True
     supports_mask = True
     reference = "Caruana et al. 2004"
     reading = "keeping the best step"

@@ -80,6 +80,7 @@ class Gasen(Pruner):
 class GasenBits(Pruner):
     """Searches the subsets directly, one bit per member. Beyond the size, the worst are dropped."""
 
+    searches_size = True
     supports_mask = True
     reference = "Zhou and Tang 2003"
     reading = "the whole rule"

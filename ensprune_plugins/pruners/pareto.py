@@ -18,6 +18,7 @@ class Pareto(Pruner):
     It stops after L² log L iterations or `budget` evaluations; a walk takes L² / 2 of those.
     """
 
+    searches_size = True
     supports_mask = True
     reference = "Qian, Yu and Zhou 2015"
     reading = "the number of iterations"

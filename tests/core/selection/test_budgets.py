@@ -16,7 +16,7 @@ from ensprune_core import (
     prune,
     select,
 )
-from ensprune_core.selection.tolerance import paired_bound
+from ensprune_core.selection.paired import paired_bound
 
 X, Y, X_NEW, Y_NEW = table(3, 600)
 FOREST = e.RandomForestClassifier(32, random_state=0).fit(X, Y)

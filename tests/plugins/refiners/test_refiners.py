@@ -94,7 +94,8 @@ def test_auto_chooses_by_the_kind_of_pool():
         return prune(model.fit(X, y), X_new, y_new, size=2, **options).selection_.details["method"]
 
     assert choice(e.BaggingClassifier(Perceptron(), 5)) == "smooth-greedy"
-    assert choice(e.RandomForestClassifier(5), objective="f1") == "reduce-error"
+    assert choice(e.RandomForestClassifier(5), objective="f1") == "distil"
+    assert choice(e.BaggingClassifier(Perceptron(), 5), objective="f1") == "cross-validated"
     assert choice(e.RandomForestClassifier(5, monotonic_cst=[1, 0, 0, 0, 0, 0])) == "smooth-greedy"
 
 

@@ -1,0 +1,153 @@
+import functools
+import warnings
+
+import numpy as np
+import pytest
+from helpers import table
+from lightgbm import LGBMClassifier, LGBMRegressor
+from sklearn import ensemble, metrics
+from sklearn.datasets import make_classification
+from xgboost import XGBClassifier
+
+from ensprune_core import EnspruneWarning, PoolOutputs, PrunedClassifier, prune, select
+
+pytestmark = pytest.mark.filterwarnings("error::ensprune_core.EnspruneWarning")
+AP = metrics.get_scorer("average_precision")
+
+
+@functools.cache
+def fraud(weights=(0.985,)):
+    """A booster, with its training, selection and test rows."""
+    X, y = make_classification(
+        34_000,
+        10,
+        n_informative=6,
+        n_classes=len(weights) + 1,
+        weights=list(weights),
+        flip_y=0.004,
+        random_state=1,
+    )
+    rows = [(X[part], y[part]) for part in (slice(8000), slice(8000, 14_000), slice(14_000, None))]
+    model = LGBMClassifier(n_estimators=80, num_leaves=15, reg_lambda=1, verbose=-1)
+    return model.fit(*rows[0]), *rows
+
+
+@pytest.mark.parametrize("given", ["unseen", "training", "no targets"])
+def test_the_default_keeps_a_rare_class_and_still_shrinks(given):
+    model, training, unseen, test = fraud()
+    rows = {"unseen": unseen, "training": training, "no targets": unseen[:1]}[given]
+    small = prune(model, *rows, random_state=0)
+    assert len(small.selection_) <= 40 and AP(small, *test) >= 0.95 * AP(model, *test)
+    assert "tolerance" not in small.selection_.details
+
+
+def test_the_default_keeps_a_rare_one_of_three_classes():
+    model, _, unseen, test = fraud((0.6, 0.385))
+    small, score = prune(model, *unseen, random_state=0), metrics.get_scorer("balanced_accuracy")
+    assert len(small.selection_) <= 40 and score(small, *test) >= 0.95 * score(model, *test)
+
+
+def test_the_default_keeps_a_rare_class_in_saved_predictions():
+    rng = np.random.default_rng(0)
+    y = (rng.random(40_000) < 0.01).astype(int)
+    scores = 1 / (1 + np.exp(6 - 2.5 * y - rng.normal(size=len(y)) - rng.normal(size=(40, len(y)))))
+    chosen = select(PoolOutputs.from_probabilities(scores[:, :9000], y[:9000]), random_state=0)
+    small, full = (
+        metrics.average_precision_score(y[9000:], members[:, 9000:].mean(axis=0))
+        for members in (scores[chosen.indices], scores)
+    )
+    assert small >= 0.95 * full
+
+
+def test_a_tolerance_that_a_constant_meets_draws_a_warning():
+    model, _, unseen, _ = fraud()
+    with pytest.warns(EnspruneWarning, match="commonest class would meet this tolerance"):
+        small = prune(model, *unseen, "early-stopping", tolerance=0.03, random_state=0)
+    assert len(small.selection_) == 1
+    prune(model, *unseen, "early-stopping", tolerance=0.3, objective="roc_auc", random_state=0)
+
+
+@pytest.mark.parametrize("labelled", [True, False])
+def test_the_objective_sets_the_size_of_refitted_trees(labelled):
+    model, _, unseen, test = fraud()
+    small = prune(model, *unseen[: 1 + labelled], objective="average_precision", random_state=0)
+    assert small.selection_.details["method"] == "distil" and len(small.selection_) <= 40
+    assert AP(small, *test) >= 0.95 * AP(model, *test)
+
+
+def test_with_a_size_the_objective_chooses_a_fit_or_is_said_to_be_unused():
+    model, _, unseen, _ = fraud()
+    plain = prune(model, *unseen, size=4, random_state=0)
+    asked = prune(model, *unseen, size=4, objective="average_precision", random_state=0)
+    assert asked.selection_.details["method"] == "distil"
+    assert AP(asked, *unseen) >= AP(plain, *unseen)
+    with pytest.warns(EnspruneWarning, match="'roc-auc' is not used"):
+        prune(model, *unseen, "distil(rows=2000)", 4, objective="roc_auc")
+
+
+def test_the_objective_sets_the_size_of_saved_predictions():
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=800)
+    alike = 1 / (1 + np.exp(2.5 - 2 * y - 1.5 * rng.normal(size=(8, 800))))
+    one_good = np.vstack([rng.random((7, 800)), 0.4 + 0.2 * y])
+    found = [
+        select(PoolOutputs.from_probabilities(scores, y), objective="roc_auc", random_state=0)
+        for scores in (alike, one_good)
+    ]
+    assert len(found[0]) == 8 and found[1].indices.tolist() == [7]
+
+
+def test_a_regression_tolerance_allows_for_rare_wild_rows():
+    def draw(rng, rows):
+        y = rng.normal(size=rows)
+        wild = (rng.random(rows) < 0.003) * rng.normal(size=(8, rows)) * 6
+        return y + 0.3 * rng.normal(size=rows) + 0.03 * rng.normal(size=(8, rows)) + wild, y
+
+    rng, broken = np.random.default_rng(0), 0
+    values, y = draw(rng, 400_000)
+    for seed in range(60):
+        with warnings.catch_warnings(action="ignore"):
+            found = select(
+                PoolOutputs.from_values(*draw(rng, 1000)), tolerance=0.01, random_state=seed
+            )
+        small, full = (metrics.r2_score(y, v.mean(axis=0)) for v in (values[found.indices], values))
+        broken += full - small > 0.01
+    assert broken <= 3 and "assumes" in found.details["tolerance"]
+
+
+@pytest.mark.parametrize(
+    ("model", "classes"),
+    [
+        (LGBMClassifier(n_estimators=20, verbose=-1), 3),
+        (LGBMRegressor(n_estimators=20, verbose=-1), 0),
+        (XGBClassifier(n_estimators=30, max_depth=3, learning_rate=0.05, subsample=0.8), 2),
+        (ensemble.HistGradientBoostingClassifier(max_iter=15), 2),
+    ],
+    ids=["lightgbm", "regression", "xgboost", "histogram"],
+)
+def test_a_tolerance_on_a_boosters_training_rows_draws_a_warning(model, classes):
+    X, y, X_new, y_new = table(classes, 3000)
+    y, y_new = (np.unique_inverse(part)[1] if classes else part for part in (y, y_new))
+    options = {"method": "distil(rows=2000)", "tolerance": 0.2, "random_state": 0}
+    with pytest.warns(EnspruneWarning, match="training rows"):
+        prune(model.fit(X, y), X, y, **options)
+    prune(model, X_new, y_new, **options)
+
+
+def test_unseen_rows_with_very_few_positives_are_not_taken_for_training_rows():
+    X, y = make_classification(12_000, 6, weights=[0.995], flip_y=0, class_sep=2, random_state=0)
+    forest = ensemble.RandomForestClassifier(16, random_state=0).fit(X[:6000], y[:6000])
+    assert len(prune(forest, X[6000:], y[6000:], "reduce-error", 3).selection_) == 3
+
+
+@pytest.mark.parametrize(
+    "method", ["divp(budget=100)", "pareto(budget=300)", "reduce-error(keep=best-prefix)"]
+)
+def test_a_method_that_searches_its_size_gets_a_hold_out(method):
+    X, y, _, _ = table(2)
+
+    def rows(size):
+        model = PrunedClassifier("random-forest(size=20)", method, size, random_state=0)
+        return model.fit(X, y).selection_.details["validation"]
+
+    assert (rows(None), rows(5)) == ("hold-out of 25%", "oob")
