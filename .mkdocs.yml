@@ -26,6 +26,7 @@ nav:
   - Start: index.md
   - Guides:
       - Shrink a forest or a booster: shrink.md
+      - Judge the result: judging.md
       - Select from saved predictions: predictions.md
       - Choose a method: choosing.md
       - Compare and ablate: studies.md

@@ -5,6 +5,7 @@ from .estimators.measuring import diversity as diversity
 from .estimators.measuring import diversity_matrix as diversity_matrix
 from .estimators.pruning import prune as prune
 from .estimators.selecting import select as select
+from .evaluation.comparison import evaluate as evaluate
 from .evaluation.curves import curve as curve
 from .interfaces import Colouring as Colouring
 from .interfaces import Combiner as Combiner

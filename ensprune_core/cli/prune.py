@@ -3,10 +3,12 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Exit, Option
 
 from . import options as o
 from .console import notice, print_json, print_table, progress
+
+TOLERANCE_NOT_MET = 3
 
 
 def prune(
@@ -49,6 +51,13 @@ def prune(
     ] = "auto",
     fusion: o.Fusion = None,
     objective: o.Objective = None,
+    metric: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="An objective or a scikit-learn scorer to report. Repeatable."),
+    ] = None,
+    check: Annotated[
+        bool, Option("--check", help="Exit with 3 if --tolerance is not met.")
+    ] = False,
     time_limit: Annotated[
         float | None, Option(metavar="SECONDS", help="Stop a search with its best so far.")
     ] = None,
@@ -73,23 +82,30 @@ def prune(
     """Prune a pool, and test it beside the full pool and the first k."""
     from ..estimators.classes import as_estimator
     from ..evaluation.baselines import prune_and_test
+    from ..evaluation.metrics import as_metrics
     from ..io.results import check_destinations, write_result
-    from ..report.pruning import notes, result_document, scores_table, write_report
+    from ..report.pruning import metrics_table, models_table, result_document, write_report
+    from ..report.verdicts import notes, verdict
     from ..selection.options import Options
+    from ..values import EnspruneError
     from .inputs import read_inputs
 
     parsed = {"size": o.size_of(size), "costs": o.costs_of(costs), "random_state": seed}
     params = Options.among(locals() | parsed | {"n_jobs": jobs})
-    options = Options(**params)
+    options, metrics = Options(**params), as_metrics(metric)
+    if check and tolerance is None:
+        raise EnspruneError("--check tests a tolerance. Pass --tolerance as well.")
     check_destinations(
         out, report, sources=[data, model, predictions, test], has_model=predictions is None
     )
     inputs = read_inputs(locals())
     with progress():
         dataset, held = inputs.dataset, inputs.test_rows(test, header)
-        result = prune_and_test(inputs.pool, dataset, held, options, o.validation_of(validation))
+        result = prune_and_test(
+            inputs.pool, dataset, held, options, o.validation_of(validation), metrics, objective
+        )
         if out is not None:
-            X, ensemble = dataset and dataset.X, result.scores["pruned"].ensemble
+            X, ensemble = dataset and dataset.X, result.models["pruned"].ensemble
             pruned = ensemble and as_estimator(ensemble.fitted_on(X), params)
             write_result(pruned, ensemble.selections if ensemble else result.selection, X, out)
         if report is not None:
@@ -99,5 +115,10 @@ def prune(
     if json:
         print_json({"data": inputs.summary} | result_document(result))
     else:
-        print_table(scores_table(result))
-        print("", result.verdict, *notes(result), sep="\n")
+        for table in (models_table(result), metrics_table(result)):
+            print_table(table)
+            print()
+        print(verdict(result), *notes(result), sep="\n")
+    if check and not result.selection.details["tolerance"]["met"]:
+        notice("The check failed: no smaller model was shown to meet the tolerance.")
+        raise Exit(TOLERANCE_NOT_MET)

@@ -15,6 +15,8 @@ from ..values import EnspruneError, PoolOutputs, Selection
 from ..values.hints import ArrayLike, Features, Model
 from ..values.progress import steps
 from ..values.randomness import RandomState, stream
+from .intervals import MetricResult
+from .metrics import Metric, as_metric
 from .scoring import TEST_FRACTION, TrainTestSplit
 
 
@@ -29,6 +31,7 @@ def curve(
     validation: str | None = None,
     fusion: str | FusionRule | None = None,
     objective: ObjectiveLike = None,
+    metric: ObjectiveLike = None,
     random_state: RandomState = None,
 ) -> pd.DataFrame:
     """Compute the test score at several sizes, beside the baselines.
@@ -56,14 +59,17 @@ def curve(
     objective : str, Objective or callable, default=None
         The loss to select by: an objective, a scikit-learn scorer, or the name of either. If
         None, the error rate or the squared error.
+    metric : str, Objective or callable, default=None
+        The score, as for `evaluate`. If None, the objective, or else accuracy or R².
     random_state : int, RandomState or Generator, default=None
         Controls all randomness. Pass an int for reproducible results.
 
     Returns
     -------
     pandas.DataFrame
-        One row per size, with the columns `size`, `pruned`, `first_k` and `full`. The score is
-        accuracy or R².
+        One row per size, with the columns `size`, `pruned`, `first_k` and `full`. `low` and
+        `high` are the 95% interval of `pruned - full`, and `low_vs_first_k` and `high_vs_first_k`
+        that of `pruned - first_k`. `attrs["metric"]` names the score.
 
     Examples
     --------
@@ -75,7 +81,7 @@ def curve(
     >>> X_train, X_test, y_train, y_test = train_test_split(X, y, random_state=0)
     >>> forest = RandomForestClassifier(32, random_state=0).fit(X_train, y_train)
     >>> scores = curve(forest, X_train, sizes=[2, 4], test=(X_test, y_test), random_state=0)
-    >>> list(scores.columns), scores["size"].tolist()
+    >>> list(scores.columns[:4]), scores["size"].tolist()
     (['size', 'pruned', 'first_k', 'full'], [2, 4])
     """
     options = Options(**Options.among(locals()))
@@ -103,27 +109,35 @@ def curve(
             dataset, held = dataset.split(TEST_FRACTION, opened.task, rng)
         data = SelectionData.from_pool(opened, dataset, validation)
         split = TrainTestSplit.with_test_rows(data, held)
-    return scores_by_size(Selector.for_data(options, split.data), split, split, sizes)
+    given = [as_metric(spec) for spec in (metric, objective) if spec is not None][:1]
+    score = split.metrics(given, None)[0] if given else split.plain_score
+    return scores_by_size(Selector.for_data(options, split.data), split, split, score, sizes)
 
 
 def scores_by_size(
     selector: Selector,
     split: TrainTestSplit,
     baseline: TrainTestSplit,
+    metric: Metric,
     sizes: Sequence[int] | None,
     known: Selection | None = None,
 ) -> Any:
     """The frame that `curve` returns. A `known` selection stands for its own size."""
-    n_members, fusion, scores = selector.info.size, selector.options.fusion, {}
+    n_members, fusion, pruned = selector.info.size, selector.options.fusion, {}
     wanted = sorted(set(sizes or falling_sizes(n_members, coarse=True) or [1]), reverse=True)
     select = selector.by_size(split.data)
     with steps("Computing the curve", len(wanted)) as advance:
         for size in wanted:
             selection = select(min(size, n_members))
-            scores[len(selection)] = split.score(selection, fusion)
+            pruned[len(selection)] = split.predict(selection, fusion)
             advance()
     if known is not None:
-        scores[len(known)] = split.score(known, fusion)
-    frame = pd.DataFrame(sorted(scores.items()), columns=["size", "pruned"])
-    first_k = list(map(baseline.score_first, frame["size"]))
-    return frame.assign(first_k=first_k, full=baseline.score_first(baseline.data.info.size))
+        pruned[len(known)] = split.predict(known, fusion)
+    full, rows = baseline.predict_first(baseline.data.info.size), []
+    for size in sorted(pruned):
+        models = {"pruned": pruned[size], "first_k": baseline.predict_first(size), "full": full}
+        result = MetricResult.of(metric, split.truth, models)
+        rows.append({"size": size, **result.scores, **result.bounds})
+    frame = pd.DataFrame(rows)
+    frame.attrs["metric"] = metric.label
+    return frame

@@ -33,7 +33,7 @@ def unseen_outputs(
     data = SelectionData.from_pool(fitted, dataset)
     outputs = data.outputs(reads_probabilities(fitted.info, fitted.fusion))
     if fitted is pool:
-        warn_if_training_rows(data, outputs, fitted.fusion)
+        warn_if_training_rows(data)
     return outputs
 
 

@@ -4,12 +4,14 @@ import attrs
 import numpy as np
 
 from ..data.rows import Dataset, SelectionData
-from ..interfaces import FusionRule, Objective
-from ..selection.applying import predict_labels, predict_selection
-from ..selection.options import Options
-from ..values import Array, EnspruneError, PoolOutputs, Selection
-from ..values.encoding import encode
+from ..interfaces import FusionRule
+from ..models.pruned import PrunedEnsemble
+from ..selection.applying import as_decided, build_model, decides_otherwise, predict_selection
+from ..selection.options import ObjectiveLike, Options
+from ..values import EnspruneError, PoolOutputs, Selection
 from ..values.randomness import stream
+from .metrics import Metric, default_metrics, plain_score
+from .truth import Prediction, Truth
 
 TEST_FRACTION = 0.3
 
@@ -22,20 +24,17 @@ class TrainTestSplit:
     ----------
     data, test : SelectionData
         The rows to select on, and the test rows, which only ever supply outputs.
-    y : ndarray of shape (n_samples,)
-        The test targets as the user wrote them. A class that the pool lacks counts as wrong.
-    metric : Objective or None
-        The negated score, if that is not accuracy or R².
+    truth : Truth
+        The test targets. A class that the pool lacks counts as wrong.
     baseline_fusion : FusionRule or None
         The rule that merges the baselines' members, if not the pool's own.
     imitates : bool
-        Whether `y` is the full pool's prediction, because that cannot be compared with targets.
+        Whether the targets are the full pool's prediction, which cannot be compared with real ones.
     """
 
     data: SelectionData
     test: SelectionData
-    y: Array
-    metric: Objective | None = None
+    truth: Truth
     baseline_fusion: FusionRule | None = None
     imitates: bool = False
 
@@ -45,18 +44,34 @@ class TrainTestSplit:
         unlabelled = SelectionData.from_pool(data.pool, attrs.evolve(test, y=None))
         info, width = data.info, test.y.shape[1] if test.y.ndim > 1 else 1
         if info.predicts_targets and width == info.n_targets:
-            return cls(data, unlabelled, test.y)
+            return cls(data, unlabelled, Truth.of(test, info.classes))
         if info.classes is not None:
             raise EnspruneError(f"Expected one test label per row, got shape {test.y.shape}.")
-        return cls(data, unlabelled, data.pool.predict(unlabelled.dataset.X), imitates=True)
+        imitated = attrs.evolve(test, y=data.pool.predict(unlabelled.dataset.X))
+        return cls(data, unlabelled, Truth.of(imitated, None), imitates=True)
 
     @classmethod
     def of_outputs(cls, outputs: PoolOutputs, options: Options) -> "TrainTestSplit":
         """Set some rows of saved predictions aside. Their baselines are fused as the user asks."""
         rng = stream(options.random_state, "test")
         data, test = SelectionData.from_outputs(outputs).split(TEST_FRACTION, rng)
-        y = test.targets.y if outputs.classes is None else outputs.classes[test.targets.y]
-        return cls(data, test, y, baseline_fusion=options.fusion)
+        return cls(data, test, Truth(test.targets, test.dataset.X), options.fusion)
+
+    @property
+    def plain_score(self) -> Metric:
+        return plain_score(self.data.info.classes is not None, self.imitates)
+
+    def metrics(self, given: list[Metric], objective: ObjectiveLike) -> list[Metric]:
+        """The user's metrics or else the default ones, tried on these rows."""
+        if self.imitates and not given:
+            return [self.plain_score]
+        if self.imitates:
+            raise EnspruneError(
+                "This model's scores cannot be compared with targets, so only its R² to the full "
+                "pool is reported. Leave out the metrics."
+            )
+        wanted = given or default_metrics(objective, self.truth)
+        return [metric.checked(self.truth) for metric in wanted]
 
     def first(self, count: int) -> Selection:
         """The first members, or all if there are fewer, weighted as in the pool."""
@@ -64,35 +79,29 @@ class TrainTestSplit:
 
     def labelled_outputs(self, probabilities: bool) -> PoolOutputs:
         """The members' outputs on the test rows, less the rows of classes that the pool lacks."""
-        outputs, classes = self.test.outputs(probabilities), self.data.info.classes
-        if classes is None:
-            return attrs.evolve(outputs, y=self.y)
-        known = np.flatnonzero(np.isin(self.y, classes))
-        return attrs.evolve(outputs.rows(known), y=encode(self.y[known], classes))
-
-    def row_scores(self, prediction: Array) -> Array:
-        """One number per test row, whose mean is the accuracy or R²."""
-        if (classes := self.data.info.classes) is not None:
-            labels = classes.astype(object)[prediction.argmax(axis=1)]
-            return np.asarray(labels == self.y.astype(object), dtype=float)
-        y, weights = self.y.reshape(len(self.y), -1), self.test.dataset.weights
-        variance = self.mean(((y - np.average(y, axis=0, weights=weights)) ** 2).sum(axis=1))
-        return np.asarray(
-            1 - ((prediction.reshape(y.shape) - y) ** 2).sum(axis=1) / (variance or 1)
+        outputs = attrs.evolve(self.test.outputs(probabilities), y=self.truth.targets.y)
+        return (
+            outputs.rows(np.flatnonzero(outputs.y < outputs.n_classes))
+            if outputs.n_classes
+            else outputs
         )
 
-    def mean(self, values: Array) -> float:
-        return float(np.average(values, weights=self.test.dataset.weights))
+    def predict(self, selection: Selection, fusion: FusionRule | None) -> Prediction:
+        if decides_otherwise(self.data):
+            return self.predict_with(build_model(self.data, selection, fusion))
+        values = predict_selection(self.data, selection, fusion, self.test)
+        return Prediction.of(values, values, self.truth.targets.n_classes)
 
-    def score_first(self, count: int) -> float:
-        return self.score(self.first(count), self.baseline_fusion)
+    def predict_with(self, ensemble: PrunedEnsemble) -> Prediction:
+        X = ensemble.pool.transform(self.truth.X)
+        values = ensemble.predict(X)
+        decided = as_decided(ensemble.pool, X, values)
+        return Prediction.of(values, decided, self.truth.targets.n_classes)
 
-    def score(self, selection: Selection, fusion: FusionRule | None = None) -> float:
-        if self.metric is None:
-            return self.mean(
-                self.row_scores(predict_labels(self.data, selection, fusion, self.test))
-            )
-        prediction = predict_selection(self.data, selection, fusion, self.test)
-        classes = self.data.info.classes
-        y = self.y if classes is None else encode(self.y, classes)
-        return -self.metric.loss(attrs.evolve(self.test.targets, y=y), prediction)
+    def predict_first(self, count: int) -> Prediction:
+        return self.predict(self.first(count), self.baseline_fusion)
+
+    def score(
+        self, selection: Selection, fusion: FusionRule | None = None, metric: Metric | None = None
+    ) -> float:
+        return (metric or self.plain_score).score(self.truth, self.predict(selection, fusion))

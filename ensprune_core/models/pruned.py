@@ -76,11 +76,18 @@ class PrunedEnsemble:
             reason = str(error) or f"{type(pool.model).__name__} cannot fuse by '{rule}'."
             return cls(kept, selection, pool.features, rule, fusion_state, reason)
         check_result(kept, pool, selection, rule, X)
+        return cls.whole(kept, selection, rule)
+
+    @classmethod
+    def whole(
+        cls, pool: FittedPool, selection: Selection, rule: FusionRule | None = None
+    ) -> "PrunedEnsemble":
+        """A pool as it is, whose members are `selection` and merge by `rule` or the pool's own."""
+        rule = rule or pool.fusion
         # A hard vote has no predict_proba of its own, so the votes are counted here.
-        counts = rule.averages == "labels" and not hasattr(kept.model, "predict_proba")
-        return cls(
-            kept, selection, pool.features, rule if counts and not pool.adapter.refits else None
-        )
+        counts = rule.averages == "labels" and not hasattr(pool.model, "predict_proba")
+        counts = counts and not pool.adapter.refits and not pool.parts
+        return cls(pool, selection, pool.features, rule if counts else None)
 
     def fitted_on(self, X: Any) -> "PrunedEnsemble":
         """Remember the form of the user's rows."""

@@ -10,7 +10,7 @@ from typing import Any
 import attrs
 
 from ..io.files import StrPath, write_text
-from .tables import cells
+from .tables import cells, number_columns
 
 
 @attrs.frozen(eq=False)
@@ -21,6 +21,7 @@ class Section:
     text: str = ""
     table: Any = None
     figures: Sequence[Callable[..., Any]] = ()
+    folded: bool = False
 
 
 def write_page(
@@ -33,7 +34,12 @@ def write_page(
     write_text(
         path,
         template.render(
-            title=title, verdicts=verdicts, sections=sections, cells=cells, picture=_picture
+            title=title,
+            verdicts=verdicts,
+            sections=sections,
+            cells=cells,
+            number_columns=number_columns,
+            picture=_picture,
         ),
     )
 

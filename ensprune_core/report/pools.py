@@ -15,6 +15,9 @@ _MOST_POINTS = 20_000
 def plot_curve(curve: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """Size against test score, with the baselines.
 
+    The band around `pruned` is the 95% interval of its difference from the full pool, and the
+    band around `first k` that of its difference from `pruned`.
+
     Parameters
     ----------
     curve : pandas.DataFrame
@@ -27,7 +30,19 @@ def plot_curve(curve: pd.DataFrame, ax: Axes | None = None) -> Axes:
     matplotlib.axes.Axes
         The axes drawn on.
     """
-    ax = axes(ax, "Size against quality", "members", "test score")
+    ax = axes(
+        ax, "Size against quality", "members", text(f"test {curve.attrs.get('metric', 'score')}")
+    )
+    if "low" in curve:
+        bands = {
+            ACCENT: (curve["full"] + curve["low"], curve["full"] + curve["high"]),
+            MUTED: (
+                curve["pruned"] - curve["high_vs_first_k"],
+                curve["pruned"] - curve["low_vs_first_k"],
+            ),
+        }
+        for colour, (low, high) in bands.items():
+            ax.fill_between(curve["size"], low, high, color=colour, alpha=0.18, linewidth=0)
     ax.plot(curve["size"], curve["pruned"], "o-", color=ACCENT, label="pruned")
     ax.plot(curve["size"], curve["first_k"], "s-", color=MUTED, label="first k")
     ax.axhline(curve["full"].iloc[0], color=DARK, linestyle="--", label="full pool")

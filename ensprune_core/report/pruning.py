@@ -1,6 +1,7 @@
 """The table and the page for one pruning."""
 
 import functools
+import math
 from typing import Any
 
 import pandas as pd
@@ -9,53 +10,78 @@ from ..evaluation.baselines import Evaluation
 from ..evaluation.curves import scores_by_size
 from ..io.files import StrPath
 from ..models.pruned import parts_of
-from ..trees.selections import NEW_TREES
 from ..values import Selection
 from ..values.progress import report
 from .divp import plot_graph, plot_search, plot_weights
 from .page import Section, write_page
 from .pools import plot_curve, plot_diversity, plot_kappa_error
+from .verdicts import notes, number, verdict, with_interval
 
 _LABELS = {
     "pruned": "pruned",
     "full": "full pool",
     "first_k": "first k",
     "best_single": "best single",
+    "rival": "retrained",
+}
+_FOOTPRINT_KEYS = {
+    "nodes": "nodes",
+    "n_bytes": "bytes",
+    "seconds": "seconds",
+    "row_seconds": "row_seconds",
 }
 _MOST_PICTURED = 2000
 
 
-def scores_table(evaluation: Evaluation) -> Any:
+def models_table(evaluation: Evaluation) -> Any:
+    """Each model's first score and footprint, then the pruned model's ratio to the full pool."""
+    result, models = evaluation.results[0], evaluation.models
+    formats: dict[str, tuple[str, Any]] = {
+        "members": ("members", "{:,}".format),
+        "nodes": ("nodes", "{:,}".format),
+        "bytes": ("n_bytes", _readable_bytes),
+        "one row": ("row_seconds", _readable_seconds),
+        "batch": ("seconds", _readable_seconds),
+    }
+    columns = {"model": [*map(_LABELS.get, models), "pruned / full"]}
+    for title, (field, shown) in formats.items():
+        values = {key: getattr(model.footprint, field) for key, model in models.items()}
+        if None not in values.values():
+            columns[title] = [
+                *map(shown, values.values()),
+                f"{values['pruned'] / values['full']:.2g}x",
+            ]
+    frame = pd.DataFrame(columns)
+    frame.insert(2, f"test {result.metric.label}", [*map(number, result.scores.values()), ""])
+    return _of_numbers(frame)
+
+
+def metrics_table(evaluation: Evaluation) -> Any:
+    """Every metric, with the pruned model's difference from the two baselines."""
     rows = [
         {
-            "model": _LABELS[key],
-            "members": model.members,
-            f"test {evaluation.metric_name}": model.score,
-            "bytes": model.n_bytes,
-            "predict ms": model.seconds and 1000 * model.seconds,
+            "metric": result.metric.name + ("" if result.metric.greater_is_better else " (loss)"),
+            **{_LABELS[key]: number(result.scores[key]) for key in ("pruned", "full", "first_k")},
+            "pruned - full (95% interval)": with_interval(result.full),
+            "pruned - first k (95% interval)": with_interval(result.first_k),
         }
-        for key, model in evaluation.scores.items()
+        for result in evaluation.results
     ]
-    return pd.DataFrame(rows).dropna(axis=1)
+    return _of_numbers(pd.DataFrame(rows))
 
 
-def notes(evaluation: Evaluation) -> list[str]:
-    """What a user should know of how the model came about."""
-    details = evaluation.selection.details
-    found = [f"Method: {details['method']}. Selection rows: {details['validation']}."]
-    if NEW_TREES in details:
-        found.append("The trees are new, and imitate the full pool.")
-    elif details.get("leaves_changed"):
-        found.append(
-            "The kept trees' leaves were changed. For selection only, use the method "
-            "'auto(refit=false)'."
-        )
-    if (record := details.get("tolerance")) and record["met"]:
-        found.append(
-            f"With {record['confidence']:.0%} confidence, on {record['rows']} held-out "
-            f"rows, it loses at most {record['tolerance']:g} against the full pool."
-        )
-    return found + ([details["note"]] if "note" in details else [])
+def _of_numbers(frame: Any) -> Any:
+    frame.attrs["numbers"] = list(frame.columns[1:])
+    return frame
+
+
+def _readable_bytes(count: int) -> str:
+    power = min(3, (len(str(count)) - 1) // 3)
+    return f"{count / 1000**power:.{1 if power else 0}f} {('B', 'kB', 'MB', 'GB')[power]}"
+
+
+def _readable_seconds(seconds: float) -> str:
+    return f"{seconds:.2f} s" if seconds >= 1 else f"{1000 * seconds:.2f} ms"
 
 
 def _per_ensemble(selection: Selection, name: str) -> Any:
@@ -64,9 +90,15 @@ def _per_ensemble(selection: Selection, name: str) -> Any:
     return arrays if len(arrays) > 1 else arrays[0]
 
 
+def _or_null(value: Any) -> Any:
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
 def result_document(evaluation: Evaluation) -> dict[str, Any]:
     """The result as plain data."""
-    selection, scores = evaluation.selection, evaluation.scores.items()
+    selection, split, plain = evaluation.selection, evaluation.split, evaluation.split.plain_score
+    models = {key: model for key, model in evaluation.models.items() if key != "rival"}
+    rival = evaluation.models.get("rival")
     details = {
         key: value for key, value in selection.details.items() if key not in ("graph", "history")
     }
@@ -78,26 +110,36 @@ def result_document(evaluation: Evaluation) -> dict[str, Any]:
         "indices": _per_ensemble(selection, "indices"),
         "weights": _per_ensemble(selection, "weights"),
         "leaves_changed": details.pop("leaves_changed", False),
-        "score": evaluation.metric_name.replace("²", "2").lower(),
-        "test": {key: model.score for key, model in scores},
-        "bytes": {key: model.n_bytes for key, model in scores},
-        "seconds": {key: model.seconds for key, model in scores},
-        "verdict": evaluation.verdict,
+        "score": plain.label.replace("²", "2").lower(),
+        "test": {key: plain.score(split.truth, model.prediction) for key, model in models.items()},
+        "metrics": {
+            result.metric.name: {key: _or_null(value) for key, value in result.record.items()}
+            for result in evaluation.results
+        },
+        **{
+            key: {name: getattr(model.footprint, field) for name, model in models.items()}
+            for field, key in _FOOTPRINT_KEYS.items()
+        },
+        "rival": rival
+        and {key: getattr(rival.footprint, field) for field, key in _FOOTPRINT_KEYS.items()},
+        "verdict": verdict(evaluation),
         "details": details,
     }
 
 
 def write_report(evaluation: Evaluation, path: StrPath, name: str) -> None:
     selector, split, selection = evaluation.selector, evaluation.split, evaluation.selection
-    k = evaluation.scores["first_k"].members if NEW_TREES in selection.details else len(selection)
+    k = evaluation.models["first_k"].footprint.members
     sizes = [max(1, round(k * factor)) for factor in (0.125, 0.25, 0.5, 1, 2)]
     sizes = [min(size, selector.info.size) for size in sizes]
     known = selection if k == len(selection) else None
-    by_size = scores_by_size(selector, split, evaluation.baseline, sizes, known)
+    metric = evaluation.results[0].metric
+    by_size = scores_by_size(selector, split, evaluation.baseline, metric, sizes, known)
     curve = functools.partial(plot_curve, by_size)
     report("Drawing")
     sections = [
-        Section("On the test rows", " ".join(notes(evaluation)), scores_table(evaluation), [curve])
+        Section("On the test rows", " ".join(notes(evaluation)), models_table(evaluation)),
+        Section("Against the baselines", "", metrics_table(evaluation), [curve]),
     ]
     plain = not (selector.info.additive or split.data.parts or selector.info.n_targets > 1)
     if plain and 1 < selector.info.size <= _MOST_PICTURED:
@@ -116,8 +158,8 @@ def write_report(evaluation: Evaluation, path: StrPath, name: str) -> None:
         if key in selection.details
     ]:
         sections.append(Section("The search", figures=figures))
-    for number, part in enumerate(parts := parts_of(selection), start=1):
+    for place, part in enumerate(parts := parts_of(selection), start=1):
         kept = {"member": part.details.get("names", part.indices), "weight": part.weights}
-        title = f"Kept members of ensemble {number}" if len(parts) > 1 else "Kept members"
-        sections.append(Section(title, table=pd.DataFrame(kept)))
-    write_page(path, f"Pruning {name}", [evaluation.verdict], sections)
+        title = f"Kept members of ensemble {place}" if len(parts) > 1 else "Kept members"
+        sections.append(Section(title, table=pd.DataFrame(kept), folded=True))
+    write_page(path, f"Pruning {name}", [verdict(evaluation)], sections)

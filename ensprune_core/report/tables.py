@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-_DECIMALS = {"size": 1, "rank": 2, "predict ms": 2}
+_DECIMALS = {"size": 1, "rank": 2}
 _LATEX = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -35,11 +35,17 @@ def cells(frame: Any) -> list[list[str]]:
     return [header, *(list(map(shown, header, row)) for row in frame.itertuples(index=False))]
 
 
+def number_columns(frame: Any) -> list[bool]:
+    """Which columns align right: numbers, and those of text that `attrs["numbers"]` lists."""
+    listed = frame.attrs.get("numbers", ())
+    return [dtype.kind in "iuf" or name in listed for name, dtype in frame.dtypes.items()]
+
+
 def as_text(frame: Any) -> str:
     """Aligned columns that are never wrapped or cut, whatever the terminal's width."""
     rows = [["".join(filter(str.isprintable, cell)) for cell in row] for row in cells(frame)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    sides = [">" if dtype.kind in "iuf" else "<" for dtype in frame.dtypes]
+    sides = [">" if right else "<" for right in number_columns(frame)]
     layout = "  ".join(f"{{:{side}{width}}}" for side, width in zip(sides, widths, strict=True))
     return "\n".join(layout.format(*row).rstrip() for row in rows)
 
@@ -48,7 +54,7 @@ def as_markdown(frame: Any) -> str:
     header, *rows = (
         [re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", cell) for cell in row] for row in cells(frame)
     )
-    rule = ["---:" if dtype.kind in "iuf" else "---" for dtype in frame.dtypes]
+    rule = ["---:" if right else "---" for right in number_columns(frame)]
     return "".join(f"| {' | '.join(row)} |\n" for row in [header, rule, *rows])
 
 
@@ -63,7 +69,7 @@ def as_latex(frame: Any) -> str:
         return " & ".join(escaped) + r" \\"
 
     header, *rows = map(line, cells(frame))
-    columns = "".join("r" if dtype.kind in "iuf" else "l" for dtype in frame.dtypes)
+    columns = "".join("r" if right else "l" for right in number_columns(frame))
     return "\n".join(
         [
             rf"\begin{{tabular}}{{{columns}}}",

@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from ..data.folds import fold_numbers
 from ..data.rows import Dataset, SelectionData
+from ..evaluation.metrics import Metric
 from ..evaluation.scoring import TrainTestSplit
 from ..interfaces import Component, Method, Objective
 from ..io.preparing import trainer_for
@@ -135,13 +136,14 @@ class TrainedFold:
         self.pool = trainer.fit(rows[training])
         self.known, self.test = rows[np.union1d(training, selection)], rows[test]
         data = SelectionData.from_pool(self.pool, rows[selection])
-        metric = design.metric and resolve(f"scorer(name={design.metric})", Objective)
+        scorer = resolve(f"scorer(name={design.metric})", Objective) if design.metric else None
         split = TrainTestSplit.with_test_rows(data, self.test)
-        self.split = attrs.evolve(split, metric=metric or None, baseline_fusion=design.fusion)
+        self.split = attrs.evolve(split, baseline_fusion=design.fusion)
+        self.metric = None if scorer is None else Metric(str(design.metric), scorer)
 
     def run(self, cell: Cell, size: int | float | None) -> Result:
         """Run one cell. A method that fits trees gets the training rows too."""
-        design, info, split = self.fold.design, self.pool.info, self.split
+        design, info, split, metric = self.fold.design, self.pool.info, self.split, self.metric
         options = Options(
             method=self.fold.method(cell),
             size=size,
@@ -161,12 +163,15 @@ class TrainedFold:
         seconds = time.perf_counter() - start
         return {
             "size": len(selection),
-            "score": attrs.evolve(split, data=data).score(selection, design.fusion),
-            "first_k": split.score_first(len(selection)),
+            "score": attrs.evolve(split, data=data).score(selection, design.fusion, metric),
+            "first_k": split.score(split.first(len(selection)), design.fusion, metric),
             "seconds": seconds,
             "error": None,
             "revisions": revisions(
-                *self.fold.components(cell), *selector.components, self.pool.adapter, split.metric
+                *self.fold.components(cell),
+                *selector.components,
+                self.pool.adapter,
+                metric and metric.objective,
             ),
         }
 

@@ -1,0 +1,149 @@
+"""A pruned model beside its baselines, on the same test rows."""
+
+from collections.abc import Mapping
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from ..data.rows import Dataset, SelectionData
+from ..estimators.classes import PrunedClassifier, PrunedRegressor, ensemble_of
+from ..interfaces import FusionRule
+from ..models.pool import FittedPool
+from ..models.pruned import PrunedEnsemble, parts_of
+from ..registry import resolve
+from ..selection.applying import build_model
+from ..trees.selections import NEW_TREES
+from ..values import EnspruneError
+from ..values.hints import ArrayLike, Features, Model
+from .footprint import Footprint
+from .intervals import MetricResult
+from .metrics import Metric, MetricsLike, as_metrics
+from .scoring import TrainTestSplit
+from .truth import Prediction
+
+#: The rows of `evaluate`'s frame after the metrics: a field of `Footprint`, and its scale.
+_FOOTPRINT_ROWS = {
+    "members": ("members", 1),
+    "nodes": ("nodes", 1),
+    "megabytes": ("n_bytes", 1e-6),
+    "ms_per_row": ("row_seconds", 1e3),
+    "ms_per_batch": ("seconds", 1e3),
+}
+
+
+def evaluate(
+    pruned: PrunedClassifier | PrunedRegressor,
+    pool: Model,
+    X: Features,
+    y: ArrayLike,
+    metrics: MetricsLike = None,
+    *,
+    sample_weight: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+) -> pd.DataFrame:
+    """Score a pruned model beside the full pool and its first k members.
+
+    Parameters
+    ----------
+    pruned : PrunedClassifier or PrunedRegressor
+        What `prune` or `load` returned.
+    pool : estimator, booster or list of estimators
+        The fitted ensemble that was pruned.
+    X : array-like or sparse matrix of shape (n_samples, n_features)
+        Test rows, which neither training nor pruning has seen.
+    y : array-like of shape (n_samples,) or (n_samples, n_targets)
+        Their targets.
+    metrics : str, Objective, callable, or a list or dict of them, default=None
+        Objectives, scikit-learn scorers, the names of either, "agreement" with the full pool, or
+        functions of `(y_true, y_pred)`. If None: the objective that it was pruned by; average
+        precision or balanced accuracy if a class is rare; then accuracy, log loss and agreement,
+        or R² and RMSE.
+    sample_weight : array-like of shape (n_samples,), default=None
+        Sample weights. If None, samples are equally weighted.
+    groups : array-like of shape (n_samples,), default=None
+        Group labels. The intervals treat the rows of one group as one observation.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row per metric, with the scores `pruned`, `full` and `first_k`. `low` and `high` are the
+        95% interval of `pruned - full`, and `vs_full` says what follows from it; `low_vs_first_k`,
+        `high_vs_first_k` and `vs_first_k` do so for the first k. Further rows give the members,
+        nodes, megabytes and latency, with the `ratio` of `pruned` to `full`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from sklearn.ensemble import RandomForestClassifier
+    >>> from sklearn.model_selection import train_test_split
+    >>> from ensprune_core import evaluate, prune
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> X_train, X_test, y_train, y_test = train_test_split(X, y, random_state=0)
+    >>> forest = RandomForestClassifier(32, random_state=0).fit(X_train, y_train)
+    >>> small = prune(forest, X_train, size=4, random_state=0)
+    >>> scores = evaluate(small, forest, X_test, y_test, metrics=["roc_auc", "neg_log_loss"])
+    >>> scores.index[:3].tolist(), float(scores.loc["members", "ratio"])
+    (['roc_auc', 'neg_log_loss', 'members'], 0.125)
+    """
+    wanted, ensemble = as_metrics(metrics), _checked_ensemble(pruned, pool)
+    if y is None:
+        raise EnspruneError("evaluate needs the test rows' targets. Pass y.")
+    test, opened = Dataset.checked(X, y, sample_weight, groups), FittedPool.open(pool)
+    _check_same_pool(ensemble, opened)
+    split = TrainTestSplit.with_test_rows(
+        data := SelectionData.from_pool(opened, attrs.evolve(test, y=None)), test
+    )
+    # A stack's final estimator would have to learn from the test rows, so its first k are averaged.
+    fusion = resolve("average", FusionRule) if opened.adapter.refits else None
+    models = {
+        "pruned": ensemble,
+        "full": PrunedEnsemble.whole(opened, data.full_pool),
+        "first_k": build_model(data, split.first(equal_size(ensemble, opened)), fusion),
+    }
+    predictions = {key: split.predict_with(model) for key, model in models.items()}
+    results = scored(split.metrics(wanted, pruned.objective), split, predictions)
+    rows = {result.metric.name: result.record for result in results}
+    footprints = {key: Footprint.of(model, test.X) for key, model in models.items()}
+    for name, (field, scale) in _FOOTPRINT_ROWS.items():
+        values = {key: getattr(footprint, field) for key, footprint in footprints.items()}
+        if None not in values.values():
+            ratio = {"ratio": values["pruned"] / values["full"], "greater_is_better": False}
+            rows.setdefault(name, {key: value * scale for key, value in values.items()} | ratio)
+    return pd.DataFrame.from_dict(rows, orient="index").loc[list(rows)].rename_axis("metric")
+
+
+def scored(
+    metrics: list[Metric], split: TrainTestSplit, predictions: Mapping[str, Prediction]
+) -> list[MetricResult]:
+    return [MetricResult.of(metric, split.truth, predictions) for metric in metrics]
+
+
+def equal_size(kept: PrunedEnsemble, pool: FittedPool) -> int:
+    """The k of the first k. Trees grown afresh are set against the members with as many nodes."""
+    selection = kept.selection
+    if selection.details.get(NEW_TREES, {}).get("from_members", True):
+        return len(selection)
+    assert pool.nodes is not None and kept.pool.nodes is not None
+    return min(1 + int(pool.nodes.cumsum().searchsorted(kept.pool.nodes.sum())), pool.info.size)
+
+
+def _checked_ensemble(pruned: object, pool: object) -> PrunedEnsemble:
+    if (ensemble := ensemble_of(pruned)) is None:
+        swap = " Swap the first two arguments." if ensemble_of(pool) else ""
+        raise EnspruneError(
+            f"evaluate takes first what prune or load returned, got {type(pruned).__name__}.{swap}"
+        )
+    return ensemble
+
+
+def _check_same_pool(ensemble: PrunedEnsemble, pool: FittedPool) -> None:
+    own, given = (np.asarray(one.info.classes).tolist() for one in (ensemble.pool, pool))
+    size = max(part.details.get("pool_size", 0) for part in parts_of(ensemble.selection))
+    fix = "Pass the pool that was pruned."
+    if own != given:
+        raise EnspruneError(f"The pruned model has the classes {own}, and the pool {given}. {fix}")
+    if size not in (0, pool.info.size):
+        raise EnspruneError(
+            f"The model was pruned from {size} members, and this pool has {pool.info.size}. {fix}"
+        )

@@ -1,0 +1,211 @@
+"""What a model is scored by: an objective, a scikit-learn scorer or a function."""
+
+import copy
+import inspect
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import attrs
+import numpy as np
+
+from ..interfaces import Objective
+from ..registry import entries, resolve
+from ..selection.options import ObjectiveLike, as_objective
+from ..selection.rare_classes import rarest_class, with_positive_class
+from ..selection.tolerance import reads_only_labels
+from ..values import Array, EnspruneError, PoolInfo, PoolOutputs
+from ..values.errors import suggest
+from ..values.outputs import stacked_targets
+from .truth import Prediction, Truth
+
+#: One metric, several, or several under names of the user's choice.
+MetricsLike: TypeAlias = ObjectiveLike | Sequence[ObjectiveLike] | Mapping[str, ObjectiveLike]
+AGREEMENT = "agreement"
+#: The scorers that are 1 less the loss of the objective of their name.
+_COMPLEMENTS = ("accuracy", "balanced_accuracy")
+_LABELS = {"r2": "R²", "rmse": "RMSE"}
+
+
+@attrs.frozen(eq=False)
+class Metric:
+    """`offset` plus or minus an objective's loss, under the name that the user gave it.
+
+    Attributes
+    ----------
+    objective : Objective or None
+        None stands for R², over the variance of all targets together.
+    against_full : bool
+        Whether the full pool's answers take the place of the targets.
+    reads_features : bool
+        Whether the objective is a user's scorer, which must be given the real `X`.
+    """
+
+    name: str
+    objective: Objective | None
+    greater_is_better: bool = True
+    offset: float = 0.0
+    against_full: bool = False
+    reads_features: bool = False
+
+    @property
+    def label(self) -> str:
+        if self.against_full and self.objective is None:
+            return "R² to the full pool"
+        return _LABELS.get(self.name, self.name.replace("_", " "))
+
+    @property
+    def counts_errors(self) -> bool:
+        return self.objective is not None and self.objective.counts_errors
+
+    @property
+    def is_fraction(self) -> bool:
+        """Whether 1 is a perfect score or a total loss, so that 0.01 is a point of it."""
+        return self.counts_errors or (self.greater_is_better and not self.name.startswith("neg"))
+
+    def checked(self, truth: Truth) -> "Metric":
+        """This metric with its positive class settled, after a trial on a constant prediction."""
+        targets, metric = truth.targets, self
+        if self.objective is not None:
+            info = PoolInfo(size=1, classes=targets.classes, fusion="average", probabilities=True)
+            if reason := self.objective.declines(info):
+                raise EnspruneError(f"The metric '{self.name}' {reason}. Choose another.")
+            metric = attrs.evolve(self, objective=with_positive_class(self.objective, targets))
+        if self.reads_features:  # A user's function need not be defined for a constant.
+            return metric
+        constant = np.tile(targets.prior, (len(truth), 1))
+        constant = constant if targets.n_classes else constant.reshape(targets.y.shape)
+        with warnings.catch_warnings(action="ignore"):
+            metric.score(truth, Prediction.of(constant, constant, targets.n_classes))
+        return metric
+
+    def score(self, truth: Truth, prediction: Prediction) -> float:
+        targets, values, objective = truth.targets, prediction.values, self.objective
+        if objective is None:
+            return _r2(targets, values)
+        if self.counts_errors and self.offset:  # One less the error rate would round differently.
+            return float(np.average(prediction.labels == targets.y, weights=targets.row_weights))
+        if self.reads_features:
+            scorer = _on_features(objective.get_params()["name"], truth.features, prediction)
+            objective = copy.copy(objective).set_params(name=scorer)
+        elif prediction.labels is None:
+            targets, values = stacked_targets(targets), values.ravel()
+        elif prediction.is_thresholded and reads_only_labels(objective, targets, values):
+            values = np.eye(targets.n_classes)[prediction.labels]
+        loss = objective.loss(targets, values)
+        return float(self.offset - loss if self.greater_is_better else loss)
+
+
+def plain_score(classifies: bool, imitates: bool = False) -> Metric:
+    """What an estimator's `score` gives: accuracy or R²."""
+    return as_metric("accuracy") if classifies else Metric("r2", None, against_full=imitates)
+
+
+def as_metrics(given: MetricsLike) -> list[Metric]:
+    if isinstance(given, Mapping):
+        return [attrs.evolve(as_metric(spec), name=name) for name, spec in given.items()]
+    specs = given if isinstance(given, list | tuple) else [] if given is None else [given]
+    metrics = {str(spec) if isinstance(spec, str) else id(spec): as_metric(spec) for spec in specs}
+    names = [metric.name for metric in metrics.values()]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise EnspruneError(
+            f"Two metrics are named '{repeated[0]}'. Pass a dict of name to metric."
+        )
+    return list(metrics.values())
+
+
+def as_metric(spec: Any) -> Metric:
+    """A scorer's name wins, and keeps its sign. Another objective gives its natural value."""
+    from sklearn.metrics import get_scorer_names
+
+    if callable(spec) and not isinstance(spec, type):
+        return _of_callable(spec)
+    key = spec.strip().lower().replace("-", "_") if isinstance(spec, str) else None
+    if key == AGREEMENT:
+        return Metric(spec, resolve("error", Objective), offset=1, against_full=True)
+    if key in (scorers := get_scorer_names()):
+        return Metric(spec, as_objective(key), offset=float(key in _COMPLEMENTS))
+    names = [entry.name.replace("-", "_") for entry in entries("objective")]
+    if key is not None and key.isidentifier() and key not in names:
+        known = dict.fromkeys([AGREEMENT, *names, *scorers])
+        raise EnspruneError(f"No metric is named '{spec}'.{suggest(key, known)}")
+    objective = resolve(spec, Objective)
+    return Metric(str(spec), objective, objective.negates_score)
+
+
+def default_metrics(objective: ObjectiveLike, truth: Truth) -> list[Metric]:
+    """The metric that matters most comes first: the objective, or one that sees a rare class."""
+    targets = truth.targets
+    if targets.classes is None:
+        usual = [plain_score(classifies=False), as_metric("rmse")]
+    else:
+        usual = as_metrics([*_for_rare_class(targets), "accuracy", "log_loss", AGREEMENT])
+    own = as_metrics(objective)
+    taken = [(metric.objective, metric.name) for metric in own]
+    return own + [
+        metric
+        for metric in usual
+        if metric.against_full
+        or not any(metric.objective == o or metric.name == n for o, n in taken)
+    ]
+
+
+def _for_rare_class(targets: PoolOutputs) -> list[str]:
+    assert targets.classes is not None
+    counts, labels = np.bincount(targets.y), targets.classes.tolist()
+    if (rarest := rarest_class(counts[counts > 0])) is None:
+        return []
+    is_second_best = 1 in labels and labels[rarest] != 1  # scikit-learn would score the other.
+    return ["balanced_accuracy" if len(labels) > 2 or is_second_best else "average_precision"]
+
+
+def _r2(targets: PoolOutputs, values: Array) -> float:
+    y = targets.y.reshape(targets.n_rows, -1)
+    error, variance = (
+        np.average(((y - guess) ** 2).sum(axis=1), weights=targets.row_weights)
+        for guess in (values.reshape(y.shape), targets.prior)
+    )
+    return float(1 - error / (variance or 1))
+
+
+def _of_callable(function: Callable[..., float]) -> Metric:
+    """A scorer of (estimator, X, y), or a function of (y_true, y_pred) as in `sklearn.metrics`."""
+    from sklearn.metrics import make_scorer
+
+    named = getattr(function, "_score_func", getattr(function, "func", function))
+    name = getattr(named, "__name__", type(named).__name__).strip("<>")
+    parameters = inspect.signature(function).parameters.values()
+    required = [p.name for p in parameters if p.default is p.empty and p.kind < p.VAR_POSITIONAL]
+    if len(required) > 2 or hasattr(function, "_score_func"):
+        is_negated = getattr(function, "_sign", 1) < 0
+        return Metric("neg_" * is_negated + name, as_objective(function), reads_features=True)
+    second = [p.name for p in parameters][1:2]
+    soft = name == "log_loss" or any(word in "".join(second) for word in ("score", "prob"))
+    greater = not name.endswith(("loss", "error", "deviance", "cost"))
+    scorer = make_scorer(
+        function, response_method="predict_proba" if soft else "predict", greater_is_better=greater
+    )
+    return Metric(name, as_objective(scorer), greater, reads_features=True)
+
+
+def _on_features(scorer: Callable[..., float], X: Any, prediction: Prediction) -> Any:
+    """A scorer that is called with the real rows, and an estimator that knows its answers."""
+
+    def score(replay: Any, values: Array, y: Array, **weights: Array) -> float:
+        model, labels = copy.copy(replay), prediction.labels
+
+        def answers(method: Callable[[Array], Array], given: Array) -> Callable[[Any], Array]:
+            def predict(rows: Any) -> Array:
+                if rows is not X:
+                    raise EnspruneError("a metric can only predict the `X` that it was given.")
+                return method(given)
+
+            predict.__name__ = method.__name__
+            return predict
+
+        decided = values if labels is None else np.eye(values.shape[1])[labels]
+        model.predict = answers(replay.predict, decided)
+        model.predict_proba = answers(replay.predict_proba, values)
+        return scorer(model, X, y, **weights)
+
+    return score

@@ -1,0 +1,81 @@
+"""The test rows' targets, and what a model predicted for them."""
+
+from typing import Any
+
+import attrs
+import numpy as np
+
+from ..data.rows import Dataset
+from ..values import Array, EnspruneError, PoolOutputs, take_rows
+from ..values.encoding import as_numbers, encode
+
+
+@attrs.frozen(eq=False)
+class Prediction:
+    """Class probabilities or values. `labels` are class positions, or None for regression.
+
+    A model with a threshold need not predict its most probable class.
+    """
+
+    values: Array
+    labels: Array | None
+
+    @classmethod
+    def of(cls, values: Array, decided: Array, n_classes: int) -> "Prediction":
+        """`decided` is highest at the label. Classes that the model lacks get a column of zeros."""
+        if not n_classes:
+            return cls(values, None)
+        return cls(
+            np.pad(values, ((0, 0), (0, n_classes - values.shape[1]))), decided.argmax(axis=1)
+        )
+
+    @property
+    def is_thresholded(self) -> bool:
+        return self.labels is not None and bool((self.labels != self.values.argmax(axis=1)).any())
+
+    def __getitem__(self, rows: Array) -> "Prediction":
+        return Prediction(self.values[rows], None if self.labels is None else self.labels[rows])
+
+
+@attrs.frozen(eq=False)
+class Truth:
+    """The test rows. Their classes are the pool's, followed by any that it has never seen."""
+
+    targets: PoolOutputs
+    X: Any
+    groups: Array | None = None
+    #: The positions of these rows in `X`, which is only cut for a scorer that may read it.
+    rows: Array | slice = slice(None)
+
+    @classmethod
+    def of(cls, test: Dataset, classes: Array | None) -> "Truth":
+        assert test.y is not None
+        if classes is None:
+            y = as_numbers(test.y, "targets").astype(float)
+        else:
+            unknown = sorted(set(test.y.tolist()) - set(classes.tolist()), key=str)
+            if len(unknown) == len(set(test.y.tolist())):
+                raise EnspruneError(
+                    f"The test labels {unknown[:10]} are not among the model's classes "
+                    f"{classes.tolist()[:10]}. Write them as they were in training."
+                )
+            classes = np.append(classes, unknown) if unknown else classes
+            y = encode(test.y, classes)
+        no_members = np.empty((0, *y.shape))
+        targets = PoolOutputs(y=y, classes=classes, values=no_members, row_weights=test.weights)
+        return cls(targets, test.X, test.groups)
+
+    def __len__(self) -> int:
+        return self.targets.n_rows
+
+    def __getitem__(self, rows: Array) -> "Truth":
+        return Truth(self.targets.rows(rows), self.X, None, rows)
+
+    @property
+    def features(self) -> Any:
+        return take_rows(self.X, self.rows)
+
+    def as_predicted(self, prediction: Prediction) -> "Truth":
+        """The same rows, with a model's answers as their targets."""
+        y = prediction.values if prediction.labels is None else prediction.labels
+        return attrs.evolve(self, targets=attrs.evolve(self.targets, y=y))
