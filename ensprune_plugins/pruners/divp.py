@@ -33,6 +33,8 @@ from .common import best_of, trimmed
 
 FIVE_MEASURES = ("disagreement", "q-statistic", "correlation", "kappa", "double-fault")
 RESIDUAL_MEASURES = ("residual-covariance", "residual-correlation")
+#: The most members that it keeps out of bag, where no size is given.
+HANDFUL = 12
 
 
 @attrs.define(kw_only=True)
@@ -41,10 +43,10 @@ class DivP(Pruner):
 
     Each colour class is a candidate, cut to its best members if it exceeds the size. A point's
     fitness is its best candidate's loss, and ties go to the smaller. For regression the default
-    measures become the two on residuals.
+    measures become the two on residuals. Out of bag, a small candidate leaves rows without a voter
+    and would always lose to a large one, so the size there is 12 by default.
     """
 
-    searches_size = True
     supports_mask = True
     reference = "Cavalcanti et al. 2016"
     reading = "the scaling, the threshold, the colouring and the search's settings"
@@ -66,6 +68,7 @@ class DivP(Pruner):
     ) -> Selection:
         if outputs.n_members == 1:
             return Selection([0])
+        size = HANDFUL if size is None and outputs.unseen is not None else size
         searching, colouring = rng.spawn(2)
         run = _Run(self, outputs, size, judge, colouring)
         _, history = self.search.run(run.fitness, run.space, self.budget, searching, judge.go_on)

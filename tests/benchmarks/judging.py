@@ -185,7 +185,7 @@ def own_sizes(path, method):
     X, X_test, y, y_test = train_test_split(
         X, y, train_size=min(2000, 7 * len(y) // 10), random_state=0, stratify=y
     )
-    for validation in ("auto", "oob"):
+    for validation in ("hold-out", "oob"):
         model = PrunedClassifier(method=method, validation=validation, random_state=0).fit(X, y)
         yield {
             "method": method,
@@ -198,7 +198,6 @@ def own_sizes(path, method):
 def sizes(folder, run):
     methods = (
         "divp",
-        "pareto(budget=3000)",
         "ensemble-selection",
         "reduce-error(keep=best-prefix)",
         "smooth-greedy",

@@ -141,7 +141,7 @@ def test_unseen_rows_with_very_few_positives_are_not_taken_for_training_rows():
 
 
 @pytest.mark.parametrize(
-    "method", ["divp(budget=100)", "pareto(budget=300)", "reduce-error(keep=best-prefix)"]
+    "method", ["ensemble-selection", "pareto(budget=300)", "reduce-error(keep=best-prefix)"]
 )
 def test_a_method_that_searches_its_size_gets_a_hold_out(method):
     X, y, _, _ = table(2)
@@ -151,3 +151,8 @@ def test_a_method_that_searches_its_size_gets_a_hold_out(method):
         return model.fit(X, y).selection_.details["validation"]
 
     assert (rows(None), rows(5)) == ("hold-out of 25%", "oob")
+
+
+def test_divp_keeps_a_handful_out_of_bag():
+    model = PrunedClassifier(method="divp(budget=100)", random_state=0).fit(*table(3)[:2])
+    assert model.selection_.details["validation"] == "oob" and len(model.selection_) <= 12
