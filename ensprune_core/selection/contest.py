@@ -13,6 +13,7 @@ from ..values.outputs import stacked_targets
 from ..values.randomness import stream
 from . import paired
 from .applying import as_decided, decides_otherwise
+from .rare_classes import rarest_class
 from .tolerance import reads_only_labels
 
 if TYPE_CHECKING:
@@ -56,6 +57,10 @@ class Contest:
         labels = decides_otherwise(data) and reads_only_labels(objective, targets, full[rows])
         full = as_decided(data.pool, data.dataset.X, full) if labels else full
         return cls(objective, targets, rows, units, full, labels, judged_by)
+
+    @property
+    def has_rare_class(self) -> bool:
+        return bool(self.targets.n_classes) and rarest_class(self.targets.prior) is not None
 
     def keeps_up(self, prediction: Array, is_first: bool) -> bool:
         """Whether it is about as good as the best so far. The first passes if in doubt."""

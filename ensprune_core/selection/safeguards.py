@@ -37,6 +37,11 @@ class Safeguard:
     def has_rare_class(self) -> bool:
         return rarest_class(self.frequencies) is not None
 
+    @property
+    def has_few_rare_rows(self) -> bool:
+        """Whether there are too few of them for any of these checks to be trusted far."""
+        return self.has_rare_class and self.frequencies.min() * len(self.full) < _FEWEST_TOP_ROWS
+
     def stays_close(self, small: Array, is_first: bool) -> bool:
         """Whether `small` loses little, if the full model's probabilities are the truth."""
         losses = self._losses(self.full, small, slice(None))

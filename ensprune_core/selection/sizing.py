@@ -134,6 +134,8 @@ def _keeping_rare_class(selector: "Selector", data: SelectionData, guard: Safegu
 def _is_safe(
     guard: Safeguard, trial: _Trial, selection: Selection, is_first: bool, has_labels: bool
 ) -> bool:
+    if guard.has_few_rare_rows and len(selection) < trial.selector.info.size / 4:
+        return False
     small, rows, groups = trial.predict(selection), trial.test_rows, trial.data.dataset.groups
     return guard.stays_close(small, is_first) or (
         has_labels and guard.is_no_worse(small, rows, None if groups is None else groups[rows])
@@ -148,6 +150,12 @@ def _by_objective(selector: "Selector", data: SelectionData) -> Selection:
             trial.predict(selection, contest.reads_labels), is_first
         )
     )
+    # Too few rows stop that sequence early, where the method's own size may be the better one.
+    if not contest.has_rare_class:
+        own = selector.select(trial.fitting, None)
+        if len(own) < len(passed or data.full_pool):
+            is_best = contest.lost(trial.predict(own, contest.reads_labels), contest.best)[0] <= 0
+            passed = own if is_best else passed
     return trial.on_all_rows(passed).noting(
         note=f"The objective '{selector.objective}' set the size, by {contest.judged_by}."
     )

@@ -13,7 +13,7 @@ from .common import ANY_POOL
 _SIZES = (1, 2, 3, 4, 6, 8, 11, 16, 23, 32)
 _FEWEST_ROWS_A_FOLD = 10
 #: How many standard errors a challenger must be ahead. It is the best of many, so one is too few.
-_CLEARLY = 1.5
+_CLEARLY = 2
 
 
 @attrs.define(kw_only=True)
