@@ -44,6 +44,7 @@ from .trees.predicting import predict_trees as predict_trees
 from .values import Array as Array
 from .values import Budget as Budget
 from .values import Choice as Choice
+from .values import Column as Column
 from .values import EnspruneError as EnspruneError
 from .values import EnspruneWarning as EnspruneWarning
 from .values import NoNativeFormError as NoNativeFormError

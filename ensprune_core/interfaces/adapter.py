@@ -7,6 +7,7 @@ import numpy as np
 
 from ..values import (
     Array,
+    Column,
     EnspruneError,
     NoNativeFormError,
     PoolInfo,
@@ -32,11 +33,14 @@ class PoolAdapter(Component):
         anything that is defined in the modules that match.
     refits : bool
         Whether the model learns how to merge its members, so that `refit` must follow `subset`.
+    reads_libsvm : bool
+        Whether the library reads LIBSVM files itself, and counts their indices from 0.
     """
 
     kind = "adapter"
     trusted_types: ClassVar[tuple[str, ...]] = ()
     refits: ClassVar[bool] = False
+    reads_libsvm: ClassVar[bool] = False
 
     @abc.abstractmethod
     def accepts(self, model: Any) -> bool:
@@ -108,6 +112,21 @@ class PoolAdapter(Component):
         NoNativeFormError
             If the family cannot express those weights.
         """
+
+    def columns(self, model: Any) -> dict[int, Column]:
+        """Tell which features are not plain numbers, so that files are read as the model expects.
+
+        Parameters
+        ----------
+        model : object
+            A fitted model that this adapter accepts.
+
+        Returns
+        -------
+        dict of int to Column
+            By the position of the feature.
+        """
+        return {}
 
     def averaging(self, model: Any, what: str) -> Any:
         """Switch a model between hard and soft voting, if its family has both.

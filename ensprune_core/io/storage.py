@@ -14,7 +14,7 @@ import numpy as np
 from ..registry import resolve
 from ..registry.matching import instances
 from ..selection.options import Options
-from ..values import EnspruneError, Selection
+from ..values import Column, EnspruneError, Selection
 from ..values.hints import Predictor
 from .files import StrPath, read_bytes, replacing, write_text
 from .model_checks import (
@@ -76,6 +76,7 @@ def save(what: Predictor | Selection | list[Selection], path: StrPath) -> None:
         "selection": _selections_to_json(ensemble.selections, complete=False),
         "columns": ensemble.columns,
         "n_features": ensemble.n_features,
+        "schema": [attrs.asdict(column) for column in ensemble.schema or ()],
         "params": _storable(Options.among(vars(what))),
     }
     members["probes"] = recorded_predictions(ensemble)
@@ -268,6 +269,7 @@ def _saved_model(manifest: dict[str, Any], members: dict[str, Any]) -> Any:
         members["state"],
         manifest["no_native_form"],
         manifest["n_features"],
+        schema=tuple(Column(**column) for column in manifest.get("schema", ())) or None,
     )
     changes = version_changes(manifest.get("libraries", {}))
     rows = check_predictions(ensemble, members.get("probes"), changes)

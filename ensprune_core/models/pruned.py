@@ -14,8 +14,8 @@ from ..trees import selections
 from ..trees.predicting import predict_trees
 from ..trees.probes import probe_rows, scrambled_rows
 from ..trees.structure import check_structure
-from ..values import Array, EnspruneError, NoNativeFormError, Selection, TreeEnsemble
-from ..values.columns import align, columns_of
+from ..values import Array, Column, EnspruneError, NoNativeFormError, Selection, TreeEnsemble
+from ..values.columns import align, columns_of, schema_of
 from .pool import FittedPool, predictions_match
 
 
@@ -41,6 +41,8 @@ class PrunedEnsemble:
         The number of input columns, if known.
     sample_rows : object
         A few made-up input rows, on which `load` checks that the predictions have not changed.
+    schema : tuple of Column or None
+        The type of each column of the data frame that it was pruned on.
     """
 
     pool: FittedPool
@@ -51,6 +53,7 @@ class PrunedEnsemble:
     no_native_form: str | None = None
     n_features: int | None = None
     sample_rows: Any = None
+    schema: tuple[Column, ...] | None = None
 
     @classmethod
     def of(
@@ -98,7 +101,11 @@ class PrunedEnsemble:
         )
         n_features = len(columns) if columns else width
         return attrs.evolve(
-            self, columns=columns, n_features=n_features, sample_rows=scrambled_rows(X)
+            self,
+            columns=columns,
+            n_features=n_features,
+            sample_rows=scrambled_rows(X),
+            schema=schema_of(X),
         )
 
     @property

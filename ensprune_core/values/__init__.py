@@ -6,6 +6,7 @@ from .arrays import shares as shares
 from .arrays import split_rows as split_rows
 from .arrays import take_rows as take_rows
 from .budget import Budget as Budget
+from .columns import Column as Column
 from .context import RunContext as RunContext
 from .errors import EnspruneError as EnspruneError
 from .errors import EnspruneWarning as EnspruneWarning

@@ -1,9 +1,57 @@
-"""Matching a table's columns with the features that a model was fitted on."""
+"""A table's columns: their types, and matching them with a model's features."""
 
+import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import attrs
+
 from .errors import EnspruneError
+
+
+@attrs.frozen
+class Column:
+    """How a model takes one of its features, which decides how that is read from a file.
+
+    Parameters
+    ----------
+    dtype : str, default=None
+        The name of a pandas dtype, such as "float64", "category" or "object". "text" means strings
+        with no missing value, "hashed" such strings or whole numbers, and None that it is unknown.
+    categories : tuple, default=None
+        The values that the model knows, in the order of their codes. A None among them is the
+        missing value of an "object" column, or a lost name of a "category" column.
+    """
+
+    dtype: str | None = None
+    categories: tuple[Any, ...] | None = attrs.field(
+        default=None, converter=attrs.converters.optional(tuple)
+    )
+
+    @property
+    def is_categorical(self) -> bool:
+        """Whether its values are names, even if they are spelled as numbers."""
+        return self.dtype in ("category", "object", "text", "hashed")
+
+
+def schema_of(X: Any) -> tuple[Column, ...] | None:
+    """The type of each column of a data frame."""
+    return (
+        tuple(_column_like(column) for _, column in X.items())
+        if hasattr(X, "iloc") and X.ndim == 2
+        else None
+    )
+
+
+def _column_like(column: Any) -> Column:
+    if column.dtype == "category":
+        values = column.dtype.categories.tolist()
+        is_plain = all(isinstance(value, str | int | float) for value in values)
+        return Column("category", values if is_plain else None)
+    if column.dtype.kind in "biufM":
+        return Column(str(column.dtype))
+    is_text = set(map(type, column.dropna().iloc[:1000])) == {str}
+    return Column("object" if is_text else None)
 
 
 def columns_of(X: Any) -> tuple[str, ...] | None:
@@ -13,14 +61,19 @@ def columns_of(X: Any) -> tuple[str, ...] | None:
 def match_columns(features: Sequence[str], columns: Iterable[Any]) -> list[Any]:
     """The column that holds each feature."""
     exact = {str(column): column for column in columns}
-    # LightGBM stores names with underscores for spaces.
-    found = {name.replace(" ", "_"): column for name, column in exact.items()} | exact
+    alike = {_folded(name): column for name, column in exact.items()}
+    found = {name: alike[_folded(name)] for name in features if _folded(name) in alike} | exact
     if missing := [name for name in features if name not in found]:
         raise EnspruneError(
             f"The model was fitted with the columns {missing[:10]}, which the data lacks. "
             f"It has {list(exact)[:20]}. Add or rename the columns."
         )
     return [found[name] for name in features]
+
+
+def _folded(name: str) -> str:
+    """LightGBM stores names with underscores for spaces, and a file's names are tidied."""
+    return unicodedata.normalize("NFC", name).replace(" ", "_").strip("_")
 
 
 def align(X: Any, features: tuple[str, ...] | None) -> Any:

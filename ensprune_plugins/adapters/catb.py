@@ -9,7 +9,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ensprune_core import Array, EnspruneError, PoolInfo, Tree, TreeEnsemble
+from ensprune_core import Array, Column, EnspruneError, PoolInfo, Tree, TreeEnsemble
 
 from . import catb_json
 from .additive import BoostingAdapter, Rounds, after_splits, boosting_info, unsupported
@@ -133,6 +133,9 @@ class CatBoostAdapter(BoostingAdapter):
             predicts_targets=not other_scale,
             threshold=0.5 if loss in _MULTI_LABEL else threshold and float(threshold),
         )
+
+    def columns(self, model: Any) -> dict[int, Column]:
+        return dict.fromkeys(model.get_cat_feature_indices(), Column("hashed"))
 
     def predict(self, model: Any, X: Any) -> Array:
         kind = _PREDICTION_TYPES.get(_link(model), "Probability")

@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ensprune_core import Array, PoolInfo, Tree, TreeEnsemble
+from ensprune_core import Array, Column, PoolInfo, Tree, TreeEnsemble
 
 from .additive import BoostingAdapter, Rounds, bitset_of, boosting_info, codes_in
 from .common import classes_of, copy_with, features_of, is_a
@@ -94,6 +94,10 @@ class HistogramBoostingAdapter(BoostingAdapter, SklearnAdapter):
     def describe(self, model: Any) -> PoolInfo:
         constrained = model.monotonic_cst is not None
         return boosting_info(model.n_iter_, classes_of(model), features_of(model), constrained)
+
+    def columns(self, model: Any) -> dict[int, Column]:
+        pairs = zip(_columns(model).tolist(), _categories(model), strict=False)
+        return {position: Column("object", values) for position, values in pairs}
 
     def read_trees(self, model: Any) -> TreeEnsemble:
         columns, categories = _columns(model), _categories(model)

@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ensprune_core import Array, EnspruneError, PoolInfo, TreeEnsemble
+from ensprune_core import Array, Column, EnspruneError, PoolInfo, TreeEnsemble
 
 from .additive import BoostingAdapter, Rounds, after_splits, boosting_info, two_columns, unsupported
 from .common import classes_of, is_a
@@ -55,6 +55,7 @@ class LightGBMAdapter(BoostingAdapter):
     """LightGBM's boosters, random forests and scikit-learn wrappers, up to the best iteration."""
 
     revision = 2
+    reads_libsvm = True
     trusted_types = (
         "collections.defaultdict",
         "lightgbm.basic.Booster",
@@ -106,6 +107,12 @@ class LightGBMAdapter(BoostingAdapter):
             predicts_targets=classes is not None
             or (text.objective[0] not in _OTHER_SCALE and text.width == 1),
         )
+
+    def columns(self, model: Any) -> dict[int, Column]:
+        booster = _booster(model)
+        lists = booster.pandas_categorical or []
+        positions = Text.of(booster, num_iteration=1).category_columns(list(map(len, lists)))
+        return {i: Column("category", values) for i, values in zip(positions, lists, strict=True)}
 
     def predict(self, model: Any, X: Any) -> Array:
         classes = _classes(model, Text.of(_booster(model), num_iteration=1))

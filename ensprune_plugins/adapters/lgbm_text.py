@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ensprune_core import Array, NoNativeFormError, Tree
+from ensprune_core import Array, EnspruneError, NoNativeFormError, Tree
 
 from .additive import bitset_of, codes_in
 from .node_statistics import statistic
@@ -58,6 +58,45 @@ class Text:
         """The features whose splits treat zero as a missing value."""
         feature, kind = map(self.split_numbers, ("split_feature", "decision_type"))
         return set(feature[kind & (_ZERO_IS_MISSING | _CATEGORICAL) == _ZERO_IS_MISSING].tolist())
+
+    def category_columns(self, sizes: list[int]) -> list[int]:
+        """The columns that had the dtype "category", given how many categories each had.
+
+        LightGBM stores their lists in order, but not their positions. An ordered one counts as a
+        number, and one that is too sparse to split on as neither, so the range of each feature's
+        values has to tell.
+        """
+
+        def misfit(info: str, size: int) -> float:
+            if info == "none":
+                return 2
+            values = np.array(info.strip("[]").split(":"), dtype=float)
+            if values.max() >= size or (values % 1).any():
+                return np.inf
+            if not info.startswith("["):
+                return 0
+            return np.inf if values.min() < 0 else 1 if np.ptp(values) == size - 1 else 2
+
+        # For each number of lists placed so far: the least misfit, and up to two ways to reach it.
+        best: list[tuple[float, list[list[int]]]] = [(0, [[]]), *((np.inf, []) for _ in sizes)]
+        infos = self.header["feature_infos"].split()
+        for position, info in enumerate(infos):
+            for placed in reversed(range(len(sizes))):
+                cost = best[placed][0] + misfit(info, sizes[placed])
+                ways, (least, known) = (
+                    [[*way, position] for way in best[placed][1]],
+                    best[placed + 1],
+                )
+                if cost <= least:
+                    best[placed + 1] = cost, (known * (cost == least) + ways)[:2]
+        cost, ways = best[-1]
+        told = {tuple(i if infos[i] != "none" else -1 for i in way) for way in ways}
+        if cost == np.inf or len(told) > 1:
+            raise EnspruneError(
+                "This LightGBM model does not record which of its columns were ordered categories. "
+                "Prune it in Python on a data frame, and use the model that `save` writes."
+            )
+        return ways[0]
 
     def split_numbers(self, key: str) -> Array:
         """One integer field of every split, over all trees."""

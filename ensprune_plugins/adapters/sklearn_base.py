@@ -15,6 +15,7 @@ class SklearnAdapter(PoolAdapter):
     trusted_types = (
         "collections.OrderedDict",
         "functools.partial",
+        "numpy.asarray",
         "numpy.dtype",
         "scipy.sparse._csr.csr_matrix",
         "sklearn.compose._column_transformer.make_column_selector",

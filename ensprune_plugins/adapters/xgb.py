@@ -8,7 +8,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ensprune_core import Array, EnspruneError, PoolInfo, Tree, TreeEnsemble
+from ensprune_core import Array, Column, EnspruneError, PoolInfo, Tree, TreeEnsemble
 
 from .._kernels.thresholds import widen
 from .additive import BoostingAdapter, Rounds, boosting_info, by_tree, two_columns, unsupported
@@ -132,6 +132,7 @@ class XGBoostAdapter(BoostingAdapter):
     """XGBoost's boosters, random forests and scikit-learn wrappers, as `predict` runs them."""
 
     revision = 2
+    reads_libsvm = True
     trusted_types = (
         "builtins.bytearray",
         "xgboost.core.Booster",
@@ -176,6 +177,13 @@ class XGBoostAdapter(BoostingAdapter):
             threshold=0.5 if several and settings.classifies else None,
         )
 
+    def columns(self, model: Any) -> dict[int, Column]:
+        booster = _booster(model)
+        positions = [i for i, kind in enumerate(booster.feature_types or ()) if kind == "c"]
+        lists = category_lists(json.loads(booster.save_raw("json"))["learner"]) if positions else []
+        known = dict(zip(positions, lists, strict=False))
+        return {i: Column("category", known.get(i) or None) for i in positions}
+
     def predict(self, model: Any, X: Any) -> Array:
         if hasattr(model, "get_booster"):
             return super().predict(model, X)
@@ -218,7 +226,7 @@ class XGBoostAdapter(BoostingAdapter):
             link=link,
             classes=settings.classes,
             feature_names=booster.feature_names and tuple(booster.feature_names),
-            categories=category_lists(learner),
+            categories=[None if None in own else own for own in category_lists(learner)],
             missing_values=_missing_values(model, booster.num_features()),
             sparse_missing=True,
             float32=True,

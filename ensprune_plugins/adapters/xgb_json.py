@@ -87,18 +87,19 @@ def written_tree(tree: Tree, number: int, n_features: int) -> Document:
     }
 
 
-def category_lists(learner: Document) -> list[list[Any] | None]:
-    """The values of each categorical feature, which XGBoost stores from version 3.1."""
+def category_lists(learner: Document) -> list[list[Any]]:
+    """The values of each categorical feature, which XGBoost stores from version 3.1.
+
+    It counts characters where it stores bytes, so text that is not ASCII loses its last names.
+    Those are None.
+    """
     encodings = learner["gradient_booster"]["model"].get("cats", {}).get("enc", [])
-    lists: list[list[Any] | None] = []
+    lists = []
     for kind, encoding in zip(learner.get("feature_types", []), encodings, strict=False):
         values, ends = encoding["values"], encoding.get("offsets")
-        if kind != "c":
-            continue
-        if ends is None:
+        if ends is not None:
+            text = bytes(value % 256 for value in values).decode(errors="ignore")
+            values = [text[a:b] if b <= len(text) else None for a, b in itertools.pairwise(ends)]
+        if kind == "c":
             lists.append(values)
-        elif min(values, default=0) < 0:  # XGBoost garbles text that is not ASCII.
-            lists.append(None)
-        else:
-            lists.append([bytes(values[a:b]).decode() for a, b in itertools.pairwise(ends)])
     return lists
