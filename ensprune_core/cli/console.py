@@ -1,6 +1,7 @@
 """Results go to standard output; progress, notices and errors to standard error."""
 
 import contextlib
+import ctypes
 import json
 import os
 import sys
@@ -25,6 +26,24 @@ def print_table(frame: Any) -> None:
     from ..report.tables import as_text
 
     print(as_text(frame))
+
+
+@contextlib.contextmanager
+def library_output_on_stderr() -> Iterator[None]:
+    """Keep standard output for results, whatever Python code, C code or a child process prints."""
+    sys.stdout.flush()
+    results = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            yield
+    finally:
+        if sys.__stdout__ is not None:
+            sys.__stdout__.flush()
+        if os.name == "posix":
+            ctypes.CDLL(None).fflush(None)
+        os.dup2(results, 1)
+        os.close(results)
 
 
 @contextlib.contextmanager
@@ -95,5 +114,9 @@ def progress() -> Iterator[None]:
             last_line = bar.get_time()
         last_stage = stage
 
-    with bar if console.is_terminal else contextlib.nullcontext(), watching(watch):
+    with (
+        library_output_on_stderr(),
+        bar if console.is_terminal else contextlib.nullcontext(),
+        watching(watch),
+    ):
         yield

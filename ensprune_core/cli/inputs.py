@@ -1,20 +1,24 @@
 """What `prune` and `diversity` work on: a pool to train, a fitted model or predictions."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import attrs
+import numpy as np
 
 from ..data.rows import Dataset
 from ..data.training import Trainer
-from ..io.formats import read_source
-from ..io.inputs import load_pool, table_for, table_like
+from ..io.formats import open_source
+from ..io.inputs import ModelFile, schema_like, table_for
 from ..io.predictions import read_saved
 from ..io.preparing import trainer_for
-from ..io.tables import Table, bundled, name_of, read_table, table_of
+from ..io.schema import Schema
+from ..io.sources import Dialect
+from ..io.tables import Table, bundled, name_of, table_of
 from ..models.pool import FittedPool
 from ..values import EnspruneError, PoolOutputs
-from .console import notice
+from .console import library_output_on_stderr, notice
 
 
 @attrs.frozen(eq=False)
@@ -25,45 +29,59 @@ class Inputs:
     summary: dict[str, Any]
     pool: PoolOutputs | FittedPool | Trainer
     table: Table | None = None
+    dialect: Dialect = attrs.Factory(Dialect)
+    drop: Sequence[str] = ()
+    schema: Schema | None = None
 
     @property
     def dataset(self) -> Dataset | None:
         return None if self.table is None else Dataset(self.table.X, self.table.y)
 
-    def test_rows(self, path: str | None, header: bool | None) -> Dataset | None:
+    def test_rows(self, path: str | None) -> Dataset | None:
         if path is None:
             return None
-        if self.table is None:
+        if (first := self.table) is None:
             raise EnspruneError("--test needs a model. Saved predictions are split 70 to 30.")
-        table = table_like(self.table, name_of(path), read_source(path, header))
+        classes = np.unique(first.y) if first.task == "classification" else None
+        classes = self.pool.info.classes if isinstance(self.pool, FittedPool) else classes
+        schema = self.schema or schema_like(first)
+        drop = self.drop if schema.names is None else ()
+        table = table_for(schema, classes, path, self.dialect, first.target, drop)
         return Dataset(table.X, table.y)
 
 
 def read_inputs(flags: dict[str, Any]) -> Inputs:
     """Read what the flags that `prune` and `diversity` share point to."""
-    data, target, task, header = (flags[name] for name in ("data", "target", "task", "header"))
+    with library_output_on_stderr():
+        inputs = _inputs(flags)
+    announce(inputs.name, inputs.summary)
+    return inputs
+
+
+def _inputs(flags: dict[str, Any]) -> Inputs:
+    data, target, task = (flags[name] for name in ("data", "target", "task"))
     pool, model, predictions = (flags[name] for name in ("pool", "model", "predictions"))
+    dialect = Dialect(**{name: flags[name] for name in attrs.fields_dict(Dialect)})
     drop = flags["drop"] or []
     if sum(source is not None for source in (pool, model, predictions)) > 1:
         raise EnspruneError("Give only one of --pool, --model and --predictions.")
     if predictions is not None:
-        inputs = _saved(predictions, data, target, drop, task)
-    elif model is not None:
-        if data is None:
-            raise EnspruneError(
-                "--model needs DATA: rows with targets that the model has not seen."
-            )
-        fitted = load_pool(model, flags["trust"])
-        table = table_for(fitted, name_of(data), read_source(data, header), target, drop)
-        inputs = Inputs(table.name, table.summary, fitted, table)
-    else:
-        name, source = (
-            ("digits", bundled()) if data is None else (name_of(data), read_source(data, header))
+        return _saved(predictions, data, dialect, target, drop, task)
+    if model is None:
+        source = bundled() if data is None else open_source(data, dialect)
+        table = table_of("digits" if data is None else name_of(data), source, target, drop, task)
+        trainer = trainer_for(pool, table, flags["seed"])
+        return Inputs(table.name, table.summary, trainer, table, dialect)
+    if data is None:
+        raise EnspruneError("--model needs DATA: rows with targets that the model has not seen.")
+    opened = ModelFile.at(model, flags["trust"])
+    if opened.pruned and opened.pruned.no_native_form:
+        raise EnspruneError(
+            f"{model} has its own fusion rule, so it is not a pool. Pass the original model."
         )
-        table = table_of(name, source, target, drop, task)
-        inputs = Inputs(name, table.summary, trainer_for(pool, table, flags["seed"]), table)
-    announce(inputs.name, inputs.summary)
-    return inputs
+    schema = opened.schema
+    table = table_for(schema, opened.pool.info.classes, data, dialect, target, drop)
+    return Inputs(table.name, table.summary, opened.pool, table, dialect, drop, schema)
 
 
 def announce(name: str, summary: dict[str, Any]) -> None:
@@ -75,13 +93,18 @@ def announce(name: str, summary: dict[str, Any]) -> None:
 
 
 def _saved(
-    path: Path, data: str | None, target: str | None, drop: list[str], task: str | None
+    path: Path,
+    data: str | None,
+    dialect: Dialect,
+    target: str | None,
+    drop: list[str],
+    task: str | None,
 ) -> Inputs:
     if data is None:
-        outputs, target = read_saved(path, target, None, drop, task)
+        outputs, target = read_saved(path, target, None, drop, task, dialect)
     else:
-        table = read_table(data, target, drop=drop, task=task)
-        outputs, target = read_saved(path, None, table.y, (), table.task)[0], table.target
+        table = table_of(name_of(data), open_source(data, dialect), target, drop, task)
+        outputs, target = read_saved(path, None, table.y, (), table.task, dialect)[0], table.target
     summary = {
         "rows": outputs.n_rows,
         "features": 0,

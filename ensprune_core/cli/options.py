@@ -23,6 +23,15 @@ Header = Annotated[
     bool | None,
     Option(help="Whether the first row holds names. Detected by default.", show_default=False),
 ]
+Sep = Annotated[
+    str | None, Option(metavar="CHAR", help="The separator, 'tab' or 'space'. Detected by default.")
+]
+Decimal = Annotated[
+    str | None, Option(metavar="CHAR", help="The decimal mark, '.' or ','. Detected by default.")
+]
+Encoding = Annotated[
+    str | None, Option(metavar="NAME", help="Such as cp1250. By default UTF-8, UTF-16 or cp1252.")
+]
 Pool = Annotated[
     str | None, Option(metavar="S", help="The pool to train. By default random-forest.")
 ]

@@ -17,6 +17,9 @@ def prune(
     drop: o.Drop = None,
     task: o.Task = None,
     header: o.Header = None,
+    sep: o.Sep = None,
+    decimal: o.Decimal = None,
+    encoding: o.Encoding = None,
     pool: o.Pool = None,
     model: o.Model = None,
     predictions: o.Predictions = None,
@@ -83,7 +86,7 @@ def prune(
     from ..estimators.classes import as_estimator
     from ..evaluation.baselines import prune_and_test
     from ..evaluation.metrics import as_metrics
-    from ..io.results import check_destinations, write_result
+    from ..io.results import check_destinations, check_result_format, write_result
     from ..report.pruning import metrics_table, models_table, result_document, write_report
     from ..report.verdicts import notes, verdict
     from ..selection.options import Options
@@ -95,12 +98,11 @@ def prune(
     options, metrics = Options(**params), as_metrics(metric)
     if check and tolerance is None:
         raise EnspruneError("--check tests a tolerance. Pass --tolerance as well.")
-    check_destinations(
-        out, report, sources=[data, model, predictions, test], has_model=predictions is None
-    )
+    check_destinations([out, report], sources=[data, model, predictions, test])
+    check_result_format(out, has_model=predictions is None)
     inputs = read_inputs(locals())
     with progress():
-        dataset, held = inputs.dataset, inputs.test_rows(test, header)
+        dataset, held = inputs.dataset, inputs.test_rows(test)
         result = prune_and_test(
             inputs.pool, dataset, held, options, o.validation_of(validation), metrics, objective
         )

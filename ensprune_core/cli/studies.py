@@ -12,6 +12,11 @@ from .options import size_of
 def study_arguments(flags: dict[str, Any]) -> dict[str, Any]:
     """A command's flags as the arguments of the same names. Flags not given keep their defaults."""
     given = {name: value for name, value in flags.items() if value not in (None, [])}
+    if dialect := {key: given.pop(key) for key in ("sep", "decimal", "encoding") if key in given}:
+        from ..io.tables import read_table
+
+        columns = {key: given[key] for key in ("target", "drop", "task") if key in given}
+        given["data"] = [read_table(path, **columns, **dialect) for path in given["data"]]
     return given | ({"sizes": list(map(size_of, given["sizes"]))} if "sizes" in given else {})
 
 

@@ -1,97 +1,249 @@
-"""From columns of text to numbers, where that is what they hold."""
+"""From a file's columns to numbers, times or text. Only a column's distinct text is looked at."""
 
+import decimal
+import numbers
+import re
 from collections.abc import Collection
 from typing import Any
 
+import attrs
 import numpy as np
 import pandas as pd
 
 from ..values import EnspruneError
-from .delimited import MISSING
+from .sources import Source, tidy
+from .times import day_comes_first, is_time, parsed_times
 
-_GROUPED = r"[-+]?[1-9]\d{{0,2}}(?:{group}\d{{3}})+(?:{point}\d+)?"
-_DECIMAL_COMMA = r"[-+]?\d*,\d+(?:[eE][-+]?\d+)?"
+MISSING = frozenset(
+    {"", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<null>", "<NA>", "NaT"}
+)
+BOOLEANS = {"true": True, "false": False}
+_NUMBER = re.compile(r"[-+\u2212]?(\d[\d.,' \u00a0\u202f]*|[.,]\d+)([eE][-+]?\d+)?")
+_WITH_UNIT = re.compile(
+    r"([$€£]) ?[-+]?[\d.,]+|[-+]?\d[\d.,]*(?: ?([%$€£])| ([^\W\d]\S*|°\w?))"
+    r"|[-+]?\d+[.,]\d+([^\W\d]\S*)"
+)
+_SHEET_ERROR = re.compile(r"#(DIV/0!|NAME\?|NULL!|NUM!|REF!|VALUE!|SPILL!|CALC!)")
+#: For each decimal mark, a number with that mark and perhaps the other between thousands.
+_SPELLED = {
+    point: re.compile(
+        rf"[-+]?(?:[1-9]\d{{0,2}}(?:\{group}\d{{3}})+(?:\{point}\d+)?"
+        rf"|(?:\d+\{point}?\d*|\{point}\d+)(?:[eE][-+]?\d+)?)"
+    )
+    for point, group in (".,", ",.")
+}
 
 
-def typed(cells: Any, separator: str, text: Collection[str] = ()) -> Any:
-    """Convert each numeric column, except those named in `text`. Missing values become NaN."""
-    cells = cells.mask(cells.isin(MISSING))
-    numbers = {
-        name: pd.to_numeric(cells[name], errors="coerce") for name in cells if name not in text
-    }
-    unread = [name for name in numbers if numbers[name].count() < cells[name].count()]
-    tidy = {
-        name: cells[name]
-        .str.replace("\u2212", "-")
-        .str.replace(r"(?<=\d)[ '\u00a0\u202f](?=\d{3})", "", regex=True)
-        for name in unread
-    }
-    if unread and _has_decimal_commas(cells, tidy, separator):
-        # A point can then only group thousands, also in columns that parsed as they stood.
-        for name in numbers:
-            column = tidy.get(name, cells[name]).dropna().astype(str)
-            column = column.mask(
-                column.str.fullmatch(_GROUPED.format(group=r"\.", point=",")),
-                column.str.replace(".", "", regex=False),
+def is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell) is not None
+
+
+@attrs.frozen(eq=False)
+class Cells:
+    """Converts the columns of a source's rows, and names the cell where that fails."""
+
+    source: Source
+    decimal: str
+    #: Whether the first rows left no doubt about the decimal mark.
+    is_settled: bool
+    _day_first: dict[str, bool] = attrs.Factory(dict)
+
+    @classmethod
+    def of(cls, source: Source, numeric: Collection[str]) -> "Cells":
+        """With the decimal mark that the first rows of the columns `numeric` show."""
+        if source.dialect.decimal or source.is_typed:
+            return cls(source, source.dialect.decimal or ".", True)
+        first = [
+            cell
+            for name in numeric
+            for cell in source.frame[name].tolist()
+            if isinstance(cell, str)
+        ]
+
+        def shows(point: str, other: str) -> bool:
+            cells = (_plain(cell) for cell in first if point in cell)
+            return any(
+                _SPELLED[point].fullmatch(c) and not _SPELLED[other].fullmatch(c) for c in cells
             )
-            numbers[name] = pd.to_numeric(column.str.replace(",", "."), errors="coerce").reindex(
-                cells.index
-            )
-    else:
-        for name, column in tidy.items():
-            grouped = column.str.fullmatch(_GROUPED.format(group=",", point=r"\."), na=False)
-            numbers[name] = pd.to_numeric(
-                column.mask(grouped, column.str.replace(",", "")), errors="coerce"
-            )
-    return pd.DataFrame({name: _settled(cells[name], numbers.get(name)) for name in cells})
 
+        if shows(",", "."):
+            return cls(source, ",", True)
+        return cls(source, ".", not source.comma_may_be_decimal or shows(".", ","))
 
-def _has_decimal_commas(cells: Any, tidy: dict[str, Any], separator: str) -> bool:
-    """Whether commas in numbers are decimal marks. `1,234` alone could be either."""
-    values = pd.concat(tidy.values()).dropna()
-    grouped = values.str.fullmatch(_GROUPED.format(group=",", point=r"\."))
-    decimal = values.str.fullmatch(_DECIMAL_COMMA)
-    if (decimal & ~grouped).any() or values.str.fullmatch(r"[-+]?[\d.]+\.\d{3},\d+").any():
-        everything = cells.stack().dropna().astype(str)
-        pointed = everything.str.fullmatch(r"[-+]?\d*\.\d+") & ~everything.str.fullmatch(
-            _GROUPED.format(group=r"\.", point=",")
-        )
-        if pointed.any():
-            (line, name), value = pointed.idxmax(), everything[pointed].iloc[0]
+    def inferred(self, column: Any) -> Any:
+        """As numbers, booleans or times if it holds those, and else as text."""
+        if column.dtype.kind in "biufM":
+            return self._finite(column) if column.dtype.kind == "f" else column
+        if column.dtype == "category" and self.source.is_typed:
+            return self.text(column)
+        codes, values = self._distinct(column)
+        counts, known = np.bincount(codes, minlength=len(values)), values.notna()
+        if not known.any():
+            return pd.Series(np.nan, column.index, name=column.name)
+        if all(
+            isinstance(v, bool) or (self._may_convert(v) and v.lower() in BOOLEANS)
+            for v in values[known]
+        ):
+            flags = self.numbers(column)
+            return flags if flags.isna().any() else flags.astype(bool)
+
+        def is_mostly(holds: Any) -> bool:
+            odd = known & ~holds
+            return not odd.any() or (
+                holds.sum() > 8 and counts[odd].sum() < 0.3 * counts[known].sum()
+            )
+
+        if is_mostly(values.map(self._is_numeric)):
+            return self.numbers(column)
+        if is_mostly(values.map(is_time)):
+            return self.times(column)
+        self._refuse_units(column, values[known])
+        return self.text(column)
+
+    def numbers(self, column: Any) -> Any:
+        """Floats, with 1 and 0 for booleans."""
+        if column.dtype.kind in "biuf":
+            return self._finite(column.astype(float))
+        codes, values = self._distinct(column)
+        floats = values.map(self._number, na_action="ignore").astype(float)
+        if (odd := (values.notna() & floats.isna()).to_numpy()).any():
+            self._refuse_number(column, int(odd[codes].argmax()))
+        return self._finite(_spread(floats, codes, column))
+
+    def times(self, column: Any) -> Any:
+        """In UTC, unless the file gives them a zone by name."""
+        if column.dtype.kind == "M":
+            return column
+        (codes, values), name = self._distinct(column), column.name
+        if self._day_first.get(name) is None and (order := day_comes_first(values)) is None:
             raise EnspruneError(
-                f"The file writes decimals with commas, but line {line} has {value!r} in the "
-                f"column {name!r}. Use one decimal mark throughout."
+                f"The dates in the column {name!r}, such as {values.dropna().iloc[0]!r}, may start "
+                "with the day or the month. Write them as 2024-01-31."
             )
-        return True
-    if (
-        decimal.any()
-        and separator != ","
-        and not cells.stack().dropna().astype(str).str.fullmatch(r"[-+]?[\d,]*\.\d+").any()
-    ):
-        raise EnspruneError(
-            f"Line {decimal.idxmax()} has {values[decimal].iloc[0]!r}, where the comma may mark "
-            "decimals or thousands. Save the numbers with a decimal point and no grouping."
+        day_first = (
+            self._day_first[name]
+            if name in self._day_first
+            else self._day_first.setdefault(name, bool(order))
         )
-    return False
+        times = parsed_times(values, day_first)
+        if (odd := (values.notna() & times.isna()).to_numpy()).any():
+            raise self._error(
+                column,
+                int(odd[codes].argmax()),
+                "holds dates",
+                "Write it as 2024-01-31, or leave the cell empty.",
+            )
+        has_zone = values.map(
+            lambda v: bool(re.search(r":\d\d.*(?i:z|utc|[-+]\d\d(:?\d\d)?)$", str(v)))
+        ).any()
+        return _spread(times if has_zone else times.dt.tz_localize(None), codes, column)
+
+    def text(self, column: Any, kept: Collection[str] = ()) -> Any:
+        """Objects, with NaN for a missing value unless it is spelled as one of `kept`."""
+        codes, values = self._distinct(column, kept)
+        if len(set(map(type, values.dropna()))) > 1 or not self.source.is_typed:
+            values = values.map(str, na_action="ignore").astype(object)
+        return _spread(values, codes, column)
+
+    def _distinct(self, column: Any, kept: Collection[str] = ()) -> tuple[Any, Any]:
+        """Each row's position among the column's values, which are tidied and NaN where missing."""
+        codes, values = pd.factorize(column, use_na_sentinel=False)
+        cleaned = [tidy(value) if isinstance(value, str) else value for value in values]
+        missing = set() if self.source.is_typed else MISSING - set(kept)
+        for position, value in enumerate(cleaned):
+            if not isinstance(value, str):
+                continue
+            if value in missing:
+                cleaned[position] = np.nan
+            elif value[:1] == "#" and _SHEET_ERROR.fullmatch(value):
+                raise self._error(
+                    column,
+                    int((codes == position).argmax()),
+                    "should hold values",
+                    "Fix the formula, or leave the cell empty.",
+                )
+            elif value == column.name and self._is_header(
+                column.index[(codes == position).argmax()]
+            ):
+                place = self.source.place(column.index[(codes == position).argmax()], column.name)
+                raise EnspruneError(f"{place.capitalize()} repeats the header. Delete it.")
+        return codes, pd.Series(cleaned, dtype=object)
+
+    def _is_header(self, row: int) -> bool:
+        names = [name for name in self.source.names if name not in self.source.unnamed]
+        if len(names) < 2 or self.source.is_typed:
+            return False
+        chunks = self.source.chunks(self.source.names)
+        found = next(chunk.loc[row, names] for chunk in chunks if row in chunk.index)
+        return [tidy(str(cell)) for cell in found] == names
+
+    def _may_convert(self, value: Any) -> bool:
+        return isinstance(value, str) and not self.source.is_typed
+
+    def _is_numeric(self, value: Any) -> bool:
+        if self._may_convert(value):
+            plain = _plain(value)
+            return plain.lower().lstrip("-+") in ("inf", "infinity") or any(
+                p.fullmatch(plain) for p in _SPELLED.values()
+            )
+        return isinstance(value, numbers.Real | decimal.Decimal) and value == value
+
+    def _number(self, value: Any) -> float:
+        if not isinstance(value, str):
+            return (
+                float(value)
+                if isinstance(value, numbers.Real | decimal.Decimal | np.bool_)
+                else np.nan
+            )
+        if not _SPELLED[self.decimal].fullmatch(plain := _plain(value)) or (
+            "," in plain and not self.is_settled
+        ):
+            return float(BOOLEANS.get(plain.lower(), np.nan))
+        return float(plain.replace("," if self.decimal == "." else ".", "").replace(",", "."))
+
+    def _refuse_number(self, column: Any, position: int) -> None:
+        plain, fix = (
+            _plain(str(column.iloc[position])),
+            "Write a finite number, leave the cell empty, or drop the column.",
+        )
+        if all(pattern.fullmatch(plain) for pattern in _SPELLED.values()):
+            fix = "The comma may mark decimals or thousands. Name the decimal mark with --decimal."
+        elif any(pattern.fullmatch(plain) for pattern in _SPELLED.values()):
+            fix = f"Use one decimal mark, or pass --decimal. It was taken to be {self.decimal!r}."
+        raise self._error(column, position, "holds numbers", fix)
+
+    def _refuse_units(self, column: Any, values: Any) -> None:
+        """Numbers with a unit would become so many categories."""
+        if len(values) > 8 or all(re.search(r"\d[.,]\d", str(value)) for value in values):
+            found = [_WITH_UNIT.fullmatch(str(value)) for value in values]
+            units = {match and match[match.lastindex or 0] for match in found}
+            if None not in units and len(units) == 1:
+                raise EnspruneError(
+                    f"The column {column.name!r} holds numbers with the unit {units.pop()!r}, "
+                    f"such as {values.iloc[0]!r}. Write plain numbers, or drop the column."
+                )
+
+    def _finite(self, column: Any) -> Any:
+        if (infinite := np.isinf(column.to_numpy(float, na_value=np.nan))).any():
+            raise self._error(
+                column,
+                int(infinite.argmax()),
+                "holds numbers",
+                "Give a finite number or leave it empty.",
+            )
+        return column
+
+    def _error(self, column: Any, position: int, holds: str, fix: str) -> EnspruneError:
+        place, cell = self.source.place(column.index[position], column.name), column.iloc[position]
+        return EnspruneError(
+            f"The column {column.name!r} {holds}, but {place} has {str(cell).strip()!r}. {fix}"
+        )
 
 
-def _settled(cells: Any, numbers: Any) -> Any:
-    """The numbers if all cells are numbers, the text if few are, and otherwise an error."""
-    if numbers is not None and np.isinf(numbers).any():
-        line = np.isinf(numbers).idxmax()
-        raise EnspruneError(
-            f"Line {line} has {cells[line]!r} in the column {cells.name!r}. Give a finite number "
-            "or leave it empty."
-        )
-    if numbers is None or numbers.count() == cells.count():
-        return cells if numbers is None else numbers
-    odd = cells[cells.notna() & numbers.isna()]
-    units = odd.str.fullmatch(r"[$€£]\s?[-+]?[\d.,]+|[-+]?[\d.,]+\s?[%$€£]")
-    if (numbers.count() > 0.7 * cells.count() and numbers.nunique() > 8) or (
-        units.all() and odd.nunique() > 8
-    ):
-        raise EnspruneError(
-            f"The column {cells.name!r} holds numbers, but line {odd.index[0]} has "
-            f"{odd.iloc[0]!r}. Write a plain number, leave the cell empty, or drop the column."
-        )
-    return cells
+def _plain(cell: str) -> str:
+    """With an ASCII minus, and no spaces or apostrophes between thousands."""
+    return re.sub(r"(?<=\d)[ '\u00a0\u202f](?=\d{3})", "", cell.strip().replace("\u2212", "-"))
+
+
+def _spread(values: Any, codes: Any, column: Any) -> Any:
+    return values.take(codes).set_axis(column.index).rename(column.name)

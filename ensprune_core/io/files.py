@@ -68,11 +68,15 @@ def write_text(path: StrPath, text: str) -> None:
         scratch.write_text(text, encoding="utf-8", newline="")
 
 
-def as_csv(frame: Any) -> str:
+def as_csv(frame: Any, header: bool = True) -> str:
     """CSV in which no text would run as a formula in a spreadsheet."""
 
     def inert(cell: Any) -> Any:
         risky = isinstance(cell, str) and re.match(r"[=@\t\r]|[+-](?![\d.]*$)", cell)
         return f"'{cell}" if risky else cell
 
-    return str(frame.map(inert).rename(columns=inert).to_csv(index=False, lineterminator="\n"))
+    frame = frame.copy(deep=False)
+    for position, (_, column) in enumerate(frame.items()):
+        if column.dtype.kind not in "biufM":
+            frame.isetitem(position, column.astype(object).map(inert))
+    return str(frame.rename(columns=inert).to_csv(index=False, header=header, lineterminator="\n"))

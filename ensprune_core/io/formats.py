@@ -1,132 +1,124 @@
-"""Each kind of data file, read into a frame."""
+"""Opening a data file, in the format that its content shows."""
 
-import io
+import contextlib
 import re
 import zipfile
-from collections.abc import Collection
-from pathlib import Path
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import attrs
 import pandas as pd
 
-from ..values import EnspruneError, require_memory
-from .cells import typed
-from .delimited import grid, read_delimited
-from .files import StrPath, read_bytes
+from ..values import EnspruneError
+from .delimited import open_delimited
+from .files import StrPath
+from .headers import start_of
+from .libsvm import is_libsvm, open_libsvm
+from .sources import CHUNK_CELLS, Dialect, Source, tidy
+from .text_files import FIRST_LINES, DataFile, TextFile
+from .weka import open_arff
 
-_LIBSVM = re.compile(
-    r"(?:\s*#.*\n)*\s*[-+]?[\d.]+(?:[ \t]+(?:qid:\d+|\d+:[-+]?[\d.][\w.+-]*))+[ \t]*(?:#.*)?\r?$",
-    re.MULTILINE,
-)
+
+def open_source(path: StrPath, dialect: Dialect | None = None, known: Sequence[str] = ()) -> Source:
+    """`known` are the names of a model's columns, if there is one."""
+    if isinstance(path, str) and path.startswith("openml:"):
+        return _openml(path.removeprefix("openml:"))
+    file, dialect = DataFile.at(path), dialect or Dialect()
+    with reading(path):
+        with file.open() as raw:
+            start = raw.read(4)
+        if start == b"PAR1":
+            return Parquet.of(file)
+        if start == b"PK\x03\x04":
+            return Sheet.of(file, dialect, known)
+        text = TextFile.of(file, dialect.encoding)
+        lines = text.first_lines()
+        if any(re.match(r"\s*@(relation|attribute)\s", line, re.IGNORECASE) for line in lines):
+            return open_arff(text)
+        return open_libsvm(text) if is_libsvm(lines) else open_delimited(text, dialect, known)
+
+
+@contextlib.contextmanager
+def reading(path: StrPath) -> Iterator[None]:
+    """Name the file in what a reader refuses."""
+    try:
+        yield
+    except (ValueError, KeyError, zipfile.BadZipFile) as error:
+        if str(error).startswith("Cannot read"):
+            raise
+        raise EnspruneError(f"Cannot read {path}. {error}") from error
 
 
 @attrs.frozen(eq=False)
-class Source:
-    """A file's content, before its columns are typed.
+class Parquet(Source):
+    file: DataFile
 
-    Attributes
-    ----------
-    separator
-        Present where the cells are still text.
-    target
-        The column that the file itself declares as the target.
-    sparse
-        Columns that never occur are zeros, as in LIBSVM files.
-    """
+    @classmethod
+    def of(cls, file: DataFile) -> "Parquet":
+        import pyarrow.parquet
 
-    frame: Any
-    separator: str | None = None
-    target: str | None = None
-    sparse: bool = False
+        with file.open() as raw:
+            return cls(_as_frame(pyarrow.parquet.read_schema(raw).empty_table(), 0), file)
 
-    def columns(self, names: list[str], text: Collection[str] = ()) -> Any:
-        """Some columns, as numbers where they hold numbers and are not named in `text`."""
-        frame = self.frame[names]
-        return frame if self.separator is None else typed(frame, self.separator, text)
+    def read(self, text: Collection[str] = (), decimal: str = ".") -> Any:
+        import pyarrow.parquet
 
+        with reading(self.file.path), self.file.open() as raw:
+            return _as_frame(pyarrow.parquet.ParquetFile(raw).read(), 0)
 
-def read_source(source: StrPath, header: bool | None = None) -> Source:
-    if isinstance(source, str) and source.startswith("openml:"):
-        return _openml(source.removeprefix("openml:"))
-    content = read_bytes(source)
-    try:
-        if content.startswith(b"PAR1"):
-            return Source(
-                pd.read_parquet(io.BytesIO(content)).rename(columns=str).reset_index(drop=True)
-            )
-        if content.startswith(b"PK\x03\x04"):
-            return _sheet(content, header)
-        text = _text(content)
-        if re.search(r"^\s*@data\s*$", text, re.IGNORECASE | re.MULTILINE):
-            return _arff(text)
-        if _LIBSVM.match(text):
-            return _libsvm(text)
-        return Source(*read_delimited(text, header))
-    except (ValueError, KeyError, OSError, zipfile.BadZipFile) as error:
-        raise EnspruneError(f"Cannot read {Path(source)}. {error}") from error
+    def chunks(self, text: Collection[str] = (), decimal: str = ".") -> Iterator[Any]:
+        import pyarrow.parquet
+
+        done, size = 0, max(1, CHUNK_CELLS // max(1, len(self.names)))
+        with reading(self.file.path), self.file.open() as raw:
+            for batch in pyarrow.parquet.ParquetFile(raw).iter_batches(size):
+                yield _as_frame(batch, done)
+                done += len(batch)
 
 
-def _text(content: bytes) -> str:
-    import charset_normalizer
+def _as_frame(table: Any, first_row: int) -> Any:
+    frame = table.to_pandas(date_as_object=False).rename(columns=lambda name: tidy(str(name)))
+    return frame.set_axis(pd.RangeIndex(first_row, first_row + len(frame)))
 
-    decoded = charset_normalizer.from_bytes(
-        content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1
-    ).best()
-    if decoded is None or "\0" in (text := str(decoded)):
-        raise EnspruneError(
-            "It holds NUL bytes, or is not text in UTF-8, UTF-16 or Windows-1252. "
-            "Save it as CSV, xlsx or Parquet."
+
+@attrs.frozen(eq=False)
+class Sheet(Source):
+    """The first sheet of a workbook. Cells keep their types, and text may still spell a number."""
+
+    first_row: int
+    first_column: int
+
+    @classmethod
+    def of(cls, file: DataFile, dialect: Dialect, known: Sequence[str]) -> "Sheet":
+        import openpyxl
+
+        with file.open() as raw:
+            sheet = openpyxl.load_workbook(raw, read_only=True, data_only=True).worksheets[0]
+            sheet.reset_dimensions()
+            cells = pd.DataFrame([dict(enumerate(row)) for row in sheet.values], dtype=object)
+        if not (filled := cells.notna()).any(axis=None):
+            raise EnspruneError("The first sheet has no rows.")
+        rows, columns = (axis.index[axis] for axis in (filled.any(axis=1), filled.any()))
+        cells = cells.loc[rows[0] : rows[-1], columns[0] : columns[-1]]
+        first = cells.head(FIRST_LINES).map(lambda cell: "" if pd.isna(cell) else str(cell).strip())
+        start = start_of(
+            {row + 1: list(own) for row, *own in first.itertuples()}, dialect.header, known
         )
-    return text
+        body = cells.loc[start.skipped :].set_axis(start.sample.columns, axis=1)
+        return cls(
+            body.reset_index(drop=True),
+            max(start.skipped, rows[0]) + 1,
+            columns[0] + 1,
+            is_typed=False,
+            unnamed=start.unnamed,
+            dialect=dialect,
+        )
 
+    def place(self, row: int, name: str) -> str:
+        from openpyxl.utils import get_column_letter
 
-def _sheet(content: bytes, header: bool | None) -> Source:
-    sheet = pd.read_excel(
-        io.BytesIO(content), header=None, dtype=str, na_filter=False, engine="openpyxl"
-    )
-    rows = {
-        line: [cell.strip() for cell in row] for line, row in enumerate(sheet.to_numpy(), start=1)
-    }
-    return Source(grid({line: row for line, row in rows.items() if any(row)}, header), ";")
-
-
-def _arff(text: str) -> Source:
-    """ARFF, and KEEL's dialect of it."""
-    import arff
-
-    outputs = re.search(r"(?im)^\s*@outputs?\s+(.+?)\s*$", text)
-    text = re.sub(r"(?im)^\s*@(in|out)puts?\s.*$", "", text).replace("<null>", "?")
-    text = re.sub(
-        r"(?im)^(\s*@attribute\s+.+?\s)(?:real|integer|numeric)\s*(?:\[.*\])?[ \t\r]*$",
-        r"\1real",
-        text,
-    )
-    text = re.sub(r"(?im)^(\s*@attribute\s+[^\s'\"{]+)\{", r"\1 {", text)
-    try:
-        content = arff.loads(text)
-    except arff.ArffException as error:
-        raise EnspruneError(f"{error} Fix that line.") from error
-    kinds = dict(content["attributes"])
-    frame = pd.DataFrame(content["data"], columns=list(kinds), dtype=object)
-    frame = frame.astype(
-        {name: float for name, kind in kinds.items() if kind in ("REAL", "NUMERIC", "INTEGER")}
-    )
-    return Source(frame, target=outputs[1] if outputs else None)
-
-
-def _libsvm(text: str) -> Source:
-    from sklearn.datasets import load_svmlight_file
-
-    # Read from 0, so that a column's name is its index in the file, whichever indices occur.
-    X, y = load_svmlight_file(io.BytesIO(text.encode()), zero_based=True)
-    require_memory(
-        16 * X.shape[0] * X.shape[1], "The dense table", "Pass the sparse matrix in Python."
-    )
-    frame = pd.DataFrame(X.toarray()).rename(columns=str)
-    if X[:, [0]].nnz:
-        return Source(frame.assign(label=y), target="label", sparse=True)
-    return Source(frame.assign(**{"0": y}), target="0", sparse=True)
+        letter = get_column_letter(self.first_column + self.names.index(name))
+        return f"cell {letter}{self.first_row + row}"
 
 
 def _openml(name: str) -> Source:

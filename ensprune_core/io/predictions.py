@@ -8,12 +8,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..values import Array, EnspruneError, PoolOutputs
 from ..values.hints import ArrayLike
+from .cells import Cells
 from .files import StrPath, read_bytes
-from .formats import read_source
-from .tables import MOST_NUMERIC_CLASSES, TARGET_NAMES, column_named
+from .formats import open_source, reading
+from .sources import Dialect
+from .tables import TARGET_NAMES, column_named, is_blank, read_whole
+from .targets import MOST_NUMERIC_CLASSES
 
 _TRUTH = ("y", "y_true", "truth", *TARGET_NAMES)
 _STACKS = ("labels", "probabilities", "values", "predictions")
@@ -60,19 +64,19 @@ def read_predictions(
     >>> read_predictions("saved.npz").names
     ('svm', 'knn')
     """
-    return read_saved(Path(path), target, y, drop, task)[0]
+    return read_saved(Path(path), target, y, drop, task, Dialect())[0]
 
 
 def read_saved(
-    path: Path, target: str | None, y: Any, drop: Sequence[str], task: str | None
+    path: Path, target: str | None, y: Any, drop: Sequence[str], task: str | None, dialect: Dialect
 ) -> tuple[PoolOutputs, str]:
     """The outputs, and the name under which the truth was found."""
     parts = (
-        _folder(path)
+        _folder(path, dialect)
         if path.is_dir()
         else _arrays(path)
         if path.suffix == ".npz"
-        else _columns(path)
+        else _columns(path, dialect)
     )
     for name in drop:
         del parts[column_named(list(parts), name)]
@@ -141,13 +145,18 @@ def _arrays(path: Path) -> dict[str, Any]:
         ) from error
 
 
-def _frame(path: Path) -> Any:
-    source = read_source(path)
-    frame = source.columns(list(source.frame.columns))
+def _frame(path: Path, dialect: Dialect) -> Any:
+    source = open_source(path, dialect)
+    names = [name for name in source.names if not is_blank(source, name)]
+    cells = Cells.of(source, names)
+    with reading(path):
+        written = read_whole(cells, []).dropna(how="all")
+        frame = pd.DataFrame({name: cells.inferred(written[name]) for name in names})
     if frame.isna().to_numpy().any():
-        line, name = frame.isna().stack().idxmax()
+        row, name = frame.isna().stack().idxmax()
         raise EnspruneError(
-            f"{path} has a missing value at line {line} in {name!r}. Fill it, or drop the row."
+            f"{path} has a missing value at {source.place(row, name)} in {name!r}. Fill it, or "
+            "drop the row."
         )
     # A first column that merely counts the rows is an index.
     first = frame.iloc[:, 0]
@@ -159,11 +168,11 @@ def _plain(column: Any) -> Array:
     return np.asarray(column.to_numpy() if column.dtype.kind in "biuf" else column.to_numpy(str))
 
 
-def _columns(path: Path) -> dict[str, Any]:
-    return {name: _plain(column) for name, column in _frame(path).items()}
+def _columns(path: Path, dialect: Dialect) -> dict[str, Any]:
+    return {name: _plain(column) for name, column in _frame(path, dialect).items()}
 
 
-def _folder(path: Path) -> dict[str, Any]:
+def _folder(path: Path, dialect: Dialect) -> dict[str, Any]:
     def natural(file: Path) -> list[Any]:
         return [
             int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", file.name))
@@ -183,7 +192,7 @@ def _folder(path: Path) -> dict[str, Any]:
                 )
             parts[name] = arrays[0][:, 0] if arrays[0].shape[1:] == (1,) else arrays[0]
         else:
-            frame = _frame(file)
+            frame = _frame(file, dialect)
             parts[name] = _plain(frame.iloc[:, 0]) if frame.shape[1] == 1 else frame
     return parts
 

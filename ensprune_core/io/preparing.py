@@ -3,11 +3,14 @@
 from typing import Any
 
 import attrs
+import numpy as np
 
 from ..data.training import Trainer
 from .tables import Table
 
 MOST_CATEGORIES = 50
+#: What a missing time becomes as a float.
+_NO_TIME = float(np.iinfo(np.int64).min)
 
 
 def trainer_for(pool: Any, table: Table, seed: int) -> Trainer:
@@ -18,14 +21,16 @@ def trainer_for(pool: Any, table: Table, seed: int) -> Trainer:
 
 
 def _preparation(X: Any, scale: bool) -> Any:
-    """An unfitted transformer: numbers are imputed and min-max scaled, text is one-hot encoded."""
+    """An unfitted transformer that imputes and scales numbers and times, and encodes text."""
+    from sklearn.base import clone
     from sklearn.compose import ColumnTransformer
     from sklearn.impute import SimpleImputer
     from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import MinMaxScaler, OneHotEncoder
+    from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, OneHotEncoder
 
-    numbers = [name for name, dtype in X.dtypes.items() if dtype.kind == "f"]
-    text = [name for name in X.columns if name not in numbers]
+    numbers = [name for name, dtype in X.dtypes.items() if dtype.kind in "fb"]
+    times = [name for name, dtype in X.dtypes.items() if dtype.kind == "M"]
+    text = [name for name in X.columns if name not in numbers + times]
     imputer = SimpleImputer(strategy="median", keep_empty_features=True)
     many = any(X[name].nunique() > MOST_CATEGORIES for name in text)
     encoder = OneHotEncoder(
@@ -33,17 +38,14 @@ def _preparation(X: Any, scale: bool) -> Any:
         max_categories=MOST_CATEGORIES if many else None,
         sparse_output=False,
     )
+    # Plain numpy turns times into seconds, so that an exported model loads without ensprune.
+    seconds = [
+        FunctionTransformer(np.asarray, kw_args={"dtype": d}) for d in ("datetime64[s]", "f8")
+    ]
+    seconds += [clone(imputer).set_params(missing_values=_NO_TIME), *[MinMaxScaler()] * scale]
     parts = [
         ("numbers", make_pipeline(imputer, MinMaxScaler()) if scale else imputer, numbers),
+        ("times", make_pipeline(*seconds), times),
         ("text", encoder, text),
     ]
     return ColumnTransformer([part for part in parts if part[2]])
-
-
-def text_columns(transformers: list[Any]) -> list[str] | None:
-    """The columns that a fitted `_preparation` takes as text, or None for other preprocessing."""
-    parts = {
-        name: columns
-        for name, _, columns in getattr(next(iter(transformers), None), "transformers", [])
-    }
-    return list(parts.get("text", [])) if parts and parts.keys() <= {"numbers", "text"} else None

@@ -10,28 +10,29 @@ from .files import StrPath, check_writable, replacing
 from .storage import save
 
 
-def _suffix(path: Path) -> str:
+def suffix_of(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def check_destinations(
-    out: Path | None, report: Path | None, sources: Sequence[StrPath | None], has_model: bool
-) -> None:
+def check_destinations(paths: Sequence[Path | None], sources: Sequence[StrPath | None]) -> None:
     """Refuse, before any work, a destination that cannot be written or is otherwise in use."""
     taken = {Path(source).resolve() for source in sources if source is not None}
-    for path in filter(None, (out, report)):
+    for path in filter(None, paths):
         check_writable(path)
         if path.resolve() in taken:
             raise EnspruneError(
                 f"{path} is already an input or an output of this run. Name another file."
             )
         taken.add(path.resolve())
-    if out is not None and not has_model and _suffix(out) != ".json":
+
+
+def check_result_format(out: Path | None, has_model: bool) -> None:
+    if out is not None and not has_model and suffix_of(out) != ".json":
         raise EnspruneError("Saved predictions give a selection, not a model. End --out in .json.")
 
 
 def write_result(model: Any, selection: Selection | list[Selection], X: Any, path: Path) -> None:
-    suffix = _suffix(path)
+    suffix = suffix_of(path)
     if suffix not in (".onnx", ".pkl", ".pickle", ".joblib"):
         save(selection if suffix == ".json" else model, path)
         return

@@ -12,16 +12,18 @@ import pandas as pd
 from ..values import Array, EnspruneError, warn
 from ..values.encoding import distinct
 from ..values.errors import suggest
+from .cells import Cells
 from .files import StrPath
-from .formats import Source, read_source
+from .formats import open_source, reading
+from .sources import Dialect, Source, tidy
+from .targets import may_be_labels, targets_of, warn_of_case
 
 TARGET_NAMES = ("class", "target", "label")
-MOST_NUMERIC_CLASSES = 20
 
 
 @attrs.frozen(eq=False)
 class Table:
-    """Features as a frame of floats and text, with a target and its task."""
+    """Features as a frame, with a target and its task."""
 
     name: str
     X: pd.DataFrame
@@ -35,7 +37,7 @@ class Table:
             "rows": len(self.y),
             "features": self.X.shape[1],
             "classes": len(distinct(self.y)) if self.task == "classification" else 0,
-            "missing": int(np.sum(np.asarray(pd.isna(self.X)))),
+            "missing": 0 if hasattr(self.X, "tocsr") else int(np.asarray(pd.isna(self.X)).sum()),
             "target": self.target,
             "task": self.task,
         }
@@ -48,6 +50,9 @@ def read_table(
     drop: Sequence[str] = (),
     task: str | None = None,
     header: bool | None = None,
+    sep: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
 ) -> Table:
     """Read a data file as features and a target.
 
@@ -65,12 +70,18 @@ def read_table(
         regression.
     header : bool, default=None
         Whether the first row holds column names. Detected by default.
+    sep : str, default=None
+        The separator of delimited text: one character, "tab" or "space". Detected by default.
+    decimal : "." or ",", default=None
+        The decimal mark. Detected by default.
+    encoding : str, default=None
+        The encoding of text. By default UTF-8, UTF-16 or Windows-1252, as detected.
 
     Returns
     -------
     Table
-        Its `X` is a data frame of floats and text, `y` the targets, `target` the name of their
-        column, and `task` "classification" or "regression".
+        Its `X` is a data frame of floats, booleans, times and text, `y` the targets, `target` the
+        name of their column, and `task` "classification" or "regression".
 
     Examples
     --------
@@ -81,7 +92,10 @@ def read_table(
     >>> table.X["weight"].tolist(), table.y.tolist()
     ([4.5, 30.25], ['cat', 'dog'])
     """
-    return table_of(name_of(source), read_source(source, header), target, drop, task)
+    opened = open_source(
+        source, Dialect(header=header, sep=sep, decimal=decimal, encoding=encoding)
+    )
+    return table_of(name_of(source), opened, target, drop, task)
 
 
 def name_of(source: StrPath) -> str:
@@ -97,32 +111,67 @@ def table_of(
 ) -> Table:
     if task not in (None, "classification", "regression"):
         raise EnspruneError(f"The task must be classification or regression, got {task!r}.")
-    names = list(source.frame.columns)
+    target, features = target_and_features(source, target, drop)
+    cells = Cells.of(source, [*features, target])
+    text = [target] * may_be_labels(cells, target, task)
+    cells = Cells.of(source, features) if task == "classification" else cells
+    with reading(f"the data set {name!r}"):
+        frame = labelled_rows(cells, read_whole(cells, text), target)
+        # A column without a name or a value is a stray separator.
+        features = [n for n in features if n not in source.unnamed or frame[n].notna().any()]
+        X = pd.DataFrame({n: _feature(cells, frame.pop(n)) for n in features}, copy=False)
+    if not features:
+        raise EnspruneError(
+            f"{name} needs the target and at least one feature, but has only the column "
+            f"{target!r}. Check --sep and --drop."
+        )
+    y, task = targets_of(cells, frame[target], task)
+    _warn_of_ids(X)
+    return Table(name, X.set_axis(pd.RangeIndex(len(y))), y, target, task)
+
+
+def target_and_features(
+    source: Source, target: str | None, drop: Sequence[str]
+) -> tuple[str, list[str]]:
+    names = source.names
     dropped = {
         column_named(names, column) for column in ([drop] if isinstance(drop, str) else drop)
     }
-    kept = [column for column in names if column not in dropped]
-    target = (
-        column_named(names, target) if target is not None else source.target or _usual_target(kept)
-    )
-    if target not in kept or len(kept) < 2:
-        raise EnspruneError(
-            f"{name} needs the target and at least one feature, but has only the columns "
-            f"{kept[:10]}. Check the separator and --drop."
-        )
-    frame = source.columns(kept)
-    if (missing := frame[target].isna()).any() and not missing.all():
+    kept = [name for name in names if name not in dropped]
+    if target is not None:
+        target = column_named(names, target)
+    elif (target := source.target) is None:
+        target = _usual_target([name for name in kept if not is_blank(source, name)])
+    if target not in kept:
+        raise EnspruneError(f"The target must be among the columns {kept[:10]}. Check --drop.")
+    return target, [name for name in kept if name != target]
+
+
+def is_blank(source: Source, name: str) -> bool:
+    """Whether a column has neither a heading nor, in the first rows, a value."""
+    return name in source.unnamed and bool(source.frame[name].fillna("").eq("").all())
+
+
+def read_whole(cells: Cells, text: list[str]) -> Any:
+    """All the rows. A column that turns to text late in the file is read again, as spelled."""
+    frame = cells.source.read(text, cells.decimal)
+    objects = [name for name, dtype in frame.dtypes.items() if dtype == np.dtype(object)]
+    mixed = [n for n in objects if pd.api.types.infer_dtype(frame[n]).startswith("mixed")]
+    return (cells.source.read([*text, *mixed], cells.decimal) if mixed else frame).copy(deep=False)
+
+
+def labelled_rows(cells: Cells, frame: Any, target: str, labels: Sequence[str] = ()) -> Any:
+    """Without the rows that lack a target. `labels` are classes, even if spelled like a gap."""
+    column = frame[target]
+    missing = (column if column.dtype.kind in "biuf" else cells.text(column, labels)).isna()
+    if missing.all():
+        raise EnspruneError(f"It has no rows with a value for the target {target!r}.")
+    if len(left_out := frame[missing].dropna(how="all")):
         warn(
-            f"{missing.sum()} rows have no {target!r}, the first at line {missing.idxmax()}. "
-            "They are left out."
+            f"{len(left_out)} rows have no {target!r}, the first at "
+            f"{cells.source.place(left_out.index[0], target)}. They are left out."
         )
-    frame = frame[~missing].reset_index(drop=True)
-    if frame.empty:
-        raise EnspruneError(f"{name} has no rows with a value for the target {target!r}.")
-    y, task = _targets(frame.pop(target), task)
-    X = features_of(frame)
-    _warn_of_ids(X)
-    return Table(name, X, y, target, task)
+    return frame[~missing] if missing.any() else frame
 
 
 def bundled() -> Source:
@@ -134,7 +183,7 @@ def bundled() -> Source:
 
 def column_named(names: list[str], wanted: object) -> str:
     """The column of that name, else of that name in another case, else at that position."""
-    wanted = str(wanted).strip()
+    wanted = tidy(str(wanted))
     for matches in (
         [n for n in names if n == wanted],
         [n for n in names if n.lower() == wanted.lower()],
@@ -146,20 +195,17 @@ def column_named(names: list[str], wanted: object) -> str:
     raise EnspruneError(f"No column is named '{wanted}'.{suggest(wanted, names)}")
 
 
-def features_of(frame: Any) -> Any:
-    """Numbers as floats and everything else as text, with NaN for missing values."""
-
-    def plain(column: Any) -> Any:
-        if column.dtype.kind in "iuf":
-            return column.astype(float)
-        return (
-            column.astype(object)
-            .map(str, na_action="ignore")
-            .astype(object)
-            .where(column.notna(), np.nan)
-        )
-
-    return pd.DataFrame({name: plain(column) for name, column in frame.items()})
+def _feature(cells: Cells, written: Any) -> Any:
+    column = cells.inferred(written)
+    if column.dtype.kind == "M":
+        in_utc = column if column.dt.tz is None else column.dt.tz_convert(None)
+        return in_utc.astype("datetime64[us]")
+    if column.dtype.kind in "iuf" or (column.dtype.kind == "b" and column.isna().any()):
+        return column.astype(float)
+    if column.dtype.kind == "b":
+        return column.astype(bool)
+    warn_of_case(f"In the column {column.name!r},", list(column.dropna().unique()), "categories")
+    return column
 
 
 def _usual_target(names: list[str]) -> str:
@@ -169,48 +215,16 @@ def _usual_target(names: list[str]) -> str:
     return next(iter(named or names[-1:]), "")
 
 
-def _targets(column: Any, task: str | None) -> tuple[Array, str]:
-    numeric = column.dtype.kind in "iuf"
-    whole = numeric and not (column % 1).any()
-    if task is None:
-        quantity = numeric and (not whole or column.nunique() > MOST_NUMERIC_CLASSES)
-        task = "regression" if quantity else "classification"
-    if task == "regression":
-        if (numbers := pd.to_numeric(column.astype(object), errors="coerce")).isna().any():
-            raise EnspruneError(
-                f"Regression needs numbers, but {column.name!r} holds "
-                f"{column[numbers.isna()].iloc[0]!r}. Check --target and --task."
-            )
-        return numbers.to_numpy(float), task
-    if column.dtype.kind == "b" or whole:
-        y = column.to_numpy(np.int64 if whole else bool)
-    else:
-        y = column.astype(str).to_numpy(str)
-    classes = distinct(y).tolist()
-    if len(classes) < 2 or len(classes) > max(MOST_NUMERIC_CLASSES, len(y) / 2):
-        raise EnspruneError(
-            f"The target {column.name!r} has {len(classes)} distinct values in {len(y)} rows, "
-            "which are no classes to learn. Name the right column with --target."
-        )
-    folded = [str(label).casefold() for label in classes]
-    if alike := [
-        label for label, key in zip(classes, folded, strict=True) if folded.count(key) > 1
-    ]:
-        warn(f"The labels {alike[:6]} differ only by case. They stay distinct classes.")
-    return y, task
-
-
 def _warn_of_ids(X: Any) -> None:
     for position, (name, column) in enumerate(X.items()):
         numeric = column.dtype.kind == "f"
-        if (
-            len(column) < 20
-            or column.nunique() < 0.9 * len(column)
-            or (numeric and (column % 1).any())
-        ):
+        if column.dtype.kind in "bM" or len(column) < 20:
+            continue
+        if numeric and ((column.iloc[:100] % 1).any() or (column % 1).any()):
             continue
         called = re.search(r"(?i:(^|[\W_])(id|index))$|[a-z]I[dD]$", name)
-        if not numeric or called or position == 0 or column.is_monotonic_increasing:
+        is_suspect = not numeric or called or position == 0 or column.is_monotonic_increasing
+        if is_suspect and column.nunique() >= 0.9 * len(column):
             warn(
                 f"The column {name!r} looks like an id, which a model can only memorise. Leave it "
                 "out with --drop."

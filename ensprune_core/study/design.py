@@ -12,7 +12,7 @@ from sklearn.metrics import get_scorer_names
 from ..data.rows import Dataset
 from ..data.training import as_recipe
 from ..interfaces import Component, Method, PoolBuilder
-from ..io.formats import Source
+from ..io.sources import Source
 from ..io.tables import Table, read_table, table_of
 from ..registry import resolve
 from ..registry.matching import is_fitted

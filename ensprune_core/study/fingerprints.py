@@ -24,7 +24,10 @@ def digest(*parts: Any) -> str:
 
 
 def data_hash(table: Table) -> str:
-    rows = pd.util.hash_pandas_object(table.X.assign(**{"(target)": table.y}), index=False)
+    # The labels 1.0 and 1 give the same results.
+    whole = table.task == "classification" and table.y.dtype.kind == "f"
+    y = table.y.astype(np.int64) if whole else table.y
+    rows = pd.util.hash_pandas_object(table.X.assign(**{"(target)": y}), index=False)
     return digest(
         table.task, list(table.X.columns), hashlib.sha256(np.asarray(rows).tobytes()).hexdigest()
     )

@@ -1,3 +1,5 @@
+import datetime
+import decimal
 import gzip
 import io
 
@@ -165,8 +167,11 @@ def test_doubtful_data_draws_a_warning(content, message, tmp_path):
             "line 14 has '1O.5'",
         ),
         ("@relation r\n@attribute c {a}\n@data\nb\n", {}, "line 4"),
+        ("x,class\n39.1 mm,a\n40.5 mm,b\n", {}, "the unit 'mm'"),
+        ("day,class\n3/4/2024,a\n5/6/2024,b\n", {}, "the day or the month"),
+        ("day,class\n13/4/2024,a\n5/16/2024,b\n", {}, "line 3 has '5/16/2024'"),
     ],
-    ids=range(14),
+    ids=range(17),
 )
 def test_an_ambiguous_or_broken_file_names_the_cause(content, options, message, tmp_path):
     with pytest.raises(EnspruneError, match=message):
@@ -185,3 +190,104 @@ def test_openml_goes_through_scikit_learn(monkeypatch):
     assert read_table("openml:towns").y.tolist() == EXPECTED["town"].tolist()
     with pytest.raises(EnspruneError, match="Cannot fetch 'other'"):
         read_table("openml:other")
+
+
+def test_flags_settle_an_ambiguous_file(tmp_path):
+    content = "x:town:class\n1,234:Łódź:a\n2,500:Brno:b\n".encode("cp1250")
+    for mark, expected in ((",", [1.234, 2.5]), (".", [1234, 2500])):
+        table = read(tmp_path, content, sep=":", decimal=mark, encoding="cp1250")
+        assert table.X.to_dict("list") == {"x": expected, "town": ["Łódź", "Brno"]}
+    for options in ({"sep": "::"}, {"decimal": ";"}, {"encoding": "klingon"}):
+        with pytest.raises(EnspruneError, match=next(iter(options))):
+            read(tmp_path, content, **options)
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "%Y-%m-%d",
+        "%d/%m/%Y",
+        "%m/%d/%y",
+        "%d.%m.%Y",
+        "%d %b %Y",
+        "%B %d, %Y",
+        "%Y/%m/%d %H:%M",
+        "%Y-%m-%dT%H:%M:%SZ",
+    ],
+)
+def test_dates_are_times_however_they_are_spelled(spelling, tmp_path):
+    days = pd.to_datetime(["2024-03-01", None, "2024-01-31", "2023-12-02"])
+    frame = pd.DataFrame({"day": days, "class": list("abab")})
+    assert (
+        read(tmp_path, frame.to_csv(index=False, date_format=spelling)).X["day"].tolist()
+        == days.tolist()
+    )
+
+
+def test_typed_formats_keep_their_types(tmp_path):
+    frame = pd.DataFrame(
+        {
+            "price": [decimal.Decimal("1.50"), decimal.Decimal("2.25")],
+            "day": [datetime.date(2024, 1, 2), datetime.date(2024, 3, 4)],
+            "flag": [True, False],
+            "zip": ["01234", "99999"],
+            "class": ["1", "2"],
+        }
+    )
+    table = read(tmp_path, frame.to_parquet(), "data.parquet")
+    assert [dtype.kind for dtype in table.X.dtypes] == list("fMbO") and table.y.tolist() == [
+        "1",
+        "2",
+    ]
+    assert table.X.iloc[0].tolist() == [1.5, pd.Timestamp("2024-01-02"), True, "01234"]
+
+
+def test_a_sheets_typed_cells_keep_their_value_and_an_error_is_named(tmp_path):
+    frame = pd.DataFrame({"x": [1.234, "1,5", 7], "class": list("aba")})
+    frame.to_excel(path := tmp_path / "data.xlsx", index=False, startrow=1, startcol=1)
+    assert read_table(path).X["x"].tolist() == [1.234, 1.5, 7]
+    frame.assign(x=[1, 2, "#DIV/0!"]).to_excel(path, index=False, startrow=1, startcol=1)
+    with pytest.raises(EnspruneError, match="cell B5 has '#DIV/0!'"):
+        read_table(path)
+
+
+def test_text_has_one_unicode_form_and_its_case_draws_a_warning(tmp_path):
+    assert read(tmp_path, "town,class\nKo\u0308ln,a\nK\u00f6ln,b\n").X["town"].nunique() == 1
+    swedish = "town,class\n" + "ÅÄÖ,a\nÖÄÅ,b\n" * 50
+    assert set(read(tmp_path, swedish.encode("cp1252")).X["town"]) == {"ÅÄÖ", "ÖÄÅ"}
+    with pytest.warns(EnspruneWarning, match=r"'sex', \['Male', 'male'\] differ only by case"):
+        read(tmp_path, "sex,class\nMale,a\nmale,b\n")
+
+
+def test_what_comes_late_in_a_long_file_counts(tmp_path):
+    rows = "code,town,class\n" + "007,Oslo,a\n010,Bern,b\n" * 150_000
+    table = read(tmp_path, (rows + "x1,Köln,a\n").encode("cp1252"))
+    assert table.X.iloc[[0, -1]].to_numpy().tolist() == [["007", "Oslo"], ["x1", "Köln"]]
+    for last, cells in (("1,Oslo\n", 2), ("1,Oslo,a,b\n", 4), ("1,Oslo,a,b,c\n", 5)):
+        with pytest.raises(EnspruneError, match=f"Line 3001 has {cells} cells"):
+            read(tmp_path, "".join(rows.splitlines(True)[:3000]) + last)
+
+
+def test_the_rarer_parts_of_arff_keel_and_libsvm(tmp_path):
+    arff = (
+        "@RELATION\tr\n@ATTRIBUTE\t'the day'\tDATE \"yyyyMMdd\"\n@ATTRIBUTE v NUMERIC % a note\n"
+        "@ATTRIBUTE class {'5 %',b}\n@DATA\n20240102,1,'5 %' % a note\n?,2,b,{3}\n"
+    )
+    with pytest.warns(EnspruneWarning, match="1 rows have weights"):
+        table = read(tmp_path, arff, "data.arff")
+    assert table.X.iloc[0].tolist() == [pd.Timestamp("2024-01-02"), 1] and table.y.tolist() == [
+        "5 %",
+        "b",
+    ]
+    keel = (
+        "@relation r\n@attribute id real\n@attribute v real\n@attribute c {a,b}\n@inputs v\n"
+        "@outputs c\n"
+    )
+    assert list(read(tmp_path, keel + "@data\n1,2,a\n2,3,b\n", "data.dat").X) == ["v"]
+    table = read(tmp_path, "1.5e-05\n2.5 1:1 2:3\n", "rows")
+    assert table.y.tolist() == [1.5e-05, 2.5] and table.X.to_numpy().tolist() == [[0, 0], [1, 3]]
+
+
+def test_a_long_stretch_without_labels_is_left_out(tmp_path):
+    with pytest.warns(EnspruneWarning, match="600000 rows have no 'class', the first at line 2002"):
+        assert len(read(tmp_path, "x,class\n" + "1,a\n2,b\n" * 1000 + "3,\n" * 600_000).y) == 2000

@@ -1,0 +1,124 @@
+"""What a fitted model knows of its input columns."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+
+from ..models.pool import FittedPool
+from ..models.pruned import PrunedEnsemble
+from ..values import Column, EnspruneError
+
+
+@attrs.frozen
+class Schema:
+    """A model's columns, in order.
+
+    Attributes
+    ----------
+    names : sequence of str or None
+        None if it takes them by position.
+    columns : sequence of Column or None
+        None if not even their number is known.
+    takes_sparse, counts_from_zero : bool
+        How it takes the rows of a LIBSVM file.
+    """
+
+    names: Sequence[str] | None
+    columns: Sequence[Column] | None
+    takes_sparse: bool = False
+    counts_from_zero: bool = False
+
+    @classmethod
+    def of(cls, pool: FittedPool, pruned: PrunedEnsemble | None = None) -> "Schema":
+        """From the model's own steps and, if it was pruned, the rows that it was pruned on."""
+        from sklearn.utils import get_tags
+
+        names, stored = (pruned and pruned.columns) or pool.features, pruned and pruned.schema
+        while pool.parts and not pool.transformers:  # The rows reach its ensembles as they are.
+            pool = pool.parts[0]
+        first = [*pool.transformers, pool.model][0]
+        count = len(stored or names or ()) or getattr(first, "n_features_in_", None)
+        if not count and not pool.transformers and pool.trees is not None:
+            count = pool.trees.n_features
+        columns = None
+        if count:
+            known = _taken_by(pool, list(names or range(count)), bool(stored))
+            columns = [
+                _merged(own, known.get(i)) for i, own in enumerate(stored or [Column()] * count)
+            ]
+        takes_sparse = not hasattr(first, "__sklearn_tags__") or get_tags(first).input_tags.sparse
+        is_bare = not pool.transformers and pool.adapter.reads_libsvm
+        return cls(names, columns, takes_sparse or is_bare, is_bare)
+
+
+def _merged(stored: Column, known: Column | None) -> Column:
+    """The rows' type wins, except that the model knows best what its categories are."""
+    if known is None or (stored.dtype is not None and not known.is_categorical):
+        return stored
+    if known.dtype == "hashed":
+        is_text = stored.dtype == "object" or any(
+            isinstance(v, str) for v in stored.categories or ()
+        )
+        return Column("text") if is_text else known
+    if stored.dtype != "category":
+        return known
+    if known.dtype == "category" and None not in (known.categories or [None]):
+        return known
+    return Column("category", stored.categories or known.categories)
+
+
+def _taken_by(pool: FittedPool, names: list[Any], has_dtypes: bool) -> dict[int, Column]:
+    """What is known of each position, from the first step that needs a type there."""
+    try:
+        own = pool.adapter.columns(pool.model)
+    except EnspruneError:
+        if not has_dtypes:
+            raise
+        own = {}
+    if not pool.transformers:
+        plain = Column("float64" if pool.info.trees or pool.info.additive else None)
+        return {i: own.get(i, plain) for i in range(len(names))}
+    # A column that is passed on keeps its name, perhaps after a prefix.
+    passed = {
+        name.rpartition("__")[2]: own[i]
+        for i, name in enumerate(pool.info.features or ())
+        if i in own
+    }
+    found = {i: passed[name] for i, name in enumerate(names) if name in passed}
+    return found | _taken_by_steps(pool.transformers, list(range(len(names))))
+
+
+def _taken_by_steps(steps: Sequence[Any], positions: list[int]) -> dict[int, Column]:
+    markers: list[Any] = []
+    for number, step in enumerate(steps):
+        if hasattr(step, "steps"):
+            return _taken_by_steps(
+                [s for _, s in step.steps] + list(steps[number + 1 :]), positions
+            )
+        if hasattr(step, "_transformer_to_input_indices"):
+            found: dict[int, Column] = {}
+            for name, inner, _ in step.transformers_:
+                own = [positions[i] for i in step._transformer_to_input_indices[name]]
+                found |= _taken_by_steps([inner], own) if own else {}
+            return found
+        if hasattr(step, "categories_"):
+            lists = ([*values.tolist(), *markers] for values in step.categories_)
+            return {i: _encoded(values) for i, values in zip(positions, lists, strict=False)}
+        if not hasattr(step, "statistics_"):
+            is_scaler = hasattr(step, "scale_")
+            return dict.fromkeys(positions, Column("float64")) if is_scaler else {}
+        is_encoded = any(hasattr(later, "categories_") for later in steps[number:])
+        if step.strategy in ("mean", "median") and not is_encoded:
+            return dict.fromkeys(positions, Column("float64"))
+        # An imputer passes its columns on, except those that were empty in training.
+        markers = [step.missing_values]
+        if not step.keep_empty_features:
+            positions = [
+                i for i, fill in zip(positions, step.statistics_, strict=True) if fill == fill
+            ]
+    return {}
+
+
+def _encoded(categories: list[Any]) -> Column:
+    return Column("object", tuple(value for value in categories if value == value))

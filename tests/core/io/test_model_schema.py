@@ -1,0 +1,286 @@
+"""With a model, a file gives the predictions that the model gives for the frame."""
+
+import decimal
+import io
+import json
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import catboost
+import lightgbm
+import numpy as np
+import pandas as pd
+import pytest
+import xgboost
+from helpers import write_table
+from scipy.sparse import csr_matrix
+from sklearn import ensemble
+from sklearn.compose import make_column_transformer
+from sklearn.datasets import dump_svmlight_file
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
+
+from ensprune_core import load, prune, save
+
+pytestmark = pytest.mark.filterwarnings("ignore::ensprune_core.EnspruneWarning")
+WRITERS = {
+    "csv": lambda frame, path: frame.to_csv(path, index=False),
+    "european.csv": lambda frame, path: frame.to_csv(
+        path, index=False, sep=";", decimal=",", encoding="cp1252", date_format="%d.%m.%Y"
+    ),
+    "tsv.gz": lambda frame, path: frame.to_csv(path, index=False, sep="\t"),
+    "parquet": lambda frame, path: frame.assign(
+        price=frame["price"].map(lambda v: decimal.Decimal(f"{v:.2f}"))
+    ).to_parquet(path),
+    "xlsx": lambda frame, path: frame.to_excel(path, index=False),
+}
+
+
+def random_frame(seed, rows=240):
+    """Every kind of column, in a random order, and a target that depends on each."""
+    rng = np.random.default_rng(seed)
+
+    def gappy(values):
+        return pd.Series(values).mask(rng.random(rows) < 0.1)
+
+    columns = {
+        "shop": pd.Categorical(gappy(rng.choice([40, 10, 30, 20], rows)).astype("Int64")),
+        "code": pd.Categorical(rng.choice(["007", "7", "NA", "1.10", "1.1"], rows)),
+        "home town": pd.Categorical(gappy(rng.choice(["Köln", "Oslo", "Zug", "New York"], rows))),
+        "grade": pd.Categorical(rng.choice([*"abc"], rows), [*"cab"], ordered=True),
+        "member": rng.random(rows) < 0.5,
+        "day": pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(300, size=rows), "D"),
+        "price": rng.normal(size=rows).round(2),
+        "weight": gappy(rng.normal(size=rows).round(3)),
+        "empty": np.full(rows, np.nan),
+    }
+    X = pd.DataFrame(columns)[rng.permutation(list(columns))]
+    X["shop"] = X["shop"].cat.rename_categories(X["shop"].cat.categories.astype("int64"))
+    codes = (X[name].cat.codes for name in X.select_dtypes("category"))
+    y = sum(rng.normal(size=6)[own] for own in codes) + X["member"] + X["price"]
+    return X, (y + X["day"].dt.month / 4 + X["weight"].fillna(2)).to_numpy()
+
+
+def month(days):
+    return days.apply(lambda day: day.dt.month)
+
+
+def fitted(library, X, y):
+    """The model, its columns, and its own file."""
+    if library != "pipeline":
+        X = X.drop(columns="day")
+    categorical = list(X.select_dtypes("category"))
+    if library == "lightgbm":
+        model = lightgbm.LGBMRegressor(
+            n_estimators=8, min_child_samples=3, min_data_per_group=3, verbose=-1
+        )
+        model.fit(X, y).booster_.save_model("model")
+    elif library == "xgboost":
+        model = xgboost.XGBRegressor(n_estimators=8, enable_categorical=True).fit(X, y)
+        Path("model").write_bytes(model.get_booster().save_raw("json"))
+    elif library == "catboost":
+        X = X.assign(shop=X["shop"].astype(float).fillna(0).astype(int))
+        X["home town"] = X["home town"].astype(object).fillna("")
+        model = catboost.CatBoostRegressor(
+            12, cat_features=[*categorical, "member"], verbose=0, allow_writing_files=False
+        )
+        model.fit(X, y).save_model("model")
+    else:
+        model = ensemble.HistGradientBoostingRegressor(max_iter=8, min_samples_leaf=3)
+        if library == "pipeline":
+            encoder = OneHotEncoder(handle_unknown="ignore")
+            steps = make_column_transformer(
+                (encoder, ["shop", "code", "member", "grade"]),
+                (make_pipeline(SimpleImputer(strategy="most_frequent"), encoder), ["home town"]),
+                (FunctionTransformer(month), ["day"]),
+                remainder=SimpleImputer(keep_empty_features=True),
+            )
+            model = make_pipeline(steps, ensemble.RandomForestRegressor(8, random_state=0))
+        else:
+            X = X.assign(empty=np.r_[0.0, X["empty"][1:]])
+        Path("model").write_bytes(pickle.dumps(model.fit(X, y)))
+    return model, X
+
+
+def predicted(cli, *arguments):
+    return pd.read_csv(io.StringIO(cli("predict", *arguments).out))["prediction"].to_numpy()
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("library", ["lightgbm", "xgboost", "catboost", "histogram", "pipeline"])
+def test_the_command_predicts_what_the_model_does(cli, library, seed):
+    X, y = random_frame(seed)
+    model, X = fitted(library, X, y)
+    small = prune(model, X, method="early-stopping", size=5)
+    save(small, "small.ens")
+    for suffix, write in WRITERS.items():
+        write(X.iloc[:, ::-1].assign(target=y), f"rows.{suffix}")
+        assert predicted(cli, "model", f"rows.{suffix}", "--trust") == pytest.approx(
+            model.predict(X), abs=1e-5
+        ), suffix
+        # Two rows show few of the categories, and may leave a column empty.
+        write(X[X.notna().sum(axis=1) < X.shape[1]].head(2), f"few.{suffix}")
+        few = X[X.notna().sum(axis=1) < X.shape[1]].head(2)
+        assert predicted(cli, "small.ens", f"few.{suffix}", "--trust") == pytest.approx(
+            small.predict(few), abs=1e-5
+        ), suffix
+    arguments = (
+        "prune",
+        "rows.csv",
+        "--test",
+        "rows.parquet",
+        "--model",
+        "model",
+        "--trust",
+        "--json",
+    )
+    result = json.loads(cli(*arguments, "--method", "early-stopping").out)
+    assert result["test"]["full"] == pytest.approx(model.score(X, y), abs=1e-5)
+
+
+@pytest.mark.parametrize("from_zero", [True, False])
+@pytest.mark.parametrize("library", ["xgboost", "forest", "histogram"])
+def test_libsvm_rows_reach_the_model_as_its_library_reads_them(cli, library, from_zero):
+    X = csr_matrix((np.random.default_rng(0).random((200, 4)) < 0.5) * 1.0)
+    y, rows = X @ [1, 2, 4, 8], X.toarray() if library == "histogram" else X
+    model = {
+        "xgboost": xgboost.XGBRegressor(n_estimators=8),
+        "forest": ensemble.RandomForestRegressor(4),
+        "histogram": ensemble.HistGradientBoostingRegressor(max_iter=8),
+    }[library].fit(rows, y)
+    Path("model").write_bytes(pickle.dumps(model))
+    dump_svmlight_file(X, y, "rows.svm", zero_based=from_zero)
+    assert predicted(cli, "model", "rows.svm", "--trust") == pytest.approx(
+        model.predict(rows), abs=1e-5
+    )
+    result = cli(
+        "prune",
+        "rows.svm",
+        "--test",
+        "rows.svm",
+        "--model",
+        "model",
+        "--trust",
+        "--size",
+        2,
+        "--json",
+    )
+    assert json.loads(result.out)["test"]["full"] == pytest.approx(model.score(rows, y), abs=1e-5)
+    Path("wide.svm").write_text("1 9:1\n")
+    assert "only 4 features" in cli("predict", "model", "wide.svm", "--trust", status=2).err
+
+
+def test_no_row_or_column_is_dropped(cli):
+    X = np.random.default_rng(0).normal(size=(200, 3)).round(2)
+    pd.DataFrame(np.c_[X, X @ [1, 2, 4]]).to_csv("data.csv", index=False, header=False)
+    cli(
+        "prune",
+        "data.csv",
+        "--pool",
+        "random-forest(size=4)",
+        "--method",
+        "top-k",
+        "--size",
+        2,
+        "--out",
+        "m",
+    )
+    rows = pd.DataFrame([[0.89, np.nan, 1.08], [np.nan] * 3, [1, 2, np.nan]], columns=[*"012"])
+    expected = load("m").predict(rows)
+    for content, count in (("0.89,,1.08,1\n", 1), ("0.89,,1.08\n,,\n1,2,\n", 3)):
+        Path("rows.csv").write_text(content)
+        assert predicted(cli, "m", "rows.csv") == pytest.approx(expected[:count])
+
+
+@pytest.mark.parametrize(
+    "labels", [("1.1", "1.10", "1.2"), ("007", "010", "7"), ("=1", "+1", "a,b")]
+)
+def test_labels_and_ids_come_back_as_written(cli, labels, monkeypatch):
+    monkeypatch.setattr("ensprune_core.io.delimited.CHUNK_CELLS", 50)
+    frame = pd.DataFrame(
+        {"key": [f"{i:03}" for i in range(60)], "x": [0, 1, 2] * 20, "target": labels * 20}
+    )
+    frame.to_csv("data.csv", index=False)
+    cli(
+        "prune",
+        "data.csv",
+        "--drop",
+        "key",
+        "--pool",
+        "bagging(size=3)",
+        "--method",
+        "top-k",
+        "--out",
+        "m",
+    )
+    expected = frame[["key", "target"]].to_numpy().tolist()
+    for name in ("p.parquet", "p.json", "p.csv"):
+        cli("predict", "m", "data.csv", "--id", "key", "--probabilities", "--out", name)
+    assert pd.read_parquet("p.parquet")[["key", "prediction"]].to_numpy().tolist() == expected
+    for text in (
+        Path("p.json").read_text(),
+        cli("predict", "m", "data.csv", "--id", "key", "--json").out,
+    ):
+        assert [[row["key"], row["prediction"]] for row in json.loads(text)] == expected
+    written = pd.read_csv("p.csv", dtype=str)["prediction"].tolist()
+    assert written == frame["target"].replace("=1", "'=1").tolist()
+
+
+def test_dates_are_times_in_training_and_in_every_format(cli):
+    days = pd.Series(pd.date_range("2023-01-01", periods=300)).mask(np.arange(300) % 50 == 7)
+    frame = pd.DataFrame({"day": days, "target": np.where(days > "2023-07-01", "late", "early")})
+    frame.to_parquet("data.parquet")
+    arguments = (
+        "prune",
+        "data.parquet",
+        "--pool",
+        "bagging(size=3)",
+        "--method",
+        "top-k",
+        "--json",
+    )
+    frame.to_csv("other.csv", index=False, date_format="%b %d, %Y")
+    result = json.loads(cli(*arguments, "--test", "other.csv", "--out", "m").out)
+    assert result["test"]["full"] > 0.97
+    expected = load("m").predict(frame[["day"]].astype("datetime64[ns]"))
+    assert predicted(cli, "m", "other.csv").tolist() == expected.tolist()
+
+
+def test_mostly_unknown_categories_draw_a_warning(cli):
+    frame = write_table("data.csv")
+    cli("prune", "data.csv", "--pool", "bagging(size=3)", "--method", "top-k", "--out", "m")
+    assert "Warning" not in cli("predict", "m", "data.csv").err
+    frame.assign(town=frame["town"].str.upper()).to_csv("other.csv", index=False)
+    assert "such as 'NORTH'. It knows ['north']" in cli("predict", "m", "other.csv").err
+
+
+def test_a_late_error_leaves_no_partial_result(cli, monkeypatch):
+    monkeypatch.setattr("ensprune_core.io.delimited.CHUNK_CELLS", 400)
+    frame = write_table("data.csv")
+    cli("prune", "data.csv", "--pool", "bagging(size=3)", "--method", "top-k", "--out", "m")
+    frame.assign(u=[*frame["u"][:-1], "oops"]).to_csv("other.csv", index=False)
+    printed = cli("predict", "m", "other.csv", status=2)
+    assert "line 241 has 'oops'" in printed.err and not printed.out
+    cli("predict", "m", "other.csv", "--out", "p.csv", status=2)
+    assert not Path("p.csv").exists()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it calls the C library")
+def test_only_json_reaches_standard_output(tmp_path):
+    write_table(tmp_path / "data.csv")
+    program = (
+        "import ctypes, sklearn.impute as i; from ensprune_core.cli import main\n"
+        "own = i.SimpleImputer.transform\n"
+        "def noisy(*a): print('python'); ctypes.CDLL(None).puts(b'c'); return own(*a)\n"
+        "i.SimpleImputer.transform = noisy; main()"
+    )
+    for arguments in (
+        "prune data.csv --pool bagging(size=3) --method top-k --out m",
+        "predict m data.csv",
+    ):
+        command = [sys.executable, "-c", program, *arguments.split(), "--json"]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+        assert json.loads(done.stdout) and "python" in done.stderr
