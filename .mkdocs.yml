@@ -27,6 +27,7 @@ nav:
   - Guides:
       - Shrink a forest or a booster: shrink.md
       - Judge the result: judging.md
+      - Deploy it: deploy.md
       - Select from saved predictions: predictions.md
       - Choose a method: choosing.md
       - Compare and ablate: studies.md

@@ -12,6 +12,7 @@ from .interfaces import Combiner as Combiner
 from .interfaces import Component as Component
 from .interfaces import Compressor as Compressor
 from .interfaces import DiversityMeasure as DiversityMeasure
+from .interfaces import Exporter as Exporter
 from .interfaces import FusionRule as FusionRule
 from .interfaces import GraphBuilder as GraphBuilder
 from .interfaces import Judge as Judge

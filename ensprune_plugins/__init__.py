@@ -12,6 +12,7 @@ from . import (
     colourings,
     combiners,
     compressors,
+    exporters,
     fusion,
     graphs,
     measures,
@@ -37,6 +38,7 @@ _FOLDERS = (
     pools,
     adapters,
     wrappers,
+    exporters,
 )
 
 

@@ -37,6 +37,10 @@ def prune(
     max_bytes: Annotated[
         int | None, Option(metavar="N", help="Upper limit on the exported model's bytes.")
     ] = None,
+    format: Annotated[
+        str | None,
+        Option(metavar="NAME", help="c or onnx, whose bytes --max-bytes then counts; or native."),
+    ] = None,
     max_cost: Annotated[
         float | None, Option(metavar="X", help="Upper limit on the members' summed costs.")
     ] = None,
@@ -74,8 +78,8 @@ def prune(
         Option(
             metavar="FILE",
             help=(
-                "Save the model; .json for the selection, .onnx for ONNX, .pkl for the native "
-                "model."
+                "Save the model. The suffix decides: .h for C, .onnx, .pkl, a booster's own .txt, "
+                ".ubj or .cbm, .json for the selection, and else ensprune's own file."
             ),
         ),
     ] = None,
@@ -86,7 +90,7 @@ def prune(
     from ..estimators.classes import as_estimator
     from ..evaluation.baselines import prune_and_test
     from ..evaluation.metrics import as_metrics
-    from ..io.results import check_destinations, check_result_format, write_result
+    from ..io.results import Destination, check_destinations, format_for
     from ..report.pruning import metrics_table, models_table, result_document, write_report
     from ..report.verdicts import notes, verdict
     from ..selection.options import Options
@@ -94,22 +98,23 @@ def prune(
     from .inputs import read_inputs
 
     parsed = {"size": o.size_of(size), "costs": o.costs_of(costs), "random_state": seed}
-    params = Options.among(locals() | parsed | {"n_jobs": jobs})
+    params = Options.among(locals() | parsed | {"n_jobs": jobs, "format": format_for(out, format)})
     options, metrics = Options(**params), as_metrics(metric)
     if check and tolerance is None:
         raise EnspruneError("--check tests a tolerance. Pass --tolerance as well.")
     check_destinations([out, report], sources=[data, model, predictions, test])
-    check_result_format(out, has_model=predictions is None)
-    inputs = read_inputs(locals())
+    inputs, destination = read_inputs(locals()), out and Destination(out, format)
+    if destination:
+        destination.check(inputs.pool)
     with progress():
         dataset, held = inputs.dataset, inputs.test_rows(test)
         result = prune_and_test(
             inputs.pool, dataset, held, options, o.validation_of(validation), metrics, objective
         )
-        if out is not None:
+        if destination:
             X, ensemble = dataset and dataset.X, result.models["pruned"].ensemble
             pruned = ensemble and as_estimator(ensemble.fitted_on(X), params)
-            write_result(pruned, ensemble.selections if ensemble else result.selection, X, out)
+            destination.write(pruned, ensemble.selections if ensemble else result.selection, X)
         if report is not None:
             write_report(result, report, inputs.name)
     for written in filter(None, (out, report)):

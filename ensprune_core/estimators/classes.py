@@ -13,8 +13,8 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from ..data.leakage import warn_if_fitted_on
 from ..data.rows import Dataset, SelectionData
 from ..data.training import Trainer, as_recipe
-from ..interfaces import Component, FusionRule, Method, Objective, PoolBuilder
-from ..models.onnx import checked_onnx
+from ..interfaces import Component, Exporter, FusionRule, Method, Objective, PoolBuilder
+from ..models.exporting import Export, trees_alone
 from ..models.pool import FittedPool
 from ..models.pruned import PrunedEnsemble, parts_of
 from ..registry import resolve
@@ -59,6 +59,7 @@ class PrunedModel(BaseEstimator):  # type: ignore[misc]
         objective: ObjectiveLike = None,
         max_nodes: int | None = None,
         max_bytes: int | None = None,
+        format: str | Exporter | None = None,
         max_cost: float | None = None,
         costs: ArrayLike | str | None = None,
         tolerance: float | None = None,
@@ -75,6 +76,7 @@ class PrunedModel(BaseEstimator):  # type: ignore[misc]
         self.objective = objective
         self.max_nodes = max_nodes
         self.max_bytes = max_bytes
+        self.format = format
         self.max_cost = max_cost
         self.costs = costs
         self.tolerance = tolerance
@@ -153,7 +155,35 @@ class PrunedModel(BaseEstimator):  # type: ignore[misc]
             The graph.
         """
         check_is_fitted(self)
-        return checked_onnx(self._ensemble, align(X, self._ensemble.columns))
+        content = Export.of(self._ensemble, resolve("onnx", Exporter), X).checked()
+        import onnx
+
+        return onnx.load_from_string(content)
+
+    def to_c(self, X: Features, name: str = "model", *, trees_only: bool = False) -> str:
+        """Convert a pruned tree model to one C99 header.
+
+        Imputers, min-max and standard scalers, and one-hot encoders are folded into the trees.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Rows on which the header's tables are checked against the model. No compiler is needed.
+        name : str, default="model"
+            The start of each C name, as in `model_predict`.
+        trees_only : bool, default=False
+            Whether to leave out the preprocessing, so that the header takes its output.
+
+        Returns
+        -------
+        str
+            The text of the header.
+        """
+        check_is_fitted(self)
+        ensemble = self._ensemble
+        if trees_only:
+            ensemble, X = trees_alone(ensemble), self._transformed(X)
+        return Export.of(ensemble, resolve("c", Exporter), X).checked(name).decode()
 
     @property
     def estimators_(self) -> Any:
@@ -281,8 +311,24 @@ class PrunedModel(BaseEstimator):  # type: ignore[misc]
         return self._ensemble.pool.transform(X)
 
     def _predict(self, X: Any) -> Array:
-        X = self._transformed(X)
-        return self._ensemble.predict(X)
+        return self._rows_and_prediction(X)[1]
+
+    def _rows_and_prediction(self, X: Any) -> tuple[Any, Array]:
+        """Trees run in compiled code. Unusual rows go to the library, which says what is wrong."""
+        if not hasattr(self, "_ensemble"):
+            check_is_fitted(self)
+        ensemble = self._ensemble
+        quick, is_bare = ensemble.quick, not ensemble.pool.transformers
+        if quick and is_bare and (prediction := quick.predict(X)) is not None:
+            return X, prediction
+        given, X = X, self._transformed(X)
+        if (
+            quick
+            and (X is not given or not is_bare)
+            and (prediction := quick.predict(X)) is not None
+        ):
+            return X, prediction
+        return X, ensemble.predict(X)
 
 
 def _has_decision_function(model: PrunedModel) -> bool:
@@ -319,7 +365,10 @@ class PrunedClassifier(ClassifierMixin, PrunedModel):  # type: ignore[misc]
     max_nodes : int, default=None
         Upper limit on the number of tree nodes kept.
     max_bytes : int, default=None
-        Upper limit on the length of the exported model's pickle.
+        Upper limit on the length of the exported model's pickle or, with a `format`, on its bytes
+        in that.
+    format : str or Exporter, default=None
+        How the model will be deployed: "c" or "onnx". For "c", its leaves are quantised.
     max_cost : float, default=None
         Upper limit on the sum of the kept members' `costs`.
     costs : array-like of shape (n_members,) or "latency", default=None
@@ -387,8 +436,8 @@ class PrunedClassifier(ClassifierMixin, PrunedModel):  # type: ignore[misc]
         ndarray of shape (n_samples,)
             Labels from `classes_`.
         """
-        X = self._transformed(X)
-        return self._ensemble.pool.labels(X, self._ensemble.predict(X))
+        X, probabilities = self._rows_and_prediction(X)
+        return self._ensemble.pool.labels(X, probabilities)
 
     def predict_proba(self, X: Features) -> Array:
         """Predict class probabilities.
@@ -449,7 +498,10 @@ class PrunedRegressor(RegressorMixin, PrunedModel):  # type: ignore[misc]
     max_nodes : int, default=None
         Upper limit on the number of tree nodes kept.
     max_bytes : int, default=None
-        Upper limit on the length of the exported model's pickle.
+        Upper limit on the length of the exported model's pickle or, with a `format`, on its bytes
+        in that.
+    format : str or Exporter, default=None
+        How the model will be deployed: "c" or "onnx". For "c", its leaves are quantised.
     max_cost : float, default=None
         Upper limit on the sum of the kept members' `costs`.
     costs : array-like of shape (n_members,) or "latency", default=None

@@ -41,7 +41,7 @@ def upgraded_state(state: dict[str, Any]) -> dict[str, Any]:
     from ..models.pool import FittedPool
     from ..models.pruned import PrunedEnsemble
 
-    state = {"n_jobs": None} | state
+    state = {"n_jobs": None, "format": None} | state
     if (old := state.pop("_small", None)) is not None:
         pool = FittedPool(
             old.pool.model, old.pool.adapter, shells_of(old.pool.steps, old.pool.name)

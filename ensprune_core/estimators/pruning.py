@@ -1,10 +1,11 @@
 """Pruning a model that is already fitted."""
 
 from ..data.rows import Dataset, SelectionData
-from ..interfaces import FusionRule, Method
+from ..interfaces import Exporter, FusionRule, Method
 from ..models.pool import FittedPool
 from ..registry.applicable import check_applicable
 from ..selection.applying import build_model, check_no_fusion, checked_selection
+from ..selection.deploying import quantised
 from ..selection.options import ObjectiveLike, Options
 from ..selection.selector import Selector
 from ..values import EnspruneError, Selection
@@ -26,6 +27,7 @@ def prune(
     objective: ObjectiveLike = None,
     max_nodes: int | None = None,
     max_bytes: int | None = None,
+    format: str | Exporter | None = None,
     max_cost: float | None = None,
     costs: ArrayLike | str | None = None,
     tolerance: float | None = None,
@@ -70,7 +72,10 @@ def prune(
     max_nodes : int, default=None
         Upper limit on the number of tree nodes kept.
     max_bytes : int, default=None
-        Upper limit on the length of the exported model's pickle.
+        Upper limit on the length of the exported model's pickle or, with a `format`, on its bytes
+        in that.
+    format : str or Exporter, default=None
+        How the model will be deployed: "c" or "onnx". For "c", its leaves are quantised.
     max_cost : float, default=None
         Upper limit on the sum of the kept members' `costs`.
     costs : array-like of shape (n_members,) or "latency", default=None
@@ -132,5 +137,5 @@ def prune(
         check_no_fusion(options.fusion, data)
         if options.fusion is not None:
             check_applicable(options.fusion, data.info)
-        selection = checked_selection(selection, data)
+        selection = quantised(data, checked_selection(selection, data), options.format)
     return as_estimator(build_model(data, selection, options.fusion).fitted_on(X), params)

@@ -101,7 +101,7 @@ def prune_and_test(
 def _best_single(split: TrainTestSplit, options: Options) -> Selection:
     """Where members cannot be judged by targets, the first stands for the best."""
     data = split.data
-    best = Selector.for_pool(attrs.evolve(options, method="best-single"), data.info)
+    best = Selector.for_pool(attrs.evolve(options, method="best-single", format=None), data.info)
     judged = not any(why_declined(best.method, part.info) for part in data.parts or [data])
     return best.select(data, 1) if judged else split.first(1)
 

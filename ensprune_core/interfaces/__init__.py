@@ -5,6 +5,7 @@ from .colouring import Colouring as Colouring
 from .combiner import Combiner as Combiner
 from .component import Component as Component
 from .compressor import Compressor as Compressor
+from .exporter import Exporter as Exporter
 from .fusion import FusionRule as FusionRule
 from .graph import GraphBuilder as GraphBuilder
 from .judge import Judge as Judge
@@ -36,5 +37,6 @@ KINDS: dict[str, type[Component]] = {
         PoolBuilder,
         PoolAdapter,
         Wrapper,
+        Exporter,
     )
 }

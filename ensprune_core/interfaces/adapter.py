@@ -35,12 +35,18 @@ class PoolAdapter(Component):
         Whether the model learns how to merge its members, so that `refit` must follow `subset`.
     reads_libsvm : bool
         Whether the library reads LIBSVM files itself, and counts their indices from 0.
+    suffixes : tuple of str
+        The endings of the library's own files, which `write` makes. The first is its default.
+    onnx_exporter : str
+        The name string of the exporter that gives a graph the library's names and types.
     """
 
     kind = "adapter"
     trusted_types: ClassVar[tuple[str, ...]] = ()
     refits: ClassVar[bool] = False
     reads_libsvm: ClassVar[bool] = False
+    suffixes: ClassVar[tuple[str, ...]] = ()
+    onnx_exporter: ClassVar[str] = "onnx"
 
     @abc.abstractmethod
     def accepts(self, model: Any) -> bool:
@@ -193,6 +199,23 @@ class PoolAdapter(Component):
         """
         return None
 
+    def write(self, model: Any, suffix: str) -> bytes:
+        """Save a model in the library's own file format, so that `read` opens it.
+
+        Parameters
+        ----------
+        model : object
+            A fitted model that this adapter accepts.
+        suffix : str
+            One of `suffixes`.
+
+        Returns
+        -------
+        bytes
+            The whole file.
+        """
+        raise NotImplementedError
+
     def refit(self, model: Any, X: Features, y: Array, row_weights: Array | None) -> None:
         """Where `refits` is set, fit how a result of `subset` merges its members, in place.
 
@@ -343,6 +366,8 @@ class PoolAdapter(Component):
 
     def to_onnx(self, model: Any, X: Features) -> Any:
         """Convert a model, or a pipeline that ends in it, to ONNX.
+
+        It is not called where `to_trees` works and any preprocessing can be folded into the trees.
 
         Parameters
         ----------

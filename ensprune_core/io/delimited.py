@@ -72,7 +72,7 @@ class Delimited(Source):
                 engine="python" if self.sep == _TABS else "c",
                 names=names,
                 index_col=False,
-                dtype={name: "category" if name in few else object for name in text},
+                dtype=dict.fromkeys(text, object),  # As "category", 007 would become 7.
                 keep_default_na=False,
                 na_values={name: [""] if name in text else MISSING for name in names},
                 decimal=decimal,
@@ -83,6 +83,8 @@ class Delimited(Source):
             )
             try:
                 for frame in reader:
+                    for name in few:  # Every later look at such a column is then quick.
+                        frame[name] = pd.Categorical.from_codes(*pd.factorize(frame[name]))
                     if not is_checked and (
                         frame[""].notna().any() or frame[names[-2]].isna().any()
                     ):

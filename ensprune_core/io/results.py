@@ -5,9 +5,23 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ..values import EnspruneError, Selection
+import attrs
+
+from ..data.training import Trainer
+from ..estimators.classes import ensemble_of
+from ..interfaces import Exporter
+from ..models.exporting import Export
+from ..models.pool import FittedPool, predictions_match
+from ..models.pruned import PrunedEnsemble
+from ..registry import resolve
+from ..registry.matching import instances
+from ..values import EnspruneError, PoolOutputs, Selection, take_rows, warn
 from .files import StrPath, check_writable, replacing
 from .storage import save
+
+NATIVE = "native"
+_PICKLES = (".pkl", ".pickle", ".joblib")
+_EXPORTERS = {".h": "c", ".onnx": "onnx"}
 
 
 def suffix_of(path: Path) -> str:
@@ -26,18 +40,94 @@ def check_destinations(paths: Sequence[Path | None], sources: Sequence[StrPath |
         taken.add(path.resolve())
 
 
-def check_result_format(out: Path | None, has_model: bool) -> None:
-    if out is not None and not has_model and suffix_of(out) != ".json":
-        raise EnspruneError("Saved predictions give a selection, not a model. End --out in .json.")
+def format_for(out: Path | None, given: str | None) -> str | None:
+    """The exporter that `--format` names, or that a header's name implies."""
+    if given is None and out is not None and suffix_of(out) == ".h":
+        return "c"
+    return None if given == NATIVE else given
 
 
-def write_result(model: Any, selection: Selection | list[Selection], X: Any, path: Path) -> None:
-    suffix = suffix_of(path)
-    if suffix not in (".onnx", ".pkl", ".pickle", ".joblib"):
-        save(selection if suffix == ".json" else model, path)
-        return
-    content = (
-        model.to_onnx(X).SerializeToString() if suffix == ".onnx" else pickle.dumps(model.export())
-    )
-    with replacing(path) as scratch:
-        scratch.write_bytes(content)
+@attrs.frozen
+class Destination:
+    """The file of `--out`, with the `--format` that the user gave."""
+
+    path: Path
+    format: str | None
+
+    @property
+    def suffix(self) -> str:
+        return suffix_of(self.path)
+
+    def check(self, pool: FittedPool | Trainer | PoolOutputs) -> None:
+        """Refuse, before the work, a file that plainly cannot hold the result."""
+        if isinstance(pool, PoolOutputs) and (self.suffix != ".json" or self.format):
+            raise EnspruneError(
+                "Saved predictions give a selection, not a model. End --out in .json, and leave "
+                "out --format."
+            )
+        if self.format == NATIVE and self.suffix in (".h", ".onnx", ".ens"):
+            raise EnspruneError(
+                f"A native model is no {self.suffix} file. Change --out or --format."
+            )
+        if isinstance(pool, FittedPool):
+            self._native_suffix(pool)
+
+    def write(self, model: Any, selection: Selection | list[Selection], X: Any) -> None:
+        ensemble = ensemble_of(model)
+        content = None if ensemble is None else self._content(model, ensemble, X)
+        if content is None:
+            save(selection if self.suffix == ".json" else model, self.path)
+            return
+        with replacing(self.path) as scratch:
+            scratch.write_bytes(content)
+
+    def _content(self, model: Any, ensemble: PrunedEnsemble, X: Any) -> bytes | None:
+        """The file, unless it is one of ensprune's own."""
+        pool, suffix = ensemble.pool, self.suffix
+        if native := self._native_suffix(pool):
+            return _native_file(ensemble, native, X)
+        if suffix in _PICKLES or self.format == NATIVE:
+            return pickle.dumps(model.export())
+        if name := _EXPORTERS.get(suffix) or (self.format if self._takes_format else None):
+            return Export.of(ensemble, resolve(name, Exporter), X).checked()
+        if suffix != ".json" and any(suffix in a.suffixes for a in instances("adapter")):
+            warn(
+                f"A {type(pool.model).__name__} has no {suffix} format, so {self.path} is "
+                "ensprune's own file, which `load` and `ensprune predict` open."
+            )
+        return None
+
+    @property
+    def _takes_format(self) -> bool:
+        """A plugin's format has no suffix of its own, so it takes any that is not spoken for."""
+        is_built_in = self.format in (None, *_EXPORTERS.values())
+        return not is_built_in and self.suffix not in (".ens", ".json")
+
+    def _native_suffix(self, pool: FittedPool) -> str | None:
+        own, asked = (pool.parts or [pool])[0].adapter.suffixes, self.format == NATIVE
+        if self.suffix == ".json" and asked and ".json" not in own:
+            raise EnspruneError(f"A {type(pool.model).__name__} has no .json file. Change --out.")
+        named = self.suffix in own and (asked or self.suffix != ".json")
+        if not named and not (asked and own and self.suffix not in _PICKLES):
+            return None
+        if pool.transformers or pool.parts:
+            around = type([*pool.transformers, pool.model][0]).__name__
+            raise EnspruneError(
+                f"A library's own file cannot hold the {around}. End --out in .ens or .pkl."
+            )
+        return self.suffix if named else own[0]
+
+
+def _native_file(ensemble: PrunedEnsemble, suffix: str, X: Any) -> bytes:
+    """The library's own file, which is read back and compared with the model."""
+    adapter, rows = ensemble.pool.adapter, take_rows(X, slice(2000))
+    content = adapter.write(ensemble.export(), suffix)
+    reopened = FittedPool.open(adapter.read(content))
+    again, own = reopened.predict(rows), ensemble.predict(rows)
+    # A bare booster may give a regressor's one value as the second of two probabilities.
+    if not predictions_match(own, again[:, -1] if again.ndim > own.ndim else again):
+        raise adapter.broke("write", "wrote a file that predicts differently from the model")
+    classes, stored = ensemble.pool.info.classes, reopened.info.classes
+    if classes is not None and stored is not None and classes.tolist() != stored.tolist():
+        warn(f"A {suffix} file numbers the classes from 0. They are {classes.tolist()[:20]}.")
+    return content

@@ -224,5 +224,9 @@ def predictions_match(own: Array, rebuilt: Array, only_labels: bool = False) -> 
     if only_labels:
         chosen = rebuilt[np.arange(len(own)), own.argmax(axis=1)]
         return bool((chosen >= rebuilt.max(axis=1) - 1e-6).all())
-    rounding = 1e-4 * np.ptp(own) + 3e-5 * np.abs(own).max() + 1e-12
-    return bool(np.allclose(own, rebuilt, rtol=0, atol=rounding))
+    return bool(np.allclose(own, rebuilt, rtol=0, atol=rounding_of(own)))
+
+
+def rounding_of(prediction: Array) -> float:
+    """How far a sum of many 32-bit floats may stray from it."""
+    return float(1e-4 * np.ptp(prediction) + 3e-5 * np.abs(prediction).max() + 1e-12)

@@ -1,7 +1,9 @@
 """The kept members: built, checked against what was fitted, and ready to predict."""
 
 import contextlib
+import functools
 import pickle
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -13,13 +15,14 @@ from ..registry.matching import adapter_for
 from ..trees import selections
 from ..trees.predicting import predict_trees
 from ..trees.probes import probe_rows, scrambled_rows
+from ..trees.quick import QuickPredictor
 from ..trees.structure import check_structure
 from ..values import Array, Column, EnspruneError, NoNativeFormError, Selection, TreeEnsemble
 from ..values.columns import align, columns_of, schema_of
 from .pool import FittedPool, predictions_match
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, slots=False)
 class PrunedEnsemble:
     """A pool cut down to a selection: all that a fitted estimator predicts with, and stores.
 
@@ -121,6 +124,29 @@ class PrunedEnsemble:
         soft = self.pool.info.probabilities and self.fusion.averages != "labels"
         outputs = self.pool.outputs(X, soft).take(self.selection.renumbered())
         return self.fusion.checked_fuse(outputs, self.fusion_state)
+
+    @functools.cached_property
+    def quick(self) -> QuickPredictor | None:
+        """The compiled predictor for preprocessed rows, if the model is just trees."""
+        pool = self.pool
+        if self.fusion is not None or pool.parts or (trees := pool.trees) is None:
+            return None
+        names, categorical = pool.info.features, None
+        if not pool.transformers:
+            names = self.columns
+        if not pool.transformers and self.schema:
+            categorical = [j for j, own in enumerate(self.schema) if own.dtype == "category"]
+        with warnings.catch_warnings(action="ignore"):
+            takes_nan = bool(trees.categories) or _accepts(
+                pool, np.full((1, trees.n_features), np.nan)
+            )
+        return QuickPredictor.of(trees, names, categorical, takes_nan)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return attrs.asdict(self, recurse=False)  # What is cached can be made again.
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__init__(**state)  # type: ignore[misc]
 
     def export(self) -> Any:
         if self.no_native_form is not None:

@@ -72,6 +72,8 @@ def notes(evaluation: Evaluation) -> list[str]:
             "The kept trees' leaves were changed. For selection only, use the method "
             "'auto(refit=false)'."
         )
+    if "format" in details:
+        found.append(f"As {details['format']}, it takes {details['bytes']:,} bytes.")
     if (record := details.get("tolerance")) and record["met"]:
         found.append(
             f"With {record['confidence']:.0%} confidence, on {record['rows']} held-out rows, it "

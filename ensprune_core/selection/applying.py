@@ -54,7 +54,7 @@ def checked_selection(given: Any, data: SelectionData) -> Selection:
     if (
         details.get("pool_size", size) != size
         or selection.indices.max() >= size
-        or (has_trees and not data.info.trees)
+        or (has_trees and not (data.info.trees or data.info.monotone))
     ):
         raise EnspruneError(
             f"The selection was not made for this pool of {size} members. "

@@ -31,6 +31,10 @@ def within_budget(
         limits["max_cost"] = member_costs(data, options.costs), options.max_cost
     if (max_bytes := options.max_bytes) is None:
         return select(limits)
+    if options.format is not None:
+        from .deploying import within_bytes
+
+        return within_bytes(data, options, lambda more: select({**limits, **more}))
     # A member's bytes are an estimate, so the model is measured, and the limit cut until it fits.
     overhead, each = member_bytes(data.pool)
     room = float(max_bytes - overhead)

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import attrs
 
-from ..interfaces import FusionRule, Method, Objective
+from ..interfaces import Exporter, FusionRule, Method, Objective
 from ..registry import entries, resolve
 from ..values import EnspruneError, warn
 from ..values.randomness import as_seed
@@ -45,6 +45,10 @@ def as_fusion(spec: Any) -> FusionRule | None:
     return None if spec is None else resolve(spec, FusionRule)
 
 
+def _as_exporter(spec: Any) -> Exporter | None:
+    return None if spec is None else resolve(spec, Exporter)
+
+
 def as_objective(spec: Any) -> Objective | None:
     """A registered objective, else a scikit-learn scorer or its name."""
     if spec is None:
@@ -71,6 +75,7 @@ class Options:
     objective: Objective | None = attrs.field(default=None, converter=as_objective)
     max_nodes: int | None = _positive()
     max_bytes: int | None = _positive()
+    format: Exporter | None = attrs.field(default=None, converter=_as_exporter)
     max_cost: float | None = _positive()
     costs: Any = None
     tolerance: float | None = _number("a float in [0, 1)", lambda value: 0 <= value < 1)

@@ -27,7 +27,7 @@ from ..values import Budget, EnspruneError, PoolInfo, PoolOutputs, RunContext, S
 from ..values.outputs import stacked_targets
 from ..values.progress import report
 from ..values.randomness import stream
-from . import budgets, sizing
+from . import budgets, deploying, sizing
 from .applying import (
     FINGERPRINT,
     check_no_fusion,
@@ -161,6 +161,10 @@ class Selector:
                     "or budget it sets the size."
                 )
             selection = self._limited(data)
+        if options.format is not None:
+            selection = self._quantised(data, selection)
+            size = deploying.deployed_bytes(data, selection, options)
+            selection = selection.noting(format=str(options.format), bytes=size)
         return selection.noting(method=str(self.method), pool_size=self.info.size)
 
     def describe_rows(self, data: SelectionData) -> str:
@@ -172,8 +176,8 @@ class Selector:
         if data.parts:
             return self._each_part(data, size, lambda selector, *rest: selector.select(*rest))
         if self.fits_trees:
-            return self._fit_trees(data, Budget(size=size))
-        return self._prune(self.outputs(data), size)
+            return self._quantised(data, self._fit_trees(data, Budget(size=size)))
+        return self._quantised(data, self._prune(self.outputs(data), size))
 
     def by_size(self, data: SelectionData) -> Callable[[int], Selection]:
         """`select` for falling sizes, which an ordering serves from one run."""
@@ -182,7 +186,7 @@ class Selector:
         def select(size: int) -> Selection:
             nonlocal last
             if last is not None and last.ordered and size <= len(last):
-                return last.at(size)
+                return self._quantised(data, last.at(size))
             last = self.select(data, size)
             return last
 
@@ -202,8 +206,15 @@ class Selector:
         size = self.options.n_kept(self.info.size)
         if not self.options.has_budget:
             return self.select(data, size)
-        select = functools.partial(self._within_limits, data, size)
-        return budgets.within_budget(data, self.options, select)
+        return budgets.within_budget(
+            data,
+            self.options,
+            lambda limits: self._quantised(data, self._within_limits(data, size, limits)),
+        )
+
+    def _quantised(self, data: SelectionData, selection: Selection) -> Selection:
+        exporter = self.options.format
+        return selection if exporter is None else deploying.quantised(data, selection, exporter)
 
     def _best_of_fits(self, data: SelectionData) -> Selection:
         """Fit the trees a few times, and keep the first unless the objective prefers another."""
@@ -298,9 +309,18 @@ class Selector:
 def _info_for(options: Options, data: SelectionData) -> PoolInfo:
     """The pool's traits, with what `Method.choose` may know of the rows and the budget."""
     if data.source is None:
+        if options.format is not None:
+            raise EnspruneError("Saved predictions give no model to deploy. Leave out the format.")
         return data.info
     info, pool = attrs.evolve(data.info, n_rows=len(data.dataset)), data.pool
-    others = (options.size, options.max_bytes, options.max_cost)
-    if options.max_nodes and not any(others) and takes_new_trees(pool) and pool.nodes is not None:
-        return attrs.evolve(info, node_fraction=options.max_nodes / pool.nodes.sum())
-    return info
+    fraction, limits = None, (options.size, options.max_nodes, options.max_bytes, options.max_cost)
+    if options.format is not None:
+        if options.max_bytes:
+            fraction = deploying.node_fraction(data, options)
+        else:  # It refuses, before any work, a model that the format cannot hold.
+            deploying.member_bytes(data, options)
+    if options.max_nodes and pool.nodes is not None:
+        fraction = options.max_nodes / pool.nodes.sum()
+    if fraction is None or sum(map(bool, limits)) > 1 or not takes_new_trees(pool):
+        return info
+    return attrs.evolve(info, node_fraction=fraction, any_form=options.format is not None)

@@ -13,12 +13,14 @@ import attrs
 import numpy as np
 
 from ..data.rows import SelectionData
+from ..estimators.classes import ensemble_of
 from ..estimators.pruning import prune
 from ..interfaces import (
     Colouring,
     Combiner,
     Compressor,
     DiversityMeasure,
+    Exporter,
     FusionRule,
     GraphBuilder,
     Objective,
@@ -30,6 +32,7 @@ from ..interfaces import (
     SearchStrategy,
     Wrapper,
 )
+from ..models.exporting import Export
 from ..models.pool import FittedPool, predictions_match
 from ..models.pruned import PrunedEnsemble
 from ..registry import resolve
@@ -220,6 +223,21 @@ def refiner(component: Refiner | Compressor) -> Iterator[Exercise]:
 
 
 compressor = refiner
+
+
+def exporter(component: Exporter) -> Iterator[Exercise]:
+    def run(rng: np.random.Generator, X: Array, model: Any) -> Any:
+        small = ensemble_of(prune(model, X, selection=[0, 2, 3], format=component))
+        assert small is not None
+        export = Export.of(small, component, X)
+        require(export.n_bytes > 0, "size", "its size must be a number of bytes")
+        return export.checked()
+
+    for task in ("classification", "regression"):
+        X, y = samples.table(task)
+        for spec in ("random-forest(size=5)", "gradient-boosting(size=5)"):
+            model = resolve(spec, PoolBuilder).fit(X, y, task, None, np.random.default_rng(0))
+            yield Exercise(f"{spec} for {task}", run, (X, model))
 
 
 def pool(component: PoolBuilder) -> Iterator[Exercise]:

@@ -11,6 +11,8 @@ from ..values import Array
 F = TypeVar("F", bound=Callable[..., Any])
 #: Rows that go down a tree together, so that the processor overlaps their memory reads.
 LANES = 8
+_BLOCK_ROWS = 512
+_LARGEST = 3.4e38
 
 
 def _compiled(function: F) -> F:
@@ -59,3 +61,51 @@ def add_trees(
         for row in range(len(X)):
             for output in range(width):
                 total[row, column + output] += values[leaves[row], output]
+
+
+@_compiled
+def predict_rows(
+    X: Array,
+    features: Array,
+    gaps: Array,
+    nodes: Array,
+    codes: Array,
+    values: Array,
+    layout: Array,
+    intercept: Array,
+    divisor: int,
+    link: int,
+    widens: bool,
+    takes_nan: bool,
+) -> Array:
+    """The whole prediction, or no rows if a library might refuse a number in `X`.
+
+    `link` is 0 for none, 1 for the logistic function and 2 for the softmax. With `widens`, one
+    probability becomes those of two classes.
+    """
+    width = len(intercept)
+    out = np.zeros((len(X), width + widens))
+    block = np.empty((min(len(X), _BLOCK_ROWS), len(features)))
+    for start in range(0, len(X), _BLOCK_ROWS):
+        count = min(_BLOCK_ROWS, len(X) - start)
+        for row in range(count):
+            for x in X[start + row]:
+                if not abs(x) < _LARGEST and (x == x or not takes_nan):
+                    return out[:0]
+            for j in range(len(features)):
+                x = X[start + row, features[j]]
+                block[row, j] = np.nan if gaps[j, 0] <= x <= gaps[j, 1] else x
+        add_trees(block[:count], nodes, codes, values, layout, out[start : start + count])
+    for scores in out:
+        highest, total = -np.inf, 0.0
+        for k in range(width):
+            scores[k] = scores[k] / divisor + intercept[k]
+            highest = max(highest, scores[k])
+        for k in range(width if link else 0):
+            scores[k] = 1 / (1 + np.exp(-scores[k])) if link == 1 else np.exp(scores[k] - highest)
+            total += scores[k]
+        for k in range(width if link == 2 else 0):
+            scores[k] /= total
+        if widens:
+            scores[0], scores[1] = 1 - scores[0], scores[0]
+    return out

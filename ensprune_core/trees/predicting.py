@@ -27,7 +27,7 @@ _BLOCK_CELLS = 1 << 16  # The rows of one block stay in the processor's cache fo
 
 
 @attrs.frozen(eq=False)
-class _Packed:
+class Packed:
     """All trees in flat arrays, with the features renumbered to those that are used."""
 
     features: Array
@@ -37,10 +37,16 @@ class _Packed:
     layout: Array
 
 
-_packed: "weakref.WeakKeyDictionary[TreeEnsemble, _Packed]" = weakref.WeakKeyDictionary()
+_packed: "weakref.WeakKeyDictionary[TreeEnsemble, Packed]" = weakref.WeakKeyDictionary()
 
 
-def _pack(trees: TreeEnsemble) -> _Packed:
+def packed(trees: TreeEnsemble) -> Packed:
+    if (found := _packed.get(trees)) is None:
+        found = _packed[trees] = _pack(trees)
+    return found
+
+
+def _pack(trees: TreeEnsemble) -> Packed:
     check_structure(trees)
     features, compact = used_features(trees), [tree.compact() for tree in trees]
     features = features if len(features) else np.zeros(1, dtype=int)
@@ -59,7 +65,7 @@ def _pack(trees: TreeEnsemble) -> _Packed:
             codes += [len(left), *np.sort(left)]
         values[root : root + tree.nodes, :width] = tree.values
         layout.append((root, tree.column, width, len(tree.categories)))
-    return _Packed(features, nodes, np.array(codes), values, np.array(layout, dtype=np.int64))
+    return Packed(features, nodes, np.array(codes), values, np.array(layout, dtype=np.int64))
 
 
 def predict_trees(
@@ -89,16 +95,14 @@ def predict_trees(
 
     from .kernel import add_trees
 
-    if (packed := _packed.get(trees)) is None:
-        packed = _packed[trees] = _pack(trees)
-    rows = checked_rows(trees, X)
+    arrays, rows = packed(trees), checked_rows(trees, X)
     total = np.zeros((rows.shape[0], len(trees.intercept)))
 
     def add(block: slice) -> None:
-        matrix = np.ascontiguousarray(as_matrix(trees, take_rows(rows, block), packed.features))
-        add_trees(matrix, packed.nodes, packed.codes, packed.values, packed.layout, total[block])
+        matrix = np.ascontiguousarray(as_matrix(trees, take_rows(rows, block), arrays.features))
+        add_trees(matrix, arrays.nodes, arrays.codes, arrays.values, arrays.layout, total[block])
 
-    parts = list(blocks(len(total), min(len(packed.features), 128), _BLOCK_CELLS))
+    parts = list(blocks(len(total), min(len(arrays.features), 128), _BLOCK_CELLS))
     if len(parts) == 1:
         add(parts[0])
     else:

@@ -47,8 +47,10 @@ class PoolInfo:
     n_rows : int, default=None
         Number of selection rows, where they are known.
     node_fraction : float, default=None
-        The part of the model's nodes that `max_nodes` leaves, where that is the only limit and
-        new trees can be written back.
+        The part of the model's nodes that `max_nodes`, or `max_bytes` in a `format`, leaves. Only
+        where that is the sole limit and new trees can be written back.
+    any_form : bool, default=False
+        Whether the result goes into a `format`, and so need not be of the pool's own class.
     """
 
     size: int
@@ -69,6 +71,7 @@ class PoolInfo:
     monotone: bool = False
     n_rows: int | None = None
     node_fraction: float | None = None
+    any_form: bool = False
 
     @property
     def task(self) -> str:

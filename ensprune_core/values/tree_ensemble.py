@@ -48,6 +48,9 @@ class TreeEnsemble:
         one must lie between two values that 32 bits can tell apart.
     monotone : dict of int to int, default={}
         For a feature, 1 if the prediction may only rise with it, or -1 if it may only fall.
+    threshold : float, default=None
+        For an exporter: the probability above which the second of two classes is predicted, if that
+        is not 0.5.
 
     Examples
     --------
@@ -74,6 +77,14 @@ class TreeEnsemble:
     sparse_missing: bool = False
     float32: bool = False
     monotone: dict[int, int] = attrs.Factory(dict)
+    threshold: float | None = None
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A field that a stored model lacks keeps its default.
+        self.__init__(**state)  # type: ignore[misc]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return attrs.asdict(self, recurse=False)
 
     @property
     def n_trees(self) -> int:

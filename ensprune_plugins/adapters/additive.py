@@ -20,6 +20,7 @@ from ensprune_core import (
 )
 
 from .node_statistics import with_split_values
+from .onnx import through_trees
 
 Rounds = Sequence[Sequence[Tree]]
 
@@ -101,6 +102,9 @@ class BoostingAdapter(PoolAdapter):
             for member, weight in zip(members, selection.weights, strict=True)
         ]
         return self._write(model, old, rounds, np.asarray(selection.intercept), selection.indices)
+
+    def to_onnx(self, model: Any, X: Any) -> Any:
+        return through_trees(self, model, X)
 
     def _write(
         self, model: Any, old: TreeEnsemble, rounds: Rounds, intercept: Array, indices: Array | None

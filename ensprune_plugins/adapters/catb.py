@@ -9,7 +9,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ensprune_core import Array, Column, EnspruneError, PoolInfo, Tree, TreeEnsemble
+from ensprune_core import Array, Column, PoolInfo, Tree, TreeEnsemble
 
 from . import catb_json
 from .additive import BoostingAdapter, Rounds, after_splits, boosting_info, unsupported
@@ -89,6 +89,8 @@ class CatBoostAdapter(BoostingAdapter):
     """CatBoost's models and scikit-learn wrappers, as early stopping left them."""
 
     revision = 2
+    suffixes = (".cbm",)
+    onnx_exporter = "onnx(catboost=true)"
     trusted_types = tuple(
         f"catboost.core.CatBoost{name}" for name in ("", "Classifier", "Regressor", "Ranker")
     )
@@ -196,13 +198,7 @@ class CatBoostAdapter(BoostingAdapter):
             )
         return small
 
-    def to_onnx(self, model: Any, X: Any) -> Any:
-        import onnx
-
-        if not self.accepts(model) or model.get_cat_feature_indices():
-            raise EnspruneError(
-                "CatBoost writes ONNX only for a bare model with numeric features. Use export()."
-            )
+    def write(self, model: Any, suffix: str) -> bytes:
         with tempfile.TemporaryDirectory() as folder:
-            model.save_model(path := str(Path(folder, "model.onnx")), format="onnx")
-            return onnx.load(path)
+            model.save_model(str(path := Path(folder, "model.cbm")))
+            return path.read_bytes()

@@ -30,7 +30,7 @@ from .common import (
     require_weighted_mean,
 )
 from .node_statistics import declared_constraints
-from .onnx import restore_weights
+from .onnx import through_trees
 from .sklearn_base import SklearnAdapter, checked_rows
 from .sklearn_trees import (
     is_crisp,
@@ -181,12 +181,8 @@ class _Averaging(SklearnAdapter):
         return None if surplus.sum() else not surplus.any()
 
     def to_onnx(self, model: Any, X: Any) -> Any:
-        graph = super().to_onnx(model, X)
-        while is_a(model, "sklearn", "Pipeline"):
-            model = model[-1]
-        if classes_of(model) is not None and _plain_trees(model):
-            restore_weights(graph, _folded_weights(model))
-        return graph
+        last = model[-1] if is_a(model, "sklearn", "Pipeline") else model
+        return through_trees(self, model, X) if _plain_trees(last) else super().to_onnx(model, X)
 
 
 def _smaller(model: Any, per_member: dict[str, Any], keep_samples: bool = True) -> Any:

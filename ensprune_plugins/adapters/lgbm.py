@@ -12,7 +12,6 @@ from .additive import BoostingAdapter, Rounds, after_splits, boosting_info, two_
 from .common import classes_of, is_a
 from .lgbm_text import ZERO, Text
 from .node_statistics import declared_constraints
-from .onnx import through_onnxmltools
 
 _LINKS = {
     **dict.fromkeys(("binary", "multiclassova", "cross_entropy"), "logistic"),
@@ -56,6 +55,7 @@ class LightGBMAdapter(BoostingAdapter):
 
     revision = 2
     reads_libsvm = True
+    suffixes = (".txt",)
     trusted_types = (
         "collections.defaultdict",
         "lightgbm.basic.Booster",
@@ -181,5 +181,5 @@ class LightGBMAdapter(BoostingAdapter):
         )
         return copy.deepcopy(small)
 
-    def to_onnx(self, model: Any, X: Any) -> Any:
-        return through_onnxmltools(model, X, "lightgbm")
+    def write(self, model: Any, suffix: str) -> bytes:
+        return str(_booster(model).model_to_string()).encode()

@@ -3,6 +3,8 @@
 import copy
 import json
 import re
+import tempfile
+from pathlib import Path
 from typing import Any
 
 import attrs
@@ -14,7 +16,6 @@ from .._kernels.thresholds import widen
 from .additive import BoostingAdapter, Rounds, boosting_info, by_tree, two_columns, unsupported
 from .common import classes_of, is_a
 from .node_statistics import apparent_constraints, declared_constraints
-from .onnx import through_onnxmltools
 from .xgb_json import Document, category_lists, read_tree, written_tree
 
 _LINKS = {
@@ -133,6 +134,7 @@ class XGBoostAdapter(BoostingAdapter):
 
     revision = 2
     reads_libsvm = True
+    suffixes = (".ubj", ".json")
     trusted_types = (
         "builtins.bytearray",
         "xgboost.core.Booster",
@@ -283,5 +285,12 @@ class XGBoostAdapter(BoostingAdapter):
         setattr(small, "n_estimators" if counts_rounds else "num_parallel_tree", len(rounds))
         return small
 
-    def to_onnx(self, model: Any, X: Any) -> Any:
-        return through_onnxmltools(model, X, "xgboost")
+    def write(self, model: Any, suffix: str) -> bytes:
+        if _missing_values(model, 1):
+            raise EnspruneError(
+                f"XGBoost's file cannot say that {model.missing} stands for a missing value. End "
+                "the name in .ens or .pkl instead."
+            )
+        with tempfile.TemporaryDirectory() as folder:  # Only a file holds a wrapper's type.
+            model.save_model(path := Path(folder, f"model{suffix}"))
+            return path.read_bytes()

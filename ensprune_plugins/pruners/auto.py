@@ -23,9 +23,10 @@ class Auto(Pruner):
     """Takes the method that suits the kind of pool. The selection's details name it.
 
     Unless `refit` is false, trees go to `distil`, which changes their leaves, or to `regrow` if
-    there are over 2,000 rows and `max_nodes` leaves at most 1/32 of the nodes. Other additive
-    pools go to `omp`, and the rest to `smooth-greedy`. Given an objective of the user's own, those
-    two must hold their place against `reduce-error` in `cross-validated`.
+    there are over 2,000 rows and the budget leaves at most 1/32 of the nodes. For a `format`, a
+    forest then becomes a sum of trees. Other additive pools go to `omp`, and the rest to
+    `smooth-greedy`. Given an objective of the user's own, those two must hold their place against
+    `reduce-error` in `cross-validated`.
     """
 
     tasks = ANY_POOL
@@ -42,7 +43,7 @@ class Auto(Pruner):
         if self.refit and info.fusion in ("average", "sum"):
             tight = (info.node_fraction or 1) <= REGROW_FRACTION
             if tight and (info.n_rows or 0) > REGROW_ROWS and (info.trees or info.monotone):
-                return resolve("regrow", Method)
+                return resolve("regrow(form=additive)" if info.any_form else "regrow", Method)
             if info.trees:
                 return resolve("distil", Method)
         if info.additive and info.monotone:  # A negative weight would reverse a constraint.

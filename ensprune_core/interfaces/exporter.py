@@ -1,0 +1,88 @@
+"""From trees to a file that runs without Python."""
+
+import abc
+
+from ..values import Array, TreeEnsemble
+from .component import Component
+
+
+class Exporter(Component):
+    """Writes trees in a format for deployment, and runs the result so that it can be checked.
+
+    The trees that it gets take 32-bit floats, and their thresholds are such floats. Any
+    preprocessing is folded into them. A feature in `categorical_features` holds a position in its
+    list of `categories`.
+    """
+
+    kind = "exporter"
+
+    @abc.abstractmethod
+    def write(self, trees: TreeEnsemble, name: str) -> bytes:
+        """Write the file.
+
+        Parameters
+        ----------
+        trees : TreeEnsemble
+            The model.
+        name : str
+            What to call it inside the file.
+
+        Returns
+        -------
+        bytes
+            The file's content.
+        """
+
+    @abc.abstractmethod
+    def run(self, content: bytes, trees: TreeEnsemble, X: Array) -> tuple[Array | None, Array]:
+        """Predict with what `write` returned.
+
+        Parameters
+        ----------
+        content : bytes
+            The file's content.
+        trees : TreeEnsemble
+            The model, for its classes, link and the like. The splits and the leaves must come from
+            `content`, or nothing is checked.
+        X : ndarray of float32 of shape (n_samples, n_features)
+            The input samples, with NaN for missing values.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,) or None
+            The predicted classes, or None for regression.
+        prediction : ndarray of shape (n_samples, n_outputs)
+            Class probabilities or values.
+        """
+
+    def size(self, trees: TreeEnsemble) -> int:
+        """Count the bytes that the model takes when deployed, for `max_bytes`.
+
+        Parameters
+        ----------
+        trees : TreeEnsemble
+            The model.
+
+        Returns
+        -------
+        int
+            By default, the length of the file.
+        """
+        return len(self.write(trees, "model"))
+
+    def quantised(self, trees: TreeEnsemble) -> TreeEnsemble:
+        """Round the leaves to values that the format stores in fewer bytes.
+
+        A forest's class leaves must stay probabilities, and the order of a tree's leaves must hold.
+
+        Parameters
+        ----------
+        trees : TreeEnsemble
+            The model.
+
+        Returns
+        -------
+        TreeEnsemble
+            The same trees with other `values`. By default, `trees` itself.
+        """
+        return trees

@@ -1,0 +1,65 @@
+"""How the leaves' sum becomes a prediction, which every format has to spell out."""
+
+import math
+
+import attrs
+import numpy as np
+
+from ensprune_core import Array, Tree, TreeEnsemble, TreePool
+
+
+@attrs.frozen(eq=False)
+class Scores:
+    """The prediction is the link of `sum of the leaves / divisor + intercept`.
+
+    A forest of two classes keeps only the second one's probability.
+    """
+
+    trees: list[Tree]
+    divisor: int
+    intercept: Array
+    link: str
+    n_classes: int
+    threshold: float
+
+    @classmethod
+    def of(cls, model: TreeEnsemble) -> "Scores":
+        trees, intercept = [tree.compact() for tree in model], model.intercept
+        n_classes = 0 if model.classes is None else len(model.classes)
+        if model.merge == "mean" and n_classes == 2:
+            trees, intercept = (
+                [attrs.evolve(t, values=t.values[:, 1:]) for t in trees],
+                intercept[1:],
+            )
+        divisor = len(model.members) if model.merge == "mean" else 1
+        threshold = 0.5 if model.threshold is None else model.threshold
+        return cls(trees, divisor, intercept, model.link, n_classes, threshold)
+
+    @property
+    def width(self) -> int:
+        return len(self.intercept)
+
+    @property
+    def is_binary(self) -> bool:
+        """Whether one score stands for two classes."""
+        return self.width == 1 and self.n_classes == 2
+
+    @property
+    def cut(self) -> float:
+        """The score above which the second of two classes is predicted."""
+        if self.link == "step":
+            return 0.0
+        threshold = min(max(self.threshold, 1e-30), 1 - 1e-16)
+        is_logit = self.link in ("logistic", "softmax")
+        return math.log(threshold / (1 - threshold)) if is_logit else self.threshold
+
+    def predict(self, scores: Array) -> Array:
+        pool = TreePool(members=[], apply=list, classification=self.n_classes > 0, link=self.link)
+        return pool.predict(scores.astype(float)).reshape(len(scores), -1)
+
+    def decide(self, scores: Array) -> Array:
+        """The position of each row's class."""
+        if self.n_classes != 2:
+            return np.asarray(scores.argmax(axis=1))
+        margin = scores[:, 0] if self.is_binary else scores[:, 1] - scores[:, 0]
+        return np.asarray(margin > np.float32(self.cut), dtype=int)
