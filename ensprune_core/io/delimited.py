@@ -25,8 +25,9 @@ def open_delimited(file: TextFile, dialect: Dialect, known: Sequence[str]) -> "D
     lines = file.first_lines()
     declared = re.fullmatch(r"\"?sep=(.)\"?\n", lines[0]) if lines else None
     lines = ["\n", *lines[1:]] if declared else lines
-    sep = dialect.sep or (declared[1] if declared else _separator(lines, known))
-    widths = [{len(row) for _, row in _rows(lines, s) if any(row)} for s in ("\t", _TABS)]
+    sep = dialect.sep or (declared[1] if declared else _separator(lines[:200], known))
+    tabs = ("\t", _TABS) if sep == "\t" else ()
+    widths = [{len(row) for _, row in _rows(lines, own) if any(row)} for own in tabs]
     # Doubled tabs are stray, not empty cells, if dropping them is what makes the rows equal.
     is_packed = sep == "\t" and len(widths[0]) > 1 and len(widths[1]) == 1
     sep = _TABS if is_packed else _SPACES if sep == " " else sep
@@ -61,36 +62,29 @@ class Delimited(Source):
         few = [name for name in text if 2 * self.frame[name].nunique() < len(self.frame)]
         # pandas pads a short row without a word. A spare column shows a long one.
         names, is_checked = [*self.names, ""], False
-        with (
-            self.file.open() as stream,
-            warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning),
-        ):
-            collections.deque(itertools.islice(stream, self.start.skipped), 0)
-            reader = pd.read_csv(
-                stream,
-                sep=self.sep,
-                engine="python" if self.sep == _TABS else "c",
-                names=names,
-                index_col=False,
-                dtype=dict.fromkeys(text, object),  # As "category", 007 would become 7.
-                keep_default_na=False,
-                na_values={name: [""] if name in text else MISSING for name in names},
-                decimal=decimal,
-                skipinitialspace=True,
-                skip_blank_lines=len(self.names) > 1,
-                iterator=True,
-                chunksize=chunksize,
-            )
+        mixed_types = warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning)
+        with self.file.after(self.start.skipped) as where, mixed_types:
             try:
-                for frame in reader:
+                frames = pd.read_csv(
+                    **where,
+                    sep=self.sep,
+                    engine="python" if self.sep == _TABS else "c",
+                    names=names,
+                    index_col=False,
+                    dtype=dict.fromkeys(text, str),  # As "category", 007 would become 7.
+                    keep_default_na=False,
+                    na_values={name: [""] if name in text else MISSING for name in names},
+                    decimal=decimal,
+                    skipinitialspace=True,
+                    skip_blank_lines=len(self.names) > 1,
+                    chunksize=chunksize,
+                )
+                for frame in frames if chunksize else [frames]:
                     for name in few:  # Every later look at such a column is then quick.
-                        frame[name] = pd.Categorical.from_codes(*pd.factorize(frame[name]))
-                    if not is_checked and (
-                        frame[""].notna().any() or frame[names[-2]].isna().any()
-                    ):
+                        frame[name] = frame[name].astype("category")
+                    if not is_checked and (frame.pop("").count() or frame[names[-2]].hasnans):
                         is_checked = self._check_widths()
-                    del frame[""]
-                    yield frame
+                    yield frame[self.names]
             except pd.errors.ParserError as error:
                 self._check_widths()
                 raise EnspruneError(f"{error}. Look for an open quote, or pass --sep.") from error

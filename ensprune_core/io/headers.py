@@ -109,7 +109,7 @@ def _has_header(first: list[str], body: list[list[str]]) -> bool:
     if not body:
         return not counted
     columns = [
-        [cell for cell in column if cell not in MISSING] for column in zip(*body, strict=True)
+        [cell for cell in column if cell not in MISSING] for column in zip(*body[:200], strict=True)
     ]
     pairs = list(zip(first, columns, strict=True))
     above = [cell for cell, own in pairs if own and sum(map(is_number, own)) > 0.8 * len(own)]

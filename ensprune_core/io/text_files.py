@@ -8,7 +8,7 @@ import itertools
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import attrs
 
@@ -62,13 +62,32 @@ class TextFile:
         return cls(file, encoding)
 
     @contextlib.contextmanager
-    def open(self) -> Iterator[IO[str]]:
+    def open(self) -> Iterator[io.TextIOWrapper]:
         encoding = "utf-8-sig" if codecs.lookup(self.encoding).name == "utf-8" else self.encoding
         with self.file.open() as raw:
             try:
                 yield io.TextIOWrapper(raw, encoding)
             except UnicodeError as error:
                 raise self._not_text() from error
+
+    @contextlib.contextmanager
+    def after(self, n_lines: int) -> Iterator[dict[str, Any]]:
+        """The arguments with which `pandas.read_csv` reads the rest. It is fastest on a path."""
+        with self.open() as stream:
+            skipped = "".join(itertools.islice(stream, n_lines))
+            is_plain = self.file.piped is None and self.file.path.suffix.lower() != ".gz"
+            # pandas would count a quoted line break, or a blank line, in its own way.
+            if (
+                is_plain
+                and n_lines == 1
+                and skipped.strip()
+                and not skipped.count('"') % 2
+                and stream.newlines != "\r"
+            ):
+                options = {"skiprows": 1, "encoding": stream.encoding, "compression": None}
+                yield {"filepath_or_buffer": self.file.path.resolve(), **options}
+            else:
+                yield {"filepath_or_buffer": stream}
 
     def first_lines(self) -> list[str]:
         """Up to a thousand. They end outside quotes, since a cell may hold line breaks."""

@@ -50,17 +50,44 @@ def walk(X: Array, nodes: Array, codes: Array, root: int, categorical: bool, out
 
 
 @_compiled
+def walk_numbers(X: Array, nodes: Array, root: int, out: Array) -> None:
+    """`walk` for a multiple of `LANES` rows, with no missing value and no categorical split."""
+    cells, width, at = X.ravel(), np.uint64(X.shape[1]), np.empty(LANES, np.uint64)
+    for start in range(0, len(X), LANES):
+        at[:], before = root, np.uint64(0)
+        while True:
+            now = np.uint64(0)
+            for lane in range(LANES):
+                node = nodes[at[lane]]
+                x = cells[np.uint64(start + lane) * width + np.uint64(node.feature)]
+                at[lane] = below = np.uint64(node.left) + np.uint64(x > node.threshold)
+                now += below
+            if now == before:  # Positions only rise, so no lane has moved.
+                break
+            before = now
+        for lane in range(LANES):
+            out[start + lane] = at[lane]
+
+
+@_compiled
 def add_trees(
     X: Array, nodes: Array, codes: Array, values: Array, layout: Array, total: Array
 ) -> None:
     """Add every tree's leaves to `total`. A row of `layout` is root, column, width, categorical."""
-    leaves = np.empty(len(X), np.uint32)
+    leaves, n_missing = np.empty(len(X), np.uint32), 0
+    for x in X.ravel():
+        n_missing += x != x
     for tree in range(len(layout)):
         root, column, width, categorical = layout[tree]
-        walk(X, nodes, codes, root, categorical > 0, leaves)
-        for row in range(len(X)):
-            for output in range(width):
-                total[row, column + output] += values[leaves[row], output]
+        plain = 0 if categorical or n_missing else len(X) // LANES * LANES
+        if plain:
+            walk_numbers(X[:plain], nodes, root, leaves)
+        if plain < len(X):
+            walk(X[plain:], nodes, codes, root, categorical > 0, leaves[plain:])
+        for output in range(width):
+            own, target = np.uint64(output), np.uint64(column + output)
+            for row in range(len(X)):
+                total[np.uint64(row), target] += values[leaves[row], own]
 
 
 @_compiled
@@ -88,24 +115,28 @@ def predict_rows(
     block = np.empty((min(len(X), _BLOCK_ROWS), len(features)))
     for start in range(0, len(X), _BLOCK_ROWS):
         count = min(_BLOCK_ROWS, len(X) - start)
-        for row in range(count):
-            for x in X[start + row]:
-                if not abs(x) < _LARGEST and (x == x or not takes_nan):
-                    return out[:0]
-            for j in range(len(features)):
-                x = X[start + row, features[j]]
-                block[row, j] = np.nan if gaps[j, 0] <= x <= gaps[j, 1] else x
+        n_odd = 0
+        for x in X[start : start + count].ravel():
+            n_odd += (abs(x) >= _LARGEST) | ((x != x) & (not takes_nan))
+        if n_odd:
+            return out[:0]
+        for j in range(len(features)):
+            feature, low, high = np.uint64(features[j]), gaps[j, 0], gaps[j, 1]
+            for row in range(count):
+                x = X[np.uint64(start + row), feature]
+                block[row, j] = np.nan if (low <= x) & (x <= high) else x
         add_trees(block[:count], nodes, codes, values, layout, out[start : start + count])
-    for scores in out:
+    for row in range(len(out)):
         highest, total = -np.inf, 0.0
         for k in range(width):
-            scores[k] = scores[k] / divisor + intercept[k]
-            highest = max(highest, scores[k])
+            out[row, k] = score = out[row, k] / divisor + intercept[k]
+            highest = max(highest, score)
         for k in range(width if link else 0):
-            scores[k] = 1 / (1 + np.exp(-scores[k])) if link == 1 else np.exp(scores[k] - highest)
-            total += scores[k]
+            score = out[row, k]
+            out[row, k] = 1 / (1 + np.exp(-score)) if link == 1 else np.exp(score - highest)
+            total += out[row, k]
         for k in range(width if link == 2 else 0):
-            scores[k] /= total
+            out[row, k] /= total
         if widens:
-            scores[0], scores[1] = 1 - scores[0], scores[0]
+            out[row, 0], out[row, 1] = 1 - out[row, 0], out[row, 0]
     return out

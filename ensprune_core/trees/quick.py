@@ -110,7 +110,7 @@ class QuickPredictor:
             return None
         if self.codes is None or len(X) > _FEW_ROWS or X.shape[1] != self.trees.n_features:
             return self._encoded(X)
-        rows = X.to_numpy(object).tolist()
+        rows = [X.iloc[0].tolist()] if len(X) == 1 else X.to_numpy(object).tolist()
         try:
             for j, known in self.codes.items():
                 for row in rows:

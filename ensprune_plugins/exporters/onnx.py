@@ -32,7 +32,9 @@ class Onnx(Exporter):
         X = self._columns(graph, trees) if self.by_column else None
         X = X or graph.input("features" if self.catboost else "X", "f4", trees.n_features)
         total = _summed_trees(graph, _without_gaps(graph, X, trees), trees.n_features, scores)
-        total = graph.node("Div", total, np.float32(scores.divisor))
+        total = (
+            graph.node("Div", total, np.float32(scores.divisor)) if scores.divisor > 1 else total
+        )
         total = graph.node("Add", total, scores.intercept.astype(np.float32))
         prediction = _linked(graph, total, scores)
         if trees.classes is not None:

@@ -49,7 +49,8 @@ def in_c(folder, header, rows, kind, call, *flags):
 
 
 def speed(path, folder):
-    import emlearn
+    with np.errstate():  # It would make numpy raise on every underflow.
+        import emlearn
 
     X, X_test, y, _ = split(path, 0)
     X, rows = np.asarray(X), np.ascontiguousarray(np.tile(X_test, (4, 1)), np.float32)
