@@ -44,6 +44,8 @@ class PoolInfo:
         several targets, it makes each a label that is present or absent.
     monotone : bool, default=False
         Whether the model has monotonic constraints.
+    takes_weights : bool, default=False
+        Whether a model of this family can give its members unequal weights.
     n_rows : int, default=None
         Number of selection rows, where they are known.
     node_fraction : float, default=None
@@ -72,6 +74,7 @@ class PoolInfo:
     n_rows: int | None = None
     node_fraction: float | None = None
     any_form: bool = False
+    takes_weights: bool = False
 
     @property
     def task(self) -> str:

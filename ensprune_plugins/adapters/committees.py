@@ -83,7 +83,8 @@ class VotingAdapter(SklearnAdapter):
         return is_a(model, "sklearn", "VotingClassifier", "VotingRegressor")
 
     def describe(self, model: Any) -> PoolInfo:
-        return _describe(model, votes=getattr(model, "voting", "soft") == "hard")
+        info = _describe(model, votes=getattr(model, "voting", "soft") == "hard")
+        return attrs.evolve(info, takes_weights=True)
 
     def outputs(self, model: Any, X: Any, probabilities: bool) -> PoolOutputs:
         weights = model._weights_not_none

@@ -78,6 +78,7 @@ class ListAdapter(SklearnAdapter):
             fusion="average" if committee.soft or classes is None else "majority",
             probabilities=classes is not None and all_give_probabilities(committee.members),
             features=features.pop() if len(features) == 1 else None,
+            takes_weights=True,
         )
 
     def outputs(self, model: Any, X: Any, probabilities: bool) -> PoolOutputs:

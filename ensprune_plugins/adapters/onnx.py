@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-from ensprune_core import EnspruneError, PoolAdapter, prune
+from ensprune_core import EnspruneError, PoolAdapter
 
 from ..exporters.onnx_graph import OPSETS, onnx_extra
 from .common import is_a
@@ -49,6 +49,8 @@ def through_skl2onnx(model: Any, X: Any) -> Any:
 
 def through_trees(adapter: PoolAdapter, model: Any, X: Any) -> Any:
     """The exporter's graph of a tree model, behind skl2onnx's graph of any preprocessing."""
+    from ensprune_core import prune
+
     is_pipeline = is_a(model, "sklearn", "Pipeline")
     steps = (
         [pair for pair in model.steps[:-1] if hasattr(pair[1], "transform")] if is_pipeline else []

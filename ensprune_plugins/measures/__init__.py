@@ -2,7 +2,7 @@
 
 from ensprune_core import Component
 
-from . import non_pairwise, pairwise, regression, theory
+from . import confidence, non_pairwise, pairwise, regression, theory
 
 COMPONENTS: dict[str, type[Component]] = {
     "disagreement": pairwise.Disagreement,
@@ -14,6 +14,8 @@ COMPONENTS: dict[str, type[Component]] = {
     "kappa-fleiss": pairwise.KappaFleiss,
     "agreement": pairwise.Agreement,
     "kappa-labels": pairwise.KappaLabels,
+    "jensen-shannon": confidence.JensenShannon,
+    "probability-error-correlation": confidence.ProbabilityErrorCorrelation,
     "entropy-cc": non_pairwise.EntropyCC,
     "entropy": non_pairwise.Entropy,
     "kohavi-wolpert": non_pairwise.KohaviWolpert,

@@ -20,10 +20,12 @@ from . import (
     ranking,
     reduce_error,
     smooth,
+    sparse_weights,
 )
 
 COMPONENTS: dict[str, type[Component]] = {
     "auto": auto.Auto,
+    "sparse-weights": sparse_weights.SparseWeights,
     "cross-validated": cross_validated.CrossValidated,
     "divp": divp.DivP,
     "smooth-greedy": smooth.SmoothGreedy,

@@ -8,20 +8,25 @@ from attrs.validators import ge
 
 from ensprune_core import Array, Judge, PoolOutputs, Pruner, Selection, stage
 
+from ..objectives.losses import Brier
 from .common import ANY_POOL
 
 _SIZES = (1, 2, 3, 4, 6, 8, 11, 16, 23, 32)
-_FEWEST_ROWS_A_FOLD = 10
-#: How many standard errors a challenger must be ahead. It is the best of many, so one is too few.
-_CLEARLY = 2
+_FEWEST_ROWS_A_BLOCK = 10
+_MOST_PRODUCTS = 2_000_000_000
+#: How many standard errors make a lead clear, and how many where a smooth loss shows it.
+_ERRORS, _ERRORS_IF_SMOOTH = 2.0, 1.0
+Entry = tuple[Pruner, int | None]
 
 
 @attrs.define(kw_only=True)
 class CrossValidated(Pruner):
     """Keeps the first of `pruners`, unless another does clearly better on held-out folds.
 
-    They are judged by the objective. With no size, each also competes at sizes up to 32, and so
-    does the whole pool. The selection's details name the winner.
+    They are judged by the objective, with the Brier score for the error rate of probabilities.
+    With no size, each also competes at sizes up to 32, and so does the whole pool. For
+    probabilities and values, the second pruner then only has to beat the whole pool clearly, and
+    not lose to the first. The selection's details name the winner.
     """
 
     tasks = ANY_POOL
@@ -36,55 +41,98 @@ class CrossValidated(Pruner):
         self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator
     ) -> Selection:
         entries = self._entries(outputs.n_members, size)
-        winner = 0
-        if len(entries) > 1 and self._has_enough_rows(outputs):
-            fold = self._fold_of_rows(outputs, rng)
-            losses = np.array(
-                [self._losses(entries, outputs, fold == i, judge, rng) for i in range(self.folds)]
+        winner, some = 0, _sampled(outputs, rng)
+        if len(entries) > 1 and (n_blocks := self._n_blocks(some)):
+            # Dealing the rows in the order of their targets stratifies either task.
+            block = np.empty(some.n_rows, int)
+            block[np.lexsort((rng.random(len(block)), some.y))] = np.arange(len(block)) % n_blocks
+            losses = np.vstack(
+                [self._losses(entries, some, block, fold, judge, rng) for fold in range(self.folds)]
             )
-            gains = losses[:, :1] - losses
-            ahead = gains.mean(axis=0) > _CLEARLY * gains.std(axis=0, ddof=1) / np.sqrt(self.folds)
-            winner = int(np.where(ahead, gains.mean(axis=0).round(12), 0).argmax())
+            winner = self._winner(entries, losses, _is_smooth(some, judge))
         pruner, size = entries[winner]
         return pruner.checked_select(outputs, size, judge, rng).noting(winner=str(pruner))
 
-    def _entries(self, n_members: int, size: int | None) -> list[tuple[Pruner, int | None]]:
-        """Each pruner with a size: the incumbent first, then from small to large."""
+    def _entries(self, n_members: int, size: int | None) -> list[Entry]:
+        """Each pruner at its own size, then from small to large. The first also keeps everyone."""
         if size is not None:
             return [(pruner, size) for pruner in self.pruners]
-        sized = [(pruner, k) for k in _SIZES if k < n_members for pruner in self.pruners]
-        return [(self.pruners[0], None), *sized, (self.pruners[0], n_members)]
+        sizes = [None, *(k for k in _SIZES if k < n_members)]
+        return [*((p, k) for k in sizes for p in self.pruners), (self.pruners[0], n_members)]
 
-    def _has_enough_rows(self, outputs: PoolOutputs) -> bool:
-        """Each fold needs a few rows and, for classes, two of those."""
-        counts = np.sort(np.bincount(outputs.y, minlength=2)) if outputs.n_classes else [np.inf] * 2
-        return bool(outputs.n_rows >= _FEWEST_ROWS_A_FOLD * self.folds and counts[-2] >= self.folds)
+    def _winner(self, entries: list[Entry], losses: Array, is_smooth: bool) -> int:
+        """Each pruner's size is settled first. Then each in turn challenges the leader."""
+        means = losses.mean(axis=0)
 
-    def _fold_of_rows(self, outputs: PoolOutputs, rng: np.random.Generator) -> Array:
-        """The rows are dealt in the order of their targets, which stratifies either task."""
-        fold = np.empty(outputs.n_rows, int)
-        fold[np.lexsort((rng.random(len(fold)), outputs.y))] = np.arange(len(fold)) % self.folds
-        return fold
+        def is_ahead(one: int, other: int, errors: float) -> bool:
+            gains = losses[:, other] - losses[:, one]
+            return bool(gains.mean().round(12) > errors * gains.std(ddof=1) / np.sqrt(len(gains)))
+
+        leader, lead = 0, _ERRORS_IF_SMOOTH if is_smooth else _ERRORS
+        for number, pruner in enumerate(self.pruners):
+            own = [i for i, entry in enumerate(entries) if entry[0] is pruner]
+            ahead = [i for i in own if is_ahead(i, own[0], lead)]
+            best = min([own[0], *ahead], key=lambda i: means[i])
+            if number == 1 and is_smooth and len(own) > 1:
+                # The last entry is the whole pool. Beating it shows that the members are uneven,
+                # and there the second pruner measured better than cross-validation can tell.
+                wins = is_ahead(best, -1, _ERRORS) and not is_ahead(leader, best, lead)
+            else:
+                wins = not number or is_ahead(best, leader, lead if number == 1 else _ERRORS)
+            leader = best if wins else leader
+        return leader
+
+    def _n_blocks(self, outputs: PoolOutputs) -> int:
+        """Each fold is scored in up to four blocks, which need a few rows, of two classes."""
+        most = outputs.n_rows // _FEWEST_ROWS_A_BLOCK
+        if outputs.n_classes:
+            most = min(most, np.sort(np.bincount(outputs.y, minlength=2))[-2])
+        return int(self.folds * min(4, most // self.folds))
 
     def _losses(
         self,
-        entries: list[tuple[Pruner, int | None]],
+        entries: list[Entry],
         outputs: PoolOutputs,
-        held: Array,
+        block: Array,
+        fold: int,
         judge: Judge,
         rng: np.random.Generator,
     ) -> Array:
+        """Of each entry, on each block of one fold."""
+        held = block % self.folds == fold
         training, test = outputs.rows(~held), outputs.rows(held)
         inner = type(judge)(training, judge.fusion, judge.objective, judge.go_on)
-        runs: dict[int, Selection] = {}
+        runs: dict[int, tuple[int, Selection]] = {}
         predictions = []
         for pruner, size in reversed(entries):  # An ordering serves the smaller sizes.
-            run = runs.get(id(pruner))
-            if size == outputs.n_members:
+            reach, run = runs.get(id(pruner), (0, outputs.whole))
+            if size == outputs.n_members and pruner is self.pruners[0]:
                 chosen = outputs.whole
-            elif size is not None and run is not None and run.ordered and size <= len(run):
-                chosen = run.at(size)
+            elif size is not None and run.ordered and size <= reach:
+                chosen = run.at(size) if size < len(run) else run
             else:
-                chosen = runs[id(pruner)] = pruner.checked_select(training, size, inner, rng)
+                chosen = pruner.checked_select(training, size, inner, rng)
+                runs[id(pruner)] = size or len(chosen), chosen
             predictions.append(judge.fusion.checked_fuse(test.take(chosen)))
-        return judge.objective.checked_losses(test, np.array(predictions[::-1]))
+        # The error rate wastes what probabilities tell.
+        use_brier = judge.objective.counts_errors and _is_smooth(outputs, judge)
+        objective, stack = Brier() if use_brier else judge.objective, np.array(predictions[::-1])
+        masks = (block[held] == number for number in np.unique(block[held]))
+        return np.array([objective.checked_losses(test.rows(own), stack[:, own]) for own in masks])
+
+
+def _is_smooth(outputs: PoolOutputs, judge: Judge) -> bool:
+    """Whether small changes of the weights move the prediction, as they do not move a vote."""
+    return not outputs.n_classes or (
+        outputs.has("probabilities") and judge.fusion.averages != "labels"
+    )
+
+
+def _sampled(outputs: PoolOutputs, rng: np.random.Generator) -> PoolOutputs:
+    """Few enough rows that the folds cost little beside one run on all of them."""
+    count = _MOST_PRODUCTS // (outputs.n_members**2 * max(1, outputs.n_classes))
+    return (
+        outputs
+        if outputs.n_rows <= count
+        else outputs.rows(np.sort(rng.permutation(outputs.n_rows)[:count]))
+    )

@@ -24,7 +24,7 @@ def _worth(outputs: PoolOutputs, trade_off: float) -> Callable[[int], Array]:
         return float(-p @ np.log(p)) if len(p) > 1 else 0.0
 
     def joint(other: Array) -> Array:
-        offset = other.astype(np.intp) * outputs.n_classes
+        offset = other.astype(np.intp) * (outputs.n_classes + outputs.abstains)
         return np.array([entropy(offset + labels) for labels in outputs.labels])
 
     own, target, twin = (

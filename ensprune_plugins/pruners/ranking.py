@@ -60,10 +60,11 @@ class Epic(ClassOrdering):
         count, rows = votes(outputs), np.arange(outputs.n_rows)
         second, first = np.sort(np.vstack([count, np.zeros(outputs.n_rows)]), axis=0)[-2:]
         true = count[outputs.y, rows]
-        worth = true - count - first
+        no_answer = np.zeros((int(outputs.abstains), outputs.n_rows))
+        worth = true - np.vstack([count, no_answer]) - first
         worth[outputs.y, rows] = np.where(true < first, 2 * first - true, second)
         worth = np.ascontiguousarray((worth * outputs.row_weights).T)
-        starts = rows * outputs.n_classes
+        starts = rows * worth.shape[1]
         return judge.rank(
             -np.array([worth.take(starts + labels).sum() for labels in outputs.labels])
         )

@@ -3,7 +3,7 @@ import itertools
 import joblib
 import numpy as np
 import pytest
-from helpers import random_labels, random_outputs, random_probabilities, random_values
+from helpers import random_labels, random_outputs, random_probabilities, random_probabilities, random_values
 from sklearn.metrics import cohen_kappa_score
 
 from ensprune_core import (
@@ -173,6 +173,8 @@ def test_tumer_ghosh_equals_the_plain_formula():
 def test_a_row_weight_counts_like_repeated_rows(name):
     regression = "regression" in resolve(name, "measure").tasks
     outputs = PoolOutputs.from_values(*random_values(1)) if regression else random_outputs(1)
+    if "probabilities" in resolve(name, "measure").needs:
+        outputs = PoolOutputs.from_probabilities(*random_probabilities(1))
     repeats = np.random.default_rng(0).integers(4, size=80)
     repeated = outputs.rows(np.repeat(np.arange(80), repeats))
     assert diversity(outputs.adding(row_weights=repeats), name) == pytest.approx(

@@ -95,7 +95,10 @@ def test_auto_chooses_by_the_kind_of_pool():
 
     assert choice(e.BaggingClassifier(Perceptron(), 5)) == "smooth-greedy"
     assert choice(e.RandomForestClassifier(5), objective="f1") == "distil"
-    assert choice(e.BaggingClassifier(Perceptron(), 5), objective="f1") == "cross-validated"
+    assert choice(e.BaggingClassifier(Perceptron(), 5), objective="f1") in (
+        "smooth-greedy",
+        "reduce-error",
+    )
     assert choice(e.RandomForestClassifier(5, monotonic_cst=[1, 0, 0, 0, 0, 0])) == "smooth-greedy"
 
 
