@@ -41,7 +41,7 @@ def test_the_examples_run(page, cli, tmp_path, monkeypatch):
             (tmp_path / code.split()[1]).write_text(code, encoding="utf-8")
         else:  # The README's other commands install the project and run these tests.
             for line in re.findall(r"(?m)^ensprune (.*)", code.replace("\\\n", "")):
-                assert cli(*shlex.split(line)).out
+                assert (printed := cli(*shlex.split(line))).out or "Wrote" in printed.err
                 ran += 1
     assert ran
 

@@ -16,6 +16,8 @@ def diversity(
     pool: o.Pool = None,
     model: o.Model = None,
     predictions: o.Predictions = None,
+    id_column: o.IdColumn = None,
+    logits: o.Logits = False,
     trust: o.Trust = False,
     seed: o.Seed = 0,
     json: o.Json = False,
@@ -42,5 +44,7 @@ def diversity(
     print_table(
         pd.DataFrame([{"measure": name, **entry} for name, entry in found["measures"].items()])
     )
+    print("\nThe loss of the members' mean is their mean loss, less their diversity:")
+    print_table(pd.DataFrame(found["loss_splits"]))
     print("\nThe most redundant pairs:")
     print_table(pd.DataFrame(found["redundant_pairs"]))

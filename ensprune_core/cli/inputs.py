@@ -11,13 +11,15 @@ from ..data.rows import Dataset
 from ..data.training import Trainer
 from ..io.formats import open_source
 from ..io.inputs import ModelFile, schema_like, table_for
+from ..io.prediction_tables import Roles
 from ..io.predictions import read_saved
 from ..io.preparing import trainer_for
 from ..io.schema import Schema
 from ..io.sources import Dialect
+from ..io.storage import load
 from ..io.tables import Table, bundled, name_of, table_of
 from ..models.pool import FittedPool
-from ..values import EnspruneError, PoolOutputs
+from ..values import EnspruneError, PoolOutputs, Selection
 from .console import library_output_on_stderr, notice
 
 
@@ -32,10 +34,16 @@ class Inputs:
     dialect: Dialect = attrs.Factory(Dialect)
     drop: Sequence[str] = ()
     schema: Schema | None = None
+    #: What a selection must remember of the files of saved predictions, as fields of its blend.
+    file_form: dict[str, Any] = attrs.Factory(dict)
 
     @property
     def dataset(self) -> Dataset | None:
         return None if self.table is None else Dataset(self.table.X, self.table.y)
+
+    def with_file_form(self, selection: Selection) -> Selection:
+        blend = selection.blend and attrs.evolve(selection.blend, **self.file_form)
+        return attrs.evolve(selection, blend=blend)
 
     def test_rows(self, path: str | None) -> Dataset | None:
         if path is None:
@@ -66,7 +74,10 @@ def _inputs(flags: dict[str, Any]) -> Inputs:
     if sum(source is not None for source in (pool, model, predictions)) > 1:
         raise EnspruneError("Give only one of --pool, --model and --predictions.")
     if predictions is not None:
-        return _saved(predictions, data, dialect, target, drop, task)
+        roles = Roles(target=target, id=flags["id_column"], drop=drop, task=task, dialect=dialect)
+        return _saved(predictions, data, roles, flags["logits"])
+    if flags["logits"] or flags["id_column"]:
+        raise EnspruneError("--logits and --id describe --predictions. Leave them out.")
     if model is None:
         source = bundled() if data is None else open_source(data, dialect)
         table = table_of("digits" if data is None else name_of(data), source, target, drop, task)
@@ -74,7 +85,7 @@ def _inputs(flags: dict[str, Any]) -> Inputs:
         return Inputs(table.name, table.summary, trainer, table, dialect)
     if data is None:
         raise EnspruneError("--model needs DATA: rows with targets that the model has not seen.")
-    opened = ModelFile.at(model, flags["trust"])
+    opened = ModelFile.of(load(model, trust=flags["trust"]), model)
     if opened.pruned and opened.pruned.no_native_form:
         raise EnspruneError(
             f"{model} has its own fusion rule, so it is not a pool. Pass the original model."
@@ -92,25 +103,18 @@ def announce(name: str, summary: dict[str, Any]) -> None:
     )
 
 
-def _saved(
-    path: Path,
-    data: str | None,
-    dialect: Dialect,
-    target: str | None,
-    drop: list[str],
-    task: str | None,
-) -> Inputs:
-    if data is None:
-        outputs, target = read_saved(path, target, None, drop, task, dialect)
-    else:
-        table = table_of(name_of(data), open_source(data, dialect), target, drop, task)
-        outputs, target = read_saved(path, None, table.y, (), table.task, dialect)[0], table.target
+def _saved(path: Path, data: str | None, roles: Roles, logits: bool) -> Inputs:
+    pool = read_saved(path, data, roles, logits)
+    outputs = pool.outputs
     summary = {
         "rows": outputs.n_rows,
         "features": 0,
         "classes": outputs.n_classes,
         "missing": 0,
-        "target": target,
+        "target": pool.saved.truth_name,
         "task": outputs.info.task,
     }
-    return Inputs(name_of(path), summary, outputs)
+    notice(pool.saved.roles)
+    return Inputs(
+        name_of(path), summary, outputs, file_form={"columns": pool.columns, "logits": logits}
+    )

@@ -48,6 +48,11 @@ Predictions = Annotated[
         metavar="PATH", help="Saved predictions, in place of a model: .npz, a table or a folder."
     ),
 ]
+IdColumn = Annotated[
+    str | None,
+    Option("--id", metavar="COL", help="The column that identifies a row, and is no feature."),
+]
+Logits = Annotated[bool, Option("--logits", help="The saved predictions are logits.")]
 Trust = Annotated[bool, Option("--trust", help="Open a pickle, which can run any code.")]
 Fusion = Annotated[
     str | None, Option(metavar="S", help="How members are merged. By default as the pool does it.")

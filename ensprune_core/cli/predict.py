@@ -3,8 +3,9 @@
 import shutil
 import sys
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -13,18 +14,15 @@ from .console import library_output_on_stderr, notice, print_json
 
 
 def predict(
-    model: Annotated[Path, Argument(help="A saved model, or a library's own model file.")],
-    data: Annotated[
-        str, Argument(help="The rows. Columns that the model does not use are ignored.")
-    ],
+    model: Annotated[Path, Argument(help="A saved model or selection, or a library's model file.")],
+    data: Annotated[str, Argument(help="The rows or, for a selection, the members' predictions.")],
     drop: o.Drop = None,
     header: o.Header = None,
     sep: o.Sep = None,
     decimal: o.Decimal = None,
     encoding: o.Encoding = None,
-    id_column: Annotated[
-        str | None, Option("--id", metavar="COL", help="A column to copy into the output.")
-    ] = None,
+    id_column: o.IdColumn = None,
+    logits: o.Logits = False,
     probabilities: Annotated[
         bool, Option("--probabilities", help="Add a column for each class.")
     ] = False,
@@ -34,12 +32,16 @@ def predict(
     ] = None,
     json: o.Json = False,
 ) -> None:
-    """Predict each row of a file, and print the predictions as CSV."""
+    """Predict each row of a file, and print the predictions as CSV, with any id."""
+    from ..io.blending import apply_selection
     from ..io.files import replacing
     from ..io.inputs import ModelFile
     from ..io.predicting import format_of, predictions_of, write_frames
+    from ..io.prediction_tables import Roles
     from ..io.results import check_destinations
     from ..io.sources import Dialect
+    from ..io.storage import load
+    from ..values import EnspruneError, Selection
 
     dialect = Dialect(header=header, sep=sep, decimal=decimal, encoding=encoding)
     form = format_of(out) if out else "json" if json else "csv"
@@ -47,8 +49,18 @@ def predict(
     # Nothing is printed until every row is predicted, so that an error leaves no partial result.
     with tempfile.TemporaryDirectory() as folder:
         with library_output_on_stderr(), replacing(out or Path(folder, "rows")) as scratch:
-            opened = ModelFile.at(model, trust)
-            frames = predictions_of(opened, data, dialect, drop or [], id_column, probabilities)
+            if isinstance(loaded := load(model, trust=trust), Selection):
+                roles = Roles(id=id_column, drop=drop or [], dialect=dialect)
+                frames: Iterable[Any] = [
+                    apply_selection(loaded, data, logits, roles).frame(probabilities)
+                ]
+            elif logits:
+                raise EnspruneError(
+                    "--logits describes saved predictions. Leave it out for a model."
+                )
+            else:
+                opened = ModelFile.of(loaded, model)
+                frames = predictions_of(opened, data, dialect, drop or [], id_column, probabilities)
             write_frames(frames, scratch, form)
         if out is not None:
             notice(f"Wrote {out}.")

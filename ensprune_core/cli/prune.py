@@ -23,6 +23,8 @@ def prune(
     pool: o.Pool = None,
     model: o.Model = None,
     predictions: o.Predictions = None,
+    id_column: o.IdColumn = None,
+    logits: o.Logits = False,
     trust: o.Trust = False,
     method: Annotated[
         str, Option(metavar="S", help="A pruner, a refiner or a compressor.")
@@ -114,7 +116,11 @@ def prune(
         if destination:
             X, ensemble = dataset and dataset.X, result.models["pruned"].ensemble
             pruned = ensemble and as_estimator(ensemble.fitted_on(X), params)
-            destination.write(pruned, ensemble.selections if ensemble else result.selection, X)
+            destination.write(
+                pruned,
+                ensemble.selections if ensemble else inputs.with_file_form(result.selection),
+                X,
+            )
         if report is not None:
             write_report(result, report, inputs.name)
     for written in filter(None, (out, report)):

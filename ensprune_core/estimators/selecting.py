@@ -2,7 +2,7 @@
 
 from ..data.rows import SelectionData
 from ..interfaces import FusionRule, Method
-from ..selection.applying import fit_fusion
+from ..selection.applying import with_blend
 from ..selection.options import ObjectiveLike, Options
 from ..selection.selector import Selector
 from ..values import PoolOutputs, Selection
@@ -56,7 +56,7 @@ def select(
     Returns
     -------
     Selection
-        The kept members and their weights.
+        The kept members and their weights. Its `predict` merges their predictions for new rows.
 
     Examples
     --------
@@ -69,7 +69,7 @@ def select(
     options = Options(**Options.among(locals()))
     check_outputs(outputs)
     data = SelectionData.from_outputs(outputs)
-    selection = fit_fusion(data, Selector.for_data(options, data).run(data), options.fusion)[0]
+    selection = with_blend(data, Selector.for_data(options, data).run(data), options.fusion)
     if outputs.has("names"):
         return selection.noting(names=[outputs.names[i] for i in selection.indices])
     return selection

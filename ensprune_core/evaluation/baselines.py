@@ -9,7 +9,7 @@ from ..interfaces import FusionRule
 from ..models.pool import FittedPool
 from ..models.pruned import PrunedEnsemble
 from ..registry.applicable import why_declined
-from ..selection.applying import build_model, fit_fusion
+from ..selection.applying import build_model, with_blend
 from ..selection.options import ObjectiveLike, Options
 from ..selection.selector import Selector
 from ..selection.validation import train_for_selection
@@ -94,7 +94,7 @@ def prune_and_test(
     if nodes and (rival := trained_rival(baseline.data, nodes, options.random_state)):
         models["rival"] = TestedModel.of(rival, baseline)
     results = scored(metrics, split, {key: model.prediction for key, model in models.items()})
-    final = kept.selection if kept else fit_fusion(data, selection, options.fusion)[0]
+    final = kept.selection if kept else with_blend(data, selection, options.fusion)
     return Evaluation(selector, split, baseline, final, models, results)
 
 

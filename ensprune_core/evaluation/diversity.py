@@ -8,12 +8,12 @@ from ..data.leakage import warn_if_training_rows
 from ..data.rows import Dataset, SelectionData
 from ..data.training import Trainer
 from ..estimators.measuring import diversity_matrix
-from ..interfaces import DiversityMeasure
+from ..interfaces import DiversityMeasure, Objective
 from ..models.pool import FittedPool
 from ..registry import components, resolve
 from ..registry.applicable import why_declined
 from ..selection.applying import reads_probabilities
-from ..values import EnspruneError, PoolOutputs, warn
+from ..values import EnspruneError, PoolOutputs, shares, warn
 from ..values.randomness import stream
 from .scoring import TEST_FRACTION
 
@@ -41,7 +41,8 @@ def usable_measures(outputs: PoolOutputs) -> dict[str, DiversityMeasure]:
     """The registered measures for this task. One that cannot run is named in a warning."""
     usable = {}
     for name, cls in components("measure").items():
-        if outputs.info.task in cls.tasks:
+        has_input = "probabilities" not in cls.needs or outputs.has("probabilities")
+        if outputs.info.task in cls.tasks and has_input:
             try:
                 reason = why_declined(measure := resolve(name, DiversityMeasure), outputs.info)
             except EnspruneError as error:
@@ -51,6 +52,30 @@ def usable_measures(outputs: PoolOutputs) -> dict[str, DiversityMeasure]:
             else:
                 warn(f"Skipped the measure '{name}'. {reason}")
     return usable
+
+
+def loss_splits(outputs: PoolOutputs) -> list[dict[str, Any]]:
+    """The loss of the members' mean, as their mean loss less their diversity."""
+    names = {"squared error": "brier" if outputs.n_classes else "squared-error"}
+    names |= {"cross-entropy": "log-loss"} if outputs.has("probabilities") else {}
+    weights, soft = (
+        shares(outputs.member_weights),
+        outputs.soft if outputs.n_classes else outputs.values,
+    )
+    splits = []
+    for name, spec in names.items():
+        objective = resolve(spec, Objective)
+        members = float(weights @ [objective.loss(outputs, member) for member in soft])
+        ensemble = objective.loss(outputs, np.tensordot(weights, soft, 1))
+        splits.append(
+            {
+                "loss": name,
+                "ensemble": ensemble,
+                "members": members,
+                "diversity": members - ensemble,
+            }
+        )
+    return splits
 
 
 def diversity_summary(outputs: PoolOutputs, n_pairs: int = 5) -> dict[str, Any]:
@@ -88,6 +113,7 @@ def diversity_summary(outputs: PoolOutputs, n_pairs: int = 5) -> dict[str, Any]:
         document["oracle_accuracy"] = float(
             np.average(outputs.correct.any(axis=0), weights=outputs.row_weights)
         )
+    document["loss_splits"] = loss_splits(outputs)
     document["redundant_pairs"] = [
         {
             "first": outputs.names[i[pair]],

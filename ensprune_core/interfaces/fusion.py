@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..values import Array, PoolInfo, PoolOutputs, Selection
+from ..values import Array, EnspruneError, PoolInfo, PoolOutputs, Selection
 from .component import Component
 
 
@@ -76,6 +76,40 @@ class FusionRule(Component):
             The `state` for `fuse`, which the pruned model keeps.
         """
         return None
+
+    def state_to_json(self, state: Any) -> Any:
+        """Write what `fit` returned as plain data. Without this, such a selection cannot be saved.
+
+        Parameters
+        ----------
+        state : object
+            What `fit` returned.
+
+        Returns
+        -------
+        object
+            Lists, dictionaries, numbers and text.
+        """
+        raise EnspruneError(
+            f"The fusion rule '{self}' cannot write what it learned, so a file could not repeat "
+            "this selection's predictions. Give it state_to_json and state_from_json, or pickle "
+            "the selection."
+        )
+
+    def state_from_json(self, document: Any) -> Any:
+        """Read what `state_to_json` wrote.
+
+        Parameters
+        ----------
+        document : object
+            Plain data.
+
+        Returns
+        -------
+        object
+            The `state` for `fuse`. By default, `document` itself.
+        """
+        return document
 
     def reweigh(self, outputs: PoolOutputs, selection: Selection) -> Selection:
         """Where `learns` is set, learn weights for the kept members.

@@ -19,7 +19,7 @@ from .formats import open_source, reading
 from .libsvm import Sparse
 from .schema import Schema
 from .sources import Dialect, tidy
-from .storage import is_selection, load
+from .storage import is_selection
 from .tables import Table, labelled_rows, name_of, read_whole, target_and_features
 from .targets import targets_of
 
@@ -32,8 +32,8 @@ class ModelFile:
     pruned: PrunedEnsemble | None
 
     @classmethod
-    def at(cls, path: StrPath, trust: bool) -> "ModelFile":
-        if is_selection(model := load(path, trust=trust)):
+    def of(cls, model: Any, path: StrPath) -> "ModelFile":
+        if is_selection(model):
             raise EnspruneError(
                 f"{path} holds a selection, which has no members. Name a model file."
             )

@@ -1,36 +1,31 @@
 """Members' saved predictions, with no model."""
 
-import io
-import re
-import zipfile
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import attrs
 import numpy as np
-import pandas as pd
 
-from ..values import Array, EnspruneError, PoolOutputs
+from ..values import Array, EnspruneError, PoolOutputs, warn
 from ..values.hints import ArrayLike
-from .cells import Cells
-from .files import StrPath, read_bytes
-from .formats import open_source, reading
-from .sources import Dialect
-from .tables import TARGET_NAMES, column_named, is_blank, read_whole
+from .class_columns import as_labels, stacked
+from .files import StrPath
+from .prediction_files import STACKS, Saved, open_saved, with_truth_file
+from .prediction_tables import Roles
 from .targets import MOST_NUMERIC_CLASSES
-
-_TRUTH = ("y", "y_true", "truth", *TARGET_NAMES)
-_STACKS = ("labels", "probabilities", "values", "predictions")
-_EXTRAS = ("classes", "names", "row_weights", "member_weights", "costs")
 
 
 def read_predictions(
     path: StrPath,
     target: str | None = None,
     *,
-    y: ArrayLike | None = None,
+    y: ArrayLike | StrPath | None = None,
     drop: Sequence[str] = (),
     task: str | None = None,
+    id_column: str | None = None,
+    logits: bool = False,
 ) -> PoolOutputs:
     """Read the members' saved labels, probabilities or values.
 
@@ -43,13 +38,17 @@ def read_predictions(
     target : str, default=None
         The column, file or array with the true targets. If None, the one called y, truth,
         class, target or label.
-    y : array-like of shape (n_samples,), default=None
-        The true targets, if they are not in `path`.
+    y : array-like of shape (n_samples,) or path-like, default=None
+        The true targets, if they are not in `path`. A file of them is joined on the id.
     drop : sequence of str, default=()
-        Members to leave out.
+        Members, or columns inside the files, to leave out.
     task : "classification" or "regression", default=None
         If None, a numeric target with fractions or with over 20 distinct values means
         regression.
+    id_column : str, default=None
+        The column on which the files' rows are joined. Detected by default.
+    logits : bool, default=False
+        Whether the members give logits, which become probabilities.
 
     Returns
     -------
@@ -64,64 +63,71 @@ def read_predictions(
     >>> read_predictions("saved.npz").names
     ('svm', 'knn')
     """
-    return read_saved(Path(path), target, y, drop, task, Dialect())[0]
-
-
-def read_saved(
-    path: Path, target: str | None, y: Any, drop: Sequence[str], task: str | None, dialect: Dialect
-) -> tuple[PoolOutputs, str]:
-    """The outputs, and the name under which the truth was found."""
-    parts = (
-        _folder(path, dialect)
-        if path.is_dir()
-        else _arrays(path)
-        if path.suffix == ".npz"
-        else _columns(path, dialect)
+    roles = Roles(
+        target=target, id=id_column, drop=[drop] if isinstance(drop, str) else drop, task=task
     )
-    for name in drop:
-        del parts[column_named(list(parts), name)]
-    extras = {key: parts.pop(key) for key in _EXTRAS if key in parts}
-    named = [
-        name
-        for name in parts
-        if name.lower() in _TRUTH or (name == "labels" and np.ndim(parts[name]) == 1)
-    ]
-    if target is not None and y is None:
-        named = [column_named(list(parts), target)]
-    if y is None and len(named) != 1:
+    return read_saved(Path(path), y, roles, logits).outputs
+
+
+@attrs.frozen(eq=False)
+class SavedPool:
+    """The outputs, what they were read from, and any headings that stand for the classes."""
+
+    outputs: PoolOutputs
+    saved: Saved
+    columns: Sequence[str]
+
+
+def read_saved(path: Path, y: Any, roles: Roles, logits: bool) -> SavedPool:
+    if roles.task not in (None, "classification", "regression"):
+        raise EnspruneError(f"The task must be classification or regression, got {roles.task!r}.")
+    saved = open_saved(path, attrs.evolve(roles, needs_truth=y is None))
+    if isinstance(y, str | os.PathLike):
+        saved = with_truth_file(saved, Path(y), attrs.evolve(roles, drop=()))
+    elif y is not None:
+        saved.check_has_one_order("y")
+        saved = attrs.evolve(saved, truth=np.asarray(y).squeeze())
+    if (truth := saved.truth) is None:
         raise EnspruneError(
-            f"{path} must hold the true targets once, under a name such as y or target. It has "
-            f"{list(parts)[:10]}. Name them with --target."
+            f"{path} must hold the true targets, under a name such as y or target. It has "
+            f"{list(saved.members)[:10]}. Name them with --target, or give a file of them as DATA."
         )
-    truths = [parts.pop(name) for name in named]
-    y = np.asarray(truths[0] if y is None else y).squeeze()
-    if not parts:
+    if not saved.members:
         raise EnspruneError(f"{path} holds no member's predictions.")
-    stacks = [name for name in _STACKS if name in parts]
-    if stacks and np.ndim(parts[stacks[-1]]) > 1:
-        kind = "probabilities" if "probabilities" in stacks else stacks[0]
-        return _outputs(parts[kind], y, task, kind, extras), "".join(named)
-    shapes = {name: np.shape(part) for name, part in parts.items()}
-    first = next(iter(shapes))
-    for name, shape in shapes.items():
-        if shape != shapes[first] or shape[:1] != y.shape[:1]:
-            raise EnspruneError(
-                f"{name} has shape {shape}, {first} has {shapes[first]} and the targets have "
-                f"{y.shape}. Every member must predict the same rows, in the same form."
-            )
-    if hasattr(parts[first], "columns"):
-        parts, classes = _by_class(parts, y)
-        extras = {"classes": classes} | extras
-    return _outputs(
-        np.array(list(parts.values())), y, task, None, {"names": list(parts)} | extras
-    ), "".join(named)
+    kind, members = members_of(saved)
+    classes = saved.extras.get("classes", np.unique(truth))
+    stack, named, columns = stacked(members, classes, (), logits)
+    if stack.shape[1:2] != truth.shape[:1] and kind is None:
+        raise EnspruneError(
+            f"{next(iter(members))} has shape {stack.shape[1:]}, and the targets have "
+            f"{truth.shape}. Every member must predict the same rows."
+        )
+    extras = (
+        {} if kind and "names" not in saved.extras else {"names": list(members)}
+    ) | saved.extras
+    extras |= {} if named is None else {"classes": named}
+    outputs = _outputs(stack, truth, roles.task, "probabilities" if logits else kind, extras)
+    return SavedPool(outputs, saved, columns)
+
+
+def members_of(saved: Saved) -> tuple[str | None, dict[str, Any]]:
+    """Each member's predictions. Where one array holds them all, its name says what they are."""
+    stacks = [name for name in STACKS if np.ndim(saved.members.get(name, 0)) > 1]
+    if not stacks:
+        return None, saved.members
+    kind = "probabilities" if "probabilities" in stacks else stacks[0]
+    stack = saved.members[kind]
+    names = list(map(str, saved.extras.get("names", range(len(stack)))))
+    if len(set(names)) != len(stack):
+        raise EnspruneError(f"There are {len(set(names))} distinct names for {len(stack)} members.")
+    return kind, dict(zip(names, stack, strict=True))
 
 
 def _outputs(
     stack: Array, y: Array, task: str | None, kind: str | None, extras: dict[str, Any]
 ) -> PoolOutputs:
     numeric, numbers = y.dtype.kind in "iuf", stack.dtype.kind == "f"
-    fractions = numbers and bool((stack % 1 > 0).any())
+    fractions = numbers and bool((stack[np.isfinite(stack)] % 1 > 0).any())
     if task is None and kind not in ("labels", "probabilities") and stack.ndim < 3:
         values = len(np.unique(y)) if numeric else 0
         quantity = numeric and (
@@ -130,84 +136,15 @@ def _outputs(
         task = "regression" if quantity or kind == "values" else "classification"
     if task == "regression":
         return PoolOutputs.from_values(stack, y, **extras)
-    if stack.ndim == 3 or kind == "probabilities" or (fractions and kind != "labels"):
-        return PoolOutputs.from_probabilities(stack, y, **extras)
-    return PoolOutputs.from_labels(stack, y, **extras)
-
-
-def _arrays(path: Path) -> dict[str, Any]:
-    try:
-        loaded = np.load(io.BytesIO(read_bytes(path)), allow_pickle=False)
-        return {path.stem: loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
-    except (ValueError, EOFError, zipfile.BadZipFile) as error:
-        raise EnspruneError(
-            f"Cannot read {path}: {error}. Save plain arrays with numpy."
-        ) from error
-
-
-def _frame(path: Path, dialect: Dialect) -> Any:
-    source = open_source(path, dialect)
-    names = [name for name in source.names if not is_blank(source, name)]
-    cells = Cells.of(source, names)
-    with reading(path):
-        written = read_whole(cells, []).dropna(how="all")
-        frame = pd.DataFrame({name: cells.inferred(written[name]) for name in names})
-    if frame.isna().to_numpy().any():
-        row, name = frame.isna().stack().idxmax()
-        raise EnspruneError(
-            f"{path} has a missing value at {source.place(row, name)} in {name!r}. Fill it, or "
-            "drop the row."
-        )
-    # A first column that merely counts the rows is an index.
-    first = frame.iloc[:, 0]
-    counts = first.dtype.kind == "i" and len(first) > 2 and (first.diff().iloc[1:] == 1).all()
-    return frame.iloc[:, 1:] if counts and frame.shape[1] > 1 else frame
-
-
-def _plain(column: Any) -> Array:
-    return np.asarray(column.to_numpy() if column.dtype.kind in "biuf" else column.to_numpy(str))
-
-
-def _columns(path: Path, dialect: Dialect) -> dict[str, Any]:
-    return {name: _plain(column) for name, column in _frame(path, dialect).items()}
-
-
-def _folder(path: Path, dialect: Dialect) -> dict[str, Any]:
-    def natural(file: Path) -> list[Any]:
-        return [
-            int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", file.name))
-        ]
-
-    parts: dict[str, Any] = {}
-    for file in sorted(
-        (f for f in path.iterdir() if f.is_file() and f.name[0] != "."), key=natural
-    ):
-        if (name := Path(file.name.removesuffix(".gz")).stem) in parts:
-            raise EnspruneError(f"Two files in {path} are named {name}. Keep one.")
-        if file.suffix in (".npy", ".npz"):
-            arrays = list(_arrays(file).values())
-            if len(arrays) != 1:
-                raise EnspruneError(
-                    f"{file} holds {len(arrays)} arrays. A member's file holds one."
-                )
-            parts[name] = arrays[0][:, 0] if arrays[0].shape[1:] == (1,) else arrays[0]
-        else:
-            frame = _frame(file, dialect)
-            parts[name] = _plain(frame.iloc[:, 0]) if frame.shape[1] == 1 else frame
-    return parts
-
-
-def _by_class(frames: dict[str, Any], y: Array) -> tuple[dict[str, Any], Array | None]:
-    """Line up tables of probabilities by their headers, which name the classes if they can."""
-    names = list(next(iter(frames.values())).columns)
-    for member, frame in frames.items():
-        if not hasattr(frame, "columns") or set(frame.columns) != set(names):
-            raise EnspruneError(f"{member} does not have the columns {names} of the other members.")
-    truth = {str(label): label for label in np.unique(y).tolist()}
-    classes = None
-    if truth.keys() == set(names):
-        names, classes = list(truth), np.array(list(truth.values()))
-    elif truth.keys() < set(names) and y.dtype.kind in "OU":
-        names = sorted(names)
-        classes = np.array(names)
-    return {member: frame[names].to_numpy() for member, frame in frames.items()}, classes
+    if not (stack.ndim == 3 or kind == "probabilities" or (fractions and kind != "labels")):
+        return PoolOutputs.from_labels(as_labels(stack, y), y, **extras)
+    outputs = PoolOutputs.from_probabilities(stack, y, **extras)
+    if stack.ndim == 2 and np.ptp(outputs.y):
+        first, second = (stack[:, outputs.y == c].mean(axis=1) for c in (0, 1))
+        if (first > second + 0.05).all() and outputs.classes is not None:
+            other, taken = outputs.classes.tolist()
+            warn(
+                f"One column is taken as the probability of {taken!r}, the second class in sorted "
+                f"order, but these look like that of {other!r}. Save a column for each class."
+            )
+    return outputs

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..trees.structure import why_malformed
 from ..values import EnspruneError, Selection, Tree
+from ..values.blend import Blend
 from ..values.selection import Path
 
 
@@ -27,6 +28,8 @@ def selection_to_json(selection: Selection, complete: bool) -> dict[str, Any]:
         path.reach(len(path.whole) if complete else 0)
         steps = [selection_to_json(s, False) if isinstance(s, Selection) else s for s in path.steps]
         document["path"] = {"whole": selection_to_json(path.whole, False), "steps": steps}
+    if selection.blend is not None:
+        document["blend"] = _blend_to_json(selection.blend)
     if complete and selection.trees is not None:
         document["trees"] = [list(map(_tree_to_json, member)) for member in selection.trees]
     return document
@@ -48,7 +51,24 @@ def selection_from_json(document: dict[str, Any]) -> Selection:
         details=document["details"],
         trees=trees,
         path=path,
+        blend=_blend_from_json(document["blend"]) if "blend" in document else None,
     )
+
+
+def _blend_to_json(blend: Blend) -> dict[str, Any]:
+    state = blend.state
+    if state is not None and not isinstance(blend.fusion, str):
+        state = blend.fusion.state_to_json(state)
+    return attrs.asdict(blend, recurse=False) | {"fusion": str(blend.fusion), "state": state}
+
+
+def _blend_from_json(fields: dict[str, Any]) -> Blend:
+    arrays: dict[str, Any] = {
+        key: np.array(fields[key])
+        for key in ("classes", "prior", "accuracies")
+        if fields[key] is not None
+    }
+    return Blend(**fields | arrays)
 
 
 def _tree_to_json(tree: Tree) -> dict[str, Any]:

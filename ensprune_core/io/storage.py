@@ -54,7 +54,7 @@ def save(what: Predictor | Selection | list[Selection], path: StrPath) -> None:
     if is_selection(what):
         document = _selections_to_json(what, complete=True)
         # A plain selection needs nothing that format 1 lacks, so older releases can read it too.
-        version = VERSION if document.keys() & {"trees", "parts"} else 1
+        version = VERSION if document.keys() & {"trees", "parts", "blend"} else 1
         write_text(path, json.dumps(_stamp("selection", version) | document, default=plain) + "\n")
         return
     import skops.io

@@ -16,6 +16,7 @@ from ..registry import resolve
 from ..trees import selections
 from ..values import Array, EnspruneError, PoolInfo, PoolOutputs, Selection, warn
 from ..values.encoding import encode
+from .blending import blend_of, blended
 
 #: The key of a selection's details that ties its trees to their pool.
 FINGERPRINT = "pool_fingerprint"
@@ -124,6 +125,13 @@ def fit_fusion(
     return new, fusion.fit(weighted(new))
 
 
+def with_blend(data: SelectionData, selection: Selection, fusion: FusionRule | None) -> Selection:
+    """A selection from saved predictions, with all that it needs to merge new ones."""
+    selection, state = fit_fusion(data, selection, fusion)
+    rule = fusion or resolve(data.info.fusion, FusionRule)
+    return attrs.evolve(selection, blend=blend_of(data.outputs(True), rule, state))
+
+
 def build_model(
     data: SelectionData, selection: Selection, fusion: FusionRule | None
 ) -> PrunedEnsemble:
@@ -200,7 +208,11 @@ def predict_selection(
     data: SelectionData, selection: Selection, fusion: FusionRule | None, other: SelectionData
 ) -> Array:
     """What a selection made on `data` predicts for the rows of `other`."""
-    refitted = selection.trees is not None or (data.source and data.pool.adapter.refits)
+    if data.source is None:
+        selection = with_blend(data, selection, fusion)
+        assert selection.blend is not None
+        return blended(selection, selection.blend, other.outputs(True).take(selection.indices))
+    refitted = selection.trees is not None or data.pool.adapter.refits
     if refitted or other.known_outputs is None:
         return build_model(data, selection, fusion).predict(other.dataset.X)
     selection, state = fit_fusion(data, selection, fusion)

@@ -73,6 +73,9 @@ class BitJudge(Judge):
         for _, votes, truth in self.chunks():
             wrong += popcount(votes & ~truth)
             cast += popcount(votes)
+        if (outputs := self.outputs).abstains:  # No answer is a wrong one.
+            seen = outputs.n_rows if outputs.unseen is None else outputs.unseen.sum(axis=1)
+            wrong, cast = wrong + seen - cast, np.zeros_like(cast) + seen
         return np.divide(wrong, cast, out=np.ones_like(wrong), where=cast > 0)
 
 

@@ -88,7 +88,7 @@ class SummingJudge(FusingJudge):
     def mass(self) -> Array:
         """How much each member counts: (L, N) under a mask, else (L, 1)."""
         weights = self.outputs.member_weights[:, None] / self.outputs.member_weights.max()
-        return np.asarray(weights if self.outputs.unseen is None else weights * self.outputs.unseen)
+        return np.asarray(weights if (voting := self.outputs.voting) is None else weights * voting)
 
     @functools.cached_property
     def terms(self) -> Array:

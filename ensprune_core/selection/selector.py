@@ -165,7 +165,9 @@ class Selector:
             selection = self._quantised(data, selection)
             size = deploying.deployed_bytes(data, selection, options)
             selection = selection.noting(format=str(options.format), bytes=size)
-        return selection.noting(method=str(self.method), pool_size=self.info.size)
+        is_delegated = self.method != options.method and "winner" in selection.details
+        name = selection.details["winner"] if is_delegated else str(self.method)
+        return selection.noting(method=name, pool_size=self.info.size)
 
     def describe_rows(self, data: SelectionData) -> str:
         """What `details["validation"]` says of the selection rows."""
@@ -311,7 +313,7 @@ def _info_for(options: Options, data: SelectionData) -> PoolInfo:
     if data.source is None:
         if options.format is not None:
             raise EnspruneError("Saved predictions give no model to deploy. Leave out the format.")
-        return data.info
+        return attrs.evolve(data.info, n_rows=len(data.dataset))
     info, pool = attrs.evolve(data.info, n_rows=len(data.dataset)), data.pool
     fraction, limits = None, (options.size, options.max_nodes, options.max_bytes, options.max_cost)
     if options.format is not None:

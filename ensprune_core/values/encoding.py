@@ -1,10 +1,11 @@
 """Checks on users' arrays, and class labels as column indices."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from .arrays import Array, blocks
+from .arrays import Array
 from .errors import EnspruneError, warn
 from .limits import check_classes, check_members, require_memory
 
@@ -24,7 +25,7 @@ def as_targets(y: Any, several: bool = False) -> Array:
             "Pass a flat array; for several targets, prune once for each."
         )
     if targets.dtype == object:
-        missing = np.array([v is None or str(v) in ("nan", "<NA>", "NaT") for v in targets.flat])
+        missing = _is_missing(targets.ravel())
     else:
         missing = (
             ~np.isfinite(targets) if targets.dtype.kind == "f" else np.zeros(targets.shape, bool)
@@ -46,8 +47,21 @@ def as_numbers(given: Any, what: str) -> Array:
     except (TypeError, ValueError) as error:
         raise EnspruneError(f"The {what} must be numbers: {error}.") from error
     if array.size and not np.isfinite([array.min(), array.max()]).all():
-        raise EnspruneError(f"The {what} hold NaN or infinity. Drop or fill those entries.")
+        row = np.argwhere(~np.isfinite(np.atleast_1d(array)))[0, 0]
+        raise EnspruneError(
+            f"The {what} hold NaN or infinity, first at position {row}. Drop or fill those entries."
+        )
     return array
+
+
+def member_numbers(given: Array, what: str, names: Sequence[str] | None) -> Array:
+    """`as_numbers` for an array whose first axis is members, with the one at fault named."""
+    try:
+        return as_numbers(given, what)
+    except EnspruneError:
+        for position, member in enumerate(given):
+            as_numbers(member, f"{what} of {_member(position, names)}")
+        raise
 
 
 def as_weights(given: Any, count: int, what: str) -> Array | None:
@@ -105,19 +119,20 @@ def encode(labels: Array, classes: Array, what: str = "y") -> Array:
     return codes[np.searchsorted(found, labels)]
 
 
-def classes_of(labels: Array, y: Array) -> Array:
+def classes_of(labels: Array, y: Array, names: Sequence[str] | None = None) -> Array:
     """Every class in the targets or in the members' (L, N) labels."""
     classes = distinct(y)
     if _are_positions(labels, classes):
         return classes
     predicted: set[Any] = set()
-    for member in labels:
-        predicted.update(
-            distinct(as_numbers(member, "labels") if _floats(member) else member).tolist()
-        )
+    for position, member in enumerate(labels):
+        if member.dtype.kind == "f":
+            as_numbers(member, f"labels of {_member(position, names)}, where None is no answer,")
+        predicted.update(distinct(member[~_is_missing(member)]).tolist())
         check_classes(len(predicted))
     strange = predicted - set(classes.tolist())
-    if _floats(labels) and any(label % 1 for label in strange) and len(strange) > len(classes):
+    fractions = [label for label in strange if isinstance(label, float) and label % 1]
+    if fractions and len(strange) > len(classes):
         raise EnspruneError(
             "The labels hold many fractions that y lacks. For probabilities or regression "
             "outputs, use from_probabilities or from_values."
@@ -126,42 +141,67 @@ def classes_of(labels: Array, y: Array) -> Array:
     if other_type or (strange == predicted and len(classes) > 1):
         raise EnspruneError(
             f"The members predict {list(strange)[:5]} but y holds {classes.tolist()[:5]}. "
-            "Write both with the same labels, and fill in any missing prediction."
+            "Write both with the same labels."
         )
     if strange and (unpredicted := set(classes.tolist()) - predicted):
         warn(
             f"The members predict {sorted(strange)[:5]}, which y lacks, and never "
             f"{sorted(unpredicted)[:5]}, which it holds. Check that both use the same labels."
         )
-    return np.array(sorted(predicted.union(classes.tolist())))
+    # A gap makes floats of whole labels, which must not change their type.
+    return np.array(sorted([*classes.tolist(), *strange])) if strange else classes
 
 
-def encode_members(labels: Array, classes: Array) -> Array:
-    """Encode (L, N) labels. Labels that already are one-byte positions are not copied."""
-    dtype = smallest_type(len(classes))
+def encode_members(labels: Array, classes: Array, names: Sequence[str] | None = None) -> Array:
+    """Encode (L, N) labels. No answer becomes the position after the last class.
+
+    Labels that already are one-byte positions are not copied.
+    """
     ready = _are_positions(labels, classes)
+    dtype = smallest_type(len(classes) + (not ready))
     if ready and labels.itemsize == dtype.itemsize:
         return labels.view(dtype)
-    codes = np.empty(labels.shape, dtype)
+    codes, silent = np.full(labels.shape, len(classes) * (not ready), dtype), {}
     for i, member in enumerate(labels):
-        codes[i] = member if ready else encode(member, classes, f"Member {i}")
+        answered = slice(None) if ready else ~_is_missing(member)
+        own = member[answered]
+        codes[i, answered] = own if ready else encode(own, classes, f"The {_member(i, names)}")
+        if len(own) < len(member):
+            silent[_member(i, names)] = len(member) - len(own)
+    if silent:
+        counts = ", ".join(f"{name} on {count}" for name, count in list(silent.items())[:5])
+        warn(
+            f"{len(silent)} members give no answer on some rows, and cast no vote there: {counts}."
+        )
     return codes
 
 
-def check_probabilities(probabilities: Array) -> None:
-    for rows in blocks(len(probabilities), probabilities[0].size):
-        block = probabilities[rows]
-        totals = block.sum(axis=-1, dtype=float)
-        if block.min() < 0 or np.abs(totals - 1).max() > 0.02:
+def has_gaps(codes: Array, classes: Array) -> bool:
+    return bool(codes.max(initial=0) == len(classes))
+
+
+def check_probabilities(probabilities: Array, names: Sequence[str] | None = None) -> None:
+    for position, member in enumerate(probabilities):
+        totals = member.sum(axis=-1, dtype=float)
+        if member.min() < 0 or np.abs(totals - 1).max() > 0.02:
             raise EnspruneError(
-                "Probabilities must be from 0 to 1 and sum to 1 over the last axis, but these run "
-                f"from {block.min():.3g} and sum to {totals.min():.3g}..{totals.max():.3g}. "
-                "Apply a softmax to logits first."
+                "Probabilities must be from 0 to 1 and sum to 1 over the last axis, but those of "
+                f"{_member(position, names)} run from {member.min():.3g} and sum to "
+                f"{totals.min():.3g}..{totals.max():.3g}. For logits, apply a softmax first, or "
+                "pass --logits."
             )
 
 
-def _floats(array: Array) -> bool:
-    return array.dtype.kind == "f"
+def _member(position: int, names: Sequence[str] | None) -> str:
+    if names is None or position >= len(names):
+        return f"member {position}"
+    return f"member {str(names[position])!r}"
+
+
+def _is_missing(labels: Array) -> Array:
+    if labels.dtype != object:
+        return np.isnan(labels) if labels.dtype.kind == "f" else np.zeros(len(labels), bool)
+    return np.array([v is None or str(v) in ("nan", "<NA>", "NaT") for v in labels], dtype=bool)
 
 
 def _are_positions(labels: Array, classes: Array) -> bool:

@@ -65,6 +65,8 @@ class PoolOutputs:
     averaged : bool, default=False
         Whether the scores are fractions of a mean, as in a boosting library's random forest. The
         weights of a subset are then scaled up to those of the whole pool.
+    abstains : bool, default=False
+        Whether some `labels` are `n_classes`, which means no answer. That is wrong, and no vote.
 
     Examples
     --------
@@ -90,6 +92,7 @@ class PoolOutputs:
     unseen: Array | None = _array()
     _samples: Array | None = _array()
     averaged: bool = False
+    abstains: bool = False
     _cache: dict[str, Any] = attrs.field(factory=dict, init=False)
 
     @classmethod
@@ -101,7 +104,7 @@ class PoolOutputs:
         Parameters
         ----------
         labels : array-like of shape (n_members, n_samples)
-            Labels of any type.
+            Labels of any type. None means that a member gave no answer.
         y : array-like of shape (n_samples,)
             The true targets.
         classes : array-like of shape (n_classes,), default=None
@@ -116,9 +119,13 @@ class PoolOutputs:
         """
         y = encoding.as_targets(y)
         labels = encoding.by_member(labels, len(y), "labels")
-        known = encoding.classes_of(labels, y) if classes is None else np.asarray(classes)
-        codes = encoding.encode_members(labels, known)
-        return cls(y=encoding.encode(y, known), classes=known, labels=codes).adding(**extras)
+        names = extras.get("names")
+        known = encoding.classes_of(labels, y, names) if classes is None else np.asarray(classes)
+        codes = encoding.encode_members(labels, known, names)
+        abstains = encoding.has_gaps(codes, known)
+        return cls(
+            y=encoding.encode(y, known), classes=known, labels=codes, abstains=abstains
+        ).adding(**extras)
 
     @classmethod
     def from_probabilities(
@@ -149,10 +156,10 @@ class PoolOutputs:
         """
         y = encoding.as_targets(y)
         given = encoding.by_member(probabilities, len(y), "probabilities", (2, 3))
-        given = encoding.as_numbers(given, "probabilities")
+        given = encoding.member_numbers(given, "probabilities", extras.get("names"))
         given = np.stack([1 - given, given], axis=-1) if given.ndim == 2 else given
         check_classes(width := given.shape[2])
-        encoding.check_probabilities(given)
+        encoding.check_probabilities(given, extras.get("names"))
         known = _columns(y, classes, width)
         labels = np.empty(given.shape[:2], encoding.smallest_type(width))
         for i, member in enumerate(given):
@@ -181,7 +188,8 @@ class PoolOutputs:
             The checked outputs.
         """
         y = encoding.as_numbers(encoding.as_targets(y), "targets")
-        values = encoding.as_numbers(encoding.by_member(values, len(y), "values"), "values")
+        values = encoding.by_member(values, len(y), "values")
+        values = encoding.member_numbers(values, "values", extras.get("names"))
         return cls(y=y.astype(float), values=values).adding(**extras)
 
     @classmethod
@@ -219,7 +227,8 @@ class PoolOutputs:
             The checked outputs.
         """
         y = encoding.as_targets(y)
-        scores = encoding.as_numbers(encoding.by_member(scores, len(y), "scores", (2, 3)), "scores")
+        scores = encoding.by_member(scores, len(y), "scores", (2, 3))
+        scores = encoding.member_numbers(scores, "scores", extras.get("names"))
         scores = scores.reshape(*scores.shape[:2], -1)
         width = scores.shape[2]
         if link not in (links := ("softmax",) if width > 1 else ("identity", "exp", "logistic")):
@@ -382,11 +391,24 @@ class PoolOutputs:
             "The members' one-hot votes",
             "Select on fewer rows, or take a method that works on labels, such as reduce-error.",
         )
-        return np.eye(self.n_classes, dtype=np.float32).take(self.labels, axis=0)
+        votes = np.eye(self.n_classes + 1, self.n_classes, dtype=np.float32)
+        votes[-1] = 1 / self.n_classes  # No answer favours no class.
+        return votes.take(self.labels, axis=0)
+
+    @property
+    def voting(self) -> Array | None:
+        """Where each member has a say: on the unseen rows that it answers. None if always."""
+        if not self.abstains:
+            return self.unseen
+        answers = self.labels < self.n_classes
+        return np.asarray(answers if self.unseen is None else answers & self.unseen)
 
     @property
     def prior(self) -> Array:
         """The class frequencies, or the mean target. A row with no voter gets this prediction."""
+        return self.cached("prior", self._prior)
+
+    def _prior(self) -> Array:
         if self.classes is None:
             return np.atleast_1d(np.average(self.y, axis=0, weights=self._row_weights))
         return shares(np.bincount(self.y, self.row_weights, self.n_classes))
@@ -412,6 +434,7 @@ class PoolOutputs:
             masked=self.has("unseen"),
             labelled=self.has("y"),
             n_targets=self.n_targets,
+            takes_weights=True,
         )
 
     def take(self, members: Selection | Sequence[int] | Array) -> "PoolOutputs":

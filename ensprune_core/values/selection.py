@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 
 from .arrays import Array, shares
+from .blend import Blend
 from .errors import EnspruneError
 from .trees import Tree
 
@@ -46,6 +47,8 @@ class Selection:
         Each kept member's trees where a refiner or a compressor made them.
     path : object, default=None
         The ordering behind `at`. It is set by `along`.
+    blend : object, default=None
+        What `predict` needs: the members' names, the classes and the fusion rule. `select` sets it.
 
     Examples
     --------
@@ -63,6 +66,7 @@ class Selection:
     details: dict[str, Any] = attrs.field(factory=dict, kw_only=True)
     trees: Sequence[Sequence[Tree]] | None = attrs.field(default=None, kw_only=True)
     _path: "Path | None" = attrs.field(default=None, kw_only=True)
+    blend: Blend | None = attrs.field(default=None, kw_only=True)
 
     def __attrs_post_init__(self) -> None:
         if self.weights.shape != self.indices.shape or not np.isfinite(self.weights).all():
@@ -72,6 +76,13 @@ class Selection:
             )
         if self.intercept is not None and not np.isfinite(self.intercept).all():
             raise EnspruneError(f"A selection's intercept must be finite, got {self.intercept}.")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in attrs.fields(type(self))}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for name, value in ({"blend": None} | state).items():  # Release 0.1.0 had no blend.
+            object.__setattr__(self, name, value)
 
     @classmethod
     def along(
@@ -142,7 +153,48 @@ class Selection:
         method: dict[str, Any] = {
             key: self.details[key] for key in ("method", "pool_size") if key in self.details
         }
-        return attrs.evolve(self._path.at(size), path=self._path, details=method)
+        blend = self.blend and attrs.evolve(self.blend, state=None)
+        return attrs.evolve(self._path.at(size), path=self._path, details=method, blend=blend)
+
+    def predict(self, predictions: Any, *, logits: bool = False) -> Array:
+        """Merge the kept members' predictions for new rows.
+
+        Parameters
+        ----------
+        predictions : array-like, data frame, dict, PoolOutputs or path-like
+            An array of shape (n_members, n_samples) or (n_members, n_samples, n_classes) for the
+            whole pool. In the other forms, members are matched by name and only the kept ones are
+            needed. A path is read as by `read_predictions`.
+        logits : bool, default=False
+            Whether the members give logits.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Labels or values.
+        """
+        from ..io.blending import apply_selection
+
+        return apply_selection(self, predictions, logits).labels
+
+    def predict_proba(self, predictions: Any, *, logits: bool = False) -> Array:
+        """Merge the kept members' predictions for new rows into class probabilities.
+
+        Parameters
+        ----------
+        predictions : array-like, data frame, dict, PoolOutputs or path-like
+            As for `predict`.
+        logits : bool, default=False
+            Whether the members give logits.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            In the order of the pool's classes. For labels, the fractions of the vote.
+        """
+        from ..io.blending import apply_selection
+
+        return apply_selection(self, predictions, logits).probabilities
 
     def within(self, whole: "Selection") -> "Selection":
         """Fill in the weights and the intercept, where they were left out.

@@ -11,6 +11,8 @@ from ensprune_core import Array, FusionRule, PoolOutputs, shares
 
 from .means import weighted_mean
 
+_FITTED = ("coef_", "intercept_", "classes_")
+
 
 @attrs.define(kw_only=True)
 class Stacking(FusionRule):
@@ -18,7 +20,7 @@ class Stacking(FusionRule):
 
     tasks = ("classification", "regression")
     learns = True
-    revision = 2
+    revision = 3
     reference = "Wolpert 1992"
     cost = "one linear fit on LC features"
 
@@ -26,7 +28,9 @@ class Stacking(FusionRule):
         from sklearn.dummy import DummyClassifier
         from sklearn.linear_model import LogisticRegression, Ridge
 
-        model = LogisticRegression(max_iter=1000) if outputs.n_classes else Ridge()
+        # In the target's variance, the penalty is the same in any unit.
+        ridge = Ridge(alpha=float(np.var(outputs.y)) / 10 or 1.0)
+        model = LogisticRegression(max_iter=1000) if outputs.n_classes else ridge
         if outputs.n_classes and not np.ptp(outputs.y):
             model = DummyClassifier()
         return model.fit(_features(outputs), outputs.y, sample_weight=outputs.row_weights)
@@ -37,6 +41,21 @@ class Stacking(FusionRule):
         fused = np.zeros((outputs.n_rows, outputs.n_classes))
         fused[:, state.classes_] = state.predict_proba(_features(outputs))
         return fused
+
+    def state_to_json(self, state: Any) -> Any:
+        return {
+            key: np.asarray(getattr(state, key)).tolist() for key in _FITTED if hasattr(state, key)
+        }
+
+    def state_from_json(self, document: Any) -> Any:
+        from sklearn.dummy import DummyClassifier
+        from sklearn.linear_model import LogisticRegression, Ridge
+
+        if "coef_" not in document:
+            return DummyClassifier().fit([[0]], document["classes_"])
+        model = LogisticRegression() if "classes_" in document else Ridge()
+        vars(model).update({key: np.array(document[key]) for key in _FITTED if key in document})
+        return model
 
 
 def _features(outputs: PoolOutputs) -> Array:
@@ -80,7 +99,17 @@ class PairwiseFusionMatrix(FusionRule):
         majority = weighted_mean(outputs, of_labels=True)
         return np.where(votes.any(axis=1, keepdims=True), shares(votes), majority)
 
+    def state_to_json(self, state: Any) -> Any:
+        return [[seen.tolist(), counts.tolist()] for seen, counts in state]
+
+    def state_from_json(self, document: Any) -> Any:
+        return [(np.array(seen), np.array(counts)) for seen, counts in document]
+
 
 def _cells(outputs: PoolOutputs) -> Iterator[Array]:
     for first, second in itertools.combinations(outputs.labels, 2):
-        yield first.astype(np.intp) * outputs.n_classes + second
+        yield np.where(
+            np.maximum(first, second) < outputs.n_classes,
+            first.astype(np.intp) * outputs.n_classes + second,
+            -1,
+        )

@@ -13,12 +13,15 @@ def weighted_mean(outputs: PoolOutputs, of_labels: bool) -> Array:
     weights = outputs.member_weights
     # Equal weights become exactly 1, so that a tied vote stays tied.
     mass = (weights / (np.abs(weights).max() or 1))[:, None]
-    mass = mass if outputs.unseen is None else mass * outputs.unseen
+    mass = mass if (voting := outputs.voting) is None else mass * voting
     mass = np.broadcast_to(mass, outputs.shape)
     sums = np.zeros((outputs.n_rows, outputs.n_classes or outputs.n_targets))
     for rows in blocks(outputs.n_rows, outputs.n_members):
         if of_labels:
-            cells = outputs.labels[:, rows] + np.arange(rows.stop - rows.start) * outputs.n_classes
+            labels = np.minimum(
+                outputs.labels[:, rows], outputs.n_classes - 1
+            )  # No answer has no mass.
+            cells = labels + np.arange(rows.stop - rows.start) * outputs.n_classes
             counts = np.bincount(cells.ravel(), mass[:, rows].ravel(), sums[rows].size)
             sums[rows] = counts.reshape(-1, outputs.n_classes)
         else:

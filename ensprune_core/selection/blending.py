@@ -1,0 +1,50 @@
+"""Merging the kept members' saved predictions, alike for the test rows and for any later ones."""
+
+from typing import Any
+
+import attrs
+import numpy as np
+
+from ..interfaces import FusionRule
+from ..registry import resolve
+from ..values import Array, EnspruneError, PoolOutputs, Selection
+from ..values.blend import Blend
+
+#: Too little to outweigh a vote, and enough to survive the rounding of a sum.
+_TIE_BREAK = 1e-7
+
+
+def blend_of(outputs: PoolOutputs, rule: FusionRule, state: Any) -> Blend:
+    kind = next(filter(outputs.has, ("scores", "values", "probabilities", "labels")))
+    votes = rule.averages == "labels" or (rule.averages is not None and kind == "labels")
+    accuracies = None
+    if votes and outputs.has("y"):
+        right = [outputs.row_weights @ (own == outputs.y) for own in outputs.labels]
+        accuracies = np.array(right) / outputs.row_weights.sum()
+    return Blend(
+        kind=kind,
+        names=outputs.names,
+        classes=outputs.classes,
+        link=outputs.link,
+        fusion=rule,
+        state=state,
+        prior=outputs.prior if outputs.has("y") else None,
+        accuracies=accuracies,
+    )
+
+
+def blended(selection: Selection, blend: Blend, kept: PoolOutputs) -> Array:
+    """Class probabilities or values, from the outputs of just the kept members."""
+    rule, state, weights = resolve(blend.fusion, FusionRule), blend.state, selection.weights
+    if isinstance(blend.fusion, str) and state is not None:
+        state = rule.state_from_json(state)
+    elif state is None and rule.learns and type(rule).fit is not FusionRule.fit:
+        raise EnspruneError(
+            f"The rule '{rule}' has not been fitted for these members. Select again, at this size."
+        )
+    if blend.accuracies is not None and np.ptp(own := blend.accuracies[selection.indices]):
+        weights = weights * (1 + _TIE_BREAK * (own - own.min()) / np.ptp(own))
+    kept = attrs.evolve(kept, member_weights=weights, intercept=selection.intercept)
+    if blend.prior is not None:  # The new rows' targets, if there are any, must play no part.
+        kept.cached("prior", lambda: blend.prior)
+    return rule.checked_fuse(kept, state)

@@ -1,0 +1,44 @@
+"""What a selection must remember in order to merge new predictions."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+
+from .arrays import Array
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Blend:
+    """How the saved predictions looked, and how the kept members were merged.
+
+    Attributes
+    ----------
+    kind : "labels", "probabilities", "values" or "scores"
+        What the members predict.
+    names : sequence of str
+        Every member of the pool.
+    fusion : FusionRule or str
+        The rule. From a file it is a name string, and `state` is then plain data.
+    state : object
+        What the rule learned.
+    prior : ndarray
+        The prediction for a row on which no member answers.
+    accuracies : ndarray of shape (n_members,) or None
+        A tied vote goes to the members for which this is higher.
+    columns : sequence of str
+        The order of a file's class columns, where their headings do not name the classes.
+    logits : bool
+        Whether the files hold logits.
+    """
+
+    kind: str
+    names: Sequence[str]
+    classes: Array | None = None
+    link: str = "identity"
+    fusion: Any
+    state: Any = None
+    prior: Array | None = None
+    accuracies: Array | None = None
+    columns: Sequence[str] = ()
+    logits: bool = False

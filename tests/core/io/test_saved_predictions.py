@@ -1,0 +1,247 @@
+import io
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import ROOT, random_labels, random_probabilities, random_values, same
+from scipy.special import logit
+
+from ensprune_core import (
+    EnspruneError,
+    EnspruneWarning,
+    FusionRule,
+    PoolOutputs,
+    components,
+    diversity,
+    load,
+    read_predictions,
+    register,
+    save,
+    select,
+    split_rows,
+)
+from ensprune_core.registry.applicable import why_declined
+from ensprune_core.values.randomness import stream
+
+P, Y = random_probabilities(0, members=3, rows=60)
+PETS = np.array(["cat", "dog", "eel"])
+TWO = P[:, :, 1].round(6)
+LAYOUTS = {
+    "id, target, prob": lambda i: {"id": range(60), "target": Y == 1, f"m{i}_prob": TWO[i]},
+    "text id, fold": lambda i: {
+        "Name": [f"r{n}" for n in range(60)],
+        "fold": np.arange(60) % 5,
+        "y_true": (Y == 1) * 1,
+        "y_pred": TWO[i],
+    },
+    "label beside them": lambda i: {
+        "row_id": range(60),
+        "y": (Y == 1) * 1,
+        "pred": P[i].argmax(1) == 1,
+        "p0": 1 - TWO[i],
+        "p1": TWO[i],
+    },
+}
+
+
+def write_folder(folder, columns, shuffled=True):
+    Path(folder).mkdir()
+    for i in range(3):
+        frame = pd.DataFrame(columns(i))
+        frame.sample(frac=1, random_state=i).pipe(
+            lambda f: f if shuffled else f.sort_index()
+        ).to_csv(Path(folder, f"m{i}.csv"), index=False)
+    return folder
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_files_are_joined_on_the_id_in_any_order(layout, tmp_path):
+    outputs = read_predictions(write_folder(tmp_path / "oof", LAYOUTS[layout]))
+    assert outputs.names == ("m0", "m1", "m2")
+    same(outputs.probabilities[:, :, 1], TWO), same(outputs.y, (Y == 1) * 1)
+
+
+@pytest.mark.parametrize("heading", ["{}", "prob_{}", "p({})", "m_{}_score"])
+def test_class_columns_are_matched_by_heading_and_a_truth_file_by_id(heading, tmp_path):
+    def columns(i):
+        return {"id": np.arange(60.0)} | {
+            heading.format(PETS[c]): P[i, :, c] for c in np.roll(range(3), i)
+        }
+
+    truth = pd.DataFrame({"id": range(70), "age": 1.5, "pet": PETS[np.resize(Y, 70)]})
+    truth[::-1].to_csv(tmp_path / "train.csv", index=False)
+    outputs = read_predictions(
+        write_folder(tmp_path / "oof", columns), "pet", y=tmp_path / "train.csv"
+    )
+    same(outputs.probabilities, P), same(outputs.classes[outputs.y], PETS[Y])
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda f: f[f["id"] != 7], r"m2.csv lacks 1 of the ids that m0.csv has: \['7'\]"),
+        (lambda f: pd.concat([f, f[f["id"] == 7]]), r"m2.csv.*repeated: \['7'\]"),
+        (lambda f: f.assign(id=f["id"] + 100), "lacks 60 of the ids"),
+        (lambda f: f.assign(target=f["target"] ^ (f["id"] == 7)), "m2.csv differ .* the id '7'"),
+        (lambda f: f.drop(columns="id"), "m2.csv has no ids"),
+        (lambda f: f.assign(m2_prob=f["m2_prob"].mask(f["id"] == 7)), "member 'm2' hold NaN"),
+        (lambda f: f.assign(m2_prob=f["m2_prob"] * 9), "member 'm2' run from .* --logits"),
+    ],
+    ids=range(7),
+)
+def test_the_file_at_fault_is_named(change, message, tmp_path):
+    folder = write_folder(tmp_path / "oof", LAYOUTS["id, target, prob"])
+    change(pd.read_csv(folder / "m2.csv")).to_csv(folder / "m2.csv", index=False)
+    with pytest.raises(EnspruneError, match=message):
+        read_predictions(folder)
+
+
+def test_a_wide_table_says_what_it_took_as_what(cli):
+    values, y = random_values(0, members=3)
+    frame = pd.DataFrame(values.T, columns=["a", "b", "c"]).assign(
+        kfold=np.arange(80) % 5, price=y, note="x", object_id=[f"r{i}" for i in range(80)]
+    )
+    frame.to_csv("oof.csv")
+    printed = cli(
+        "prune", "--predictions", "oof.csv", "--target", "price", "--drop", "note", "--json"
+    )
+    assert "Members: a, b, c. Id: object_id. Left out: kfold, 0." in printed.err
+    assert json.loads(printed.out)["pool_size"] == 3
+
+
+@pytest.mark.parametrize(
+    "fusion",
+    ["average", "majority", "stacking", "pairwise-fusion-matrix", "weighted-average", "median"],
+)
+def test_the_saved_selection_repeats_the_reported_score(cli, fusion):
+    probabilities, y = random_probabilities(1, members=6, rows=300)
+    for folder in ("oof", "test"):
+        Path(folder).mkdir()
+    for i, member in enumerate(probabilities):
+        frame = pd.DataFrame(np.log(member) + i, columns=PETS).assign(
+            id=[f"{n:03}" for n in range(300)]
+        )
+        frame.assign(target=PETS[y]).to_csv(f"oof/m{i}.csv", index=False)
+        frame.sample(frac=1, random_state=i).to_csv(f"test/m{i}.csv", index=False)
+    flags = ("--fusion", fusion, "--size", 4, "--logits", "--out", "s.json", "--json")
+    result = json.loads(cli("prune", "--predictions", "oof", *flags).out)
+    for i in set(range(6)) - set(result["indices"]):
+        Path(f"test/m{i}.csv").unlink()
+    found = pd.read_csv(
+        io.StringIO(cli("predict", "s.json", "test", "--probabilities").out), dtype={"id": str}
+    )
+
+    test = split_rows(0.3, y, stream(0, "test"))[1]
+    assert found["id"].tolist() == [f"{n:03}" for n in range(300)]
+    assert np.mean(found["prediction"][test] == PETS[y][test]) == result["test"]["pruned"]
+    right = found.filter(like="p(").to_numpy()[test, y[test]].clip(np.finfo(float).eps)
+    assert -np.log(right).mean() == pytest.approx(result["metrics"]["log_loss"]["pruned"])
+
+
+def test_every_form_of_new_predictions_gives_the_weighted_mean(tmp_path):
+    values, y = random_values(0, members=5)
+    outputs = PoolOutputs.from_values(values, y, names=list("abcde"))
+    selection = select(outputs, "sparse-weights", 3)
+    save(selection, tmp_path / "s.json")
+    frame = pd.DataFrame(values.T, columns=list("abcde"))
+    frame.to_parquet(tmp_path / "test.parquet")
+    forms = (
+        values,
+        outputs,
+        frame[selection.details["names"][::-1]],
+        dict(frame),
+        tmp_path / "test.parquet",
+    )
+    for form in forms:
+        same(load(tmp_path / "s.json").predict(form), selection.weights @ values[selection.indices])
+    same(selection.at(1).predict(frame), values[selection.at(1).indices[0]])
+    for form, message in (
+        (values[:3], "pool had 5"),
+        (values.T, "pool had 5"),
+        (frame[["a"]], "lack the kept"),
+    ):
+        with pytest.raises(EnspruneError, match=message):
+            selection.predict(form)
+    with pytest.raises(EnspruneError, match="no probabilities"):
+        selection.predict_proba(values)
+
+
+def test_one_column_of_logits_is_the_second_class():
+    selection = select(
+        PoolOutputs.from_probabilities(TWO, np.where(Y == 1, "yes", "no")), "early-stopping", 2
+    )
+    same(selection.predict_proba(logit(TWO), logits=True)[:, 1], TWO[:2].mean(axis=0))
+    same(selection.predict(TWO), np.where(TWO[:2].mean(axis=0) > 0.5, "yes", "no"))
+
+
+def test_a_selection_of_format_1_still_blends():
+    selection = load(ROOT / "tests" / "stored" / "v1" / "selection.json")
+    values = random_values(0, members=selection.details["pool_size"])[0]
+    same(selection.predict(values), selection.weights @ values[selection.indices])
+
+
+def test_a_rule_that_cannot_write_its_state_predicts_but_is_not_saved(tmp_path):
+    class Shifted(FusionRule):
+        tasks, learns = ("regression",), True
+
+        def fit(self, outputs):
+            return {"shift": -outputs.residuals.mean()}
+
+        def fuse(self, outputs, state=None):
+            return outputs.values.mean(axis=0) + state["shift"]
+
+    register("shifted", Shifted)
+    values, y = random_values(0)
+    selection = select(PoolOutputs.from_values(values + 5, y), size=2, fusion="shifted")
+    assert selection.predict(values + 5).mean() == pytest.approx(y.mean())
+    with pytest.raises(EnspruneError, match="state_to_json"):
+        save(selection, tmp_path / "s.json")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_tie_goes_to_the_better_member_and_no_answer_is_no_vote(tmp_path):
+    rows = "y,weak,strong\n" + "a,a,a\nb,a,b\nb,b,b\nb,,b\n"
+    (tmp_path / "votes.csv").write_text(rows)
+    with pytest.warns(EnspruneWarning, match="member 'weak' on 1"):
+        selection = select(read_predictions(tmp_path / "votes.csv"), "early-stopping", 2)
+    with pytest.warns(EnspruneWarning, match="no answer"):
+        found = selection.predict({"weak": ["a", "b", "a", None], "strong": ["b", "a", None, None]})
+    assert found.tolist() == ["b", "a", "a", "b"] and selection.weights.tolist() == [0.5, 0.5]
+
+
+@pytest.mark.filterwarnings("ignore::ensprune_core.EnspruneWarning")
+@pytest.mark.parametrize("kind", ["pruner", "fusion", "measure"])
+def test_every_component_takes_members_that_give_no_answer(kind):
+    labels, y = random_labels(0, members=7)
+    labels = np.where(np.random.default_rng(0).random(labels.shape) < 0.15, None, labels)
+    outputs, ran = PoolOutputs.from_labels(labels, y), 0
+    for name, cls in components(kind).items():
+        component = cls().set_params(budget=50) if "budget" in cls().get_params() else cls()
+        if why_declined(component, outputs.info):
+            continue
+        if kind == "measure":
+            assert np.isfinite(diversity(outputs, component)), name
+        else:
+            selection = select(
+                outputs,
+                size=3,
+                random_state=0,
+                **{"method" if kind == "pruner" else kind: component},
+            )
+            assert np.mean(selection.predict(labels) == y) > 0.4, name
+        ran += 1
+    assert ran > 3
+
+
+def test_the_loss_splits_into_the_members_loss_and_their_diversity(cli):
+    np.savez("saved.npz", probabilities=P, y=Y)
+    squared, entropy = json.loads(cli("diversity", "--predictions", "saved.npz", "--json").out)[
+        "loss_splits"
+    ]
+    assert squared["diversity"] == pytest.approx(P.var(axis=0).sum(axis=1).mean())
+    right = P[:, np.arange(60), Y]
+    assert [entropy["members"], entropy["ensemble"]] == pytest.approx(
+        [-np.log(right).mean(), -np.log(right.mean(axis=0)).mean()]
+    )
