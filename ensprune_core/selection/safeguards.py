@@ -26,11 +26,14 @@ class Safeguard:
 
     full: Array
     targets: PoolOutputs
+    #: Whether a class that no row has is left aside, as a saved label for "no answer" would be.
+    skips_absent: bool = False
 
     @property
     def frequencies(self) -> Array:
         if self.targets.has("y"):
-            return self.targets.prior
+            prior = self.targets.prior
+            return np.where((prior == 0) & self.skips_absent, prior[prior > 0].mean(), prior)
         return np.asarray(np.average(self.full, axis=0, weights=self.targets.row_weights))
 
     @property

@@ -96,7 +96,9 @@ def by_default(selector: "Selector", data: SelectionData) -> Selection:
         return selector.select(data, None)
     guard = None
     if info.classes is not None and len(info.classes) > 1:
-        guard = Safeguard(_Trial.of(selector, data, splits=False).full(), data.targets)
+        guard = Safeguard(
+            _Trial.of(selector, data, splits=False).full(), data.targets, data.source is None
+        )
         if guard.has_rare_class:
             return _keeping_rare_class(selector, data, guard)
     enough = len(data.dataset) * _test_fraction(selector) >= tolerance.ROWS_FOR_DEFAULT
@@ -104,6 +106,11 @@ def by_default(selector: "Selector", data: SelectionData) -> Selection:
         return selector.select(data, None)
     trial = _Trial.of(selector, data, splits=True)
     test, passes = _loss_test(trial, allowed_loss)
+    # Where weak members drag the full pool down, staying close to it would give the gain away.
+    if selector.method.needs_targets and test.is_better(
+        trial.predict(selector.select(trial.fitting, None))
+    ):
+        return selector.select(data, None)
     passed = trial.smallest(
         lambda selection, is_first: (
             passes(selection)
@@ -122,6 +129,11 @@ def _keeping_rare_class(selector: "Selector", data: SelectionData, guard: Safegu
     splits = selector.method.needs_targets and len(data.dataset) >= 4 * FEWEST_UNITS
     has_labels = has_labels and splits == selector.method.needs_targets
     trial = _Trial.of(selector, data, splits)
+    if splits and has_labels:
+        own, groups = selector.select(trial.fitting, None), data.dataset.groups
+        rows = trial.test_rows
+        if guard.is_no_worse(trial.predict(own), rows, None if groups is None else groups[rows]):
+            return selector.select(data, None)
     passed = trial.smallest(
         lambda selection, is_first: _is_safe(guard, trial, selection, is_first, has_labels)
     )

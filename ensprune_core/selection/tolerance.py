@@ -74,6 +74,10 @@ class LossTest:
         self.tested.append({"size": size, "lost": lost, "bound": bound if bound < np.inf else None})
         return bound <= self.tolerance
 
+    def is_better(self, prediction: Array) -> bool:
+        """Whether it beats the full pool, with the stated confidence."""
+        return self._lost(prediction.reshape(self.full.shape), None)[1] < 0
+
     def record(self, met: bool) -> dict[str, Any]:
         return {
             "tolerance": self.tolerance,
@@ -117,7 +121,7 @@ class LossTest:
     def _cut(self, prediction: Array) -> Array:
         return prediction[self.rows].ravel() if self.width > 1 else prediction[self.rows]
 
-    def _lost(self, prediction: Array, size: int) -> tuple[float, float]:
+    def _lost(self, prediction: Array, size: int | None) -> tuple[float, float]:
         """The loss beyond the full pool's, and its upper bound."""
         targets, n_units = self.targets, self.units.max() + 1
         small, full = self._cut(prediction), self._cut(self.full)
@@ -151,14 +155,14 @@ class LossTest:
             return lost, lost + max(margin, absent)
         return lost, self._with_worst_row(prediction, size, absent) + margin
 
-    def _with_worst_row(self, prediction: Array, size: int, frequency: float) -> float:
+    def _with_worst_row(self, prediction: Array, size: int | None, frequency: float) -> float:
         """The loss with more rows like the one, of all, on which the two models differ most.
 
         Where the members differ widely, those kept may have agreed with the rest by luck. So the
         difference is at least two standard errors of a mean of `size` members.
         """
         gaps, targets = np.abs(prediction - self.full), self.targets
-        if self.outputs is not None and self.outputs.has("values"):
+        if size and self.outputs is not None and self.outputs.has("values"):
             spread = self.outputs.values.std(axis=0, ddof=1)
             gaps = np.maximum(gaps, 2 * spread * math.sqrt(1 / size - 1 / self.outputs.n_members))
         target = self.full.flat[gaps.argmax()]

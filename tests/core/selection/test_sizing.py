@@ -156,3 +156,15 @@ def test_a_method_that_searches_its_size_gets_a_hold_out(method):
 def test_divp_keeps_a_handful_out_of_bag():
     model = PrunedClassifier(method="divp(budget=100)", random_state=0).fit(*table(3)[:2])
     assert model.selection_.details["validation"] == "oob" and len(model.selection_) <= 12
+
+
+@pytest.mark.parametrize("positives", [0.1, 0.5])
+def test_the_default_keeps_what_it_gains_over_an_uneven_pool(positives):
+    rng = np.random.default_rng(0)
+    y = (rng.random(9000) < positives).astype(int)
+    signal = np.repeat([2.0, 0.0], [5, 15])[:, None] * (y - 0.5) + np.log(
+        positives / (1 - positives)
+    )
+    scores = 1 / (1 + np.exp(-signal - 1.5 * rng.normal(size=signal.shape)))
+    chosen = select(PoolOutputs.from_probabilities(scores, y), random_state=0)
+    assert len(set(chosen.indices.tolist()) & set(range(5))) >= 4

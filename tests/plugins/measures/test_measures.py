@@ -3,7 +3,13 @@ import itertools
 import joblib
 import numpy as np
 import pytest
-from helpers import random_labels, random_outputs, random_probabilities, random_probabilities, random_values
+from helpers import (
+    random_labels,
+    random_outputs,
+    random_probabilities,
+    random_probabilities,
+    random_values,
+)
 from sklearn.metrics import cohen_kappa_score
 
 from ensprune_core import (
