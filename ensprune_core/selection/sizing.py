@@ -132,8 +132,10 @@ def _keeping_rare_class(selector: "Selector", data: SelectionData, guard: Safegu
     if splits and has_labels:
         own, groups = selector.select(trial.fitting, None), data.dataset.groups
         rows = trial.test_rows
-        if guard.is_no_worse(trial.predict(own), rows, None if groups is None else groups[rows]):
-            return selector.select(data, None)
+        if len(own) < selector.info.size and guard.is_no_worse(
+            trial.predict(own), rows, None if groups is None else groups[rows]
+        ):
+            return trial.on_all_rows(own)
     passed = trial.smallest(
         lambda selection, is_first: _is_safe(guard, trial, selection, is_first, has_labels)
     )
