@@ -35,8 +35,6 @@ def run_and_print(study: Callable[[], Any]) -> None:
         print(title_of(summary))
         print_table(summary.methods)
         print(verdict(summary, results.attrs["reference"]), end="\n\n")
-    for (method, error), count in results.groupby(["method", "error"], sort=False).size().items():
-        notice(f"Warning: {count} cells of {method} failed. {error}")
     notice(f"Wrote results.csv and report.html in {results.attrs['out']}.")
     if (
         results["score"].isna().all()

@@ -20,6 +20,7 @@ from ..selection.options import Options, as_fusion, as_objective
 from ..values import EnspruneError
 from ..values.errors import suggest
 from ..values.randomness import as_seed, stream
+from .plugin_code import code_hash
 
 BASELINES = ("full", "first-k", "random-k", "best-single")
 OWN_SIZE = "own"
@@ -123,12 +124,22 @@ class Design:
     fusion: Any = attrs.field(default=None, converter=as_fusion)
     objective: Any = attrs.field(default=None, converter=as_objective)
     metric: str | None = None
+    _codes: dict[tuple[int, ...], str] = attrs.field(factory=dict, init=False)
 
     def __attrs_post_init__(self) -> None:
         if self.metric is not None and self.metric not in get_scorer_names():
             raise EnspruneError(
                 f"No scorer is named '{self.metric}'.{suggest(self.metric, get_scorer_names())}"
             )
+
+    def code_of(self, *used: Any) -> str:
+        """The hash of the plugins' code among these components, read once for all folds."""
+        types = tuple(
+            id(type(part)) for top in used if isinstance(top, Component) for part in top.parts()
+        )
+        if types not in self._codes:
+            self._codes[types] = code_hash(*used)
+        return self._codes[types]
 
     @property
     def components(self) -> list[Component]:

@@ -13,6 +13,9 @@ from ..report.tables import as_latex, as_markdown
 from .design import BASELINES, OWN_SIZE
 from .statistics import ALPHA, Summary, summarise
 
+#: With fewer, even a win on every data set has a p-value above 0.05.
+_FEWEST_DATA_SETS = 6
+
 
 def title_of(summary: Summary) -> str:
     size = (
@@ -29,29 +32,39 @@ def verdict(summary: Summary, reference: str | None = None) -> str:
         return "No method could be compared with the baselines."
     label = str(reference if reference in own else own[0])
     best = table.loc[label]
-    lead = "scores" if label == reference or len(own) == 1 else "ranks best and scores"
+    ranks_best = label != reference and len(own) > 1 and best["rank"] == table["rank"].min()
+    lead = "ranks best and scores" if ranks_best else "scores"
     words = [
         f"Over {summary.count} {summary.unit}, {label} {lead} {best['score']:.4f} with "
         f"{best['size']:.1f} members, "
         f"against {table.loc['full', 'score']:.4f} for the full pool and {best['first_k']:.4f} "
         "for the first k."
     ]
-    pair = summary.versus("first-k").set_index("method").loc[label]
+    p = summary.p_first_k[label]
     if best["score"] <= best["first_k"] + 1e-12:
         words.append("That is no better than the first k.")
-    elif pair["p_holm"] >= ALPHA or pair["difference"] <= 0:
+    elif p < ALPHA:
+        words.append(f"It beats the first k at its own size (p = {p:.2g}).")
+    elif summary.unit == "data sets" and summary.count < _FEWEST_DATA_SETS:
         words.append(
-            f"As far as these {summary.unit} can tell, that is no better than the first k (p = "
-            f"{pair['p_holm']:.2g})."
+            "There are too few data sets to tell whether that beats the first k; "
+            f"{_FEWEST_DATA_SETS} would do."
         )
     else:
-        words.append(f"It beats the first k (p = {pair['p_holm']:.2g}).")
+        words.append(
+            f"As far as these {summary.unit} can tell, that is no better than the first k (p = "
+            f"{p:.2g})."
+        )
     rivals = summary.versus(label)
     rivals = rivals[rivals["method"].isin(own)]
     for side, chosen in (("better", rivals["difference"] > 0), ("worse", rivals["difference"] < 0)):
         if names := list(rivals[chosen & (rivals["p_holm"] < ALPHA)]["method"]):
             words.append(f"Significantly {side} than it: {'; '.join(names)}.")
-    if len(rivals) and not (rivals["p_holm"] < ALPHA).any():
+    if len(rivals) and summary.n_needed:
+        words.append(
+            f"There are too few data sets to tell the methods apart; {summary.n_needed} would do."
+        )
+    elif len(rivals) and not (rivals["p_holm"] < ALPHA).any():
         words.append("No other method differs from it significantly.")
     return " ".join(words)
 
@@ -120,8 +133,8 @@ def _sections(summary: Summary, reference: str | None) -> list[Section]:
         )
         shown = effects[~effects["method"].isin(BASELINES)] if reference else effects
         text = (
-            f"Paired differences with 95% intervals; p is from {test}, and p_holm allows for the "
-            "rows of this table."
+            f"Paired differences with 95% intervals; p is from {test}, and p_holm allows for all "
+            "pairs of the study."
         )
         sections.append(
             Section(

@@ -1,7 +1,9 @@
 """A study's folder: one file for each finished cell, and a record of the set-up."""
 
+import contextlib
 import json
 import platform
+from collections.abc import Iterator, Sequence
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -15,6 +17,12 @@ from ..values import EnspruneError
 from .protocol import Result
 
 FORMAT, VERSION = "ensprune-study", 1
+#: The files that a finished study writes, besides its record and its cells.
+WRITTEN = (
+    "results.csv",
+    "report.html",
+    *(f"{name}.{form}" for name in ("summary", "pairs") for form in ("csv", "md", "tex")),
+)
 
 
 def versions() -> dict[str, str]:
@@ -34,24 +42,38 @@ class Folder:
     path: Path
     versions: dict[str, str]
 
+    #: The set-up of the last run, if there was one.
+    earlier: dict[str, Any] = attrs.Factory(dict)
+
     @classmethod
-    def open(cls, path: StrPath) -> "Folder":
-        folder = cls(Path(path).absolute(), versions())
-        record = folder.path / "study.json"
+    @contextlib.contextmanager
+    def open(cls, given: StrPath, inputs: Sequence[StrPath]) -> Iterator["Folder"]:
+        """Lock the folder. It is refused if the study would replace a file that is not its own."""
+        from filelock import FileLock, Timeout
+
+        path = Path(given).absolute()
+        record, taken = path / "study.json", {Path(file).resolve() for file in inputs}
         try:
-            old = json.loads(record.read_bytes()) if record.exists() else None
-            if old is None and any(
-                (folder.path / name).exists() for name in ("results.csv", "report.html")
-            ):
-                raise ValueError("it holds results that are not a study's, which would be replaced")
-            if old is not None and (old["format"] != FORMAT or old["version"] > VERSION):
+            old = json.loads(record.read_bytes()) if record.exists() else {}
+            if record.exists() and (old["format"] != FORMAT or old["version"] > VERSION):
                 raise ValueError("its study.json is another program's, or a later release's")
-            (folder.path / "cells").mkdir(parents=True, exist_ok=True)
+            for file in (path / name for name in WRITTEN):
+                if file.exists() and (not old or file.resolve() in taken):
+                    raise ValueError(
+                        f"its {file.name} is not a study's result, and would be replaced"
+                    )
+            (path / "cells").mkdir(parents=True, exist_ok=True)
+            lock = FileLock(path / ".lock").acquire(blocking=False)
+        except Timeout:
+            raise EnspruneError(
+                f"Another study is running in {given}. Wait for it, or name another folder."
+            ) from None
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise EnspruneError(
-                f"Cannot keep a study in {path}: {error}. Name another folder."
+                f"Cannot keep a study in {given}: {error}. Name another folder."
             ) from error
-        return folder
+        with lock:
+            yield cls(path, versions(), old)
 
     def record(self, set_up: dict[str, Any]) -> None:
         document = {"format": FORMAT, "version": VERSION, "versions": self.versions, **set_up}
@@ -67,10 +89,9 @@ class Folder:
         """A finished cell, and whether other versions made it. A failed one runs again."""
         try:
             stored = json.loads((self.path / "cells" / f"{key}.json").read_bytes())
-            result, made_with = stored["result"], stored["versions"]
-        except (OSError, ValueError, KeyError):
+            result, made_with = stored["result"], stored["versions"].items()
+            if result["error"] or not {"size", "score", "first_k", "seconds"} <= result.keys():
+                return None
+        except (OSError, ValueError, KeyError, TypeError, AttributeError):  # It is damaged.
             return None
-        differs = any(
-            self.versions.get(name, version) != version for name, version in made_with.items()
-        )
-        return None if result["error"] else (result, differs)
+        return result, any(self.versions.get(name, own) != own for name, own in made_with)

@@ -2,6 +2,7 @@
 
 import math
 import time
+import traceback
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -12,9 +13,9 @@ from threadpoolctl import threadpool_limits
 
 from ..data.folds import fold_numbers
 from ..data.rows import Dataset, SelectionData
-from ..evaluation.metrics import Metric
+from ..evaluation.metrics import as_metric
 from ..evaluation.scoring import TrainTestSplit
-from ..interfaces import Component, Method, Objective
+from ..interfaces import Component, Method
 from ..io.preparing import trainer_for
 from ..io.tables import Table
 from ..registry import register, resolve
@@ -24,7 +25,7 @@ from ..selection.selector import Selector, fits_trees
 from ..values import Array, EnspruneWarning, split_rows
 from ..values.randomness import stream
 from .design import BASELINES, OWN_SIZE, Design
-from .fingerprints import digest, revisions
+from .fingerprints import digest, is_current, revisions
 
 Result = dict[str, Any]
 _BASELINE_METHODS = dict(
@@ -40,6 +41,8 @@ class Cell:
     key: str
     label: str
     size: int | float | None
+    #: The hash of the code of any plugins that decide it.
+    code: str = ""
 
 
 @attrs.frozen(eq=False)
@@ -72,7 +75,7 @@ class Fold:
         )
         # With no size asked for, the baselines take that of the first method.
         first = next(iter(d.methods.values()))
-        return [
+        cells = [
             Cell(
                 digest(
                     shared, size, d.methods.get(label) or [label, first if size is None else None]
@@ -83,6 +86,14 @@ class Fold:
             for size in d.sizes
             for label in dict.fromkeys([*d.methods, *BASELINES])
         ]
+        return [attrs.evolve(cell, code=d.code_of(*self.components(cell))) for cell in cells]
+
+    def is_current(self, cell: Cell, stored: Result) -> bool:
+        """Whether today's code would give a stored result. Release 0.1.0 recorded no code."""
+        # Refiners once saw more rows than their baselines, and did not say which.
+        saw_more = fits_trees(self.method(cell)) and "rows" not in stored
+        is_same = stored.get("code", cell.code) == cell.code and not saw_more
+        return is_same and is_current(stored.get("revisions", {}), *self.components(cell))
 
     def method(self, cell: Cell) -> Method:
         return self.design.methods.get(cell.label) or resolve(_BASELINE_METHODS[cell.label], Method)
@@ -134,15 +145,15 @@ class TrainedFold:
         rows, (training, selection, test) = Dataset(table.X, table.y), fold.split()
         trainer = trainer_for(design.pools[fold.pool], table, fold.seed("pool"))
         self.pool = trainer.fit(rows[training])
-        self.known, self.test = rows[np.union1d(training, selection)], rows[test]
+        self.training, self.test = rows[training], rows[test]
+        self.known = rows[np.union1d(training, selection)]
         data = SelectionData.from_pool(self.pool, rows[selection])
-        scorer = resolve(f"scorer(name={design.metric})", Objective) if design.metric else None
         split = TrainTestSplit.with_test_rows(data, self.test)
         self.split = attrs.evolve(split, baseline_fusion=design.fusion)
-        self.metric = None if scorer is None else Metric(str(design.metric), scorer)
+        self.metric = as_metric(design.metric) if design.metric else None
 
     def run(self, cell: Cell, size: int | float | None) -> Result:
-        """Run one cell. A method that fits trees gets the training rows too."""
+        """Run one cell. A method that fits trees gets the training rows, as its baselines did."""
         design, info, split, metric = self.fold.design, self.pool.info, self.split, self.metric
         options = Options(
             method=self.fold.method(cell),
@@ -154,7 +165,7 @@ class TrainedFold:
         selector = Selector.for_pool(options, info).checked()
         split.test.outputs(reads_probabilities(info, selector.fusion))
         if fits_trees(selector.method):
-            data = attrs.evolve(SelectionData.from_pool(self.pool, self.known), in_sample=True)
+            data = attrs.evolve(SelectionData.from_pool(self.pool, self.training), in_sample=True)
         else:
             selector.outputs(split.data)
             data = split.data[:]  # A copy, so that no method is timed with another's tables.
@@ -167,6 +178,8 @@ class TrainedFold:
             "first_k": split.score(split.first(len(selection)), design.fusion, metric),
             "seconds": seconds,
             "error": None,
+            "rows": "training" if selector.fits_trees else "selection",
+            "code": cell.code,
             "revisions": revisions(
                 *self.fold.components(cell),
                 *selector.components,
@@ -178,7 +191,10 @@ class TrainedFold:
 
 def failed(error: BaseException) -> Result:
     cause = f"{type(error).__name__}: {error}".partition("\n")[0]
-    return dict.fromkeys(("size", "score", "first_k", "seconds")) | {"error": cause}
+    return dict.fromkeys(("size", "score", "first_k", "seconds")) | {
+        "error": cause,
+        "traceback": "".join(traceback.format_exception(error)),
+    }
 
 
 def run_fold(

@@ -47,9 +47,17 @@ class Summary:
     friedman: float | None
     critical_difference: float | None
     left_out: int
+    #: Of each method against the first k at its own size, with no adjustment.
+    p_first_k: dict[str, float] = attrs.Factory(dict)
+
+    @property
+    def n_needed(self) -> int | None:
+        """How many data sets could give a significant pair, if these are too few for any."""
+        needed = math.floor(math.log2(2 * max(1, len(self.pairs)) / ALPHA)) + 1
+        return needed if self.unit == "data sets" and self.count < needed else None
 
     def versus(self, against: str) -> pd.DataFrame:
-        """The pairs of every other method with one, with `p_holm` over just these."""
+        """The pairs of every other method with one."""
         flipped = self.pairs.rename(
             columns={
                 "method": "against",
@@ -65,7 +73,7 @@ class Summary:
         own = both[both["against"] == against].sort_values(
             "difference", ascending=False, kind="stable"
         )
-        return own.assign(p_holm=holm(own["p"].to_numpy())).reset_index(drop=True)
+        return own.reset_index(drop=True)
 
 
 def summarise(results: pd.DataFrame) -> list[Summary]:
@@ -162,6 +170,10 @@ def _summary(pool: str, requested: str, results: Any) -> Summary | None:
         friedman=friedman,
         critical_difference=critical,
         left_out=results.groupby(fold).ngroups - complete.groupby(fold).ngroups,
+        p_first_k={
+            method: _pair((scores[method] - own).round(12).to_numpy(), inflation, several)["p"]
+            for method, own in units["first_k"].unstack().items()
+        },
     )
 
 

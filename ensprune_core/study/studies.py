@@ -19,10 +19,10 @@ from ..values.errors import suggest
 from ..values.hints import ArrayLike, Features, Model
 from ..values.randomness import RandomState
 from .ablation import variants
-from .design import Design, listed, sampled, tables_of
+from .design import BASELINES, Design, listed, sampled, tables_of
 from .findings import write_findings
 from .folder import Folder
-from .runner import run
+from .runner import run, set_up, with_earlier_methods
 
 T = TypeVar("T")
 OneOrMany: TypeAlias = T | Sequence[T]
@@ -123,21 +123,29 @@ def compare(
     """
     seed, jobs = _either("seed", seed, random_state), _either("jobs", jobs, n_jobs)
     arguments = locals()
-    design = Design(**{name: arguments[name] for name in attrs.fields_dict(Design)})
+    design = Design(**{f.name: arguments[f.name] for f in attrs.fields(Design) if f.init})
     if max_rows is not None and max_rows < 2 * folds:
         raise EnspruneError(f"max_rows must be at least twice the folds, got {max_rows}.")
     tables = [
         sampled(table, max_rows, design.seed) for table in tables_of(data, target, drop, task)
     ]
-    folder = None if out is None else Folder.open(out)
-    results = run(design, tables, folder, jobs, scheduler)
+    if out is None:
+        results = run(design, tables, None, jobs, scheduler)
+    else:
+        given = data.values() if isinstance(data, Mapping) else listed(data)
+        with Folder.open(out, [item for item in given if isinstance(item, str | Path)]) as folder:
+            whole = with_earlier_methods(design, tables, folder)
+            results = run(whole, tables, folder, jobs, scheduler)
+            write_findings(results, folder.path, reference)
+            folder.record(set_up(whole, tables))
+        results = results[results["method"].isin([*design.methods, *BASELINES])].reset_index(
+            drop=True
+        )
     results.attrs = {
         "reference": reference,
         "out": out,
         "data": {t.name: t.summary for t in tables},
     }
-    if folder is not None:
-        write_findings(results, folder.path, reference)
     return results
 
 

@@ -79,6 +79,7 @@ def test_keeping_the_first_k_is_called_no_better(cli):
     )
 
 
+@pytest.mark.filterwarnings("ignore:.*cells of bad failed")
 def test_users_names_stay_text_everywhere(tmp_path):
     for seed in (0, 1):
         write_table(tmp_path / f"{seed}.csv", rows=60, seed=seed)

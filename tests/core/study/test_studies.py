@@ -143,7 +143,8 @@ def test_a_changed_set_up_or_file_never_reuses_a_cell(data, tmp_path, no_report)
 
 def test_a_failing_cell_is_recorded_and_the_rest_go_on(data):
     last_members()
-    results = compare(data[0], ["last", "top-k", "regression-ordering"], sizes=[2, 5], **SET_UP)
+    with pytest.warns(EnspruneWarning, match="cells of (last|regression-ordering) failed, on set0"):
+        results = compare(data[0], ["last", "top-k", "regression-ordering"], sizes=[2, 5], **SET_UP)
     causes = results.dropna(subset="error").groupby("method")["error"].agg(list)
     assert (
         causes["last"] == ["RuntimeError: five is unlucky"] * 3

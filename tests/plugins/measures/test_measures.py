@@ -7,7 +7,6 @@ from helpers import (
     random_labels,
     random_outputs,
     random_probabilities,
-    random_probabilities,
     random_values,
 )
 from sklearn.metrics import cohen_kappa_score
