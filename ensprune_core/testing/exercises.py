@@ -18,6 +18,7 @@ from ..estimators.pruning import prune
 from ..interfaces import (
     Colouring,
     Combiner,
+    Component,
     Compressor,
     DiversityMeasure,
     Exporter,
@@ -36,6 +37,7 @@ from ..models.exporting import Export
 from ..models.pool import FittedPool, predictions_match
 from ..models.pruned import PrunedEnsemble
 from ..registry import resolve
+from ..registry.applicable import why_declined
 from ..selection.options import Options
 from ..selection.selector import Selector
 from ..trees.predicting import predict_trees
@@ -81,6 +83,7 @@ def measure(component: DiversityMeasure) -> Iterator[Exercise]:
         )
 
     yield from (Exercise(name, run, (outputs,)) for name, outputs in samples.accepted(component, 2))
+    yield from _honours_masks(component, run)
     for task in {"classification", "regression"}.intersection(component.tasks):
         yield Exercise(
             "like and unlike members", direction, samples.alike_and_unlike(task == "regression")
@@ -191,6 +194,7 @@ def pruner(component: Pruner) -> Iterator[Exercise]:
     for name, outputs in samples.accepted(component):
         sizes = (None, 1) if "degenerate" in name or outputs.n_members < 7 else (3,)
         yield from (Exercise(name, run, (outputs, size)) for size in sizes)
+    yield from _honours_masks(component, lambda rng, outputs: run(rng, outputs, 3))
 
 
 def fusion(component: FusionRule) -> Iterator[Exercise]:
@@ -202,6 +206,8 @@ def fusion(component: FusionRule) -> Iterator[Exercise]:
         return fused
 
     yield from (Exercise(name, run, (outputs,)) for name, outputs in samples.accepted(component))
+    if not component.learns:
+        yield from _honours_masks(component, run, reads_row_weights=False)
 
 
 def refiner(component: Refiner | Compressor) -> Iterator[Exercise]:
@@ -305,6 +311,29 @@ def wrapper(component: Wrapper) -> Iterator[Exercise]:
     (X, y), forest = samples.table("classification"), RandomForestClassifier(12, random_state=0)
     if (model := component.example(forest, X, y == "a")) is not None:
         yield Exercise("its example", run, (X, model))
+
+
+def _honours_masks(
+    component: Component, run: Callable[..., Any], reads_row_weights: bool = True
+) -> Iterator[Exercise]:
+    """Where `supports_mask` is set, predictions that do not count must not change the result."""
+
+    def check(rng: np.random.Generator, what: str, *pools: PoolOutputs) -> None:
+        one, other = (run(np.random.default_rng(0), attrs.evolve(outputs)) for outputs in pools)
+        require(
+            all(
+                np.shape(a) == np.shape(b) and np.allclose(a, b)
+                for a, b in zip(one, other, strict=True)
+            ),
+            "mask",
+            f"it declares supports_mask, yet its result depends on the predictions for {what}",
+        )
+
+    for masks, what in ((True, "rows that a member has seen"), (False, "rows of weight 0")):
+        for one, other in samples.differing_where_ignored(masks):
+            is_masked = not why_declined(component, attrs.evolve(one.info, masked=True))
+            if is_masked and (masks or reads_row_weights):
+                yield Exercise(f"a pool for {one.info.task}", check, (what, one, other))
 
 
 def _refuses_strangers(component: PoolAdapter | Wrapper) -> Exercise:

@@ -60,6 +60,26 @@ def accepted(component: Component, fewest: int = 1) -> Iterator[tuple[str, PoolO
             yield name, attrs.evolve(outputs)
 
 
+def differing_where_ignored(masks: bool) -> Iterator[tuple[PoolOutputs, PoolOutputs]]:
+    """Pairs of pools that differ in who is perfect on seen rows, or on rows of weight 0."""
+    rng = np.random.default_rng(0)
+    for outputs in map(pools().__getitem__, ("seven classifiers", "six regressors")):
+        counts = rng.random(outputs.shape if masks else ROWS) < 0.35
+        outputs = outputs.adding(unseen=counts) if masks else outputs.adding(row_weights=counts * 1)
+        members = np.arange(outputs.n_members)[:, None]
+        yield (
+            _perfect_at(outputs, ~counts & (members > 1)),
+            _perfect_at(outputs, ~counts & (members < 4)),
+        )
+
+
+def _perfect_at(outputs: PoolOutputs, cells: Array) -> PoolOutputs:
+    if not outputs.n_classes:
+        return attrs.evolve(outputs, values=np.where(cells, outputs.y, outputs.values))
+    soft = np.where(cells[..., None], np.eye(outputs.n_classes)[outputs.y], outputs.probabilities)
+    return attrs.evolve(outputs, probabilities=soft, labels=soft.argmax(axis=2))
+
+
 def alike_and_unlike(regression: bool) -> tuple[PoolOutputs, PoolOutputs]:
     """Equally accurate members that err on the same rows, and ones that never do."""
     rng, rows = np.random.default_rng(0), np.arange(ROWS)

@@ -80,7 +80,27 @@ def unpicklable():
     return Local
 
 
+def masked_disagreement(self, outputs):
+    """It honours the mask, and ignores the rows' weights."""
+    seen = np.ones(outputs.shape, bool) if outputs.unseen is None else outputs.unseen
+    return ((outputs.correct[:, None] != outputs.correct) & seen[:, None] & seen).mean(axis=2)
+
+
 CASES = [
+    (
+        "mask",
+        lambda: broken(PairwiseMeasure, supports_mask=True, matrix=lambda _, o: disagreement(o)),
+    ),
+    ("mask", lambda: broken(PairwiseMeasure, supports_mask=True, matrix=masked_disagreement)),
+    (
+        "mask",
+        lambda: broken(
+            Pruner,
+            supports_mask=True,
+            tasks=("classification",),
+            select=lambda self, o, *_: Selection([o.correct.sum(axis=1).argmax()]),
+        ),
+    ),
     ("shape", lambda: broken(PairwiseMeasure, matrix=lambda self, o: disagreement(o)[1:])),
     ("symmetry", lambda: broken(PairwiseMeasure, matrix=lambda self, o: np.triu(disagreement(o)))),
     ("direction", lambda: broken(PairwiseMeasure, matrix=lambda self, o: -disagreement(o))),
