@@ -8,15 +8,19 @@ from attrs.validators import ge, le
 
 from ensprune_core import Array, Choice, Point, SearchStrategy, Space
 
+_SMALLEST_POPULATION = 4
+
 
 @attrs.define(kw_only=True)
 class Genetic(SearchStrategy):
     """Tournaments, uniform crossover, mutation of one gene in each length, and elites.
 
     A number mutates by Gaussian noise of `sigma` times its range; a choice takes another option.
+    The population is at most a quarter of the budget, so that a small one still has generations.
     """
 
     reference = "Holland 1975"
+    revision = 2
 
     population: int = attrs.field(default=50, validator=ge(2))
     tournament: int = attrs.field(default=3, validator=ge(1))
@@ -31,12 +35,13 @@ class Genetic(SearchStrategy):
         budget: int,
         rng: np.random.Generator,
     ) -> None:
-        genes = rng.random((min(self.population, budget), len(space)))
+        population = min(self.population, max(_SMALLEST_POPULATION, budget // 4))
+        genes = rng.random((min(population, budget), len(space)))
         losses = objective(space.decode(genes))
         budget -= len(genes)
-        elites = min(self.elites, self.population - 1)
+        elites = min(self.elites, population - 1)
         while budget > 0:
-            children = self._bred(genes, losses, min(self.population - elites, budget), rng)
+            children = self._bred(genes, losses, min(population - elites, budget), rng)
             children = self._mutated(children, space, rng)
             best = np.argsort(losses, kind="stable")[:elites]
             genes = np.concatenate([genes[best], children])

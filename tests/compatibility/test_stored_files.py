@@ -52,25 +52,29 @@ def test_a_stored_selection_opens_with_its_ordering():
 
 
 @pytest.mark.filterwarnings("ignore:.*other package versions")
-def test_a_stored_study_resumes_without_running_anything(tmp_path, monkeypatch):
-    monkeypatch.setattr("ensprune_core.study.runner.run_fold", None)
+def resumed_study(tmp_path):
+    """The results of resuming the first release's study, and how many of its cells ran again."""
     folder = shutil.copytree(STORED / "study", tmp_path / "study")
     results = compare(
         STORED / "data.csv", "divp(budget=5)", pools="bagging(size=4)", folds=2, out=folder
     )
-    same(
-        results["score"].to_numpy(),
-        pd.read_csv(STORED / "study" / "results.csv")["score"].to_numpy(),
-    )
+    rerun = ["revisions" in path.read_text() for path in (folder / "cells").iterdir()]
+    assert len(rerun) == 10
+    return results, sum(rerun)
+
+
+def test_a_stored_study_resumes_without_running_anything(tmp_path, monkeypatch):
+    monkeypatch.setattr(components("search")["genetic"], "revision", 1)  # As it was then.
+    results, n_rerun = resumed_study(tmp_path)
+    stored = pd.read_csv(STORED / "study" / "results.csv")
+    same(results["score"].to_numpy(), stored["score"].to_numpy())
+    assert n_rerun == 0
 
 
 @pytest.mark.filterwarnings("ignore:.*other package versions")
-def test_a_stored_study_is_not_resumed_with_stale_scores(tmp_path, monkeypatch):
-    monkeypatch.setattr(components("colouring")["dsatur"], "revision", 2)
-    folder = shutil.copytree(STORED / "study", tmp_path / "study")
-    compare(STORED / "data.csv", "divp(budget=5)", pools="bagging(size=4)", folds=2, out=folder)
-    rerun = ["revisions" in path.read_text() for path in (folder / "cells").iterdir()]
-    assert (len(rerun), sum(rerun)) == (10, 6)  # DivP, and the two baselines that take its size.
+def test_a_stored_study_is_not_resumed_with_stale_scores(tmp_path):
+    # The genetic search has changed, and with it DivP and the two baselines that take its size.
+    assert resumed_study(tmp_path)[1] == 6
 
 
 @pytest.mark.parametrize("library", ["lightgbm", "catboost"])

@@ -194,7 +194,7 @@ def test_a_third_party_stage_is_searched_with_no_other_change():
 
     tried = set()
     register("one-of", OneOf)
-    found = select(random_outputs(0), "divp(combiner=one-of, budget=60)", random_state=0)
+    found = select(random_outputs(0), "divp(combiner=one-of, budget=200)", random_state=0)
     assert tried == set(range(5)) and set(found.details["point"]) == {
         "combiner.which",
         "graph.quantile",
