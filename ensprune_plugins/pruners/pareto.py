@@ -15,34 +15,36 @@ from .common import best_of
 class Pareto(Pruner):
     """Evolves an archive of subsets that trade loss against size, with a local walk.
 
-    It stops after L² log L iterations or `budget` evaluations; a walk takes L² / 2 of those.
+    It searches among subsets of up to the size or, without one, of up to `max_size` members. It
+    stops after L² log L iterations or `budget` evaluations; a step of a walk takes up to L.
     """
 
     searches_size = True
     supports_mask = True
     reference = "Qian, Yu and Zhou 2015"
-    reading = "the number of iterations"
+    reading = "the number of iterations, and the bound on the size"
+    revision = 2
     cost = "LN an evaluation"
 
     budget: int = attrs.field(default=20_000, validator=ge(1))
+    max_size: int = attrs.field(default=16, validator=ge(1))
 
     def select(
         self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator
     ) -> Selection:
-        n_members = outputs.n_members
-        archive = _Archive(judge, self.budget)
-        start = rng.random(n_members) < 0.5
+        n_members, most = outputs.n_members, min(size or self.max_size, outputs.n_members)
+        archive = _Archive(judge, self.budget, most)
+        start = rng.permutation(n_members) < math.ceil(most / 2)
         archive.offer(start, archive.losses(start[None])[0])
         for _ in range(math.ceil(n_members**2 * math.log(n_members))):
             if not archive.open:
                 break
             parent = archive.front[rng.choice(sorted(archive.front))][1]
             child = parent ^ (rng.random(n_members) < 1 / n_members)
-            if archive.offer(child, archive.losses(child[None])[0]):
+            if child.sum() <= most and archive.offer(child, archive.losses(child[None])[0]):
                 archive.walk(child)
         # On the front, the larger subset has the lower loss.
-        fitting = [k for k in archive.front if 0 < k <= (size or n_members)]
-        chosen = archive.front[max(fitting or archive.front)][1]
+        chosen = archive.front[max(archive.front)][1]
         front = [[k, loss] for k, (loss, _) in sorted(archive.front.items()) if k]
         return Selection(best_of(chosen, size, judge), details={"front": front})
 
@@ -51,6 +53,7 @@ class Pareto(Pruner):
 class _Archive:
     judge: Judge
     budget: int
+    max_size: int
     front: dict[int, tuple[float, Array]] = attrs.Factory(dict)
     spent: int = 0
     open: bool = True
@@ -76,10 +79,14 @@ class _Archive:
         return True
 
     def walk(self, subset: Array) -> None:
-        """Flip every bit once, always the one that gives the lowest loss."""
-        flips = np.eye(len(subset), dtype=bool)[self.judge.ranking]
-        while len(flips) and self.open:
-            losses = self.losses(subset ^ flips)
+        """Always flip the bit that gives the lowest loss, and none twice. Stay within the size."""
+        free = self.judge.ranking
+        while self.open:
+            allowed = free if subset.sum() < self.max_size else free[subset[free]]
+            if not len(allowed):
+                return
+            neighbours = subset ^ (allowed[:, None] == np.arange(len(subset)))
+            losses = self.losses(neighbours)
             best = int(losses.argmin())
-            subset, flips = subset ^ flips[best], np.delete(flips, best, axis=0)
+            subset, free = neighbours[best], free[free != allowed[best]]
             self.offer(subset, losses[best])
