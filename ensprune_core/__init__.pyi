@@ -66,5 +66,6 @@ from .values import shares as shares
 from .values import split_rows as split_rows
 from .values import take_rows as take_rows
 from .values import warn as warn
+from .values.progress import report_progress as report_progress
 
 __version__: str

@@ -11,7 +11,7 @@ from ..values import Array, EnspruneError, PoolInfo, PoolOutputs, Selection, spl
 from ..values.arrays import count_rows
 from ..values.columns import as_rows
 from ..values.encoding import as_numbers, as_targets, as_weights, encode
-from ..values.progress import report
+from ..values.progress import report_progress
 
 if TYPE_CHECKING:
     from ..models.wrapped import WrappedPool
@@ -166,7 +166,7 @@ class SelectionData:
         if self.precomputed is not None:
             return self.precomputed
         if probabilities not in self._computed:
-            report("Computing member predictions")
+            report_progress("Computing member predictions")
             rows = self.dataset
             outputs = attrs.evolve(self.pool.outputs(rows.X, probabilities), y=rows.y)
             self.pool.check_reproduces_model(rows.X, outputs)

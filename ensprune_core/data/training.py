@@ -15,7 +15,7 @@ from ..registry import resolve
 from ..registry.matching import unwrap
 from ..values import Array, EnspruneError
 from ..values.errors import as_input_error
-from ..values.progress import report
+from ..values.progress import report_progress
 from ..values.randomness import stream
 from .rows import Dataset
 
@@ -75,7 +75,7 @@ class Trainer:
 
     def fit(self, dataset: Dataset) -> FittedPool:
         assert dataset.y is not None
-        report("Training the pool")
+        report_progress("Training the pool")
         X, prepare = dataset.X, self.prepare and clone(self.prepare)
         with as_input_error(self.template):
             X = prepare.fit_transform(X) if prepare else X

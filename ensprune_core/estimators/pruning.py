@@ -4,7 +4,7 @@ from ..data.rows import Dataset, SelectionData
 from ..interfaces import Exporter, FusionRule, Method
 from ..models.pool import FittedPool
 from ..registry.applicable import check_applicable
-from ..selection.applying import build_model, check_no_fusion, checked_selection
+from ..selection.applying import build_model, check_no_fusion, checked_selection, warn_of_ties
 from ..selection.deploying import quantised
 from ..selection.options import ObjectiveLike, Options
 from ..selection.selector import Selector
@@ -138,4 +138,5 @@ def prune(
         if options.fusion is not None:
             check_applicable(options.fusion, data.info)
         selection = quantised(data, checked_selection(selection, data), options.format)
+        warn_of_ties(data, selection, options.fusion)
     return as_estimator(build_model(data, selection, options.fusion).fitted_on(X), params)

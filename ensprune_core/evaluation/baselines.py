@@ -14,7 +14,7 @@ from ..selection.options import ObjectiveLike, Options
 from ..selection.selector import Selector
 from ..selection.validation import train_for_selection
 from ..values import EnspruneError, PoolOutputs, Selection
-from ..values.progress import report
+from ..values.progress import report_progress
 from ..values.randomness import stream
 from .comparison import equal_size, scored
 from .footprint import Footprint
@@ -80,7 +80,7 @@ def prune_and_test(
     selection = selector.run(data).noting(validation=selector.describe_rows(data))
     if isinstance(pool, PoolOutputs):
         selection = selection.noting(names=[pool.names[i] for i in selection.indices])
-    report("Testing")
+    report_progress("Testing")
     pruned, fusion = _tested(split, selection, options.fusion), baseline.baseline_fusion
     kept = pruned.ensemble
     k = equal_size(kept, baseline.data.pool) if kept else len(selection)

@@ -9,7 +9,7 @@ from ..data.rows import Dataset, SelectionData
 from ..models.pool import FittedPool
 from ..models.pruned import PrunedEnsemble
 from ..values import EnspruneError, Selection
-from ..values.progress import report
+from ..values.progress import report_progress
 
 _LEAVES = (2, 6, 16, 40)
 _MOST_TREES = 1000
@@ -29,7 +29,7 @@ def trained_rival(data: SelectionData, max_nodes: int, seed: int) -> PrunedEnsem
     choices = [leaves for leaves in _LEAVES[1:] if rounds[leaves]] or [2] * bool(rounds[2])
     if not choices or rows.y is None or rows.y.ndim > 1 or hasattr(rows.X, "tocsr"):
         return None
-    report("Training a rival")
+    report_progress("Training a rival")
     cls = HistGradientBoostingRegressor if classes is None else HistGradientBoostingClassifier
     rows = Dataset(rows.X, rows.y if classes is None else classes[rows.y], rows.weights)
 

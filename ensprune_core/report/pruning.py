@@ -11,7 +11,7 @@ from ..evaluation.curves import scores_by_size
 from ..io.files import StrPath
 from ..models.pruned import parts_of
 from ..values import Selection
-from ..values.progress import report
+from ..values.progress import report_progress
 from .divp import plot_graph, plot_search, plot_weights
 from .page import Section, write_page
 from .pools import plot_curve, plot_diversity, plot_kappa_error
@@ -136,7 +136,7 @@ def write_report(evaluation: Evaluation, path: StrPath, name: str) -> None:
     metric = evaluation.results[0].metric
     by_size = scores_by_size(selector, split, evaluation.baseline, metric, sizes, known)
     curve = functools.partial(plot_curve, by_size)
-    report("Drawing")
+    report_progress("Drawing")
     sections = [
         Section("On the test rows", " ".join(notes(evaluation)), models_table(evaluation)),
         Section("Against the baselines", "", metrics_table(evaluation), [curve]),

@@ -16,10 +16,12 @@ from ..registry import resolve
 from ..trees import selections
 from ..values import Array, EnspruneError, PoolInfo, PoolOutputs, Selection, warn
 from ..values.encoding import encode
+from ..values.selection import has_signed_weights
 from .blending import blend_of, blended
 
 #: The key of a selection's details that ties its trees to their pool.
 FINGERPRINT = "pool_fingerprint"
+_ROWS_FOR_TIES, _MOST_TIES = 500, 0.1
 
 
 def needs(what: str, *components: Component) -> bool:
@@ -108,6 +110,11 @@ def fit_fusion(
     data: SelectionData, selection: Selection, fusion: FusionRule | None
 ) -> tuple[Selection, Any]:
     """Fit a rule that learns: the selection with its final weights, and the rule's state."""
+    if fusion is None and _inherits_signed_weights(data, selection):
+        if len(selection) == data.info.size:
+            return attrs.evolve(selection, weights=data.full_pool.weights[selection.indices]), None
+        if data.info.labelled:
+            fusion = resolve("optimal-linear", FusionRule)
     if fusion is None or not fusion.learns:
         return selection, None
     if selection.trees is None:
@@ -123,6 +130,30 @@ def fit_fusion(
     new = fusion.reweigh(weighted(selection), selection).within(data.full_pool)
     new = attrs.evolve(new, trees=selection.trees, details=selection.details | new.details)
     return new, fusion.fit(weighted(new))
+
+
+def _inherits_signed_weights(data: SelectionData, selection: Selection) -> bool:
+    """Whether a method left the weights to a pool of regressors whose own are not all positive."""
+    is_even = selection.intercept is None and not np.ptp(selection.weights)
+    can_be_signed = data.info.takes_weights and data.info.task == "regression"
+    return is_even and can_be_signed and has_signed_weights(data.full_pool)
+
+
+def warn_of_ties(data: SelectionData, selection: Selection, fusion: FusionRule | None) -> None:
+    """Rules such as the minimum cannot tell classes apart once each has a probability of 0."""
+    if fusion is None or fusion.averages or fusion.learns or selection.trees is not None:
+        return
+    if data.info.task != "classification" or not data.info.probabilities:
+        return
+    kept = data[:_ROWS_FOR_TIES].outputs(True).take(selection)
+    fused = fusion.checked_fuse(kept)
+    is_tied = (fused == fused.max(axis=1, keepdims=True)).sum(axis=1) > 1
+    is_certain = (kept.probabilities.max(axis=2) == 1).any(axis=0)
+    if (is_tied & is_certain).mean() > _MOST_TIES:
+        warn(
+            f"The members give probabilities of 0 and 1, as fully grown trees do, so the fusion "
+            f"rule '{fusion}' often ties, and the first class wins. Use fusion='average'."
+        )
 
 
 def with_blend(data: SelectionData, selection: Selection, fusion: FusionRule | None) -> Selection:

@@ -7,7 +7,8 @@ import attrs
 import numpy as np
 
 from ..interfaces import FusionRule, Judge, Objective, Tally
-from ..values import Array, PoolOutputs, Selection, blocks, shares
+from ..values import Array, PoolOutputs, Selection, blocks
+from ..values.selection import inherited_weights
 from .bit_judge import BitJudge
 
 _BLOCK_CELLS = 1 << 18
@@ -34,9 +35,8 @@ class FusingJudge(Judge):
 
     def prediction(self, members: Sequence[int] | Array) -> Array:
         indices, counts = np.unique(members, return_counts=True)
-        weights = counts * self.outputs.member_weights[indices]
-        if self.outputs.averaged:
-            weights = shares(weights) * self.outputs.member_weights.sum()
+        whole = self.outputs.cached("whole", lambda: self.outputs.whole)
+        weights = inherited_weights(whole, indices, counts)
         return self.fusion.checked_fuse(self.outputs.take(Selection(indices, weights)))
 
     def loss(self, members: Sequence[int] | Array) -> float:

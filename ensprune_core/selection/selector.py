@@ -25,8 +25,9 @@ from ..registry.applicable import check_applicable
 from ..trees import selections
 from ..values import Budget, EnspruneError, PoolInfo, PoolOutputs, RunContext, Selection, warn
 from ..values.outputs import stacked_targets
-from ..values.progress import report
+from ..values.progress import report_progress
 from ..values.randomness import stream
+from ..values.selection import has_signed_weights
 from . import budgets, deploying, sizing
 from .applying import (
     FINGERPRINT,
@@ -35,6 +36,7 @@ from .applying import (
     predict_labels,
     predict_selection,
     reads_probabilities,
+    warn_of_ties,
 )
 from .compressing import compressed, takes_new_trees
 from .contest import Contest
@@ -139,7 +141,10 @@ class Selector:
     def outputs(self, data: SelectionData) -> PoolOutputs:
         """The members' outputs, with all that the components read."""
         outputs = data.outputs(self.reads_probabilities)
-        if needs("samples", *self.components) and not outputs.has("samples"):
+        if has_signed_weights(outputs.whole):  # They are fitted again for the members kept.
+            outputs = attrs.evolve(outputs, member_weights=None)
+        needs_samples = needs("samples", *self.components) and self.info.bootstrapped
+        if needs_samples and not outputs.has("samples"):
             return outputs.adding(samples=data.pool.adapter.samples(data.pool.model))
         return outputs
 
@@ -165,6 +170,7 @@ class Selector:
             selection = self._quantised(data, selection)
             size = deploying.deployed_bytes(data, selection, options)
             selection = selection.noting(format=str(options.format), bytes=size)
+        warn_of_ties(data, selection, options.fusion)
         is_delegated = self.method != options.method and "winner" in selection.details
         name = selection.details["winner"] if is_delegated else str(self.method)
         return selection.noting(method=name, pool_size=self.info.size)
@@ -198,7 +204,7 @@ class Selector:
         deadline = self.deadline
 
         def go_on(done: int, total: int) -> bool:
-            report("Searching", done, total)
+            report_progress("Searching", done, total)
             return time.monotonic() < deadline
 
         return judge_for(outputs, self.search_fusion, self.objective, go_on)
@@ -262,7 +268,7 @@ class Selector:
 
     def _refine(self, data: SelectionData, budget: Budget) -> Selection:
         assert isinstance(self.method, Refiner)
-        report("Choosing trees and refitting leaves")
+        report_progress("Choosing trees and refitting leaves")
         pool, rows, rng = data.pool, data.dataset, stream(self.options.random_state, "method")
         pool.check_reproduces_model(rows.X)
         trees, weights = pool.tree_pool, data.targets.row_weights

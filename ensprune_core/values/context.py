@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from .progress import report
+from .progress import report_progress
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -48,5 +48,5 @@ class RunContext:
         bool
             False once the deadline has passed.
         """
-        report("Growing trees", done, total)
+        report_progress("Growing trees", done, total)
         return self.deadline is None or time.monotonic() < self.deadline

@@ -53,6 +53,8 @@ class PoolInfo:
         where that is the sole limit and new trees can be written back.
     any_form : bool, default=False
         Whether the result goes into a `format`, and so need not be of the pool's own class.
+    boosted : bool, default=False
+        Whether each classifier was trained with more weight on the rows that earlier ones missed.
     """
 
     size: int
@@ -75,6 +77,7 @@ class PoolInfo:
     node_fraction: float | None = None
     any_form: bool = False
     takes_weights: bool = False
+    boosted: bool = False
 
     @property
     def task(self) -> str:

@@ -65,6 +65,9 @@ class PoolOutputs:
     averaged : bool, default=False
         Whether the scores are fractions of a mean, as in a boosting library's random forest. The
         weights of a subset are then scaled up to those of the whole pool.
+    stages : ndarray of int of shape (n_members,), default=None
+        Where the scores are a sum of several means, the mean that each member belongs to. The
+        weights of a subset are scaled up within each.
     abstains : bool, default=False
         Whether some `labels` are `n_classes`, which means no answer. That is wrong, and no vote.
 
@@ -92,6 +95,7 @@ class PoolOutputs:
     unseen: Array | None = _array()
     _samples: Array | None = _array()
     averaged: bool = False
+    stages: Array | None = _array()
     abstains: bool = False
     _cache: dict[str, Any] = attrs.field(factory=dict, init=False)
 
@@ -418,6 +422,8 @@ class PoolOutputs:
         """The selection that keeps every member as the pool weighs it."""
         weights = shares(self.member_weights) if self.intercept is None else self.member_weights
         whole = Selection(np.arange(self.n_members), weights, intercept=self.intercept)
+        if self.stages is not None:
+            return whole.noting(stages=self.stages.tolist())
         return whole.noting(averaged=True) if self.averaged else whole
 
     @property
@@ -452,7 +458,7 @@ class PoolOutputs:
         """
         chosen = members if isinstance(members, Selection) else Selection(members)
         chosen = chosen.within(self.cached("whole", lambda: self.whole))
-        parts = self._sliced((*_BY_MEMBER_AND_ROW, "costs", "samples"), chosen.indices)
+        parts = self._sliced((*_BY_MEMBER_AND_ROW, "costs", "samples", "stages"), chosen.indices)
         if isinstance(members, Selection):
             parts |= {"member_weights": chosen.weights, "intercept": chosen.intercept}
         else:
@@ -514,7 +520,7 @@ class PoolOutputs:
         return f"PoolOutputs({self.n_members} members, {self.n_rows} rows, {self.info.task})"
 
     def _part(self, name: str) -> Any:
-        return getattr(self, name if name in ("unseen", "costs") else f"_{name}")
+        return getattr(self, name if name in ("unseen", "costs", "stages") else f"_{name}")
 
     def _required(self, name: str) -> Array:
         if (part := self._part(name)) is None:

@@ -209,9 +209,7 @@ class Selection:
         Selection
             A complete copy.
         """
-        weights = whole.weights[self.indices] if self._weights is None else self._weights
-        if self._weights is None and whole.details.get("averaged"):
-            weights = shares(weights) * whole.weights.sum()
+        weights = inherited_weights(whole, self.indices) if self._weights is None else self._weights
         intercept = whole.intercept if self.intercept is None else self.intercept
         weights = shares(weights) if intercept is None else weights
         return attrs.evolve(self, weights=weights, intercept=intercept)
@@ -240,6 +238,25 @@ class Selection:
             A copy with them.
         """
         return attrs.evolve(self, details=self.details | details)
+
+
+def has_signed_weights(whole: Selection) -> bool:
+    """Whether a pool is a mean in which some members count negatively, to cancel others' errors."""
+    return whole.intercept is None and bool(whole.weights.min() < 0)
+
+
+def inherited_weights(whole: Selection, indices: Array, counts: Array | int = 1) -> Array:
+    """The weights that some members, each taken `counts` times, get from their pool."""
+    if has_signed_weights(whole) and len(indices) < len(whole):  # They hold only all together.
+        return counts * np.ones(len(indices))
+    weights = counts * whole.weights[indices]
+    if not {"averaged", "stages"} & whole.details.keys():
+        return weights
+    stages = np.array(whole.details.get("stages", [0] * len(whole)))
+    for stage in np.unique(stages[indices]):
+        own = stages[indices] == stage
+        weights[own] = shares(weights[own]) * whole.weights[stages == stage].sum()
+    return weights
 
 
 @attrs.define(eq=False)

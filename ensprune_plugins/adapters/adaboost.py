@@ -35,6 +35,7 @@ class AdaBoostAdapter(SklearnAdapter):
             fusion="weighted-median" if classes is None else "majority",
             probabilities=classes is not None and all_give_probabilities(model.estimators_),
             features=features_of(model),
+            boosted=classes is not None,
         )
 
     def outputs(self, model: Any, X: Any, probabilities: bool) -> PoolOutputs:

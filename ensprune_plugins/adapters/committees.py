@@ -84,7 +84,7 @@ class VotingAdapter(SklearnAdapter):
 
     def describe(self, model: Any) -> PoolInfo:
         info = _describe(model, votes=getattr(model, "voting", "soft") == "hard")
-        return attrs.evolve(info, takes_weights=True)
+        return attrs.evolve(info, takes_weights=True, boosted=hasattr(model, "boosted_"))
 
     def outputs(self, model: Any, X: Any, probabilities: bool) -> PoolOutputs:
         weights = model._weights_not_none

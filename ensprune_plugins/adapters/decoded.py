@@ -17,13 +17,17 @@ class DecodedPool:
     """Members whose outputs, each times its (K,) code, add up to the scores. Saved models name it.
 
     A member of an output code predicts -1 or +1, so the class whose codeword is nearest scores
-    highest. For a sum of regressors, K is 1.
+    highest. For a sum of regressors, K is 1, and the members of each of the `stages` form a mean.
     """
 
     members: list[Any]
     codes: Array
     intercept: Array
     classes: Array | None = None
+    stages: Array | None = None
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"stages": None} | state)  # Release 0.1.0 kept no stages.
 
     def outputs(self, X: Any) -> PoolOutputs:
         said = np.array([member.predict(X) for member in self.members], dtype=float)
@@ -31,6 +35,7 @@ class DecodedPool:
             classes=self.classes,
             scores=said[:, :, None] * self.codes[:, None],
             intercept=self.intercept,
+            stages=self.stages,
             link="identity" if self.classes is None else "softmax",
         )
 
@@ -65,14 +70,15 @@ class DecodedAdapter(PoolAdapter):
         return Sum().fuse(model.outputs(X))
 
     def subset(self, model: Any, selection: Selection) -> DecodedPool:
-        members = copy.deepcopy(pick(model.members, selection))
+        members, codes = (
+            copy.deepcopy(pick(model.members, selection)),
+            model.codes[selection.indices],
+        )
+        stages = None if model.stages is None else model.stages[selection.indices]
         if selection.intercept is None:
-            return cast(
-                "DecodedPool",
-                attrs.evolve(model, members=members, codes=model.codes[selection.indices]),
-            )
-        codes = model.codes[selection.indices] * selection.weights[:, None]
-        return DecodedPool(members, codes, selection.intercept, model.classes)
+            return DecodedPool(members, codes, model.intercept, model.classes, stages)
+        codes = codes * selection.weights[:, None]
+        return DecodedPool(members, codes, selection.intercept, model.classes, stages)
 
     def export(self, model: Any) -> Any:
         raise NoNativeFormError("No other library has a class for this pool. Keep it with save().")

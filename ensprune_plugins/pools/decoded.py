@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 from attrs.validators import ge, le, optional
 
-from ensprune_core import Array, EnspruneError, PoolBuilder, shares
+from ensprune_core import Array, EnspruneError, PoolBuilder, shares, warn
 
 from ..adapters.decoded import DecodedPool
 from .learners import fit_member, matrix
@@ -36,6 +36,11 @@ class Ecoc(PoolBuilder):
             self.size or math.ceil(10 * math.log2(len(classes))), 2 ** (len(classes) - 1) - 1
         )
         code = _code(len(classes), bits, rng)
+        if bits < (self.size or 2):
+            warn(
+                f"ecoc has only {bits} member(s), since {len(classes)} classes can be split in no "
+                "more ways. For a larger pool, use bagging."
+            )
         members = [fit_member(self.learner, task, X, bit[codes], row_weights, rng) for bit in code]
         return DecodedPool(members, code / 2, np.zeros(len(classes)), classes)
 
@@ -57,12 +62,16 @@ def _code(n_classes: int, bits: int, rng: np.random.Generator) -> Array:
 
 @attrs.define(kw_only=True)
 class AdaptiveBagging(PoolBuilder):
-    """Stages of `size` bagged regressors, each fitted to the out-of-bag residuals before it."""
+    """Stages of `size` bagged regressors, each fitted to the out-of-bag residuals before it.
+
+    Members that are kept share the whole weight of their stage.
+    """
 
     tasks = ("regression",)
     reference = "Breiman 1999"
     reading = "the whole rule"
     cost = "L fits a stage"
+    revision = 2
 
     size: int = pool_size()
     stages: int = attrs.field(default=10, validator=ge(1))
@@ -71,7 +80,10 @@ class AdaptiveBagging(PoolBuilder):
     def fit(
         self, X: Any, y: Array, task: str, row_weights: Array | None, rng: np.random.Generator
     ) -> DecodedPool:
-        X, target = matrix(X), y.astype(float)
+        # The mean is no stage's part, so that no subset of the members can lose it.
+        X, mean = matrix(X), np.average(y, weights=row_weights)
+        scale = y.std() or 1.0
+        target = (y - mean) / scale
         odds = None if row_weights is None else shares(row_weights)
         members: list[Any] = []
         errors: list[float] = []
@@ -87,4 +99,8 @@ class AdaptiveBagging(PoolBuilder):
             members += stage
             errors.append(float(np.average(target**2, weights=row_weights)))
         kept = members[: (int(np.argmin(errors)) + 1) * self.size]
-        return DecodedPool(kept, np.full((len(kept), 1), 1 / self.size), np.zeros(1))
+        codes, stages = (
+            np.full((len(kept), 1), scale / self.size),
+            np.arange(len(kept)) // self.size,
+        )
+        return DecodedPool(kept, codes, np.array([mean]), stages=stages)

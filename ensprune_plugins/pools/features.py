@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 from attrs.validators import ge
 
-from ensprune_core import Array, PoolBuilder, shares, split_rows
+from ensprune_core import Array, PoolBuilder, report_progress, shares, split_rows, warn
 
 from .._kernels.counts import ratio
 from .._kernels.fronts import bred, evolve_front
@@ -27,6 +27,8 @@ class _Masks:
         self.classes, self.codes = np.unique(y, return_inverse=True)
         self.width = self.X.shape[1]
         self.said: dict[bytes, Array] = {}
+        #: For each mask, the features of it that its member never reads.
+        self.unread: dict[bytes, Array] = {}
 
     def hold_out(self, share: float = 1 / 3) -> None:
         self.training, self.held = split_rows(share, self.codes, self.rng)
@@ -54,9 +56,11 @@ class _Masks:
         for mask in masks:
             keys.append(key := mask.tobytes())
             if key not in self.said:
-                self.said[key] = self.member(mask, self.training).predict(
-                    self.X[self.held][:, mask]
-                )
+                member = self.member(mask, self.training)
+                self.said[key] = member.predict(self.X[self.held][:, mask])
+                self.unread[key] = np.zeros_like(mask)
+                if hasattr(member, "tree_"):
+                    self.unread[key][mask] = ~np.isin(range(mask.sum()), member.tree_.feature)
         return np.array([self.said[key] for key in keys])
 
     def vote(self, labels: Array) -> Array:
@@ -100,6 +104,11 @@ class InputDecimation(_OnFeatures):
         spread = np.linalg.norm(centred, axis=0) * (np.ptp(centred, axis=0) > 0)
         strength = ratio(np.abs(np.eye(len(data.classes))[data.codes].T @ centred), spread)
         ranks = np.argsort(np.argsort(-strength, axis=1, kind="stable"), axis=1)
+        if len(data.classes) == 2:
+            warn(
+                "input-decimation has two members on the same features, since two classes "
+                "correlate with them alike. For two classes, use random-subspace."
+            )
         return data.pool(ranks < math.ceil(data.width / 2), soft=True)
 
 
@@ -107,11 +116,13 @@ class InputDecimation(_OnFeatures):
 class HillClimbingFeatures(_OnFeatures):
     """Flips features while that lowers a member's error or raises its ambiguity.
 
-    The other of the two may worsen by 5% at most. A third of the rows validate.
+    The other of the two may worsen by 5% at most. A third of the rows validate. It fits about one
+    model for each member and feature, so on wide data give it a small `size`.
     """
 
     reference = "Zenobi and Cunningham 2001"
     cost = "L fits for each feature and pass"
+    revision = 2
 
     size: int = pool_size()
     passes: int = attrs.field(default=5, validator=ge(0))
@@ -131,12 +142,14 @@ class HillClimbingFeatures(_OnFeatures):
                 own != (others + one_hot[own]).argmax(axis=1)
             )
 
-        for _ in range(self.passes):
+        for number in range(1, self.passes + 1):
             before = masks.copy()
-            for mask in masks:
+            for position, mask in enumerate(masks):
+                report_progress(f"Searching for features, pass {number}", position, self.size)
                 votes -= one_hot[data.labels([mask])[0]]
                 for flip in np.eye(data.width, dtype=bool):
-                    if (mask ^ flip).any():
+                    # Without a feature that it never reads, a member would be the same.
+                    if (mask ^ flip).any() and not data.unread[mask.tobytes()][flip]:
                         (error, ambiguity), (new_error, new_ambiguity) = (
                             merit(own, votes) for own in data.labels([mask, mask ^ flip])
                         )
@@ -172,7 +185,8 @@ class GeneticFeatures(_OnFeatures):
         data = _Masks(self.learner, X, y, row_weights, rng)
         data.hold_out()
         masks = data.random(self.size)
-        for _ in range(self.generations):
+        for generation in range(self.generations):
+            report_progress("Evolving features", generation, self.generations)
             children = bred(masks, self.offspring, rng)
             everyone = np.vstack([masks, children[children.any(axis=1) & ~children.all(axis=1)]])
             right = (data.labels(everyone) == data.truth).astype(float)

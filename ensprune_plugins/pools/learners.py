@@ -1,5 +1,6 @@
 """The base learners that pool builders take by name, and fitting one member."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,11 @@ _LEARNERS: dict[str, tuple[str, str | None, dict[str, Any]]] = {
     "linear": ("linear_model.LogisticRegression", "linear_model.Ridge", {"max_iter": 1000}),
     "naive-bayes": ("naive_bayes.GaussianNB", None, {}),
     "knn": ("neighbors.KNeighborsClassifier", "neighbors.KNeighborsRegressor", {}),
+    "mlp": (
+        "neural_network.MLPClassifier",
+        "neural_network.MLPRegressor",
+        {"hidden_layer_sizes": (5,), "solver": "lbfgs", "alpha": 0.1, "max_iter": 100},
+    ),
 }
 
 
@@ -35,7 +41,27 @@ def learner_for(spec: Any, task: str) -> Any:
         names = ", ".join(name for name, (path, _) in known.items() if path)
         raise EnspruneError(f"No learner for {task} is named '{spec}'.\nAvailable: {names}.")
     module, name = path.split(".")
-    return getattr(importlib.import_module(f"sklearn.{module}"), name)(**settings)
+    model = getattr(importlib.import_module(f"sklearn.{module}"), name)(**settings)
+    return _standardised(model, task) if module == "neural_network" else model
+
+
+def _standardised(network: Any, task: str) -> Any:
+    """A network learns well only from features and targets of about unit size."""
+    from sklearn.compose import TransformedTargetRegressor
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    if task == "regression":
+        network = TransformedTargetRegressor(network, transformer=StandardScaler())
+    return make_pipeline(StandardScaler(), network)
+
+
+def fitted(model: Any, X: Any, y: Array, weights: Array | None) -> Any:
+    """Members need not converge, and a pool would warn once for each."""
+    from sklearn.exceptions import ConvergenceWarning
+
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return model.fit(X, y, **({} if weights is None else {"sample_weight": weights}))
 
 
 def seed(rng: np.random.Generator) -> int:
@@ -58,7 +84,7 @@ def fit_member(
         X, y, weights = X[drawn], y[drawn], None
     if task == "classification" and len(np.unique(y)) == 1:
         model = DummyClassifier()
-    return model.fit(X, y, **({} if weights is None else {"sample_weight": weights}))
+    return fitted(model, X, y, weights)
 
 
 def matrix(X: Any) -> Array:

@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 from attrs.validators import ge, lt
 
-from ensprune_core import Array, PoolBuilder, PoolOutputs, shares
+from ensprune_core import Array, PoolBuilder, PoolOutputs, shares, warn
 
 from ..adapters.committees import voting_of
 from ..adapters.common import predict_members
@@ -15,6 +15,8 @@ from .learners import fit_member, matrix
 from .wrapped import pool_size
 
 _MOST_CATEGORIES = 10
+#: The mean squared difference, over the target's variance, up to which two members are the same.
+_REPEAT_DISTANCE = 1e-4
 
 
 @attrs.define(kw_only=True)
@@ -39,7 +41,9 @@ class ArcX4(PoolBuilder):
             drawn = rng.choice(len(y), len(y), p=shares(odds))
             members.append(fit_member(self.learner, task, X[drawn], codes[drawn], None, rng))
             missed += members[-1].predict(X) != codes
-        return voting_of(members, classes, soft=False)
+        pool = voting_of(members, classes, soft=False)
+        pool.boosted_ = True
+        return pool
 
 
 @attrs.define(kw_only=True)
@@ -89,6 +93,8 @@ class Decorate(PoolBuilder):
             )
             if error(grown := total + said([member], X)) <= error(total):
                 members, total = [*members, member], grown
+        if len(members) == 1 < self.size:
+            warn("decorate has one member, since each other one raised the training error.")
         return voting_of(members, classes, soft)
 
 
@@ -106,13 +112,15 @@ def _drawn_like(column: Array, rng: np.random.Generator) -> Array:
 class Decorrelated(PoolBuilder):
     """Each regressor is pushed to err the other way from the one before it.
 
-    With `alternate`, only every second member is.
+    With `alternate`, only every second member is. Rosen's networks also differ by their random
+    starts, so a member that would repeat an earlier one is fitted on a bootstrap sample instead.
     """
 
     tasks = ("regression",)
     reference = "Rosen 1996"
     reading = "the whole rule"
     cost = "L fits"
+    revision = 2
 
     size: int = pool_size()
     learner: Any = "shallow-tree"
@@ -123,10 +131,18 @@ class Decorrelated(PoolBuilder):
         self, X: Any, y: Array, task: str, row_weights: Array | None, rng: np.random.Generator
     ) -> Any:
         X, members, target = matrix(X), [], y
+        predictions = np.empty((self.size, len(y)))
+        odds = None if row_weights is None else shares(row_weights)
         for i in range(self.size):
-            members.append(fit_member(self.learner, task, X, target, row_weights, rng))
+            member = fit_member(self.learner, task, X, target, row_weights, rng)
+            distances = ((predictions[:i] - member.predict(X)) ** 2).mean(axis=1)
+            if (distances <= _REPEAT_DISTANCE * np.var(y)).any():
+                drawn = rng.choice(len(y), len(y), p=odds)
+                member = fit_member(self.learner, task, X[drawn], target[drawn], None, rng)
+            members.append(member)
+            predictions[i] = member.predict(X)
             pushed = not self.alternate or i % 2 == 0
-            target = y + pushed * self.penalty / 2 * (y - members[-1].predict(X))
+            target = y + pushed * self.penalty / 2 * (y - predictions[i])
         return voting_of(members, None)
 
 
@@ -134,11 +150,13 @@ class Decorrelated(PoolBuilder):
 class OptimalLinearPool(PoolBuilder):
     """Bagged regressors with least-squares weights that sum to 1, fitted on the training rows.
 
-    For a pool of your own, and on unseen rows, use the fusion rule of this name.
+    For a pool of your own, and on unseen rows, use the fusion rule of this name. Some weights are
+    negative, so those of a subset are fitted again, on the selection rows.
     """
 
     tasks = ("regression",)
     reference = "Hashem 1997"
+    revision = 2
     reading = "the whole rule"
     cost = "L fits"
 

@@ -8,9 +8,9 @@ import attrs
 import numpy as np
 from attrs.validators import ge, le, optional
 
-from ensprune_core import Array, PoolBuilder
+from ensprune_core import Array, PoolBuilder, warn
 
-from .learners import learner_for, seed
+from .learners import fitted, learner_for, seed
 
 
 def pool_size(default: int = 100) -> Any:
@@ -39,7 +39,7 @@ class _Wrapped(PoolBuilder):
         self, X: Any, y: Array, task: str, row_weights: Array | None, rng: np.random.Generator
     ) -> Any:
         model = self.sized(task, np.shape(X)[1]).set_params(random_state=seed(rng))
-        return model.fit(X, y, **({} if row_weights is None else {"sample_weight": row_weights}))
+        return fitted(model, X, y, row_weights)
 
 
 @attrs.define(kw_only=True)
@@ -128,6 +128,19 @@ class Samme(_Wrapped):
         return _ensemble(
             "AdaBoost", task, estimator=learner_for(self.learner, task), n_estimators=self.size
         )
+
+    def fit(
+        self, X: Any, y: Array, task: str, row_weights: Array | None, rng: np.random.Generator
+    ) -> Any:
+        model = super().fit(X, y, task, row_weights, rng)
+        if (count := len(model.estimators_)) < self.size:
+            cause = (
+                "a member fits the training rows perfectly. Use a weaker learner, such as stump"
+                if model.estimator_errors_[count - 1] == 0
+                else "a member does no better than chance. Use a stronger learner"
+            )
+            warn(f"samme stopped before its {self.size} members, since {cause}.")
+        return model
 
 
 @attrs.define(kw_only=True)

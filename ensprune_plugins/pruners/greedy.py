@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 from attrs.validators import gt, le
 
-from ensprune_core import Array, Judge, OrderingPruner, PoolOutputs, Tally, shares
+from ensprune_core import Array, Judge, OrderingPruner, PoolInfo, PoolOutputs, Tally, shares
 
 from .._kernels.counts import count_where
 from .._kernels.tables import residual_products
@@ -148,7 +148,10 @@ class RegressionOrdering(OrderingPruner):
 
 @attrs.define(kw_only=True)
 class KlDivergence(OrderingPruner):
-    """Starts with the first member, and adds the one whose training sample differs most."""
+    """Starts with the first member, and adds the one whose training sample differs most.
+
+    AdaBoost and `arc-x4` keep no samples, so their reweighting is replayed on the selection rows.
+    """
 
     needs = ("samples",)
     supports_mask = True
@@ -156,8 +159,20 @@ class KlDivergence(OrderingPruner):
     reading = "the whole rule; bootstrap counts are smoothed by adding 1"
     cost = "kLN"
 
+    def declines(self, info: PoolInfo) -> str | None:
+        return super().declines(attrs.evolve(info, bootstrapped=info.bootstrapped or info.boosted))
+
     def order(self, outputs: PoolOutputs, judge: Judge, rng: np.random.Generator) -> Iterable[int]:
-        samples = outputs.samples
+        samples = outputs.samples if outputs.has("samples") else _boosting_weights(outputs)
         q = shares(samples + 1.0) if samples.dtype.kind in "iu" else shares(samples).clip(1e-12)
         log_q = np.log(q)
         return judge.grow(lambda held: log_q @ q[held.members].sum(axis=0), first=0)
+
+
+def _boosting_weights(outputs: PoolOutputs) -> Array:
+    """(L, N) each row's weight before each member: arc-x4's for a plain vote, else AdaBoost's."""
+    misses = outputs.member_weights[:, None] * ~outputs.correct
+    before = misses.cumsum(axis=0) - misses
+    if not outputs.has("member_weights"):
+        return np.asarray((1 + before**4) * outputs.row_weights)
+    return np.asarray(np.exp(before - before.max(axis=1, keepdims=True)) * outputs.row_weights)

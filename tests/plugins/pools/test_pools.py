@@ -66,7 +66,8 @@ def test_adaptive_bagging_sums_stages_and_so_removes_bias():
         built(f"adaptive-bagging(size=10, learner=stump, stages={n})", 0) for n in (10, 1)
     )
     stages = np.reshape([member.predict(X) for member in staged.members], (-1, 10, len(y)))
-    same(staged.predict(X), stages.mean(axis=1).sum(axis=0))
+    trained_on = table(0)[1]
+    same(staged.predict(X), trained_on.mean() + trained_on.std() * stages.mean(axis=1).sum(axis=0))
     assert np.mean((staged.predict(X) - y) ** 2) < 0.6 * np.mean((single.predict(X) - y) ** 2)
 
 
