@@ -31,6 +31,7 @@ nav:
       - Select from saved predictions: predictions.md
       - Choose a method: choosing.md
       - Compare and ablate: studies.md
+      - From a measure to a paper: experiment.md
       - Write a plugin: plugins.md
       - DivP explained: divp.md
   - Reference:

@@ -40,3 +40,10 @@ def cli(capsys, tmp_path, monkeypatch):
         return printed
 
     return run
+
+
+@pytest.fixture
+def no_report(monkeypatch):
+    """Drawing takes longer than most of the tests' studies do."""
+    monkeypatch.setattr("ensprune_core.study.findings.as_page", lambda *_: "")
+    monkeypatch.setattr("ensprune_core.study.findings.rendered", lambda *_: ("", b""))

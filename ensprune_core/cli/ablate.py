@@ -9,15 +9,16 @@ from .studies import run_and_print, study_arguments
 
 
 def ablate(
-    data: o.DataSets,
     vary: Annotated[
         list[str],
         Option(
             metavar="STAGE",
-            help="A stage to swap, such as colouring, or budget=[100,1000]. Repeatable.",
+            help="Such as colouring, measures, fusion or graph.quantile=[0.1,0.5]. Repeatable.",
         ),
     ],
     out: o.Folder,
+    data: o.StudyData = None,
+    predictions: o.SavedSets = None,
     method: Annotated[str, Option(metavar="S", help="The method to vary.")] = "divp",
     pools: o.Pools = None,
     sizes: o.Sizes = None,
@@ -25,13 +26,17 @@ def ablate(
     repeats: o.Repeats = 1,
     fusion: o.Fusion = None,
     objective: o.Objective = None,
-    metric: o.Metric = None,
+    metric: o.Metrics = None,
+    rope: o.Rope = None,
     target: o.Target = None,
+    groups: o.Groups = None,
     drop: o.Drop = None,
     task: o.Task = None,
     sep: o.Sep = None,
     decimal: o.Decimal = None,
     encoding: o.Encoding = None,
+    id_column: o.IdColumn = None,
+    logits: o.Logits = False,
     max_rows: o.MaxRows = None,
     seed: o.Seed = 0,
     jobs: o.Jobs = 1,
@@ -41,4 +46,4 @@ def ablate(
     arguments = study_arguments(locals())
     from ..study import studies
 
-    run_and_print(lambda: studies.ablate(**arguments))
+    run_and_print(lambda: studies.ablate(arguments.pop("data", None), **arguments))

@@ -9,24 +9,32 @@ from .studies import run_and_print, study_arguments
 
 
 def compare(
-    data: o.DataSets,
     methods: Annotated[
-        list[str], Option("--method", metavar="S", help="A method to compare. Repeatable.")
+        list[str],
+        Option(
+            "--method", metavar="S", help="A method, or a rival such as sklearn:SVC. Repeatable."
+        ),
     ],
     out: o.Folder,
+    data: o.StudyData = None,
+    predictions: o.SavedSets = None,
     pools: o.Pools = None,
     sizes: o.Sizes = None,
     folds: o.Folds = 6,
     repeats: o.Repeats = 1,
     fusion: o.Fusion = None,
     objective: o.Objective = None,
-    metric: o.Metric = None,
+    metric: o.Metrics = None,
+    rope: o.Rope = None,
     target: o.Target = None,
+    groups: o.Groups = None,
     drop: o.Drop = None,
     task: o.Task = None,
     sep: o.Sep = None,
     decimal: o.Decimal = None,
     encoding: o.Encoding = None,
+    id_column: o.IdColumn = None,
+    logits: o.Logits = False,
     max_rows: o.MaxRows = None,
     seed: o.Seed = 0,
     jobs: o.Jobs = 1,
@@ -36,4 +44,4 @@ def compare(
     arguments = study_arguments(locals())
     from ..study import studies
 
-    run_and_print(lambda: studies.compare(**arguments))
+    run_and_print(lambda: studies.compare(arguments.pop("data", None), **arguments))

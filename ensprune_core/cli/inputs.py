@@ -97,10 +97,8 @@ def _inputs(flags: dict[str, Any]) -> Inputs:
 
 def announce(name: str, summary: dict[str, Any]) -> None:
     classes = f" with {summary['classes']} classes" if summary["classes"] else ""
-    notice(
-        f"{name}: {summary['rows']} rows. Target: {summary['target']}. Task: "
-        f"{summary['task']}{classes}."
-    )
+    target = f" Target: {summary['target']}." if "target" in summary else ""
+    notice(f"{name}: {summary['rows']} rows.{target} Task: {summary['task']}{classes}.")
 
 
 def _saved(path: Path, data: str | None, roles: Roles, logits: bool) -> Inputs:

@@ -13,6 +13,13 @@ Data = Annotated[
     ),
 ]
 DataSets = Annotated[list[str], Argument(help="Data files or openml:NAME.", show_default=False)]
+StudyData = Annotated[
+    list[str] | None, Argument(help="Data files or openml:NAME.", show_default=False)
+]
+SavedSets = Annotated[
+    list[str] | None,
+    Option(metavar="PATH", help="Saved predictions: .npz, a table or a folder. Repeatable."),
+]
 Target = Annotated[str | None, Option(metavar="COL", help="The target's name or position.")]
 Drop = Annotated[list[str] | None, Option(metavar="COL", help="A column to leave out. Repeatable.")]
 Task = Annotated[
@@ -72,11 +79,18 @@ Folds = Annotated[
     int, Option(metavar="N", help="Number of folds. Of 6, 3 train, 2 select, 1 tests.")
 ]
 Repeats = Annotated[int, Option(metavar="N", help="Number of repeats, each with new folds.")]
-Metric = Annotated[
-    str | None,
+Metrics = Annotated[
+    list[str] | None,
+    Option(metavar="NAME", help="A scorer or an objective to report. Repeatable; the first ranks."),
+]
+Rope = Annotated[
+    float | None,
     Option(
-        metavar="NAME", help="A scikit-learn scorer to report. By default accuracy or R squared."
+        metavar="X", help="The largest difference that does not matter. By default 0.01, or 1%."
     ),
+]
+Groups = Annotated[
+    str | None, Option(metavar="COL", help="The column of groups, whose rows stay in one fold.")
 ]
 MaxRows = Annotated[
     int | None, Option(metavar="N", help="Cut larger data sets to a stratified sample.")

@@ -56,19 +56,16 @@ def gatnar(
     """Correlate each measure with the majority vote's error, over all ensembles of three."""
     import pandas as pd
 
-    from ..study.design import sampled, tables_of
+    from ..study.datasets import Reading
     from ..study.gatnar import experiment, on_real_pools
 
-    tables = (
-        [sampled(t, max_rows, seed) for t in tables_of(data, target, drop or [], None)]
-        if data
-        else []
-    )
+    read = Reading(target=target, drop=drop or []).data_sets(data) if data else []
+    data_sets = [one.sampled(max_rows, seed) for one in read]
     with progress():
         document: dict[str, Any] = {
             "experiments": [experiment(n, accuracy) for n in rows or (10, 100)]
         }
-        real = on_real_pools(tables, pools or None, seed) if tables else None
+        real = on_real_pools(data_sets, pools or None, seed) if data_sets else None
     if json:
         records = (
             {}

@@ -74,15 +74,16 @@ class Trainer:
         return hasattr(last if learner is None else learner, "max_depth")
 
     def fit(self, dataset: Dataset) -> FittedPool:
+        return FittedPool.open(self.fit_model(dataset))
+
+    def fit_model(self, dataset: Dataset) -> Any:
         assert dataset.y is not None
         report_progress("Training the pool")
         X, prepare = dataset.X, self.prepare and clone(self.prepare)
         with as_input_error(self.template):
             X = prepare.fit_transform(X) if prepare else X
             model = self._fit(self.recipe, X, dataset.y, dataset.weights)
-        return FittedPool.open(
-            Pipeline([("prepare", prepare), ("model", model)]) if prepare else model
-        )
+        return Pipeline([("prepare", prepare), ("model", model)]) if prepare else model
 
     def _fit(self, recipe: Any, X: Any, y: Array, weights: Array | None, position: int = 0) -> Any:
         rng = stream(self.seed, "pool", position)

@@ -161,9 +161,9 @@ class Component(abc.ABC):
     def __str__(self) -> str:
         """The name string that rebuilds this component. Defaults are left out."""
         changed = [
-            f"{field.name.replace('_', '-')}={_printed(value)}"
+            f"{field.name.replace('_', '-')}={printed(value)}"
             for field in fields_of(type(self))
-            if _printed(value := getattr(self, field.name)) != printed_default(field)
+            if printed(value := getattr(self, field.name)) != printed_default(field)
         ]
         name = NAMES.get(type(self), type(self).__name__)
         return f"{name}({', '.join(changed)})" if changed else name
@@ -178,15 +178,16 @@ def printed_default(field: "attrs.Attribute[Any]") -> str | None:
     """A field's default as a name string writes it, or None if it has no fixed one."""
     default: Any = field.default
     if hasattr(default, "factory"):
-        return None if default.takes_self else _printed(default.factory())
-    return None if default is attrs.NOTHING else _printed(default)
+        return None if default.takes_self else printed(default.factory())
+    return None if default is attrs.NOTHING else printed(default)
 
 
-def _printed(value: Any) -> str:
+def printed(value: Any) -> str:
+    """A value as a name string writes it."""
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
     if isinstance(value, list | tuple):
-        return f"[{', '.join(map(_printed, value))}]"
+        return f"[{', '.join(map(printed, value))}]"
     if value is None or isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, Component | int | float):

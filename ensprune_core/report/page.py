@@ -9,42 +9,45 @@ from typing import Any
 
 import attrs
 
-from ..io.files import StrPath, write_text
-from .tables import cells, number_columns
+from .tables import Bold, cells, number_columns
 
 
 @attrs.frozen(eq=False)
 class Section:
-    """A heading with some text, a frame, and functions that each draw on `ax`."""
+    """A heading with some text, a frame, functions that each draw on `ax`, and a command."""
 
     title: str
     text: str = ""
     table: Any = None
     figures: Sequence[Callable[..., Any]] = ()
     folded: bool = False
+    code: str = ""
 
 
-def write_page(
-    path: StrPath, title: str, verdicts: Sequence[str], sections: Sequence[Section]
-) -> None:
+def as_page(title: str, verdicts: Sequence[str], sections: Sequence[Section]) -> str:
     import jinja2
 
     source = resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8")
     template = jinja2.Environment(autoescape=True, trim_blocks=True).from_string(source)
-    write_text(
-        path,
-        template.render(
-            title=title,
-            verdicts=verdicts,
-            sections=sections,
-            cells=cells,
-            number_columns=number_columns,
-            picture=_picture,
-        ),
+    return template.render(
+        title=title,
+        verdicts=verdicts,
+        sections=sections,
+        cells=cells,
+        number_columns=number_columns,
+        is_bold=lambda cell: isinstance(cell, Bold),
+        picture=_picture,
     )
 
 
 def _picture(draw: Callable[..., Any]) -> dict[str, str]:
+    title, content = rendered(draw, "png")
+    return {"alt": title, "data": base64.b64encode(content).decode()}
+
+
+def rendered(draw: Callable[..., Any], form: str) -> tuple[str, bytes]:
+    """A figure's title, and its file as "png" or "pdf"."""
+    from matplotlib import rc_context
     from matplotlib.figure import Figure
 
     figure, content = Figure(figsize=(7.2, 4.2), layout="constrained"), io.BytesIO()
@@ -55,7 +58,8 @@ def _picture(draw: Callable[..., Any]) -> dict[str, str]:
         len(ax.lines) * bool(ax.get_legend()),
     )
     figure.set_figheight(max(4.2, 0.3 * labels))
-    with warnings.catch_warnings():
+    # Publishers refuse the default Type 3 fonts. Without a date, a rerun gives the same file.
+    with warnings.catch_warnings(), rc_context({"pdf.fonttype": 42}):
         warnings.filterwarnings("ignore", "Glyph")  # The tables still show such names.
-        figure.savefig(content, format="png", dpi=130)
-    return {"alt": ax.get_title(loc="left"), "data": base64.b64encode(content.getvalue()).decode()}
+        figure.savefig(content, format=form, dpi=130, metadata={"CreationDate": None})
+    return ax.get_title(loc="left"), content.getvalue()

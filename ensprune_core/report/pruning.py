@@ -8,12 +8,12 @@ import pandas as pd
 
 from ..evaluation.baselines import Evaluation
 from ..evaluation.curves import scores_by_size
-from ..io.files import StrPath
+from ..io.files import StrPath, write_text
 from ..models.pruned import parts_of
 from ..values import Selection
 from ..values.progress import report_progress
 from .divp import plot_graph, plot_search, plot_weights
-from .page import Section, write_page
+from .page import Section, as_page
 from .pools import plot_curve, plot_diversity, plot_kappa_error
 from .verdicts import notes, number, verdict, with_interval
 
@@ -162,4 +162,4 @@ def write_report(evaluation: Evaluation, path: StrPath, name: str) -> None:
         kept = {"member": part.details.get("names", part.indices), "weight": part.weights}
         title = f"Kept members of ensemble {place}" if len(parts) > 1 else "Kept members"
         sections.append(Section(title, table=pd.DataFrame(kept), folded=True))
-    write_page(path, f"Pruning {name}", [verdict(evaluation)], sections)
+    write_text(path, as_page(f"Pruning {name}", [verdict(evaluation)], sections))

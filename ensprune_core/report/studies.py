@@ -92,14 +92,19 @@ def plot_ablation(effects: pd.DataFrame, ax: Axes | None = None) -> Axes:
     matplotlib.axes.Axes
         The axes drawn on.
     """
-    ax = axes(
-        ax, "Effects, with 95% intervals", f"score less that of {text(effects['against'].iloc[0])}"
-    )
-    rows = _rows(ax, effects["method"])
+    against = text(effects["against"].iloc[0])
+    ax = axes(ax, "Effects, with 95% intervals", f"score less that of {against}")
+    rows, centres = _rows(ax, effects["method"]), effects.get("estimate", effects["difference"])
     colours = np.where((effects["low"] > 0) | (effects["high"] < 0), ACCENT, MUTED)
     ax.axvline(0, color=DARK, linewidth=0.8)
-    ax.hlines(rows, effects["low"], effects["high"], colors=list(colours))
-    ax.scatter(effects["difference"], rows, color=colours, zorder=3)
+    ax.scatter(centres, rows, color=colours, zorder=3)
+    bounded = np.isfinite(effects["low"].to_numpy())
+    lows, highs = (effects[end][bounded] for end in ("low", "high"))
+    ax.hlines(rows[bounded], lows, highs, colors=list(colours[bounded]))
+    for row in rows[~bounded]:
+        ax.axhline(row, color=MUTED, linestyle=":")
+    if not bounded.all():
+        ax.set_xlabel(f"{ax.get_xlabel()}\nDotted: too few data sets differ to bound the effect.")
     return ax
 
 
@@ -118,13 +123,29 @@ def plot_study_sizes(results: pd.DataFrame, ax: Axes | None = None) -> Axes:
     matplotlib.axes.Axes
         The axes drawn on.
     """
-    means = (
-        results.astype({"size": float})
-        .groupby(["method", "requested"], sort=False)[["size", "score"]]
-        .mean()
+    by_size = results.astype({"size": float}).groupby(["method", "requested"], sort=False)
+    ax = axes(ax, "Size against quality", "members", _score_name(results))
+    return _lines(by_size[["size", "score"]].mean(), ax)
+
+
+def plot_pool_sizes(results: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """Each method's mean score against the size of the pool, for pools that differ only in that."""
+    sizes = results[results["method"] == "full"].groupby("pool")["size"].mean().astype(float)
+    by_pool = results.assign(size=results["pool"].map(sizes)).groupby(
+        ["method", "pool"], sort=False
     )
-    ax = axes(ax, "Size against quality", "members", "test score")
+    ax = axes(ax, "Pool size against quality", "members in the pool", _score_name(results))
+    _lines(by_pool[["size", "score"]].mean(), ax).set_xticks(sizes.unique())
+    return ax
+
+
+def _score_name(results: Any) -> str:
+    return text("test " + " or ".join(dict.fromkeys(results.get("metric", ["score"]))))
+
+
+def _lines(means: Any, ax: Axes) -> Axes:
     baselines = {"full": "*", "first-k": "s", "random-k": "x", "best-single": "v"}
+    baselines["full-retrained"] = "P"
     lines, labels = [], []
     for i, (method, part) in enumerate(means.groupby("method", sort=False)):
         part = part.sort_values("size")

@@ -1,11 +1,13 @@
 """Frames as Markdown and LaTeX, with users' names kept as text."""
 
+import collections
+import math
 import re
 from typing import Any
 
 import pandas as pd
 
-_DECIMALS = {"size": 1, "rank": 2}
+_DECIMALS = {"size": 1, "rank": 2, "p_better": 2, "p_equivalent": 2, "p_worse": 2}
 _LATEX = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -16,23 +18,38 @@ _LATEX = {
     "[": "{[}",
     "]": "{]}",
     "*": "{*}",
+    "±": r"$\pm$",
+    "∞": r"$\infty$",
 }
 
 
+class Bold(str):
+    """A cell to print in bold."""
+
+
 def cells(frame: Any) -> list[list[str]]:
-    """The header and each row as text, with numbers rounded for reading."""
+    """The header and each row as text, with numbers rounded for reading.
+
+    `attrs["headings"]` may give a heading for each column.
+    """
 
     def shown(column: str, value: Any) -> str:
         if pd.isna(value):
             return ""
         if not isinstance(value, float):
-            return " ".join(str(value).split())
+            return value if isinstance(value, Bold) else " ".join(str(value).split())
+        if math.isinf(value):
+            return "-∞" if value < 0 else "∞"
         if column in ("p", "p_holm", "seconds"):
             return f"{value:.2g}" if value < 100 else f"{value:.0f}"
+        if column not in _DECIMALS and 0 < largest[column] < 1e-3:
+            return f"{value + 0:.3g}"
         return f"{value + 0:.{_DECIMALS.get(column, 4)}f}"
 
-    header = list(map(str, frame.columns))
-    return [header, *(list(map(shown, header, row)) for row in frame.itertuples(index=False))]
+    names, headings = list(map(str, frame.columns)), frame.attrs.get("headings", {})
+    largest = collections.defaultdict(float, frame.select_dtypes(float).abs().max().rename(str))
+    rows = (list(map(shown, names, row)) for row in frame.itertuples(index=False))
+    return [[headings.get(name, name) for name in names], *rows]
 
 
 def number_columns(frame: Any) -> list[bool]:
@@ -51,9 +68,11 @@ def as_text(frame: Any) -> str:
 
 
 def as_markdown(frame: Any) -> str:
-    header, *rows = (
-        [re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", cell) for cell in row] for row in cells(frame)
-    )
+    def escaped(cell: str) -> str:
+        text = re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", cell)
+        return f"**{text}**" if isinstance(cell, Bold) else text
+
+    header, *rows = (list(map(escaped, row)) for row in cells(frame))
     rule = ["---:" if right else "---" for right in number_columns(frame)]
     return "".join(f"| {' | '.join(row)} |\n" for row in [header, rule, *rows])
 
@@ -61,14 +80,12 @@ def as_markdown(frame: Any) -> str:
 def as_latex(frame: Any) -> str:
     """A tabular for the booktabs package."""
 
-    def line(row: list[str]) -> str:
-        escaped = (
-            re.sub(r"[\\~^<>|\[\]*&%$#_{}]", lambda m: _LATEX.get(m[0], "\\" + m[0]), c)
-            for c in row
-        )
-        return " & ".join(escaped) + r" \\"
+    def escaped(cell: str) -> str:
+        text = re.sub(r"[\\~^<>|\[\]*&%$#_{}±∞]", lambda m: _LATEX.get(m[0], "\\" + m[0]), cell)
+        text = re.sub(r"^-(?=\d|\$)", "$-$", text)
+        return rf"\textbf{{{text}}}" if isinstance(cell, Bold) else text
 
-    header, *rows = map(line, cells(frame))
+    header, *rows = (" & ".join(map(escaped, row)) + r" \\" for row in cells(frame))
     columns = "".join("r" if right else "l" for right in number_columns(frame))
     return "\n".join(
         [

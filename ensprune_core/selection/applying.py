@@ -146,10 +146,12 @@ def warn_of_ties(data: SelectionData, selection: Selection, fusion: FusionRule |
     if data.info.task != "classification" or not data.info.probabilities:
         return
     kept = data[:_ROWS_FOR_TIES].outputs(True).take(selection)
-    fused = fusion.checked_fuse(kept)
-    is_tied = (fused == fused.max(axis=1, keepdims=True)).sum(axis=1) > 1
+    own, mean = (
+        (fused == fused.max(axis=1, keepdims=True)).sum(axis=1)
+        for fused in (fusion.checked_fuse(kept), kept.probabilities.mean(axis=0))
+    )
     is_certain = (kept.probabilities.max(axis=2) == 1).any(axis=0)
-    if (is_tied & is_certain).mean() > _MOST_TIES:
+    if ((own > mean) & is_certain).mean() > _MOST_TIES:
         warn(
             f"The members give probabilities of 0 and 1, as fully grown trees do, so the fusion "
             f"rule '{fusion}' often ties, and the first class wins. Use fusion='average'."

@@ -1,28 +1,41 @@
-"""The variants of a method that differ in one stage."""
+"""The variants of a method that differ in one thing, each labelled by what that is."""
 
+import functools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import attrs
+
 from ..interfaces import Component, Method
+from ..interfaces.component import NAMES, printed
 from ..registry import components, resolve
-from ..registry.parsing import parse
+from ..registry.parsing import Call, parse
 from ..registry.resolving import with_arguments
 from ..values import EnspruneError, warn
 from ..values.errors import suggest
+from .design import Variant
+
+#: What a study sets for all methods, and an ablation can vary as it does a stage.
+_OF_THE_STUDY = ("fusion", "objective")
+Labelled = Iterator[tuple[str, Variant]]
 
 
-def variants(spec: Any, vary: Sequence[str]) -> dict[str, Method]:
-    """The method itself, then each variant, by name string."""
+def variants(spec: Any, vary: Sequence[str]) -> dict[str, Variant]:
+    """The method itself, then each variant."""
     method = resolve(spec, Method)
     if not vary:
-        raise EnspruneError(f"Name a stage of '{method}' to vary.{suggest('', _stages(method))}")
-    found = [method, *(variant for stage in vary for variant in _varied(method, stage))]
-    return {str(variant): variant for variant in found}
+        stages = [*_stages(method), *_OF_THE_STUDY]
+        raise EnspruneError(f"Name a stage of '{method}' to vary.{suggest('', stages)}")
+    found: dict[str, tuple[str, Variant]] = {}
+    varied = (pair for stage in vary for pair in _varied(method, stage))
+    for label, variant in [(str(method), Variant(method)), *varied]:
+        found.setdefault(f"{variant.spec} {variant.overrides}", (label, variant))
+    return dict(found.values())
 
 
-def _stages(method: Method) -> list[str]:
+def _stages(component: Component) -> list[str]:
     """The fields that hold components."""
-    params = method.get_params(deep=False)
+    params = component.get_params(deep=False)
     return [
         name
         for name, value in params.items()
@@ -30,30 +43,90 @@ def _stages(method: Method) -> list[str]:
     ]
 
 
-def _varied(method: Method, stage: str) -> Iterator[Method]:
+def _varied(method: Method, stage: str) -> Labelled:
     if "=" in stage:  # Listed values, as in budget=[100, 1000].
         for name, values in parse(f"vary({stage})").arguments.items():
             for value in values if isinstance(values, list) else [values]:
-                yield with_arguments(method, {name: value})
+                yield _changed(method, _path(name), value)
         return
-    stages, name = _stages(method), stage.lower().replace("-", "_")
-    if name not in stages:
-        raise EnspruneError(
-            f"'{method}' has no stage '{stage}'.{suggest(name, stages)}\n"
-            "For a plain parameter, list the values: budget=[100, 1000]."
-        )
-    current = getattr(method, name)
-    if isinstance(current, tuple):
-        without = [current[:i] + current[i + 1 :] for i in range(len(current))]
-        options: list[Any] = [
-            option for option in [*without, *((item,) for item in current)] if option
-        ]
+    *outer, name = path = _path(stage)
+    if _is_of_the_study(method, path):
+        options = list(components(name))
     else:
-        options = [
-            kind for kind in components(current.kind) if kind != str(current).partition("(")[0]
-        ]
+        holder = functools.reduce(_nested, outer, method)
+        if isinstance(current := _stage(holder, name), tuple):
+            yield from _with_and_without(method, path, current)
+            return
+        options = [other for other in components(current.kind) if other != NAMES.get(type(current))]
     for option in options:
         try:
-            yield with_arguments(method, {name: option})
+            label, variant = _changed(method, path, option)
         except EnspruneError as error:  # It lacks a default, or is not of the stage's subclass.
             warn(f"Skipped the {name} '{option}'. {error}")
+        else:
+            yield label, attrs.evolve(variant, optional=True)
+
+
+def _with_and_without(method: Method, path: list[str], current: tuple[Component, ...]) -> Labelled:
+    """Each item left out and alone, and each other one of its kind added and alone."""
+
+    def holding(*items: Any) -> Variant:
+        return _changed(method, path, list(items))[1]
+
+    for item in current if len(current) > 1 else ():
+        yield f"without {item}", holding(*(other for other in current if other is not item))
+    for item in current:
+        yield f"only {item}", holding(item)
+    for name, cls in components(current[0].kind).items():
+        if cls in map(type, current):
+            continue
+        try:
+            added = {f"with {name}": holding(*current, name), f"only {name}": holding(name)}
+        except EnspruneError as error:
+            # A measure of the whole pool, say, has no place in a list of pairwise ones.
+            if "Cannot build" in str(error):
+                warn(f"Skipped the {current[0].kind} '{name}'. {error}")
+            continue
+        yield from ((label, attrs.evolve(v, optional=True)) for label, v in added.items())
+
+
+def _changed(method: Method, path: list[str], value: Any) -> tuple[str, Variant]:
+    if _is_of_the_study(method, path):
+        if isinstance(value, Call):
+            value = resolve(value, path[0]) if value.arguments else value.name
+        variant = Variant(method, **{path[0]: value})
+        shown = value if isinstance(value, str) else printed(value)
+    else:
+        variant = Variant(_with_value(method, path, value))
+        shown = printed(functools.reduce(getattr, path, variant.method))
+    return f"{'.'.join(path).replace('_', '-')}={shown}", variant
+
+
+def _with_value(component: Any, path: list[str], value: Any) -> Any:
+    name, *rest = path
+    own = _with_value(_nested(component, name), rest, value) if rest else value
+    return with_arguments(component, {name: own})
+
+
+def _path(name: str) -> list[str]:
+    return name.strip().lower().replace("-", "_").replace("__", ".").split(".")
+
+
+def _is_of_the_study(method: Method, path: list[str]) -> bool:
+    return len(path) == 1 and path[0] in _OF_THE_STUDY and path[0] not in method.get_params()
+
+
+def _stage(component: Component, name: str) -> Any:
+    if name not in (stages := _stages(component)):
+        known = [*stages, *_OF_THE_STUDY] if isinstance(component, Method) else stages
+        raise EnspruneError(
+            f"'{component}' has no stage '{name}'.{suggest(name, known)}\n"
+            "For a plain parameter, list the values: budget=[100, 1000]."
+        )
+    return getattr(component, name)
+
+
+def _nested(component: Any, name: str) -> Any:
+    if isinstance(inner := _stage(component, name), tuple):
+        raise EnspruneError(f"'{name}' is a list. Vary it whole: {name}=[[a, b], [a, c]].")
+    return inner

@@ -1,81 +1,74 @@
-"""What a study is: data sets by pools by methods by sizes, over repeated folds."""
+"""What a study is: pools by methods by sizes, over repeated folds."""
 
 import numbers
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+import re
 from typing import Any
 
 import attrs
-import pandas as pd
-from sklearn.metrics import get_scorer_names
 
-from ..data.rows import Dataset
 from ..data.training import as_recipe
-from ..interfaces import Component, Method, PoolBuilder
-from ..io.sources import Source
-from ..io.tables import Table, read_table, table_of
+from ..interfaces import Component, FusionRule, Method, Objective, PoolBuilder
 from ..registry import resolve
 from ..registry.matching import is_fitted
 from ..selection.options import Options, as_fusion, as_objective
 from ..values import EnspruneError
-from ..values.errors import suggest
-from ..values.randomness import as_seed, stream
+from ..values.randomness import as_seed
+from .datasets import listed, named
+from .fingerprints import without_addresses
 from .plugin_code import code_hash
+from .rivals import PREFIX, as_rival
 
-BASELINES = ("full", "first-k", "random-k", "best-single")
+#: The pool trained on the training and the selection rows, as the rivals are.
+RETRAINED = "full-retrained"
+BASELINES = ("full", "first-k", "random-k", "best-single", RETRAINED)
 OWN_SIZE = "own"
+SAVED_POOL = "saved predictions"
 
 
-def listed(given: Any) -> list[Any]:
-    return list(given) if isinstance(given, list | tuple | range) else [given]
+def one_line(thing: object) -> str:
+    return " ".join(without_addresses(str(thing)).split())
 
 
-def tables_of(data: Any, target: str | None, drop: Sequence[str], task: str | None) -> list[Table]:
-    """From paths and tables, or from a mapping of names to those or to (X, y)."""
-    named = data.items() if isinstance(data, Mapping) else [(None, item) for item in listed(data)]
-    tables = []
-    for name, item in named:
-        if isinstance(item, tuple) and name is not None:
-            rows = Dataset.checked(*item)
-            frame = pd.DataFrame(rows.X).rename(columns=str).reset_index(drop=True)
-            item = table_of(
-                name, Source(frame.assign(**{"(target)": rows.y})), "(target)", drop, task
-            )
-        elif isinstance(item, str | Path):
-            item = read_table(item, target, drop=drop, task=task)
-        elif not isinstance(item, Table):
-            raise EnspruneError("data must be file paths, or a dictionary of names to (X, y).")
-        tables.append(attrs.evolve(item, name=str(name or item.name)))
-    names = [table.name for table in tables]
-    if not names or len(set(names)) < len(names):
-        raise EnspruneError(
-            f"A study needs data sets with distinct names, got {names}. Rename one."
-        )
-    return tables
+def _as_method(spec: Any) -> Any:
+    rival = as_rival(spec)
+    return resolve(spec, Method) if rival is None else rival
 
 
-def sampled(table: Table, max_rows: int | None, seed: int) -> Table:
-    if max_rows is None or len(table.y) <= max_rows:
-        return table
-    rows = Dataset(table.X, table.y).split(
-        1 - max_rows / len(table.y), table.task, stream(seed, "sample")
-    )[0]
-    assert rows.y is not None
-    return attrs.evolve(table, X=rows.X.reset_index(drop=True), y=rows.y)
+@attrs.frozen(eq=False)
+class Variant:
+    """A method, or a rival estimator, with any fusion rule or objective in place of the study's.
+
+    An `optional` one was not asked for by name, and is left out if it suits no pool.
+    """
+
+    method: Any = attrs.field(converter=_as_method)
+    fusion: FusionRule | None = attrs.field(default=None, converter=as_fusion)
+    objective: Objective | None = attrs.field(default=None, converter=as_objective)
+    optional: bool = False
+
+    @property
+    def is_rival(self) -> bool:
+        return not isinstance(self.method, Method)
+
+    @property
+    def spec(self) -> str:
+        return PREFIX * self.is_rival + one_line(self.method)
+
+    @property
+    def overrides(self) -> dict[str, str]:
+        own = {"fusion": self.fusion, "objective": self.objective}
+        return {name: str(value) for name, value in own.items() if value is not None}
 
 
-def _methods(given: Any) -> dict[str, Method]:
-    if isinstance(given, Mapping):
-        methods = {str(label): resolve(spec, Method) for label, spec in given.items()}
-    else:
-        methods = {
-            str(method): method for method in (resolve(spec, Method) for spec in listed(given))
-        }
-    if str(methods.get("best-single")) == "best-single" and len(methods) > 1:
+def _methods(given: Any) -> dict[str, Variant]:
+    methods = {}
+    for label, spec in named(given):
+        variant = spec if isinstance(spec, Variant) else Variant(spec)
+        methods[one_line(variant.method) if label is None else str(label)] = variant
+    has_best = "best-single" in methods and methods["best-single"].spec == "best-single"
+    if has_best and len(methods) > 1:
         del methods["best-single"]  # It is always there.
-    if not methods or (
-        methods.keys() & set(BASELINES) and list(map(str, methods.values())) != ["best-single"]
-    ):
+    if not methods or methods.keys() & set(BASELINES) - ({"best-single"} if has_best else set()):
         raise EnspruneError(
             f"A study needs at least one method, and {BASELINES} name its baselines."
         )
@@ -83,17 +76,14 @@ def _methods(given: Any) -> dict[str, Method]:
 
 
 def _pools(given: Any) -> dict[str, Any]:
-    named = (
-        given.items() if isinstance(given, Mapping) else [(None, item) for item in listed(given)]
-    )
     pools = {}
-    for name, item in named:
+    for name, item in named(given):
         recipe = as_recipe(item)
         if not isinstance(recipe, PoolBuilder) and is_fitted(recipe):
             raise EnspruneError(
                 "A study trains its pool in every fold, so the pool must be unfitted."
             )
-        pools[str(name or " ".join(str(recipe).split()))] = recipe
+        pools[str(name or one_line(recipe))] = recipe
     return pools
 
 
@@ -106,16 +96,15 @@ def _count(least: int) -> Any:
 
 
 def _sizes(given: Any) -> list[int | float | None]:
-    return [Options(size=None if size == OWN_SIZE else size).size for size in listed(given)] or [
-        None
-    ]
+    sizes = [Options(size=None if size == OWN_SIZE else size).size for size in listed(given)]
+    return sizes or [None]
 
 
 @attrs.frozen(kw_only=True, eq=False)
 class Design:
-    """Everything that decides a study's results, apart from the data."""
+    """Everything that decides a study's predictions, apart from the data."""
 
-    methods: dict[str, Method] = attrs.field(converter=_methods)
+    methods: dict[str, Variant] = attrs.field(converter=_methods)
     pools: dict[str, Any] = attrs.field(default=None, converter=_pools)
     sizes: list[int | float | None] = attrs.field(default=None, converter=_sizes)
     folds: int = attrs.field(default=6, validator=_count(2))
@@ -123,25 +112,35 @@ class Design:
     seed: int = attrs.field(default=0, converter=as_seed)
     fusion: Any = attrs.field(default=None, converter=as_fusion)
     objective: Any = attrs.field(default=None, converter=as_objective)
-    metric: str | None = None
     _codes: dict[tuple[int, ...], str] = attrs.field(factory=dict, init=False)
 
-    def __attrs_post_init__(self) -> None:
-        if self.metric is not None and self.metric not in get_scorer_names():
-            raise EnspruneError(
-                f"No scorer is named '{self.metric}'.{suggest(self.metric, get_scorer_names())}"
-            )
-
     def code_of(self, *used: Any) -> str:
-        """The hash of the plugins' code among these components, read once for all folds."""
-        types = tuple(
-            id(type(part)) for top in used if isinstance(top, Component) for part in top.parts()
-        )
-        if types not in self._codes:
-            self._codes[types] = code_hash(*used)
-        return self._codes[types]
+        """The hash of the user's code behind these parts of the design, read once for all folds."""
+        if (key := tuple(map(id, used))) not in self._codes:
+            self._codes[key] = code_hash(*used)
+        return self._codes[key]
+
+    @property
+    def rivals(self) -> list[str]:
+        return [label for label, variant in self.methods.items() if variant.is_rival]
+
+    @property
+    def first_label(self) -> str:
+        """The method whose size the baselines take, where no size is asked for."""
+        return min(self.methods, key=lambda label: self.methods[label].is_rival)
 
     @property
     def components(self) -> list[Component]:
-        tops = [*self.methods.values(), *self.pools.values(), self.fusion, self.objective]
+        tops = [*self.pools.values(), self.fusion, self.objective]
+        tops += [top for v in self.methods.values() for top in (v.method, v.fusion, v.objective)]
         return [part for top in tops if isinstance(top, Component) for part in top.parts()]
+
+    @property
+    def pool_families(self) -> dict[str, str]:
+        """For each pool's label, its recipe without the size. A sweep's pools share that."""
+        return {label: _without_size(recipe) for label, recipe in self.pools.items()}
+
+
+def _without_size(recipe: Any) -> str:
+    text = re.sub(r"\b(size|n_estimators)=\d+(, )?", "", one_line(recipe)).replace(", )", ")")
+    return text.removesuffix("()")

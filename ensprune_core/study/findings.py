@@ -1,147 +1,213 @@
-"""A study's results in words, tables and a page."""
+"""A study's results as files: tables, figures and a page."""
 
 import functools
-from pathlib import Path
+import json
+import re
+from collections.abc import Callable
 from typing import Any
 
+import attrs
 import pandas as pd
 
-from ..io.files import as_csv, write_text
+from ..io.files import as_csv
 from ..report import plot_ablation, plot_critical_difference, plot_study_sizes
-from ..report.page import Section, write_page
+from ..report.page import Section, as_page, rendered
+from ..report.studies import plot_pool_sizes
 from ..report.tables import as_latex, as_markdown
-from .design import BASELINES, OWN_SIZE
-from .statistics import ALPHA, Summary, summarise
+from .comparisons import Comparison, comparisons
+from .design import BASELINES, RETRAINED
+from .paper_table import numeric_table, printed_table
+from .runner import Study
+from .statistics import Summary, scored_by, summarise
 
-#: With fewer, even a win on every data set has a p-value above 0.05.
-_FEWEST_DATA_SETS = 6
+_HEADINGS = {
+    "dataset": "Data set",
+    "requested": "Size asked",
+    "size": "Members",
+    "rank": "Mean rank",
+    "difference": "Mean difference",
+    "low": "From",
+    "high": "To",
+    "p": "p",
+    "p_holm": "Holm's p",
+    "p_better": "P(better)",
+    "p_equivalent": "P(same)",
+    "p_worse": "P(worse)",
+}
+_PAIR_ORDER = [
+    *("method", "difference", "estimate", "low", "high", "p_holm"),
+    *("wins", "ties", "losses", "p_better", "p_equivalent", "p_worse"),
+]
+#: Longer details, such as a search's history, stay in the cell's own file.
+_LONGEST_DETAIL = 500
 
 
-def title_of(summary: Summary) -> str:
-    size = (
-        "each method's own size" if summary.requested == OWN_SIZE else f"size {summary.requested}"
-    )
-    return f"{summary.pool}, {size}"
+@attrs.define(eq=False)
+class Findings:
+    """Gathers the files of a folder, by name."""
+
+    study: Study
+    results: Any
+    command: str
+    _files: dict[str, str | bytes] = attrs.Factory(dict)
+
+    def files(self) -> dict[str, bytes]:
+        results, others = self.results, self.study.scoring.names[1:]
+        by_metric = {"": results}
+        for position, metric in enumerate(others, 2):
+            slug = re.sub(r"[^a-z0-9_]+", "-", metric.lower()).strip("-")[:60]
+            slug = (
+                slug if slug[:1].isalpha() and f"-{slug}" not in by_metric else f"metric{position}"
+            )
+            by_metric[f"-{slug}"] = scored_by(results, metric)
+        summaries = {suffix: summarise(scored) for suffix, scored in by_metric.items()}
+        self._files["results.csv"] = as_csv(_as_text(results))
+        self._add_tables([summary for own in summaries.values() for summary in own])
+        verdicts, sections = [], self._set_up_sections()
+        for suffix, scored in by_metric.items():
+            found = comparisons(scored)
+            for number, comparison in enumerate(found, 1):
+                words = comparison.verdict
+                is_sweep = comparison.sweeps_pools or comparison.sweeps_sizes
+                titled = f"{comparison.title}: {words}" if len(found) > 1 or is_sweep else words
+                verdicts += [] if suffix else [titled]
+                own_suffix = suffix + f"-{number}" * (len(found) > 1)
+                sections += self._sections(comparison, own_suffix, words if suffix else "")
+            sections += self._add_paper_table(summaries[suffix], suffix)
+        if len(failures := results[results["error"].notna()]):
+            causes = failures.groupby(["dataset", "method", "error"], sort=False).size()
+            causes = _readable(causes.reset_index(name="cells"))
+            sections.append(Section("Failed cells", "They run again when it is resumed.", causes))
+            verdicts.append(f"{len(failures)} of {len(results)} cells failed.")
+        sections.append(Section("To repeat this study", code=self.command))
+        self._files["report.html"] = as_page("Study", verdicts, sections)
+        return {k: v.encode() if isinstance(v, str) else v for k, v in self._files.items()}
+
+    def _add_tables(self, summaries: list[Summary]) -> None:
+        for name, attribute in (("summary", "methods"), ("pairs", "pairs")):
+            parts = [
+                getattr(s, attribute).assign(pool=s.pool, requested=s.requested, metric=s.metric)
+                for s in summaries
+            ]
+            table = pd.concat(parts) if parts else pd.DataFrame()
+            self._files[f"{name}.csv"] = as_csv(table)
+            constant = [c for c in ("pool", "requested") if c in table and table[c].nunique() == 1]
+            self._add_printed(name, _readable(table.drop(columns=constant)))
+
+    def _add_printed(self, name: str, table: Any) -> None:
+        self._files |= {f"{name}.md": as_markdown(table), f"{name}.tex": as_latex(table)}
+
+    def _add_paper_table(self, summaries: list[Summary], suffix: str) -> list[Section]:
+        if not summaries:
+            return []
+        self._files[f"table{suffix}.csv"] = as_csv(numeric_table(summaries))
+        self._add_printed(f"table{suffix}", table := printed_table(summaries))
+        text = "Mean ± standard deviation over folds, and the members kept. The best is in bold."
+        title = f"Data sets by methods: {summaries[0].metric}"
+        return [Section(title, text, table, folded=len(summaries) > 1)]
+
+    def _figure(self, name: str, plot: Callable[..., Any], *arguments: Any) -> Callable[..., Any]:
+        self._files[f"figures/{name}.pdf"] = rendered(
+            draw := functools.partial(plot, *arguments), "pdf"
+        )[1]
+        return draw
+
+    def _sections(self, comparison: Comparison, suffix: str, words: str) -> list[Section]:
+        summary, reference = comparison.summary, self.results.attrs["reference"]
+        notes = [words, f"Means over {summary.count} {summary.unit}."]
+        notes.append("The column First k scores the first members at each method's own size.")
+        if summary.friedman is not None:
+            notes.append(f"Friedman's test gives p = {summary.friedman:.3g}.")
+        if summary.left_out:
+            notes.append(f"{summary.left_out} folds in which a method failed are left out for all.")
+        ranks, figures = summary.methods.set_index("method")["rank"], []
+        if critical := summary.critical_difference:
+            figures.append(
+                self._figure(f"ranks{suffix}", plot_critical_difference, ranks, critical)
+            )
+        scored = comparison.results[comparison.results["score"].notna()]
+        if comparison.sweeps_pools:
+            figures.append(self._figure(f"pool-sizes{suffix}", plot_pool_sizes, scored))
+        if comparison.sweeps_sizes or not comparison.sweeps_pools:
+            figures.append(self._figure(f"sizes{suffix}", plot_study_sizes, scored))
+        title = f"{comparison.title}: {summary.metric}"
+        sections = [Section(title, " ".join(notes).strip(), _readable(summary.methods), figures)]
+        if (by_size := comparison.by_size) is not None:
+            sections.append(
+                Section("At each size", "", by_size.rename(columns={"method": "Method"}))
+            )
+        if (against := reference or "full") in ranks.index and len(ranks) > 1:
+            effects = summary.versus(against)
+            shown = effects[~effects["method"].isin(BASELINES)] if reference else effects
+            figures = [self._figure(f"effects{suffix}", plot_ablation, shown)] if len(shown) else []
+            table = _readable(effects[_PAIR_ORDER])
+            sections.append(Section(f"Against {against}", _how_tested(summary), table, figures))
+        return sections
+
+    def _set_up_sections(self) -> list[Section]:
+        data = pd.DataFrame([{"dataset": d.name} | d.summary for d in self.study.data_sets])
+        return [
+            Section(
+                "Data sets and protocol",
+                _protocol(self.study, self.results),
+                _readable(data.convert_dtypes()),
+            )
+        ]
 
 
-def verdict(summary: Summary, reference: str | None = None) -> str:
-    """What the summary shows. `reference` is the method that an ablation varies."""
-    table = summary.methods.set_index("method")
-    own = [label for label in table.index if label not in BASELINES]
-    if not own or not {"full", "first-k"} <= set(table.index):
-        return "No method could be compared with the baselines."
-    label = str(reference if reference in own else own[0])
-    best = table.loc[label]
-    ranks_best = label != reference and len(own) > 1 and best["rank"] == table["rank"].min()
-    lead = "ranks best and scores" if ranks_best else "scores"
+def _protocol(study: Study, results: Any) -> str:
+    design, labels = study.design, set(results["method"])
+    metrics = study.scoring.names or [" or ".join(results["metric"].unique())]
+    grouped = any(data.groups is not None for data in study.data_sets)
     words = [
-        f"Over {summary.count} {summary.unit}, {label} {lead} {best['score']:.4f} with "
-        f"{best['size']:.1f} members, "
-        f"against {table.loc['full', 'score']:.4f} for the full pool and {best['first_k']:.4f} "
-        "for the first k."
+        f"Metric: {', '.join(metrics)}, on test rows.",
+        f"Rows are split into {design.folds} {'grouped' if grouped else 'stratified'} folds"
+        + f", {design.repeats} times over" * (design.repeats > 1)
+        + f", with seed {design.seed}. Each fold is the test set in turn.",
     ]
-    p = summary.p_first_k[label]
-    if best["score"] <= best["first_k"] + 1e-12:
-        words.append("That is no better than the first k.")
-    elif p < ALPHA:
-        words.append(f"It beats the first k at its own size (p = {p:.2g}).")
-    elif summary.unit == "data sets" and summary.count < _FEWEST_DATA_SETS:
+    if not all(data.is_saved for data in study.data_sets):
+        selecting = f"{design.folds // 3} fold(s)" if design.folds > 2 else "40% of the other rows"
         words.append(
-            "There are too few data sets to tell whether that beats the first k; "
-            f"{_FEWEST_DATA_SETS} would do."
+            f"Methods select on {selecting}, and the pool ({'; '.join(design.pools)}) is trained "
+            "on the rest. Methods that refit trees get only those training rows."
         )
-    else:
-        words.append(
-            f"As far as these {summary.unit} can tell, that is no better than the first k (p = "
-            f"{p:.2g})."
-        )
-    rivals = summary.versus(label)
-    rivals = rivals[rivals["method"].isin(own)]
-    for side, chosen in (("better", rivals["difference"] > 0), ("worse", rivals["difference"] < 0)):
-        if names := list(rivals[chosen & (rivals["p_holm"] < ALPHA)]["method"]):
-            words.append(f"Significantly {side} than it: {'; '.join(names)}.")
-    if len(rivals) and summary.n_needed:
-        words.append(
-            f"There are too few data sets to tell the methods apart; {summary.n_needed} would do."
-        )
-    elif len(rivals) and not (rivals["p_holm"] < ALPHA).any():
-        words.append("No other method differs from it significantly.")
+    if any(data.is_saved for data in study.data_sets):
+        words.append("On saved predictions, methods select on all the other folds.")
+    if RETRAINED in labels:
+        words.append(f"Rivals and {RETRAINED} are trained on the training and the selection rows.")
+    fusion, objective = design.fusion or "the pool's own", design.objective or "the error"
+    words.append(f"Fusion: {fusion}. Objective: {objective}.")
+    if unsuited := [label for label in design.methods if label not in labels]:
+        words.append(f"Left out, since they do not apply to these pools: {'; '.join(unsuited)}.")
     return " ".join(words)
 
 
-def write_findings(results: Any, folder: Path, reference: str | None) -> None:
-    write_text(folder / "results.csv", as_csv(results))
-    summaries = summarise(results)
-    for name, attribute in (("summary", "methods"), ("pairs", "pairs")):
-        parts = [
-            getattr(s, attribute).assign(pool=s.pool, requested=s.requested) for s in summaries
-        ]
-        table = pd.concat(parts) if parts else pd.DataFrame()
-        for suffix, render in (("csv", as_csv), ("md", as_markdown), ("tex", as_latex)):
-            write_text(folder / f"{name}.{suffix}", render(table))
-    sections = [section for summary in summaries for section in _sections(summary, reference)]
-    for pool, part in results[results["score"].notna()].groupby("pool", sort=False):
-        sections.append(
-            Section(
-                f"Size against score: {pool}", figures=[functools.partial(plot_study_sizes, part)]
-            )
-        )
-    failures = results[results["error"].notna()]
-    if len(failures):
-        causes = (
-            failures.groupby(["dataset", "method", "error"], sort=False)
-            .size()
-            .reset_index(name="cells")
-        )
-        sections.append(
-            Section("Failed cells", "They run again when the study is resumed.", causes)
-        )
-    verdicts = [
-        verdict(s, reference) if len(summaries) == 1 else f"{title_of(s)}: {verdict(s, reference)}"
-        for s in summaries
-    ]
-    verdicts += [f"{len(failures)} of {len(results)} cells failed."] * bool(len(failures))
-    write_page(folder / "report.html", "Study", verdicts, sections)
+def _how_tested(summary: Summary) -> str:
+    test, bayesian = (
+        ("Wilcoxon's signed-rank test", "the Bayesian signed-rank test")
+        if summary.unit == "data sets"
+        else ("a t-test corrected for overlapping folds", "the Bayesian correlated t-test")
+    )
+    return (
+        f"The estimate, its interval and p come from {test}, at 5% over all "
+        f"{len(summary.pairs)} pairs by Holm's correction. The probabilities come from {bayesian}, "
+        f"in which a difference within {summary.rope:.2g} is the same."
+    )
 
 
-def _sections(summary: Summary, reference: str | None) -> list[Section]:
-    notes = [
-        f"Means over {summary.count} {summary.unit}. first_k is the first members, at each "
-        "method's own size."
-    ]
-    if summary.friedman is not None:
-        notes.append(f"Friedman's test gives p = {summary.friedman:.3g}.")
-    if summary.left_out:
-        notes.append(f"{summary.left_out} folds in which a method failed are left out for all.")
-    ranks = summary.methods.set_index("method")["rank"]
-    critical = summary.critical_difference
-    diagram = [functools.partial(plot_critical_difference, ranks, critical)] if critical else []
-    sections = [
-        Section(
-            title_of(summary),
-            " ".join(notes),
-            summary.methods,
-            diagram,
-        )
-    ]
-    if (against := reference or "full") in ranks.index and len(ranks) > 1:
-        effects = summary.versus(against)
-        test = (
-            "Wilcoxon's signed ranks"
-            if summary.unit == "data sets"
-            else "a t-test corrected for overlapping folds"
-        )
-        shown = effects[~effects["method"].isin(BASELINES)] if reference else effects
-        text = (
-            f"Paired differences with 95% intervals; p is from {test}, and p_holm allows for all "
-            "pairs of the study."
-        )
-        sections.append(
-            Section(
-                f"Against {against}",
-                text,
-                effects.drop(columns="against"),
-                [functools.partial(plot_ablation, shown)] * bool(len(shown)),
-            )
-        )
-    return sections
+def _readable(table: Any) -> Any:
+    table.attrs["headings"] = {
+        name: _HEADINGS.get(name, name.replace("_", " ").capitalize()) for name in table
+    }
+    return table
+
+
+def _as_text(results: Any) -> Any:
+    def short(details: dict[str, Any]) -> str:
+        kept = {k: v for k, v in details.items() if len(json.dumps(v)) <= _LONGEST_DETAIL}
+        return json.dumps(kept)
+
+    return results.assign(
+        selection=results["selection"].map(json.dumps, na_action="ignore"),
+        details=results["details"].map(short, na_action="ignore"),
+    )

@@ -1,13 +1,17 @@
 """Hashes of whatever decides a result, so that a stale one is never reused."""
 
+import contextlib
 import hashlib
 import inspect
 import json
 import marshal
 import numbers
+import pickle
+import re
 from pathlib import Path
 from typing import Any
 
+import attrs
 import joblib
 import numpy as np
 import pandas as pd
@@ -17,20 +21,25 @@ from ..interfaces.component import NAMES
 from ..io.tables import Table
 from ..registry import entries
 from ..registry.catalogue import is_built_in
+from ..values import Array, PoolOutputs
 
 
 def digest(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, default=fingerprint).encode()).hexdigest()[:32]
 
 
-def data_hash(table: Table) -> str:
-    # The labels 1.0 and 1 give the same results.
-    whole = table.task == "classification" and table.y.dtype.kind == "f"
-    y = table.y.astype(np.int64) if whole else table.y
-    rows = pd.util.hash_pandas_object(table.X.assign(**{"(target)": y}), index=False)
-    return digest(
-        table.task, list(table.X.columns), hashlib.sha256(np.asarray(rows).tobytes()).hexdigest()
-    )
+def data_hash(source: Table | PoolOutputs, groups: Array | None) -> str:
+    if isinstance(source, PoolOutputs):
+        fields = attrs.asdict(source, recurse=False, filter=lambda field, _: field.init)
+        content: list[Any] = [joblib.hash(fields)]
+    else:
+        # The labels 1.0 and 1 give the same results.
+        whole = source.task == "classification" and source.y.dtype.kind == "f"
+        y = source.y.astype(np.int64) if whole else source.y
+        rows = pd.util.hash_pandas_object(source.X.assign(**{"(target)": y}), index=False)
+        hashed = hashlib.sha256(np.asarray(rows).tobytes()).hexdigest()
+        content = [source.task, list(source.X.columns), hashed]
+    return digest(*content, *([] if groups is None else [groups]))
 
 
 def revisions(*used: Any) -> dict[str, int]:
@@ -51,11 +60,11 @@ def fingerprint(thing: Any) -> Any:
     if isinstance(thing, np.generic):
         return thing.item()
     if not isinstance(thing, Component):
-        return joblib.hash(thing)
+        return _of_object(thing)
     cls = type(thing)
     if is_built_in(cls):
         return [
-            str(thing),
+            without_addresses(str(thing)),
             {k: v for k, v in thing.get_params(deep=False).items() if _holds_objects(v)},
         ]
     try:
@@ -71,6 +80,20 @@ def fingerprint(thing: Any) -> Any:
             2,
         )
     return [cls.__qualname__, thing.get_params(deep=False), hashlib.sha256(code).hexdigest()]
+
+
+def _of_object(thing: Any) -> Any:
+    with contextlib.suppress(pickle.PicklingError):
+        return joblib.hash(thing)
+    # It is or holds a lambda or a local class. `code_hash` covers what those refer to.
+    if inspect.isfunction(thing):
+        return [thing.__qualname__, hashlib.sha256(marshal.dumps(thing.__code__, 2)).hexdigest()]
+    state = None if inspect.isclass(thing) else getattr(thing, "__dict__", None)
+    return [without_addresses(repr(thing)), state]
+
+
+def without_addresses(text: str) -> str:
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", text)
 
 
 def _holds_objects(value: Any) -> bool:

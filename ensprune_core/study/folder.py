@@ -1,28 +1,35 @@
-"""A study's folder: one file for each finished cell, and a record of the set-up."""
+"""A study's folder: its finished cells, its findings, and a record of the set-up."""
 
 import contextlib
 import json
 import platform
-from collections.abc import Iterator, Sequence
+import re
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 import attrs
 
-from ..io.files import StrPath, write_text
+from ..io.files import StrPath, replacing, write_text
 from ..io.selections import plain
 from ..registry import entries
 from ..values import EnspruneError
-from .protocol import Result
+from .folds import Result
+from .scores import Predictions
 
-FORMAT, VERSION = "ensprune-study", 1
-#: The files that a finished study writes, besides its record and its cells.
-WRITTEN = (
+FORMAT, VERSION = "ensprune-study", 2
+_FORMS = ("csv", "md", "tex")
+#: The findings of format 1, whose record does not list them.
+_FIRST_FILES = [
     "results.csv",
     "report.html",
-    *(f"{name}.{form}" for name in ("summary", "pairs") for form in ("csv", "md", "tex")),
-)
+    *(f"{name}.{form}" for name in ("summary", "pairs") for form in _FORMS),
+]
+_FINDING = re.compile(r"(figures/)?[\w-]+\.(csv|md|tex|html|pdf)")
+_DAMAGE = (OSError, ValueError, KeyError, TypeError, AttributeError, EOFError)
 
 
 def versions() -> dict[str, str]:
@@ -39,11 +46,12 @@ def versions() -> dict[str, str]:
 
 @attrs.frozen
 class Folder:
+    """`earlier` is the record of the last run, and `inputs` are the files that this one reads."""
+
     path: Path
     versions: dict[str, str]
-
-    #: The set-up of the last run, if there was one.
     earlier: dict[str, Any] = attrs.Factory(dict)
+    inputs: frozenset[Path] = frozenset()
 
     @classmethod
     @contextlib.contextmanager
@@ -52,46 +60,85 @@ class Folder:
         from filelock import FileLock, Timeout
 
         path = Path(given).absolute()
-        record, taken = path / "study.json", {Path(file).resolve() for file in inputs}
+        record = path / "study.json"
         try:
             old = json.loads(record.read_bytes()) if record.exists() else {}
             if record.exists() and (old["format"] != FORMAT or old["version"] > VERSION):
                 raise ValueError("its study.json is another program's, or a later release's")
-            for file in (path / name for name in WRITTEN):
-                if file.exists() and (not old or file.resolve() in taken):
-                    raise ValueError(
-                        f"its {file.name} is not a study's result, and would be replaced"
-                    )
-            (path / "cells").mkdir(parents=True, exist_ok=True)
+            folder = cls(path, versions(), old, frozenset(Path(file).resolve() for file in inputs))
+            folder._check_free([*_FIRST_FILES, *(f"table.{form}" for form in _FORMS)])
+            for name in ("cells", "predictions"):
+                (path / name).mkdir(parents=True, exist_ok=True)
             lock = FileLock(path / ".lock").acquire(blocking=False)
         except Timeout:
             raise EnspruneError(
                 f"Another study is running in {given}. Wait for it, or name another folder."
             ) from None
+        except EnspruneError:
+            raise
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise EnspruneError(
                 f"Cannot keep a study in {given}: {error}. Name another folder."
             ) from error
         with lock:
-            yield cls(path, versions(), old)
+            yield folder
 
-    def record(self, set_up: dict[str, Any]) -> None:
+    @property
+    def _own_files(self) -> set[str]:
+        listed = self.earlier.get("files", _FIRST_FILES) if self.earlier else []
+        own = filter(_FINDING.fullmatch, listed)
+        return {name for name in own if (self.path / name).resolve() not in self.inputs}
+
+    def _check_free(self, names: Iterable[str]) -> None:
+        for name in sorted(set(names) - self._own_files):
+            if (self.path / name).exists():
+                raise EnspruneError(
+                    f"Cannot keep a study in {self.path}: its {name} is not a study's result, and "
+                    "would be replaced. Move that file, or name another folder."
+                )
+
+    def record(self, set_up: dict[str, Any], files: Iterable[str] = ()) -> None:
         document = {"format": FORMAT, "version": VERSION, "versions": self.versions, **set_up}
-        write_text(self.path / "study.json", json.dumps(document, indent=2, default=plain) + "\n")
+        text = json.dumps(document | {"files": sorted(files)}, indent=2, default=plain)
+        write_text(self.path / "study.json", text + "\n")
+
+    def publish(self, findings: dict[str, bytes], set_up: dict[str, Any]) -> None:
+        """Write the findings, and delete those of an earlier run that they do not replace."""
+        self._check_free(findings)
+        self.record(set_up, self._own_files | findings.keys())
+        for name, content in findings.items():
+            (self.path / name).parent.mkdir(exist_ok=True)
+            with replacing(self.path / name) as scratch:
+                scratch.write_bytes(content)
+        for name in self._own_files - findings.keys():
+            (self.path / name).unlink(missing_ok=True)
+        self.record(set_up, findings)
 
     def keep(self, key: str, result: Result) -> None:
-        write_text(
-            self.path / "cells" / f"{key}.json",
-            json.dumps({"result": result, "versions": self.versions}),
-        )
+        cell = self.path / "cells" / f"{key}.json"
+        cell.unlink(missing_ok=True)  # So that it never stands beside another run's predictions.
+        rest = {name: value for name, value in result.items() if name != "predictions"}
+        if "predictions" in result:
+            with replacing(self._predictions(key)) as scratch:
+                scratch.write_bytes(result["predictions"].to_bytes())
+        write_text(cell, json.dumps({"result": rest, "versions": self.versions}))
 
     def find(self, key: str) -> tuple[Result, bool] | None:
-        """A finished cell, and whether other versions made it. A failed one runs again."""
+        """A stored cell, and whether other versions made it. None if it is absent or damaged."""
         try:
             stored = json.loads((self.path / "cells" / f"{key}.json").read_bytes())
             result, made_with = stored["result"], stored["versions"].items()
-            if result["error"] or not {"size", "score", "first_k", "seconds"} <= result.keys():
+            if not {"size", "score", "first_k", "seconds", "error"} <= result.keys():
                 return None
-        except (OSError, ValueError, KeyError, TypeError, AttributeError):  # It is damaged.
+        except _DAMAGE:
             return None
         return result, any(self.versions.get(name, own) != own for name, own in made_with)
+
+    def predictions(self, key: str) -> Predictions | None:
+        try:
+            return Predictions.from_bytes(self._predictions(key).read_bytes())
+        except (*_DAMAGE, zipfile.BadZipFile, zlib.error):
+            return None
+
+    def _predictions(self, key: str) -> Path:
+        return self.path / "predictions" / f"{key}.npz"

@@ -8,16 +8,16 @@ import pandas as pd
 
 from ..evaluation.diversity import usable_measures
 from ..interfaces import DiversityMeasure, Objective, PairwiseMeasure
-from ..io.tables import Table
 from ..registry import resolve
 from ..selection.applying import reads_probabilities
 from ..selection.judges import judge_for
 from ..values import Array, EnspruneError, PoolOutputs, Selection
 from ..values.progress import steps
 from ..values.randomness import stream
+from .datasets import StudyData
 from .design import Design
-from .protocol import Fold, TrainedFold
-from .runner import folds_of
+from .folds import Fold, folds_of
+from .protocol import TrainedFold
 
 #: His eight measures under their registry names, and the correlations that he printed.
 MEASURES = (
@@ -113,7 +113,7 @@ def _correlation(values: Array, errors: Array) -> float | None:
 
 
 def on_real_pools(
-    tables: list[Table], pools: Any, seed: int, members: int = 5, draws: int = 200
+    data_sets: list[StudyData], pools: Any, seed: int, members: int = 5, draws: int = 200
 ) -> Any:
     """How each measure, taken on selection rows, correlates with test error over sub-ensembles.
 
@@ -121,7 +121,7 @@ def on_real_pools(
     Two yardsticks that are no measures stand beside them.
     """
     design, records = Design(methods="top-k", pools=pools, seed=seed), []
-    folds = [fold for fold in folds_of(design, tables) if fold.number == 0]
+    folds = [fold for fold in folds_of(design, data_sets) if fold.number == 0]
     with steps("Measuring real pools", len(folds)) as advance:
         for fold in folds:
             frame = _sub_ensembles(fold, members, draws, stream(seed, "sub-ensembles"))

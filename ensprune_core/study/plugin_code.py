@@ -19,14 +19,39 @@ _OWN_PACKAGES = ("ensprune_core", "ensprune_plugins")
 
 
 def code_hash(*used: Any) -> str:
-    """Of the plugins among these components and those nested in them. Empty if there are none."""
-    parts = (part for top in used if isinstance(top, Component) for part in top.parts())
-    plugins = [cls for cls in dict.fromkeys(map(type, parts)) if not is_built_in(cls)]
+    """Of the plugins, estimators and functions among these parts and their parameters.
+
+    It is empty if all of them come from ensprune or from installed libraries.
+    """
     content, seen = hashlib.sha256(), set[int]()
-    for cls in plugins:
-        for piece in _pieces(cls, cls.__module__.partition(".")[0], seen):
+    users = list(filter(_is_the_users, dict.fromkeys(_definitions(list(used)))))
+    for definition in users:
+        for piece in _pieces(definition, definition.__module__.partition(".")[0], seen):
             content.update(piece)
-    return content.hexdigest()[:32] if plugins else ""
+    return content.hexdigest()[:32] if users else ""
+
+
+def _is_the_users(definition: Any) -> bool:
+    if inspect.isclass(definition) and issubclass(definition, Component):
+        return not is_built_in(definition)
+    home = definition.__module__.partition(".")[0]
+    module = sys.modules.get(home)
+    return home == "__main__" or module is None or _is_local(module, "")
+
+
+def _definitions(thing: Any) -> Iterator[Any]:
+    """The classes and functions behind a component, an estimator or a scorer."""
+    if inspect.isfunction(thing):
+        yield thing
+    elif isinstance(thing, list | tuple | dict):
+        for item in thing.values() if isinstance(thing, dict) else thing:
+            yield from _definitions(item)
+    elif hasattr(thing, "get_params") and not inspect.isclass(thing):
+        yield type(thing)
+        yield from _definitions(thing.get_params(deep=False))
+    elif callable(thing) and not inspect.isclass(thing):
+        yield type(thing)
+        yield from _definitions([getattr(thing, name, None) for name in ("_score_func", "func")])
 
 
 def _pieces(thing: Any, home: str, seen: set[int]) -> Iterator[bytes]:

@@ -1,5 +1,6 @@
 """One fold of a study: train a pool, predict once, and run every method on the same outputs."""
 
+import json
 import math
 import time
 import traceback
@@ -11,182 +12,155 @@ import attrs
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ..data.folds import fold_numbers
 from ..data.rows import Dataset, SelectionData
-from ..evaluation.metrics import as_metric
+from ..data.training import Trainer
 from ..evaluation.scoring import TrainTestSplit
-from ..interfaces import Component, Method
+from ..evaluation.truth import Prediction, Truth
 from ..io.preparing import trainer_for
+from ..io.selections import plain
 from ..io.tables import Table
-from ..registry import register, resolve
+from ..registry import register
 from ..selection.applying import reads_probabilities
 from ..selection.options import Options
-from ..selection.selector import Selector, fits_trees
-from ..values import Array, EnspruneWarning, split_rows
-from ..values.randomness import stream
-from .design import BASELINES, OWN_SIZE, Design
-from .fingerprints import digest, is_current, revisions
-
-Result = dict[str, Any]
-_BASELINE_METHODS = dict(
-    zip(BASELINES, ("early-stopping", "early-stopping", "random", "best-single"), strict=True)
-)
-_SIZED_AS_FIRST = ("first-k", "random-k")
-
-
-@attrs.frozen
-class Cell:
-    """One method at one size, in one fold."""
-
-    key: str
-    label: str
-    size: int | float | None
-    #: The hash of the code of any plugins that decide it.
-    code: str = ""
-
-
-@attrs.frozen(eq=False)
-class Fold:
-    """A unit of work. It carries all that a worker needs, run-time plugins included."""
-
-    design: Design
-    table: Table
-    data_hash: str
-    pool: str
-    repeat: int
-    number: int
-    plugins: dict[tuple[str, str], type[Component]] = attrs.Factory(dict)
-    # Worked out once, here: in a worker, a run-time plugin has another fingerprint.
-    cells: list[Cell] = attrs.field(init=False)
-
-    @cells.default
-    def _all_cells(self) -> list[Cell]:
-        d = self.design
-        shared = digest(
-            self.data_hash,
-            d.pools[self.pool],
-            d.folds,
-            d.seed,
-            d.fusion,
-            d.objective,
-            d.metric,
-            self.repeat,
-            self.number,
-        )
-        # With no size asked for, the baselines take that of the first method.
-        first = next(iter(d.methods.values()))
-        cells = [
-            Cell(
-                digest(
-                    shared, size, d.methods.get(label) or [label, first if size is None else None]
-                ),
-                label,
-                size,
-            )
-            for size in d.sizes
-            for label in dict.fromkeys([*d.methods, *BASELINES])
-        ]
-        return [attrs.evolve(cell, code=d.code_of(*self.components(cell))) for cell in cells]
-
-    def is_current(self, cell: Cell, stored: Result) -> bool:
-        """Whether today's code would give a stored result. Release 0.1.0 recorded no code."""
-        # Refiners once saw more rows than their baselines, and did not say which.
-        saw_more = fits_trees(self.method(cell)) and "rows" not in stored
-        is_same = stored.get("code", cell.code) == cell.code and not saw_more
-        return is_same and is_current(stored.get("revisions", {}), *self.components(cell))
-
-    def method(self, cell: Cell) -> Method:
-        return self.design.methods.get(cell.label) or resolve(_BASELINE_METHODS[cell.label], Method)
-
-    def components(self, cell: Cell) -> list[Any]:
-        """All that the design names of what decides a cell's result."""
-        d, first = self.design, next(iter(self.design.methods.values()))
-        sets_size = first if cell.size is None and cell.label in _SIZED_AS_FIRST else None
-        return [self.method(cell), sets_size, d.pools[self.pool], d.fusion, d.objective]
-
-    def place(self, cell: Cell) -> Result:
-        """The columns that say which cell a result belongs to."""
-        return {
-            "dataset": self.table.name,
-            "pool": self.pool,
-            "repeat": self.repeat,
-            "fold": self.number,
-            "method": cell.label,
-            "requested": OWN_SIZE if cell.size is None else str(cell.size),
-        }
-
-    def seed(self, stage: str) -> int:
-        return int(stream(self.design.seed, stage, self.repeat, self.number).integers(2**31))
-
-    def split(self) -> tuple[Array, Array, Array]:
-        """Training, selection and test rows. Of six folds, they get three, two and one."""
-        folds, rng = self.design.folds, stream(self.design.seed, "folds", self.repeat)
-        strata = Dataset(self.table.X, self.table.y).strata(self.table.task)
-        turn = (fold_numbers(strata, folds, rng) - self.number) % folds
-        selects = (turn > 0) & (turn <= folds // 3)
-        if folds == 2:
-            rest = np.flatnonzero(turn)
-            selects[rest[split_rows(0.4, strata[rest], rng)[1]]] = True
-        trains = (turn > 0) & ~selects
-        # A class too rare to reach the training rows is learned from its selection rows.
-        moved = selects & ~np.isin(strata, strata[trains])
-        return (
-            np.flatnonzero(trains | moved),
-            np.flatnonzero(selects & ~moved),
-            np.flatnonzero(turn == 0),
-        )
+from ..selection.selector import Selector
+from ..values import Array, EnspruneError, EnspruneWarning, Selection
+from ..values.encoding import encode
+from .design import RETRAINED
+from .fingerprints import revisions
+from .folds import SIZED_AS_FIRST, Cell, Fold, Result
+from .rivals import fit_rival, n_members, predict_rival
+from .scores import Predictions
 
 
 class TrainedFold:
-    """A fold's trained pool, with its rows. The members predict them once, for all methods."""
+    """A fold's pool, with its rows. The members predict them once, for all methods."""
 
     def __init__(self, fold: Fold) -> None:
-        self.fold, design, table = fold, fold.design, fold.table
-        rows, (training, selection, test) = Dataset(table.X, table.y), fold.split()
-        trainer = trainer_for(design.pools[fold.pool], table, fold.seed("pool"))
-        self.pool = trainer.fit(rows[training])
-        self.training, self.test = rows[training], rows[test]
+        self.fold, source, rows = fold, fold.data.source, fold.data.rows
+        training, selection, self.test_rows = fold.split()
+        self.training, self.test = rows[training], rows[self.test_rows]
         self.known = rows[np.union1d(training, selection)]
-        data = SelectionData.from_pool(self.pool, rows[selection])
-        split = TrainTestSplit.with_test_rows(data, self.test)
-        self.split = attrs.evolve(split, baseline_fusion=design.fusion)
-        self.metric = as_metric(design.metric) if design.metric else None
+        if isinstance(source, Table):
+            self.split = self._trained_on(self.training, rows[selection])
+        else:
+            saved = SelectionData.from_outputs(source)
+            saved = attrs.evolve(saved, dataset=attrs.evolve(saved.dataset, groups=rows.groups))
+            test = saved[self.test_rows]
+            self.split = TrainTestSplit(saved[selection], test, Truth(test.targets, test.dataset.X))
+        self.info = self.split.data.info
+
+    def _trainer(self, recipe: Any) -> Trainer:
+        source, seed = self.fold.data.source, self.fold.seed("pool")
+        if isinstance(source, Table):
+            return trainer_for(recipe, source, seed)
+        return Trainer(recipe, self.fold.data.task, seed)
+
+    def _trained_on(self, training: Dataset, selection: Dataset) -> TrainTestSplit:
+        pool = self._trainer(self.fold.recipe).fit(training)
+        split = TrainTestSplit.with_test_rows(SelectionData.from_pool(pool, selection), self.test)
+        if split.imitates:
+            raise EnspruneError("A study needs a pool whose predictions are of the target.")
+        return split
 
     def run(self, cell: Cell, size: int | float | None) -> Result:
-        """Run one cell. A method that fits trees gets the training rows, as its baselines did."""
-        design, info, split, metric = self.fold.design, self.pool.info, self.split, self.metric
+        if cell.variant.is_rival:
+            return self._rival(cell)
+        return self._retrained(cell) if cell.label == RETRAINED else self._pruned(cell, size)
+
+    def _pruned(self, cell: Cell, size: int | float | None) -> Result:
+        """A method that fits trees gets the training rows, as its baselines did."""
+        variant, split = cell.variant, self.split
         options = Options(
-            method=self.fold.method(cell),
+            method=variant.method,
             size=size,
-            fusion=design.fusion,
-            objective=design.objective,
+            fusion=variant.fusion,
+            objective=variant.objective,
             random_state=self.fold.seed("method"),
         )
-        selector = Selector.for_pool(options, info).checked()
-        split.test.outputs(reads_probabilities(info, selector.fusion))
-        if fits_trees(selector.method):
-            data = attrs.evolve(SelectionData.from_pool(self.pool, self.training), in_sample=True)
+        try:
+            selector = Selector.for_data(options, split.data)
+        except EnspruneError as error:
+            return failed(error) | self._made_by(cell) | {"declined": True}
+        if selector.fits_trees:
+            data = SelectionData.from_pool(split.data.pool, self.training)
+            selector = Selector.for_data(options, data := attrs.evolve(data, in_sample=True))
         else:
             selector.outputs(split.data)
             data = split.data[:]  # A copy, so that no method is timed with another's tables.
+        split.test.outputs(reads_probabilities(self.info, selector.fusion))
         start = time.perf_counter()
         selection = selector.run(data)
         seconds = time.perf_counter() - start
+        prediction = self.predict(attrs.evolve(split, data=data), selection, variant.fusion)
+        return (
+            self._result(cell, prediction, len(selection), seconds)
+            | self._made_by(cell, *selector.components)
+            | _as_json(selection)
+        )
+
+    def _rival(self, cell: Cell) -> Result:
+        """It gets all the rows that a pruner did. For saved predictions, those are its features."""
+        rows, X = self.known, self.test.X
+        if self.fold.data.is_saved:
+            known, X = (_features(part) for part in (self.split.data, self.split.test))
+            rows = attrs.evolve(rows, X=known)
+        start = time.perf_counter()
+        model = fit_rival(self._trainer(cell.variant.method), rows)
+        seconds = time.perf_counter() - start
+        classes = self.fold.data.classes if self.fold.data.task == "classification" else None
+        prediction = predict_rival(model, X, classes)
+        return self._result(cell, prediction, n_members(model), seconds) | self._made_by(cell)
+
+    def _retrained(self, cell: Cell) -> Result:
+        start, fusion = time.perf_counter(), cell.variant.fusion
+        split = self._trained_on(self.known, self.known)
+        seconds = time.perf_counter() - start
+        fusion = None if fusion is None or fusion.learns else fusion  # No unseen rows are left.
+        prediction = self.predict(split, split.data.full_pool, fusion)
+        return self._result(cell, prediction, split.data.info.size, seconds) | self._made_by(cell)
+
+    def _result(self, cell: Cell, prediction: Prediction, size: int, seconds: float) -> Result:
+        split, data = self.split, self.fold.data
+        first_k = self.predict(split, split.first(size), cell.variant.fusion)
+        predictions = Predictions(self.test_rows, prediction, first_k)
+        score, first_k_score = predictions.plain_scores(data)
         return {
-            "size": len(selection),
-            "score": attrs.evolve(split, data=data).score(selection, design.fusion, metric),
-            "first_k": split.score(split.first(len(selection)), design.fusion, metric),
+            "size": size,
+            "score": score,
+            "first_k": first_k_score,
             "seconds": seconds,
             "error": None,
-            "rows": "training" if selector.fits_trees else "selection",
-            "code": cell.code,
-            "revisions": revisions(
-                *self.fold.components(cell),
-                *selector.components,
-                self.pool.adapter,
-                metric and metric.objective,
-            ),
+            "predictions": predictions,
         }
+
+    def _made_by(self, cell: Cell, *used: Any) -> Result:
+        adapter = self.split.data.source and self.split.data.pool.adapter
+        return {"code": cell.code, "revisions": revisions(*cell.parts, *used, adapter)}
+
+    def predict(self, split: TrainTestSplit, selection: Selection, fusion: Any) -> Prediction:
+        """For the test rows, over all of the data set's classes, whichever the pool has seen."""
+        own = split.predict(selection, fusion)
+        if own.labels is None or (classes := split.truth.targets.classes) is None:
+            return own
+        positions = encode(classes, self.fold.data.classes)
+        values = np.zeros((len(own.labels), len(self.fold.data.classes)))
+        values[:, positions] = own.values
+        return Prediction(values, positions[own.labels])
+
+
+def _features(data: SelectionData) -> Array:
+    soft = data.outputs(True).soft
+    return soft.transpose(1, 0, 2).reshape(soft.shape[1], -1)
+
+
+def _as_json(selection: Selection) -> Result:
+    kept = {
+        "selection": selection.indices,
+        "weights": selection.weights,
+        "intercept": selection.intercept,
+        "details": selection.details,
+    }
+    return dict(json.loads(json.dumps(kept, default=plain)))
 
 
 def failed(error: BaseException) -> Result:
@@ -221,21 +195,20 @@ def run_fold(
 
 
 def _cells(fold: Fold, results: dict[str, Result]) -> Iterator[tuple[str, Result]]:
-    cells = fold.cells
-    pending = [cell for cell in cells if cell.key not in results]
+    pending = {cell.key: cell for cell in fold.cells if cell.key not in results}
     try:
         trained = TrainedFold(fold)
     except Exception as error:
-        yield from ((cell.key, failed(error)) for cell in pending)
+        yield from ((key, failed(error)) for key in pending)
         return
-    n_members = trained.pool.info.size
-    for cell in pending:
+    own_sized = {cell.label: cell.key for cell in fold.cells if cell.size is None}
+    for key, cell in pending.items():
         size = 1.0 if cell.label == "full" else cell.size
-        if size is None and cell.label in _SIZED_AS_FIRST:
-            first = next(other for other in cells if other.size is None)
-            size = results[first.key]["size"] or math.ceil(n_members / 5)
+        if size is None and cell.label in SIZED_AS_FIRST:
+            size = results[own_sized[fold.design.first_label]]["size"]
+            size = min(size or math.ceil(trained.info.size / 5), trained.info.size)
         try:
             result = trained.run(cell, size)
         except Exception as error:
             result = failed(error)
-        yield cell.key, result
+        yield key, result

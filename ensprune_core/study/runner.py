@@ -1,120 +1,150 @@
-"""Running a study's folds, here or on a cluster, and resuming where it stopped."""
+"""Running a study's folds, resuming where it stopped, and gathering the results."""
 
 import collections
-import functools
-import itertools
 import json
-import os
-import threading
-import time
-from collections.abc import Iterator
 from typing import Any
 
 import attrs
-import joblib
 import pandas as pd
 
-from ..interfaces import Method, PoolAdapter
+from ..evaluation.metrics import plain_score
 from ..io.selections import plain
-from ..io.tables import Table
-from ..registry import entries, resolve
-from ..registry.catalogue import RUN_TIME
 from ..values import EnspruneError, warn
 from ..values.progress import steps
-from .design import BASELINES, Design
-from .fingerprints import data_hash
+from .datasets import StudyData
+from .design import BASELINES, Design, Variant
 from .folder import Folder
-from .protocol import Fold, Result, failed, run_fold
-
-Work = list[tuple[Fold, dict[str, Result]]]
-_ONLY_IN_CELLS = ("revisions", "warnings", "code", "rows", "traceback")
-
-
-def folds_of(design: Design, tables: list[Table]) -> list[Fold]:
-    used = {type(part) for part in design.components}
-    plugins = {
-        (entry.kind, entry.name): entry.cls
-        for entry in entries()
-        if entry.package == RUN_TIME and (entry.cls in used or issubclass(entry.cls, PoolAdapter))
-    }
-    for table in tables:
-        if len(table.y) < 2 * design.folds:
-            raise EnspruneError(
-                f"{table.name} has {len(table.y)} rows, too few for {design.folds} folds."
-            )
-    return [
-        Fold(design, table, hashed, pool, repeat, number, plugins)
-        for table, hashed in zip(tables, map(data_hash, tables), strict=True)
-        for pool, repeat, number in itertools.product(
-            design.pools, range(design.repeats), range(design.folds)
-        )
-    ]
+from .folds import Cell, Fold, Result, folds_of
+from .scores import COLUMNS, Scoring, first_k_column
+from .workers import run_here, run_on_cluster
 
 
-def run(
-    design: Design, tables: list[Table], folder: Folder | None, jobs: int, scheduler: str | None
-) -> Any:
-    """The results, in the design's order whatever the order of their arrival."""
-    if not isinstance(jobs, int) or jobs == 0:
-        raise EnspruneError(f"n_jobs must be a number of processes, or -1 for all, got {jobs!r}.")
-    folds = folds_of(design, tables)
-    results: dict[str, Result] = {}
-    if folder is not None:
-        if not folder.earlier:  # Else the old record stands for as long as the old tables do.
-            folder.record(set_up(design, tables))
-        found = {
-            cell.key: stored
-            for fold in folds
-            for cell in fold.cells
-            if (stored := folder.find(cell.key)) and fold.is_current(cell, stored[0])
+@attrs.frozen(eq=False)
+class Study:
+    """A design on some data sets, with what to score it by."""
+
+    design: Design
+    data_sets: list[StudyData]
+    scoring: Scoring
+
+    @property
+    def set_up(self) -> dict[str, Any]:
+        """What a folder records of it, as plain data."""
+        design = self.design
+        record = {
+            "data": {data.name: data.summary | {"hash": data.hash} for data in self.data_sets},
+            "methods": {label: variant.spec for label, variant in design.methods.items()},
+            "overrides": {k: v.overrides for k, v in design.methods.items() if v.overrides},
+            "pools": list(design.pools),
+            **{
+                name: getattr(design, name)
+                for name in ("sizes", "folds", "repeats", "seed", "fusion", "objective")
+            },
+            "metrics": self.scoring.names,
         }
-        results = {key: result for key, (result, _) in found.items()}
-        if older := sum(differs for _, differs in found.values()):
+        return dict(json.loads(json.dumps(record, default=plain)))
+
+    def with_earlier_methods(self, earlier: dict[str, Any]) -> "Study":
+        """With the methods that a folder's tables already hold, if the protocol is the same."""
+        now, methods = self.set_up, dict(self.design.methods)
+        protocol = now.keys() - {"methods", "overrides", "metrics"}
+        if any(earlier.get(key) != now[key] for key in protocol) or methods.keys() & BASELINES:
+            return self
+        present = [(variant.spec, variant.overrides) for variant in methods.values()]
+        for label, spec in earlier.get("methods", {}).items():
+            overrides = earlier.get("overrides", {}).get(label, {})
+            if label in methods or label in BASELINES or (spec, overrides) in present:
+                continue
+            try:
+                methods[label] = Variant(spec, **overrides, optional=True)
+            except EnspruneError:
+                warn(
+                    f"The earlier method '{label}' cannot be built from its name, so the tables "
+                    "leave it out. Pass it again to keep it."
+                )
+        return attrs.evolve(self, design=attrs.evolve(self.design, methods=methods))
+
+    def run(self, folder: Folder | None, jobs: int, scheduler: str | None) -> Any:
+        """The results in the design's order, with the key of each `cell`."""
+        if not isinstance(jobs, int) or jobs == 0:
+            raise EnspruneError(
+                f"n_jobs must be a number of processes, or -1 for all, got {jobs!r}."
+            )
+        folds = folds_of(self.design, self.data_sets)
+        known = self._stored(folds, folder) if folder else [{} for _ in folds]
+        work = {
+            position: (fold, known[position])
+            for position, fold in enumerate(folds)
+            if any(cell.key not in known[position] for cell in fold.cells)
+        }
+        finished = (
+            run_on_cluster(work, folder, scheduler) if scheduler else run_here(work, folder, jobs)
+        )
+        rows: dict[int, list[Result]] = {}
+        with steps("Running folds", len(work)) as advance:
+            for position, new in finished:  # Scored now, so that no predictions pile up.
+                rows[position] = self._rows(folds[position], known[position] | new, folder)
+                advance()
+        for position in set(range(len(folds))) - rows.keys():
+            rows[position] = self._rows(folds[position], known[position], folder)
+        return self._frame([row for position in sorted(rows) for row in rows[position]], folder)
+
+    def _stored(self, folds: list[Fold], folder: Folder) -> list[dict[str, Result]]:
+        if not folder.earlier:  # Else the old record stands for as long as the old tables do.
+            folder.record(self.set_up)
+        found = [
+            {cell.key: stored for cell in fold.cells if (stored := self._find(fold, cell, folder))}
+            for fold in folds
+        ]
+        if older := sum(differs for cells in found for _, differs in cells.values()):
             warn(
                 f"{older} cells were made with other package versions. To redo them, delete "
                 f"{folder.path / 'cells'}."
             )
-    work = [
-        (fold, {cell.key: results[cell.key] for cell in fold.cells if cell.key in results})
-        for fold in folds
-        if any(cell.key not in results for cell in fold.cells)
-    ]
-    finished = _on_cluster(work, folder, scheduler) if scheduler else _here(work, folder, jobs)
-    with steps("Running folds", len(work)) as advance:
-        for new in finished:
-            results |= new
-            advance()
-    rows = [fold.place(cell) | results[cell.key] for fold in folds for cell in fold.cells]
-    for message in dict.fromkeys(text for row in rows for text in row.get("warnings", ())):
-        warn(message)
-    _warn_of_failures(rows, folder)
-    frame = pd.DataFrame(rows).drop(columns=list(_ONLY_IN_CELLS), errors="ignore")
-    return frame.astype({"size": "Int64", "score": float, "first_k": float, "seconds": float})
+        return [{key: result for key, (result, _) in cells.items()} for cells in found]
 
+    def _find(self, fold: Fold, cell: Cell, folder: Folder) -> tuple[Result, bool] | None:
+        """A stored cell that is up to date and can give the scores. A failed one runs again."""
+        names, plain_name = self.scoring.names, plain_score(fold.data.task != "regression").name
+        if (stored := folder.find(cell.key)) and cell.is_current(result := stored[0]):
+            if result["error"]:
+                return stored if result.get("declined") and cell.variant.optional else None
+            if names in ([], [plain_name]) or folder.predictions(cell.key):
+                return stored
+        if len(names) == 1 and (
+            stored := folder.find(fold.cell(cell.label, cell.size, *names).key)
+        ):
+            return stored if not stored[0]["error"] and cell.is_current(stored[0]) else None
+        return None
 
-def _here(work: Work, folder: Folder | None, jobs: int) -> Iterator[dict[str, Result]]:
-    parallel = joblib.Parallel(n_jobs=jobs, return_as="generator_unordered", batch_size=1)
-    yield from parallel(
-        joblib.delayed(_run_for)(os.getpid(), *item, folder and folder.keep) for item in work
-    )
+    def _rows(self, fold: Fold, results: dict[str, Result], folder: Folder | None) -> list[Result]:
+        if folder and self.scoring.metrics:
+            results = {
+                key: {"predictions": None if result["error"] else folder.predictions(key)} | result
+                for key, result in results.items()
+            }
+        full = next(results[cell.key] for cell in fold.cells if cell.label == "full")
+        rows = []
+        for cell in fold.cells:
+            result = results[cell.key]
+            scores = self.scoring.columns(fold.data, result, full.get("predictions"))
+            kept = result.get("selection")
+            extras = {"cell": cell.key, "selection": kept and tuple(kept), "predictions": None}
+            rows.append({"details": None} | fold.place(cell) | result | scores | extras)
+        return rows
 
-
-def _run_for(parent: int, *arguments: Any) -> dict[str, Result]:
-    if os.getppid() == parent:
-        _exit_after(parent)
-    return run_fold(*arguments)
-
-
-@functools.cache
-def _exit_after(parent: int) -> None:
-    """A worker would outlive a study that was killed."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(1)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
+    def _frame(self, rows: list[Result], folder: Folder | None) -> Any:
+        suited = {row["method"] for row in rows if not row.get("declined")}
+        optional = {label for label, variant in self.design.methods.items() if variant.optional}
+        rows = [row for row in rows if row["method"] not in optional - suited]
+        for message in dict.fromkeys(text for row in rows for text in row.get("warnings", ())):
+            warn(message)
+        _warn_of_failures(rows, folder)
+        scores = [column for name in self.scoring.names for column in (name, first_k_column(name))]
+        frame = pd.DataFrame(rows, columns=list(dict.fromkeys([*COLUMNS, *scores, "cell"])))
+        return frame.astype(
+            {"size": "Int64"} | dict.fromkeys(["score", "first_k", "seconds", *scores], float)
+        )
 
 
 def _warn_of_failures(rows: list[Result], folder: Folder | None) -> None:
@@ -128,64 +158,3 @@ def _warn_of_failures(rows: list[Result], folder: Folder | None) -> None:
             f"{len(names)} cells of {method} failed, on {', '.join(dict.fromkeys(names))}. "
             f"Summaries leave out a fold in which one of their methods failed.{where} {error}"
         )
-
-
-def _on_cluster(work: Work, folder: Folder | None, address: str) -> Iterator[dict[str, Result]]:
-    """Workers may not share this disk, so a fold's cells are stored when they come back."""
-    try:
-        import distributed
-
-        client = distributed.Client(address, set_as_default=False, timeout=10)
-    except ImportError as error:
-        raise EnspruneError("A scheduler needs the extra: pip install '.[dask]'.") from error
-    except (OSError, ValueError) as error:
-        raise EnspruneError(f"No Dask scheduler answers at {address}: {error}") from error
-    with client:
-        items = {client.submit(_Task(*item), pure=False): item for item in work}
-        for future in distributed.as_completed(items, loop=client.loop):
-            fold, known = items[future]
-            try:
-                new = future.result()
-            except Exception as error:  # The fold killed every worker that tried it.
-                new = {cell.key: failed(error) for cell in fold.cells if cell.key not in known}
-            if folder is not None:
-                for key, result in new.items():
-                    folder.keep(key, result)
-            yield new
-
-
-class _Task:
-    """A fold as one opaque callable, which Dask does not look into."""
-
-    def __init__(self, fold: Fold, known: dict[str, Result]) -> None:
-        self.fold, self.known = fold, known
-
-    def __call__(self) -> dict[str, Result]:
-        return run_fold(self.fold, self.known, None)
-
-
-def with_earlier_methods(design: Design, tables: list[Table], folder: Folder) -> Design:
-    """With the methods that the folder's tables already hold, if all else is as it was."""
-    now = json.loads(json.dumps(set_up(design, tables), default=plain))
-    if any(folder.earlier.get(key) != value for key, value in now.items() if key != "methods"):
-        return design
-    methods = dict(design.methods)
-    for label, spec in folder.earlier.get("methods", {}).items():
-        try:
-            if label not in methods and label not in BASELINES:
-                methods[label] = resolve(spec, Method)
-        except EnspruneError:
-            warn(f"The earlier method '{label}' is not registered, so the tables leave it out.")
-    return design if methods.keys() & BASELINES else attrs.evolve(design, methods=methods)
-
-
-def set_up(design: Design, tables: list[Table]) -> dict[str, Any]:
-    return {
-        "data": {table.name: table.summary | {"hash": data_hash(table)} for table in tables},
-        "methods": {label: str(method) for label, method in design.methods.items()},
-        "pools": list(design.pools),
-        **{
-            name: getattr(design, name)
-            for name in ("sizes", "folds", "repeats", "seed", "fusion", "objective", "metric")
-        },
-    }

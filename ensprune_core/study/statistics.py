@@ -1,7 +1,9 @@
 """Ranks, tests and intervals over a study's results."""
 
+import contextlib
 import itertools
 import math
+import numbers
 from typing import Any
 
 import attrs
@@ -9,9 +11,27 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from ..values import Array
+from ..evaluation.metrics import as_metric
+from ..values import EnspruneError
+from ..values.errors import suggest
+from .paired_tests import (
+    ALPHA,
+    CorrectedT,
+    PairedTest,
+    SignedRank,
+    fewest_data_sets,
+    holm,
+    holm_levels,
+)
+from .scores import first_k_column
 
-ALPHA = 0.05
+_FOLD = ["dataset", "repeat", "fold"]
+_PAIR_COLUMNS = [
+    *("method", "against", "difference", "low", "high", "wins", "ties", "losses", "p", "p_holm"),
+    *("estimate", "p_better", "p_equivalent", "p_worse"),
+]
+_MIRRORED = {"method": "against", "low": "high", "wins": "losses", "p_better": "p_worse"}
+_ROPE = 0.01
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -28,14 +48,21 @@ class Summary:
         By mean rank: `method`, `score`, `standard_error`, `size`, `first_k` (the first members, at
         the method's own size), `rank`, `seconds`.
     pairs
-        `method`, `against`, `difference` with its 95% interval `low` to `high`, `wins`, `ties`,
-        `losses`, `p`, and `p_holm` over all pairs.
+        `method`, `against`, their mean `difference`, `wins`, `ties`, `losses`, `p`, and `p_holm`
+        over all pairs. `estimate` and its interval `low` to `high` come from the same test, at
+        Holm's level. `p_better`, `p_equivalent` and `p_worse` are the Bayesian test's.
+    by_dataset
+        `dataset`, `method`, the `mean` and `std` of the score over folds, and the mean `size`.
     friedman
         Its p-value, or None with fewer than three methods or two data sets.
     critical_difference
         Nemenyi's, in mean ranks, or None with one data set.
     left_out
         Folds in which some method failed. They count for no method.
+    rope
+        The region of practical equivalence: the largest difference that does not matter.
+    against_first_k
+        For each method, the test against the first k at its own size.
     """
 
     pool: str
@@ -44,52 +71,53 @@ class Summary:
     count: int
     methods: pd.DataFrame
     pairs: pd.DataFrame
+    by_dataset: pd.DataFrame
     friedman: float | None
     critical_difference: float | None
     left_out: int
-    #: Of each method against the first k at its own size, with no adjustment.
-    p_first_k: dict[str, float] = attrs.Factory(dict)
+    metric: str
+    greater_is_better: bool
+    rope: float
+    against_first_k: dict[str, PairedTest]
 
     @property
     def n_needed(self) -> int | None:
         """How many data sets could give a significant pair, if these are too few for any."""
-        needed = math.floor(math.log2(2 * max(1, len(self.pairs)) / ALPHA)) + 1
+        needed = fewest_data_sets(len(self.pairs))
         return needed if self.unit == "data sets" and self.count < needed else None
 
     def versus(self, against: str) -> pd.DataFrame:
-        """The pairs of every other method with one."""
-        flipped = self.pairs.rename(
-            columns={
-                "method": "against",
-                "against": "method",
-                "wins": "losses",
-                "losses": "wins",
-                "low": "high",
-                "high": "low",
-            }
-        )
-        flipped[["difference", "low", "high"]] *= -1
+        """The pairs of every other method with one, best first."""
+        flipped = self.pairs.rename(columns=_MIRRORED | {b: a for a, b in _MIRRORED.items()})
+        flipped[["difference", "estimate", "low", "high"]] *= -1
         both = pd.concat([self.pairs, flipped])
-        own = both[both["against"] == against].sort_values(
-            "difference", ascending=False, kind="stable"
-        )
+        own = both[both["against"] == against]
+        own = own.sort_values("difference", ascending=not self.greater_is_better, kind="stable")
         return own.reset_index(drop=True)
 
 
-def summarise(results: pd.DataFrame) -> list[Summary]:
+def summarise(
+    results: pd.DataFrame, metric: str | None = None, rope: float | None = None
+) -> list[Summary]:
     """Rank and test the methods of a study.
 
     Parameters
     ----------
     results : pandas.DataFrame
         What `compare` or `ablate` returned.
+    metric : str, default=None
+        The name of one of the study's metrics. If None, the first, which is `score`.
+    rope : float, default=None
+        The region of practical equivalence: the largest difference in the metric that does not
+        matter. If None, the study's own, else 0.01 for a metric such as accuracy or R², and 1% of
+        the median score for one with a unit.
 
     Returns
     -------
     list of Summary
-        One per pool and requested size. Each has the frames `methods` (mean scores and ranks)
-        and `pairs` (paired tests and intervals), and `versus(label)` for the pairs with one
-        method.
+        One per pool and requested size. Each has the frames `methods` (mean scores and ranks),
+        `pairs` (paired tests and intervals) and `by_dataset`, and `versus(label)` for the pairs
+        with one method.
 
     Examples
     --------
@@ -100,64 +128,80 @@ def summarise(results: pd.DataFrame) -> list[Summary]:
     >>> summary.count, summary.unit
     (3, 'folds')
     """
+    check_rope(rope)
+    if metric is not None and set(results.get("metric", ())) != {metric}:
+        results = scored_by(results, metric)
+    rope = rope or results.attrs.get("rope")
     found = (
-        _summary(str(pool), str(size), part)
+        _summary(str(pool), str(size), part, rope)
         for (pool, size), part in results.groupby(["pool", "requested"], sort=False)
     )
     return [summary for summary in found if summary is not None]
 
 
-def holm(p: Array) -> Array:
-    """Holm's adjusted p-values."""
-    order = np.argsort(p)
-    adjusted = np.empty(len(p))
-    adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)).clip(max=1)
-    return adjusted
+def check_rope(rope: Any) -> None:
+    if rope is not None and not (isinstance(rope, numbers.Real) and 0 < float(rope) < math.inf):
+        raise EnspruneError(f"rope must be a number above 0, got {rope!r}.")
 
 
-def _summary(pool: str, requested: str, results: Any) -> Summary | None:
-    fold = ["dataset", "repeat", "fold"]
-    ran = results[results["score"].notna()]
-    complete = ran[ran.groupby(fold)["score"].transform("size") == ran["method"].nunique()]
-    if complete.empty:
-        return None
-    several = complete["dataset"].nunique() > 1
-    columns = ["score", "size", "first_k", "seconds"]
-    units = (
-        complete.astype({"size": float})
-        .groupby([*(["dataset"] if several else fold), "method"], sort=False)[columns]
-        .mean()
+def scored_by(results: Any, metric: str) -> Any:
+    """The results with another of their metrics as the score. The study's rope is not for it."""
+    if first_k_column(metric) not in results:
+        known = [name for name in results if first_k_column(name) in results]
+        raise EnspruneError(f"The results have no metric '{metric}'.{suggest(metric, known)}")
+    greater = results.attrs.get("greater_is_better", {}).get(metric)
+    results = results.assign(
+        score=results[metric],
+        first_k=results[first_k_column(metric)],
+        metric=metric,
+        greater_is_better=as_metric(metric).greater_is_better if greater is None else greater,
     )
-    scores = units["score"].unstack()[complete["method"].unique()].round(12)
-    n, k = scores.shape
+    results.attrs = results.attrs | {"rope": None}
+    return results
+
+
+def _default_rope(metrics: list[str], scores: Any) -> float:
+    with contextlib.suppress(EnspruneError):  # The name is the user's own.
+        if all(as_metric(name).is_fraction for name in metrics):
+            return _ROPE
+    return _ROPE * float(np.median(np.abs(scores)))
+
+
+def _complete_folds(results: Any) -> Any:
+    """A row for each method in each fold in which all ran. A sweep's sizes are averaged."""
+    columns = ["score", "size", "first_k", "seconds"]
+    cells = results.astype({"size": float}).groupby([*_FOLD, "method"], sort=False)
+    whole = cells["score"].count() == cells.size()
+    ran = cells[columns].mean()[whole].reset_index()
+    return ran[ran.groupby(_FOLD)["score"].transform("size") == ran["method"].nunique()]
+
+
+def _summary(pool: str, requested: str, results: Any, rope: float | None) -> Summary | None:
+    if (complete := _complete_folds(results)).empty:
+        return None
+    metrics = list(results["metric"].unique()) if "metric" in results else ["accuracy"]
+    greater = bool(np.all(results.get("greater_is_better", True)))
+    several = complete["dataset"].nunique() > 1
+    units = complete.groupby([*(["dataset"] if several else _FOLD), "method"], sort=False)
+    units = units[["score", "size", "first_k", "seconds"]].mean()
+    scores = units["score"].unstack()[complete["method"].unique()]
+    digits = 12 - math.ceil(math.log10(np.abs(scores).to_numpy().max() or 1))  # Less is a tie.
+    scores, (n, k) = scores.round(digits), scores.shape
     # Overlapping folds are not independent: the test fraction is added to 1 / n.
     inflation = 1 / n + (0 if several else 1 / max(1, results["fold"].nunique() - 1))
-    ranks = scores.rank(axis=1, ascending=False)
-    methods = (
-        units.groupby("method", sort=False)
-        .mean()
-        .assign(standard_error=scores.std() * math.sqrt(inflation), rank=ranks.mean())
+
+    def test(differences: Any) -> PairedTest:
+        rounded = differences.round(digits).to_numpy()
+        return SignedRank(rounded) if several else CorrectedT(rounded, inflation)
+
+    methods = units.groupby("method", sort=False).mean()
+    methods["standard_error"] = scores.std() * math.sqrt(inflation)
+    methods["rank"] = scores.rank(axis=1, ascending=not greater).mean()
+    rope = rope or _default_rope(metrics, scores)
+    tests = {(a, b): test(scores[a] - scores[b]) for a, b in itertools.combinations(scores, 2)}
+    by_dataset = complete.groupby(["dataset", "method"], sort=False).agg(
+        mean=("score", "mean"), std=("score", "std"), size=("size", "mean")
     )
-    pairs = pd.DataFrame(
-        [
-            {
-                "method": a,
-                "against": b,
-                **_pair((scores[a] - scores[b]).round(12).to_numpy(), inflation, several),
-            }
-            for a, b in itertools.combinations(scores, 2)
-        ],
-        columns=["method", "against", "difference", "low", "high", "wins", "ties", "losses", "p"],
-    )
-    friedman = None
-    if several and k > 2:
-        alike = not np.ptp(scores.to_numpy(), axis=1).any()
-        friedman = 1.0 if alike else float(stats.friedmanchisquare(*scores.to_numpy().T).pvalue)
-    critical = None
-    if several and k > 1:
-        critical = float(
-            stats.studentized_range.ppf(1 - ALPHA, k, np.inf) * math.sqrt(k * (k + 1) / (12 * n))
-        )
     return Summary(
         pool=pool,
         requested=requested,
@@ -166,34 +210,36 @@ def _summary(pool: str, requested: str, results: Any) -> Summary | None:
         methods=methods.sort_values("rank", kind="stable").reset_index()[
             ["method", "score", "standard_error", "size", "first_k", "rank", "seconds"]
         ],
-        pairs=pairs.assign(p_holm=holm(pairs["p"].to_numpy(float))),
-        friedman=friedman,
-        critical_difference=critical,
-        left_out=results.groupby(fold).ngroups - complete.groupby(fold).ngroups,
-        p_first_k={
-            method: _pair((scores[method] - own).round(12).to_numpy(), inflation, several)["p"]
-            for method, own in units["first_k"].unstack().items()
+        pairs=_pairs(tests, greater, rope),
+        by_dataset=by_dataset.reset_index(),
+        friedman=_friedman(scores.to_numpy()) if several and k > 2 else None,
+        critical_difference=_nemenyi(n, k) if several and k > 1 else None,
+        left_out=results.groupby(_FOLD).ngroups - complete.groupby(_FOLD).ngroups,
+        metric=" or ".join(metrics) if "metric" in results else "score",
+        greater_is_better=greater,
+        rope=rope,
+        against_first_k={
+            method: test(scores[method] - own) for method, own in units["first_k"].unstack().items()
         },
     )
 
 
-def _pair(differences: Array, inflation: float, independent: bool) -> dict[str, Any]:
-    n, mean = len(differences), float(differences.mean())
-    error = math.sqrt(differences.var(ddof=1) * inflation) if n > 1 else math.inf
-    margin = float(stats.t.ppf(1 - ALPHA / 2, max(1, n - 1))) * error
-    if not differences.any():
-        p = 1.0
-    elif independent:
-        p = float(stats.wilcoxon(differences).pvalue)
-    else:
-        p = float(2 * stats.t.sf(abs(mean) / error, max(1, n - 1))) if error else 0.0
-    wins, losses = int((differences > 0).sum()), int((differences < 0).sum())
-    return {
-        "difference": mean,
-        "low": mean - margin,
-        "high": mean + margin,
-        "wins": wins,
-        "ties": n - wins - losses,
-        "losses": losses,
-        "p": p,
-    }
+def _friedman(scores: Any) -> float:
+    are_alike = not np.ptp(scores, axis=1).any()
+    return 1.0 if are_alike else float(stats.friedmanchisquare(*scores.T).pvalue)
+
+
+def _nemenyi(n_data_sets: int, n_methods: int) -> float:
+    quantile = stats.studentized_range.ppf(1 - ALPHA, n_methods, np.inf)
+    return float(quantile * math.sqrt(n_methods * (n_methods + 1) / (12 * n_data_sets)))
+
+
+def _pairs(tests: dict[tuple[str, str], PairedTest], greater_is_better: bool, rope: float) -> Any:
+    p, rows = np.array([test.p for test in tests.values()]), []
+    for (pair, test), adjusted, level in zip(tests.items(), holm(p), holm_levels(p), strict=True):
+        gains = test.differences if greater_is_better else -test.differences
+        counts = (gains > 0).sum(), (gains == 0).sum(), (gains < 0).sum()
+        chances = test.probabilities(rope)[:: -1 if greater_is_better else 1]
+        mean, interval = test.differences.mean(), test.interval(level)
+        rows.append((*pair, mean, *interval, *counts, test.p, adjusted, test.estimate, *chances))
+    return pd.DataFrame(rows, columns=_PAIR_COLUMNS)

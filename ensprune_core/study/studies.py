@@ -2,6 +2,8 @@
 
 import glob
 import inspect
+import os
+import shlex
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -10,32 +12,39 @@ from typing import Any, TypeAlias, TypeVar
 import attrs
 import pandas as pd
 
+from ..evaluation.metrics import MetricsLike
 from ..interfaces import FusionRule, Method, PoolBuilder
 from ..io.files import StrPath, read_bytes
 from ..io.tables import Table
 from ..selection.options import ObjectiveLike
-from ..values import EnspruneError
+from ..values import EnspruneError, PoolOutputs
 from ..values.errors import suggest
 from ..values.hints import ArrayLike, Features, Model
 from ..values.randomness import RandomState
 from .ablation import variants
-from .design import BASELINES, Design, listed, sampled, tables_of
-from .findings import write_findings
+from .datasets import Reading, listed, named
+from .design import BASELINES, Design
+from .findings import Findings
 from .folder import Folder
-from .runner import run, set_up, with_earlier_methods
+from .repeating import command_for
+from .runner import Study
+from .scores import Scoring
+from .statistics import check_rope
 
 T = TypeVar("T")
 OneOrMany: TypeAlias = T | Sequence[T]
-DataSets: TypeAlias = (
-    OneOrMany[StrPath | Table] | Mapping[str, StrPath | Table | tuple[Features, ArrayLike]]
-)
+DataSet: TypeAlias = StrPath | Table | PoolOutputs
+DataSets: TypeAlias = OneOrMany[DataSet] | Mapping[str, DataSet | tuple[Features, ArrayLike]] | None
+MethodLike: TypeAlias = str | Method | Model
 PoolLike: TypeAlias = str | PoolBuilder | Model
 _TWINS = {"seed": "random_state", "jobs": "n_jobs"}
+#: The arguments that say where a study runs, and change no result.
+_ELSEWHERE = ("out", "jobs", "n_jobs", "scheduler")
 
 
 def compare(
     data: DataSets,
-    methods: OneOrMany[str | Method] | Mapping[str, str | Method],
+    methods: OneOrMany[MethodLike] | Mapping[str, MethodLike],
     *,
     pools: OneOrMany[PoolLike] | Mapping[str, PoolLike] | None = None,
     sizes: OneOrMany[int | float | None] = None,
@@ -44,7 +53,7 @@ def compare(
     seed: int = 0,
     fusion: str | FusionRule | None = None,
     objective: ObjectiveLike = None,
-    metric: str | None = None,
+    metric: MetricsLike = None,
     target: str | None = None,
     drop: Sequence[str] = (),
     task: str | None = None,
@@ -55,16 +64,26 @@ def compare(
     reference: str | None = None,
     random_state: RandomState = None,
     n_jobs: int | None = None,
+    predictions: OneOrMany[StrPath] | Mapping[str, StrPath] | None = None,
+    groups: str | ArrayLike | Mapping[str, str | ArrayLike] | None = None,
+    rope: float | None = None,
+    sep: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    id_column: str | None = None,
+    logits: bool = False,
 ) -> pd.DataFrame:
     """Compare methods on the same folds, pools and member predictions.
 
     Parameters
     ----------
-    data : path, list of paths or dict
-        The data sets: files, or a dictionary of names to files or to `(X, y)`.
-    methods : str, Method, list or dict
-        The methods, or a dictionary of labels to methods. The baselines `full`, `first-k`,
-        `random-k` and `best-single` are added.
+    data : path, PoolOutputs, list, dict or None
+        The data sets: files or saved predictions, or a dictionary of names to those or to
+        `(X, y)`. A folder or an `.npz` holds saved predictions.
+    methods : str, Method, estimator, list or dict
+        The methods, or a dictionary of labels to methods. A scikit-learn estimator, or a name such
+        as "sklearn:SVC(C=10)", enters as a rival. The baselines `full`, `first-k`, `random-k` and
+        `best-single` are added and, beside a rival, `full-retrained`.
     pools : str, PoolBuilder, estimator, list or dict, default=None
         The unfitted ensembles to train in each fold. If None, a random forest.
     sizes : int, float or list, default=None
@@ -81,8 +100,9 @@ def compare(
     objective : str, Objective or callable, default=None
         The loss to select by: an objective, a scikit-learn scorer, or the name of either. If
         None, the error rate or the squared error.
-    metric : str, default=None
-        Name of the scikit-learn scorer to report. If None, accuracy or R².
+    metric : str, Objective, callable, list or dict, default=None
+        What to report: scorers, objectives or functions, as in `evaluate`. The first is `score`.
+        If None, accuracy or R².
     target : str, default=None
         Name or position of the target column. If None, the one that the file declares, else the
         one called class, target or label, else the last.
@@ -105,12 +125,30 @@ def compare(
         Another name for `seed`.
     n_jobs : int, default=None
         Another name for `jobs`.
+    predictions : path, list of paths or dict, default=None
+        More data sets, all read as saved predictions. That is how to pass a table of them.
+    groups : str, array-like of shape (n_samples,) or dict, default=None
+        The column with each row's group, or the groups, or a dictionary of either by data set.
+        A group is never split between training, selection and test rows.
+    rope : float, default=None
+        The largest difference in the first metric that does not matter. See `summarise`.
+    sep : str, default=None
+        The separator of delimited text. Detected by default.
+    decimal : "." or ",", default=None
+        The decimal mark. Detected by default.
+    encoding : str, default=None
+        The encoding of text files. By default UTF-8, UTF-16 or cp1252.
+    id_column : str, default=None
+        The column that identifies a row of saved predictions. Detected by default.
+    logits : bool, default=False
+        Whether the files of saved predictions hold logits.
 
     Returns
     -------
     pandas.DataFrame
         One row per data set, pool, fold, method and size, with its `score`, its `size`, the
-        `first_k` score at that size, its `seconds` and any `error`.
+        `first_k` score at that size, its `seconds`, any `error`, the members in its `selection`
+        and the method's `details`. Each metric also has the columns NAME and `first_k_`NAME.
 
     Examples
     --------
@@ -121,32 +159,73 @@ def compare(
     >>> results["method"].unique().tolist()
     ['top-k', 'full', 'first-k', 'random-k', 'best-single']
     """
-    seed, jobs = _either("seed", seed, random_state), _either("jobs", jobs, n_jobs)
-    arguments = locals()
-    design = Design(**{f.name: arguments[f.name] for f in attrs.fields(Design) if f.init})
-    if max_rows is not None and max_rows < 2 * folds:
-        raise EnspruneError(f"max_rows must be at least twice the folds, got {max_rows}.")
-    tables = [
-        sampled(table, max_rows, design.seed) for table in tables_of(data, target, drop, task)
-    ]
-    if out is None:
-        results = run(design, tables, None, jobs, scheduler)
-    else:
-        given = data.values() if isinstance(data, Mapping) else listed(data)
-        with Folder.open(out, [item for item in given if isinstance(item, str | Path)]) as folder:
-            whole = with_earlier_methods(design, tables, folder)
-            results = run(whole, tables, folder, jobs, scheduler)
-            write_findings(results, folder.path, reference)
-            folder.record(set_up(whole, tables))
-        results = results[results["method"].isin([*design.methods, *BASELINES])].reset_index(
-            drop=True
-        )
-    results.attrs = {
-        "reference": reference,
+    return _run("compare", dict(locals()))
+
+
+def _run(function: str, given: dict[str, Any], command: str | None = None) -> Any:
+    """`given` are the arguments of `compare` or of `ablate`."""
+    signature, own = inspect.signature(compare), dict(given)
+    if function == "ablate":
+        own["methods"] = variants(own.pop("method", "divp"), listed(own.pop("vary")))
+        own["reference"] = own.get("reference") or next(iter(own["methods"]))
+    bound = signature.bind(**own)
+    bound.apply_defaults()
+    arguments = dict(bound.arguments)
+    for name, twin in _TWINS.items():
+        arguments[name] = _either(name, arguments[name], arguments.pop(twin))
+    study, out = _study(arguments), arguments["out"]
+    where = arguments["jobs"], arguments["scheduler"]
+    notes = {
+        "reference": arguments["reference"],
         "out": out,
-        "data": {t.name: t.summary for t in tables},
+        "data": {data.name: data.summary for data in study.data_sets},
+        "greater_is_better": {m.name: m.greater_is_better for m in study.scoring.metrics},
+        "rope": arguments["rope"],
+        "pool_families": study.design.pool_families,
+        "rivals": study.design.rivals,
     }
+    if out is None:
+        results = study.run(None, *where)
+    else:
+        sources = [*named(arguments["data"]), *named(arguments["predictions"])]
+        inputs = [item for _, item in sources if isinstance(item, str | os.PathLike)]
+        if "random_state" in given:  # A generator's seed is known only now.
+            given = given | {"seed": study.design.seed, "random_state": None}
+        command = command or command_for(function, _without_defaults(given))
+        with Folder.open(out, inputs) as folder:
+            whole = study.with_earlier_methods(folder.earlier)
+            (results := whole.run(folder, *where)).attrs = notes | {"rivals": whole.design.rivals}
+            folder.publish(Findings(whole, results, command).files(), whole.set_up)
+        results = results[results["method"].isin([*study.design.methods, *BASELINES])]
+    results = results.drop(columns="cell").reset_index(drop=True)
+    results.attrs = notes
     return results
+
+
+def _study(arguments: dict[str, Any]) -> Study:
+    def fields_of(cls: type) -> dict[str, Any]:
+        return {field.name: arguments[field.name] for field in attrs.fields(cls) if field.init}
+
+    design, scoring = Design(**fields_of(Design)), Scoring.of(arguments["metric"])
+    check_rope(arguments["rope"])
+    if (max_rows := arguments["max_rows"]) is not None and max_rows < 2 * design.folds:
+        raise EnspruneError(f"max_rows must be at least twice the folds, got {max_rows}.")
+    data_sets = Reading(**fields_of(Reading)).data_sets(arguments["data"], arguments["predictions"])
+    data_sets = [data.sampled(max_rows, design.seed) for data in data_sets]
+    # An estimator may take whole numbers as values, whatever they look like.
+    if all(isinstance(recipe, PoolBuilder) for recipe in design.pools.values()):
+        scoring.check(data_sets)
+    return Study(design, data_sets, scoring)
+
+
+def _without_defaults(given: dict[str, Any]) -> dict[str, Any]:
+    parameters = inspect.signature(compare).parameters
+
+    def is_default(name: str, value: Any) -> bool:
+        default = parameters[name].default if name in parameters else None
+        return value is None or (isinstance(value, int | tuple) and value == default)
+
+    return {name: value for name, value in given.items() if not is_default(name, value)}
 
 
 def _either(name: str, value: int, twin: Any) -> Any:
@@ -162,26 +241,26 @@ def _either(name: str, value: int, twin: Any) -> Any:
 def ablate(
     data: DataSets, method: str | Method = "divp", vary: OneOrMany[str] = (), **options: Any
 ) -> pd.DataFrame:
-    """Compare a method with its variants that differ in one stage.
+    """Compare a method with its variants that differ in one stage, each labelled by what changed.
 
     Parameters
     ----------
-    data : path, list of paths or dict
-        The data sets: files, or a dictionary of names to files or to `(X, y)`.
+    data : path, PoolOutputs, list, dict or None
+        The data sets: files or saved predictions, or a dictionary of names to those or to
+        `(X, y)`. A folder or an `.npz` holds saved predictions.
     method : str or Method, default="divp"
         The method to vary.
     vary : str or list of str, default=()
-        A stage such as "colouring" takes every registered component of its kind. A list such as
-        "measures" loses each item in turn, and keeps each alone. "budget=[100, 1000]" tries the
-        values listed.
+        A stage such as "colouring", or "fusion" or "objective", takes every registered component
+        of its kind. A list such as "measures" loses each item, gains each other one, and keeps
+        each alone. "budget=[100, 1000]" and "graph.quantile=[0.1, 0.5]" try the values listed.
     **options : dict
         The keyword arguments of `compare`.
 
     Returns
     -------
     pandas.DataFrame
-        One row per data set, pool, fold, method and size, with its `score`, its `size`, the
-        `first_k` score at that size, its `seconds` and any `error`.
+        As from `compare`.
 
     Examples
     --------
@@ -190,10 +269,9 @@ def ablate(
     >>> data = {"iris": load_iris(return_X_y=True)}
     >>> results = ablate(data, "divp(budget=5)", "budget=[10]", pools="bagging(size=8)", folds=3)
     >>> results["method"].unique().tolist()[:2]
-    ['divp(budget=5)', 'divp(budget=10)']
+    ['divp(budget=5)', 'budget=10']
     """
-    methods = variants(method, listed(vary))
-    return compare(data, methods, reference=next(iter(methods)), **options)
+    return _run("ablate", {"data": data, "method": method, "vary": vary, **options})
 
 
 def run_study(path: StrPath, **overrides: Any) -> pd.DataFrame:
@@ -211,8 +289,7 @@ def run_study(path: StrPath, **overrides: Any) -> pd.DataFrame:
     Returns
     -------
     pandas.DataFrame
-        One row per data set, pool, fold, method and size, with its `score`, its `size`, the
-        `first_k` score at that size, its `seconds` and any `error`.
+        As from `compare`.
     """
     path = Path(path)
     try:
@@ -220,25 +297,33 @@ def run_study(path: StrPath, **overrides: Any) -> pd.DataFrame:
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise EnspruneError(f"Cannot read {path} as TOML in UTF-8: {error}.") from error
     options = {key.replace("-", "_"): value for key, value in options.items()}
-    study: Any = ablate if "vary" in options else compare
+    function = "ablate" if "vary" in options else "compare"
     known = [*inspect.signature(compare).parameters]
-    known[1:2] = ["method", "vary"] if study is ablate else ["methods"]
+    known[1:2] = ["method", "vary"] if function == "ablate" else ["methods"]
     for key in options.keys() - set(known):
         raise EnspruneError(f"{path} has the unknown key '{key}'.{suggest(key, known)}")
-    for key in {"data", *(["methods"] if study is compare else [])} - options.keys():
+    needed = ["data"] * ("predictions" not in options) + ["methods"] * (function == "compare")
+    for key in set(needed) - options.keys():
         raise EnspruneError(f"{path} needs the key '{key}'.")
-    options["data"] = [
-        file for pattern in listed(options["data"]) for file in _files(path.parent, str(pattern))
-    ]
+    for key in options.keys() & {"data", "predictions"}:
+        options[key] = _located(path.parent, options[key])
     options["out"] = path.parent / str(options.get("out", path.stem))
     for twins in _TWINS.items():
         if overrides.keys() & twins:
             options = {key: value for key, value in options.items() if key not in twins}
-    return study(**options | overrides)
+    changes = {key: value for key, value in overrides.items() if key not in _ELSEWHERE}
+    command = None if changes else shlex.join(["ensprune", "run", str(path)])
+    return _run(function, {"data": None} | options | overrides, command)
 
 
-def _files(folder: Path, pattern: str) -> list[Any]:
+def _located(folder: Path, given: Any) -> Any:
+    if isinstance(given, Mapping):
+        return {name: _files(folder, str(file), wildcards=False)[0] for name, file in given.items()}
+    return [file for pattern in listed(given) for file in _files(folder, str(pattern))]
+
+
+def _files(folder: Path, pattern: str, wildcards: bool = True) -> list[Any]:
     if pattern.startswith("openml:"):
         return [pattern]
     matches = sorted(glob.glob(pattern, root_dir=folder))  # noqa: PTH207 (the pattern may be absolute)
-    return [folder / match for match in matches or [pattern]]
+    return [folder / match for match in (wildcards and matches) or [pattern]]

@@ -34,5 +34,5 @@ if __name__ == "__main__":
     for question, names in QUESTIONS.items():
         (summary,) = summarise(results[results["method"].isin(names)])
         table = summary.methods.merge(summary.versus(names[0]), "left", "method")
-        columns = ["method", "score", "size", "difference", "low", "high", "p_holm", "seconds"]
+        columns = ["method", "score", "size", "estimate", "low", "high", "p_holm", "p_equivalent"]
         show(f"{question} (Friedman p = {summary.friedman})", table[columns])

@@ -100,3 +100,13 @@ def test_files_of_format_2_open():
 def test_a_stored_sum_of_trees_opens():
     folder, X = STORED.with_name("v2"), pd.read_csv(STORED / "data.csv").drop(columns="target")
     same(load(folder / "additive.ens").predict_proba(X), np.load(folder / "additive.npy"))
+
+
+@pytest.mark.filterwarnings("ignore:.*other package versions")
+def test_a_study_of_format_2_gives_a_new_metric_without_running(tmp_path, monkeypatch, no_report):
+    monkeypatch.setattr("ensprune_core.study.workers.run_fold", None)
+    folder = shutil.copytree(STORED.with_name("v2") / "study", tmp_path / "study")
+    set_up = {"pools": "bagging(size=4)", "sizes": 2, "folds": 2, "metric": {"error_rate": "error"}}
+    results = compare(STORED / "data.csv", "top-k", out=folder, **set_up)
+    stored = pd.read_csv(STORED.with_name("v2") / "study" / "results.csv")
+    same(results["error_rate"].to_numpy(), 1 - stored["score"].to_numpy())

@@ -1,6 +1,7 @@
 """A study's folder never holds a stale score, and never costs the user a file."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -8,19 +9,16 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import write_table
-from scipy import stats
 
-from ensprune_core import EnspruneError, compare, summarise
-from ensprune_core.study.findings import verdict
+from ensprune_core import EnspruneError, compare
 from ensprune_core.study.folder import Folder
 
 SET_UP = {"pools": "random-forest(size=8)", "folds": 2}
 
 
 @pytest.fixture(autouse=True)
-def data(tmp_path, monkeypatch):
+def data(tmp_path, monkeypatch, no_report):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("ensprune_core.study.findings.write_page", lambda *_: None)
     write_table("data.csv", rows=90)
 
 
@@ -60,7 +58,7 @@ def test_an_interrupted_rerun_leaves_the_old_record_with_the_old_tables(tmp_path
         raise KeyboardInterrupt
 
     compare("data.csv", "top-k", out="study", **SET_UP)
-    monkeypatch.setattr("ensprune_core.study.runner.run_fold", interrupt)
+    monkeypatch.setattr("ensprune_core.study.workers.run_fold", interrupt)
     with pytest.raises(KeyboardInterrupt):
         compare("data.csv", "top-k", seed=5, out="study", **SET_UP)
     assert json.loads((tmp_path / "study" / "study.json").read_text())["seed"] == 0
@@ -69,8 +67,9 @@ def test_an_interrupted_rerun_leaves_the_old_record_with_the_old_tables(tmp_path
 PROGRAM = """
 import sys
 from ensprune_core import Pruner, Selection, compare
-import ensprune_core.study.findings, ensprune_core.study.runner as runner, helper
-ensprune_core.study.findings.write_page = lambda *_: None
+from ensprune_core.study import findings, workers
+import helper
+findings.Findings.files = lambda _: {}
 source = '''
 class Own(Pruner):
     def select(self, outputs, size, judge, rng):
@@ -78,8 +77,8 @@ class Own(Pruner):
             return {}
         return Selection(range(helper.count() + more() + EXTRA))
 '''
-own, runs = runner.run_fold, []
-runner.run_fold = lambda *given: runs.append(1) or own(*given)
+own, runs = workers.run_fold, []
+workers.run_fold = lambda *given: runs.append(1) or own(*given)
 for nested, EXTRA, helped in ((0, 0, 1), (0, 0, 1), (1, 0, 1), (1, 1, 1), (1, 1, 2)):
     open("helper.py", "w").write(text := f"def count(): return {helped}")
     exec(text, vars(helper)), exec(source.format(nested))
@@ -103,22 +102,29 @@ def test_log_loss_is_scored_where_a_fold_lacks_a_class():
     assert (results["score"] < 0).all()
 
 
-def results_with(n_sets, first_k, **gains):
-    rows = [
-        {"dataset": f"d{i}", "method": method, "score": 0.5 + gain + i / 100, "first_k": first_k[i]}
-        for method, gain in ({"full": 0.3, "first-k": 0} | gains).items()
-        for i in range(n_sets)
-    ]
-    return pd.DataFrame(rows).assign(pool="p", requested="own", repeat=0, fold=0, size=3, seconds=0)
+def test_a_users_table_in_an_old_folder_is_kept_and_stale_figures_go(tmp_path):
+    compare("data.csv", "top-k", metric=["accuracy", "ece"], out="study", **SET_UP)
+    (mine := tmp_path / "study" / "table-brier.tex").write_text("mine")
+    with pytest.raises(EnspruneError, match=r"table-brier\.tex is not a study's"):
+        compare("data.csv", "top-k", metric=["accuracy", "brier"], out="study", **SET_UP)
+    assert (tmp_path / "study" / "table-ece.tex").exists()
+    compare("data.csv", "top-k", out="study", **SET_UP)
+    assert mine.read_text() == "mine" and not list((tmp_path / "study").rglob("*-ece.*"))
 
 
-def test_the_verdict_tests_what_it_quotes_and_counts_the_baselines():
-    first_k = 0.6 + np.random.default_rng(0).normal(0, 0.1, 12)
-    (summary,) = summarise(results_with(12, first_k, a=0.1, b=0.05))
-    p = stats.wilcoxon(0.6 + np.arange(12) / 100 - first_k).pvalue
-    assert f"(p = {p:.2g})" in verdict(summary) and "ranks best" not in verdict(summary)
-    one, other = (summary.versus(a).set_index("method")["p_holm"][b] for a, b in ("ab", "ba"))
-    assert one == other
-    # Six pairs need 2 / 2**n * 6 below 0.05.
-    (summary,) = summarise(results_with(7, first_k, a=0.1, b=0.05))
-    assert "too few data sets to tell the methods apart; 8 would do" in verdict(summary)
+@pytest.mark.skipif(os.name != "posix", reason="it needs kill -9")
+def test_the_workers_end_when_the_study_is_killed():
+    program = """
+import os, time
+from ensprune_core import Pruner, compare
+class Killer(Pruner):
+    def select(self, *_):
+        if os.getppid() == STUDY:
+            os.kill(STUDY, 9)
+        time.sleep(600)
+STUDY = os.getpid()
+compare("data.csv", Killer(), pools="bagging(size=4)", folds=2, jobs=3)
+"""
+    # The run ends when the last process that shares its output does, the idle worker included.
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=120)
+    assert done.returncode == -9

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import write_table
-from scipy import stats
 
 from ensprune_core import (
     Colouring,
@@ -26,10 +25,9 @@ from ensprune_core import (
 )
 from ensprune_core.models.pool import FittedPool
 from ensprune_core.study import gatnar
-from ensprune_core.study.design import Design, tables_of
-from ensprune_core.study.findings import verdict
-from ensprune_core.study.runner import folds_of
-from ensprune_core.study.statistics import holm
+from ensprune_core.study.datasets import Reading
+from ensprune_core.study.design import Design
+from ensprune_core.study.folds import folds_of
 
 SET_UP = {"pools": "random-forest(size=8)", "folds": 3}
 METHODS = ["divp(budget=10)", "reduce-error"]
@@ -40,12 +38,6 @@ def data(tmp_path):
     for seed in (0, 1):
         write_table(tmp_path / f"set{seed}.csv", rows=90, seed=seed)
     return sorted(tmp_path.glob("set*.csv"))
-
-
-@pytest.fixture
-def no_report(monkeypatch):
-    """Drawing takes longer than these studies do."""
-    monkeypatch.setattr("ensprune_core.study.findings.write_page", lambda *_: None)
 
 
 def untimed(results):
@@ -95,9 +87,7 @@ def test_comparisons_are_paired_and_members_are_asked_once(data, monkeypatch):
 def test_folds_rotate_and_test_rows_stay_apart(data, folds):
     splits = [
         fold.split()
-        for fold in folds_of(
-            Design(methods="top-k", folds=folds), tables_of(data[0], None, (), None)
-        )
+        for fold in folds_of(Design(methods="top-k", folds=folds), Reading().data_sets(data[0]))
     ]
     assert all(sorted(np.concatenate(split)) == list(range(90)) for split in splits)
     assert sorted(np.concatenate([test for _, _, test in splits])) == list(range(90))
@@ -183,13 +173,28 @@ def test_an_ablation_swaps_one_stage_at_a_time(data):
     register("own", Own)
     results = ablate(data[0], "divp(budget=2)", ["colouring", "measures", "budget=[3]"], **SET_UP)
     labels = list(results["method"].unique())
-    assert len(labels) == 1 + 5 + 10 + 1 + 4 and results["error"].isna().all()
-    assert {
-        "divp(colouring=own, budget=2)",
-        "divp(measures=[kappa], budget=2)",
-        "divp(budget=3)",
-    } < set(labels)
-    assert "divp(measures=[disagreement, q-statistic, correlation, kappa], budget=2)" in labels
+    assert results["error"].isna().all() and labels[0] == "divp(budget=2)"
+    assert {"colouring=own", "only kappa", "without double-fault", "budget=3"} < set(labels)
+    assert {"with hamann", "only hamann"} < set(labels) and "colouring=dsatur" not in labels
+    # Measures for regressors, and those of a whole pool, are left out with no failure.
+    assert not {"with residual-correlation", "with difficulty"} & set(labels)
+
+
+@pytest.mark.filterwarnings("ignore:.*probabilities of 0 and 1")
+def test_an_ablation_reaches_nested_parameters_fusion_and_objective(data):
+    vary = ["graph.quantile=[0.2, 0.8]", "fusion", "objective=[log-loss, roc_auc_ovr]"]
+    results = ablate(data[0], "divp(budget=4)", vary, sizes=3, **SET_UP)
+    assert results["error"].isna().all() and "fusion=sum" not in set(results["method"])
+    for label, method, options in (
+        ("graph.quantile=0.8", "divp(graph=threshold(quantile=0.8), budget=4)", {}),
+        ("fusion=stacking", "divp(budget=4)", {"fusion": "stacking"}),
+        ("objective=roc_auc_ovr", "divp(budget=4)", {"objective": "roc_auc_ovr"}),
+    ):
+        alone = compare(data[0], {label: method}, sizes=3, **options, **SET_UP)
+        one, other = (r[r["method"] == label].reset_index(drop=True) for r in (results, alone))
+        pd.testing.assert_frame_equal(untimed(one), untimed(other))
+    with pytest.raises(EnspruneError, match="Did you mean 'quantile'"):
+        ablate(data[0], "divp", "graph.quantil=[0.5]")
 
 
 def test_toml_the_command_line_and_python_agree(data, cli, tmp_path, no_report):
@@ -228,51 +233,6 @@ def test_arrays_and_regression():
     X = np.random.default_rng(0).normal(size=(120, 2))
     (summary,) = summarise(compare({"line": (X, 3 * X[:, 0])}, "omp", sizes=3, **SET_UP))
     assert summary.unit == "folds" and summary.methods.set_index("method").loc["omp", "score"] > 0.8
-
-
-def results_of(**scores):
-    rows = [
-        {"dataset": f"d{i}", "method": method, "score": score}
-        for method, own in scores.items()
-        for i, score in enumerate(own)
-    ]
-    return pd.DataFrame(rows).assign(
-        pool="p", requested="own", repeat=0, fold=0, size=3, first_k=0.5, seconds=0.1
-    )
-
-
-def test_statistics_match_scipy_and_the_published_table():
-    a, b, c = np.random.default_rng(0).random((3, 14)) + np.array([[0.4], [0], [0]])
-    (summary,) = summarise(results_of(a=a, b=b, c=c))
-    assert summary.friedman == pytest.approx(stats.friedmanchisquare(a, b, c).pvalue)
-    assert summary.critical_difference == pytest.approx(2.343 * np.sqrt(3 * 4 / (6 * 14)), abs=1e-3)
-    assert summary.methods["rank"][0] == pytest.approx(
-        stats.rankdata([-a, -b, -c], axis=0)[0].mean()
-    )
-    pair = summary.versus("a").set_index("method").loc["b"]
-    assert (pair["p"], pair["low"], pair["high"]) == pytest.approx(
-        (stats.wilcoxon(a, b).pvalue, *stats.ttest_rel(b, a).confidence_interval())
-    )
-    assert (pair["wins"], pair["losses"]) == ((b > a).sum(), (b < a).sum())
-    assert holm(np.array([0.04, 0.01, 0.03])) == pytest.approx([0.06, 0.03, 0.06])
-
-
-def test_identical_results_two_methods_and_one_data_set():
-    same = [0.5, 0.6, 0.4]
-    (summary,) = summarise(results_of(a=same, full=same, **{"first-k": same}))
-    assert (
-        summary.friedman == 1
-        and set(summary.pairs["p_holm"]) == {1}
-        and set(summary.pairs["ties"]) == {3}
-    )
-    assert "no better than the first k" in verdict(summary)
-    (summary,) = summarise(
-        results_of(a=[0.6, 0.8, 0.7], b=same).assign(dataset="only", fold=[0, 1, 2] * 2)
-    )
-    # Differences of 0.1, 0.2 and 0.3, whose variance counts (1/3 + 1/2) times.
-    assert summary.friedman is None and summary.pairs["p"][0] == pytest.approx(
-        2 * stats.t.sf(0.2 / np.sqrt(0.01 * 5 / 6), 2)
-    )
 
 
 def test_gatnars_experiment(cli):

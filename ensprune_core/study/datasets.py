@@ -1,0 +1,202 @@
+"""A study's data sets: tables to train pools on, or the saved predictions of a pool."""
+
+import functools
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from ..data.rows import Dataset
+from ..io.prediction_files import open_saved
+from ..io.prediction_tables import Roles
+from ..io.predictions import read_saved
+from ..io.sources import Dialect, Source
+from ..io.tables import Table, name_of, read_table, table_of
+from ..values import Array, EnspruneError, PoolOutputs, split_rows
+from ..values.errors import suggest
+from ..values.randomness import stream
+from .fingerprints import data_hash
+
+
+def listed(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, list | tuple | range) else [given]
+
+
+def named(given: Any) -> list[tuple[Any, Any]]:
+    """The items of a dictionary, or None beside each of one or several things."""
+    return list(given.items()) if isinstance(given, Mapping) else [(None, i) for i in listed(given)]
+
+
+@attrs.frozen(eq=False, slots=False)
+class StudyData:
+    """One data set. The rows of a group are never split between training, selection and test."""
+
+    name: str
+    source: Table | PoolOutputs
+    groups: Array | None = None
+
+    @property
+    def is_saved(self) -> bool:
+        return isinstance(self.source, PoolOutputs)
+
+    @property
+    def task(self) -> str:
+        if isinstance(self.source, Table):
+            return self.source.task
+        return "regression" if self.source.classes is None else "classification"
+
+    @property
+    def rows(self) -> Dataset:
+        """With the labels as they were written. Saved predictions have no features."""
+        if isinstance(source := self.source, Table):
+            return Dataset(source.X, source.y, None, self.groups)
+        y = source.y if source.classes is None else source.classes[source.y]
+        weights = source.row_weights if source.has("row_weights") else None
+        return Dataset(np.empty((len(y), 0)), y, weights, self.groups)
+
+    @functools.cached_property
+    def classes(self) -> Array:
+        """The labels in the order of a classifier's stored probabilities."""
+        own = self.source.classes if isinstance(self.source, PoolOutputs) else None
+        return np.unique(self.source.y) if own is None else own
+
+    @functools.cached_property
+    def hash(self) -> str:
+        return data_hash(self.source, self.groups)
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        groups = {} if self.groups is None else {"groups": int(self.groups.max()) + 1}
+        if isinstance(self.source, Table):
+            return self.source.summary | groups
+        return {
+            "rows": self.source.n_rows,
+            "members": self.source.n_members,
+            "classes": self.source.n_classes,
+            "task": self.task,
+        } | groups
+
+    def sampled(self, max_rows: int | None, seed: int) -> "StudyData":
+        rows, source = self.rows, self.source
+        if max_rows is None or len(rows) <= max_rows:
+            return self
+        kept, _ = split_rows(
+            1 - max_rows / len(rows), rows.strata(self.task), stream(seed, "sample")
+        )
+        if isinstance(source, Table):
+            source = attrs.evolve(
+                source, X=source.X.iloc[kept].reset_index(drop=True), y=source.y[kept]
+            )
+        else:
+            source = source.rows(kept)
+        return StudyData(
+            self.name, source, None if self.groups is None else _codes(self.groups[kept])
+        )
+
+
+@attrs.frozen(kw_only=True)
+class Reading:
+    """What the user said of the files and their columns. `compare` documents each."""
+
+    target: str | None = None
+    drop: Sequence[str] = attrs.field(default=(), converter=listed)
+    task: str | None = None
+    groups: Any = None
+    sep: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    id_column: str | None = None
+    logits: bool = False
+
+    def data_sets(self, data: Any, predictions: Any = None) -> list[StudyData]:
+        given = [(*pair, False) for pair in named([] if data is None else data)]
+        given += [(*pair, True) for pair in named([] if predictions is None else predictions)]
+        found = []
+        for position, (name, item, is_saved) in enumerate(given, 1):
+            if name is None and isinstance(item, PoolOutputs):
+                name = "predictions" if len(given) == 1 else f"predictions {position}"
+            found.append(self._data_set(name, item, is_saved))
+        names = [one.name for one in found]
+        if not names or len(set(names)) < len(names):
+            raise EnspruneError(
+                f"A study needs data sets with distinct names, got {names}. Rename one."
+            )
+        for name in self.groups.keys() - names if isinstance(self.groups, Mapping) else ():
+            raise EnspruneError(f"groups names no data set '{name}'.{suggest(str(name), names)}")
+        return found
+
+    def _data_set(self, name: Any, item: Any, is_saved: bool) -> StudyData:
+        is_path = isinstance(item, str | os.PathLike)
+        if name is None:
+            name = name_of(item) if is_path else getattr(item, "name", None)
+        groups = self.groups.get(name) if isinstance(self.groups, Mapping) else self.groups
+        if isinstance(item, PoolOutputs):
+            source: Table | PoolOutputs = item
+        elif is_path and (is_saved or Path(item).is_dir() or Path(item).suffix == ".npz"):
+            source, groups = self._saved(Path(item), groups)
+        else:
+            source, groups = _without_groups(self._table(name, item), groups)
+        if isinstance(source, PoolOutputs) and (source.has("unseen") or not source.has("y")):
+            raise EnspruneError(f"{name} needs targets, and rows that no member has seen.")
+        if groups is None:
+            return StudyData(str(name), source)
+        if np.shape(groups) != source.y.shape[:1] or pd.isna(np.asarray(groups)).any():
+            raise EnspruneError(
+                f"groups must give a group for each of the {len(source.y)} rows of {name}, with "
+                "none missing."
+            )
+        return StudyData(str(name), source, _codes(groups))
+
+    def _table(self, name: Any, item: Any) -> Table:
+        if isinstance(item, Table):
+            return item
+        if isinstance(item, str | os.PathLike):
+            return read_table(item, self.target, drop=self.drop, task=self.task, **self._dialect)
+        if not isinstance(item, tuple) or len(item) != 2 or name is None:
+            raise EnspruneError(
+                "data must be file paths or PoolOutputs, or a dictionary of names to those or to "
+                "(X, y)."
+            )
+        rows = Dataset.checked(*item)
+        frame = pd.DataFrame(rows.X).rename(columns=str).reset_index(drop=True)
+        source = Source(frame.assign(**{"(target)": rows.y}))
+        return table_of(str(name), source, "(target)", self.drop, self.task)
+
+    @property
+    def _dialect(self) -> dict[str, Any]:
+        return {"sep": self.sep, "decimal": self.decimal, "encoding": self.encoding}
+
+    def _saved(self, path: Path, groups: Any) -> tuple[PoolOutputs, Any]:
+        roles = Roles(
+            target=self.target,
+            id=self.id_column,
+            drop=self.drop,
+            task=self.task,
+            dialect=Dialect(**self._dialect),
+        )
+        if isinstance(groups, str):
+            truth = open_saved(path, roles).truth_name
+            as_target = attrs.evolve(roles, target=groups, drop=[*self.drop, truth], task=None)
+            roles = attrs.evolve(roles, drop=[*self.drop, groups])
+            groups = open_saved(path, as_target).truth
+        return read_saved(path, None, roles, self.logits).outputs, groups
+
+
+def _without_groups(table: Table, groups: Any) -> tuple[Table, Any]:
+    """Where `groups` names a column, that is no feature."""
+    if not isinstance(groups, str):
+        return table, groups
+    if groups not in table.X:
+        raise EnspruneError(
+            f"{table.name} has no column '{groups}' to take the groups from."
+            f"{suggest(groups, table.X.columns)}"
+        )
+    return attrs.evolve(table, X=table.X.drop(columns=groups)), table.X[groups]
+
+
+def _codes(groups: Any) -> Array:
+    return np.asarray(pd.factorize(np.asarray(groups))[0])

@@ -1,0 +1,80 @@
+"""scikit-learn estimators that enter a study beside the methods, and prune nothing."""
+
+import contextlib
+import numbers
+from typing import Any
+
+import attrs
+import numpy as np
+from sklearn.base import clone, is_classifier
+from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
+from sklearn.utils import all_estimators
+
+from ..data.rows import Dataset
+from ..data.training import Trainer
+from ..evaluation.truth import Prediction
+from ..interfaces import Component
+from ..models.pool import FittedPool
+from ..registry.parsing import Call, parse
+from ..values import Array, EnspruneError
+from ..values.encoding import encode
+from ..values.errors import suggest
+
+PREFIX = "sklearn:"
+
+
+def as_rival(spec: Any) -> Any:
+    """An unfitted copy of an estimator, or the one that `sklearn:Name(...)` names. Else None."""
+    if isinstance(spec, str) and spec.startswith(PREFIX):
+        return _built(parse(spec.removeprefix(PREFIX)))
+    is_estimator = hasattr(spec, "fit") and not isinstance(spec, Component | type)
+    return clone(spec) if is_estimator else None
+
+
+def _built(call: Call) -> Any:
+    known = dict(all_estimators(["classifier", "regressor"]))
+    if call.name not in known:
+        raise EnspruneError(f"scikit-learn has no '{call.name}'.{suggest(call.name, known)}")
+    try:
+        estimator = known[call.name]()
+    except TypeError:
+        raise EnspruneError(f"{call.name} wraps other estimators. Pass it from Python.") from None
+    names = {name.lower(): name for name in estimator.get_params()}
+    for key, value in call.arguments.items():
+        if key not in names:
+            raise EnspruneError(f"{call.name} has no parameter '{key}'.{suggest(key, names)}")
+        if isinstance(value, Call):
+            value = _built(value) if value.name in known else value.name
+        estimator.set_params(**{names[key]: value})
+    return estimator
+
+
+def fit_rival(trainer: Trainer, rows: Dataset) -> Any:
+    """A search keeps the groups whole in its own folds, too."""
+    rival, classifies = trainer.recipe, trainer.task == "classification"
+    if is_classifier(rival) != classifies:
+        raise EnspruneError(f"The rival {type(rival).__name__} is not for {trainer.task}.")
+    if rows.groups is not None and hasattr(rival, "refit") and hasattr(rival, "cv"):
+        if rival.cv is None or isinstance(rival.cv, numbers.Integral):
+            folds = (StratifiedGroupKFold if classifies else GroupKFold)(rival.cv or 5)
+            rival = clone(rival).set_params(cv=folds)
+        trainer = attrs.evolve(trainer, recipe=rival, fit_params={"groups": rows.groups})
+    return trainer.fit_model(rows)
+
+
+def predict_rival(model: Any, X: Any, classes: Array | None) -> Prediction:
+    if classes is None:
+        return Prediction(np.asarray(model.predict(X), dtype=float).ravel(), None)
+    labels = encode(np.ravel(model.predict(X)), classes, "The prediction")
+    if not hasattr(model, "predict_proba"):
+        return Prediction(np.eye(len(classes))[labels], labels)
+    values = np.zeros((len(labels), len(classes)))
+    values[:, encode(model.classes_, classes, "The prediction")] = model.predict_proba(X)
+    return Prediction(values, labels)
+
+
+def n_members(model: Any) -> int:
+    """A rival that is no ensemble counts as one member."""
+    with contextlib.suppress(EnspruneError):
+        return FittedPool.open(model).info.size
+    return 1
