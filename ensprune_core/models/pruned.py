@@ -205,6 +205,7 @@ def check_result(
     """Refuse a native model whose probabilities, values or labels differ from those fitted."""
     if pool.adapter.refits:  # It has yet to learn how to merge its members.
         return
+    native = _native_classifier(kept)
     for number, rows in enumerate(probe_rows(X, kept.trees, made_up=pool.info.trees)):
         try:
             fitted = _fitted_prediction(pool, selection, rule, rows)
@@ -216,8 +217,10 @@ def check_result(
             raise
         if not predictions_match(own, fitted, only_labels=rule.averages == "labels"):
             raise pool.adapter.broke("subset", "built a model that differs from what was fitted")
-        if not _labels_match(kept, rows, pool.labels, fitted):
-            if not _labels_match(pool, rows, pool.labels, pool.predict(rows)):
+        if not _labels_match(kept, native, rows, pool.labels, fitted):
+            if not _labels_match(
+                pool, _native_classifier(pool), rows, pool.labels, pool.predict(rows)
+            ):
                 raise EnspruneError(
                     f"The labels of this {type(pool.model).__name__} do not follow from its "
                     "probabilities, so a pruned model would decide differently. For a threshold, "
@@ -243,15 +246,22 @@ def _accepts(pool: FittedPool, X: Any) -> bool:
     return False
 
 
-def _labels_match(pool: FittedPool, X: Any, decide: Callable[..., Array], scores: Array) -> bool:
-    """Whether the exported model's labels follow from `scores`, wherever those are not tied."""
+def _native_classifier(pool: FittedPool) -> Any:
+    """The exported model, if there is one that gives labels."""
+    if pool.task == "regression":
+        return None
     try:
         native = pool.adapter.export(pool.model)
     except NoNativeFormError:
-        return True
-    if pool.task == "regression" or not (
-        hasattr(native, "predict_proba") or hasattr(native, "voting")
-    ):
+        return None
+    return native if hasattr(native, "predict_proba") or hasattr(native, "voting") else None
+
+
+def _labels_match(
+    pool: FittedPool, native: Any, X: Any, decide: Callable[..., Array], scores: Array
+) -> bool:
+    """Whether the exported model's labels follow from `scores`, wherever those are not tied."""
+    if native is None:
         return True
     nudge = 1e-3 * np.arange(1, scores.shape[1] + 1) / scores.shape[1]
     labels, other = decide(X, scores + nudge), decide(X, scores - nudge)
