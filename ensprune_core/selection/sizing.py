@@ -49,6 +49,10 @@ class _Trial:
         predict = predict_labels if labels else predict_selection
         return predict(self.fitting, selection, self.selector.options.fusion, self.data)
 
+    def is_no_worse(self, guard: Safeguard, prediction: Array) -> bool:
+        rows, groups = self.test_rows, self.data.dataset.groups
+        return guard.is_no_worse(prediction, rows, None if groups is None else groups[rows])
+
     def smallest(self, passes: Callable[[Selection, bool], bool]) -> Selection | None:
         """The last selection before the first that fails. `passes` is told which is the largest.
 
@@ -130,11 +134,8 @@ def _keeping_rare_class(selector: "Selector", data: SelectionData, guard: Safegu
     has_labels = has_labels and splits == selector.method.needs_targets
     trial = _Trial.of(selector, data, splits)
     if splits and has_labels:
-        own, groups = selector.select(trial.fitting, None), data.dataset.groups
-        rows = trial.test_rows
-        if len(own) < selector.info.size and guard.is_no_worse(
-            trial.predict(own), rows, None if groups is None else groups[rows]
-        ):
+        own = selector.select(trial.fitting, None)
+        if len(own) < selector.info.size and trial.is_no_worse(guard, trial.predict(own)):
             return trial.on_all_rows(own)
     passed = trial.smallest(
         lambda selection, is_first: _is_safe(guard, trial, selection, is_first, has_labels)
@@ -150,10 +151,8 @@ def _is_safe(
 ) -> bool:
     if guard.has_few_rare_rows and len(selection) < trial.selector.info.size / 4:
         return False
-    small, rows, groups = trial.predict(selection), trial.test_rows, trial.data.dataset.groups
-    return guard.stays_close(small, is_first) or (
-        has_labels and guard.is_no_worse(small, rows, None if groups is None else groups[rows])
-    )
+    small = trial.predict(selection)
+    return guard.stays_close(small, is_first) or (has_labels and trial.is_no_worse(guard, small))
 
 
 def _by_objective(selector: "Selector", data: SelectionData) -> Selection:
