@@ -9,6 +9,8 @@ from . import options as o
 from .console import notice, print_json, print_table, progress
 
 TOLERANCE_NOT_MET = 3
+#: The method and the nodes for the bundled data set, where no option says what to do with it.
+_EXAMPLE = "regrow(form=additive, rows=20000)", 1000
 
 
 def prune(
@@ -27,8 +29,8 @@ def prune(
     logits: o.Logits = False,
     trust: o.Trust = False,
     method: Annotated[
-        str, Option(metavar="S", help="A pruner, a refiner or a compressor.")
-    ] = "auto",
+        str | None, Option(metavar="S", help="A pruner, a refiner or a compressor. Default: auto.")
+    ] = None,
     size: Annotated[
         str | None,
         Option(
@@ -99,6 +101,12 @@ def prune(
     from ..values import EnspruneError
     from .inputs import read_inputs
 
+    inputs_given, limits = (data, pool, model, predictions), (size, max_nodes, max_bytes, max_cost)
+    others = (method, tolerance, fusion, objective, format, out, task)
+    if all(flag is None for flag in (*inputs_given, *limits, *others)):
+        method, max_nodes = _EXAMPLE
+        notice(f"With no DATA, this is an example: --method '{method}' --max-nodes {max_nodes}")
+    method = "auto" if method is None else method
     parsed = {"size": o.size_of(size), "costs": o.costs_of(costs), "random_state": seed}
     params = Options.among(locals() | parsed | {"n_jobs": jobs, "format": format_for(out, format)})
     options, metrics = Options(**params), as_metrics(metric)

@@ -27,7 +27,8 @@ def test_with_no_arguments_it_prunes_a_bundled_data_set(cli):
         "first k",
         "best single",
     ]
-    assert "bytes" in printed.out and "leaves were changed" in printed.out
+    assert "bytes" in printed.out and "Grew" in printed.out
+    assert "this is an example: --method 'regrow(form=additive" in printed.err
     assert "Target: target. Task: classification" in printed.err
 
 
