@@ -1,6 +1,6 @@
 """Size against quality."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import pandas as pd
@@ -125,9 +125,11 @@ def scores_by_size(
     """The frame that `curve` returns. A `known` selection stands for its own size."""
     n_members, fusion, pruned = selector.info.size, selector.options.fusion, {}
     wanted = sorted(set(sizes or falling_sizes(n_members, coarse=True) or [1]), reverse=True)
-    select = selector.by_size(split.data)
+    by_method: dict[str, Callable[[int], Selection]] = {}
     with steps("Computing the curve", len(wanted)) as advance:
         for size in wanted:
+            own = selector.for_size(split.data, size)
+            select = by_method.setdefault(str(own.method), own.by_size(split.data))
             selection = select(min(size, n_members))
             pruned[len(selection)] = split.predict(selection, fusion)
             advance()

@@ -106,12 +106,12 @@ class Options:
     def limits_size(self) -> bool:
         return self.size is not None or self.has_budget
 
-    def n_kept(self, n_members: int) -> int | None:
+    def n_kept(self, n_members: int, warns: bool = True) -> int | None:
         """`size` as a number of members."""
         if self.size is None:
             return None
         if not isinstance(self.size, numbers.Integral):
             return max(1, math.ceil(round(self.size * n_members, 9)))
-        if self.size > n_members:
+        if warns and self.size > n_members:
             warn(f"size is {self.size} but the pool has {n_members} members, so that is the cap.")
         return min(int(self.size), n_members)

@@ -107,6 +107,12 @@ class Selector:
             selector, objective=with_positive_class(selector.objective, data.targets)
         )
 
+    def for_size(self, data: SelectionData, size: int) -> "Selector":
+        """With the method that `size=size` leads to."""
+        asked = self.options.method
+        method = asked.choose(_with_size_limit(asked, self.info, data, size))
+        return attrs.evolve(self, method=method).checked()
+
     def checked(self) -> "Selector":
         """Refuse the pool if a component declines it."""
         for component in self.components:
@@ -329,6 +335,21 @@ def _info_for(options: Options, data: SelectionData) -> PoolInfo:
             deploying.member_bytes(data, options)
     if options.max_nodes and pool.nodes is not None:
         fraction = options.max_nodes / pool.nodes.sum()
-    if fraction is None or sum(map(bool, limits)) > 1 or not takes_new_trees(pool):
+    if sum(map(bool, limits)) > 1:
+        return info
+    if options.size is not None and options.tolerance is None:
+        return _with_size_limit(options.method, info, data, options.n_kept(info.size, warns=False))
+    if fraction is None or not takes_new_trees(pool):
         return info
     return attrs.evolve(info, node_fraction=fraction, any_form=options.format is not None)
+
+
+def _with_size_limit(
+    method: Method, info: PoolInfo, data: SelectionData, size: int | None
+) -> PoolInfo:
+    """Reading the trees takes time, so they are checked only where a compressor is chosen."""
+    if data.source is None:
+        return info
+    limited = attrs.evolve(info, size_limit=size)
+    compresses = isinstance(method.choose(limited), Compressor)
+    return info if compresses and not takes_new_trees(data.pool) else limited

@@ -51,6 +51,9 @@ class PoolInfo:
     node_fraction : float, default=None
         The part of the model's nodes that `max_nodes`, or `max_bytes` in a `format`, leaves. Only
         where that is the sole limit and new trees can be written back.
+    size_limit : int, default=None
+        The number of members that `size` allows, where that is the sole limit. It is left out if
+        it would lead to a compressor whose trees cannot be written back.
     any_form : bool, default=False
         Whether the result goes into a `format`, and so need not be of the pool's own class.
     boosted : bool, default=False
@@ -78,6 +81,7 @@ class PoolInfo:
     any_form: bool = False
     takes_weights: bool = False
     boosted: bool = False
+    size_limit: int | None = None
 
     @property
     def task(self) -> str:

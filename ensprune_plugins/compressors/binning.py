@@ -42,6 +42,13 @@ class BinnedTree:
         )
         return BinnedTree(left, feature, mask, values, self.leaves)
 
+    def restarted(self, max_nodes: int, width: int) -> "BinnedTree":
+        """A copy of the earliest splits, with no values and no rows routed."""
+        tree = BinnedTree.empty(count := min(max_nodes, len(self.left)), len(self.leaves), width)
+        tree.left[:] = np.where(self.left[:count] < count - 1, self.left[:count], 0)
+        tree.feature[:], tree.mask[:] = self.feature[:count], self.mask[:count]
+        return tree
+
     @property
     def children(self) -> Array:
         return np.where(self.left[:, None] > 0, self.left[:, None] + np.arange(2), -1)

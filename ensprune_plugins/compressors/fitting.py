@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 
-from ensprune_core import RunContext, Tree
+from ensprune_core import RunContext
 
 from . import kernels
 from .binning import BinnedTree
@@ -15,9 +15,10 @@ _NEWTON_STEPS = 3
 
 def fit(
     student: Student,
-    starts: Sequence[Sequence[Tree]],
+    starts: Sequence[Sequence[BinnedTree]],
     max_nodes: Sequence[Sequence[int]],
     sweeps: int,
+    retunes: bool,
     context: RunContext,
 ) -> list[list[BinnedTree]]:
     """Add the members in turn, from `starts` or afresh, and then sweep over them.
@@ -34,7 +35,7 @@ def fit(
             for t, (column, size) in enumerate(zip(columns, max_nodes[position], strict=True)):
                 if is_new:
                     loss = student.loss(column)
-                    if starts:
+                    if position < len(starts):
                         tree = _adopted(student, loss, starts[position][t])
                     else:
                         tree = _grown(student, loss, size)
@@ -42,7 +43,11 @@ def fit(
                     members[position].append(tree)
                 else:
                     student.add(old := members[position][t], column, -1)
-                    tree = _improved(student, student.loss(column), old, size, threads)
+                    loss, sweep = student.loss(column), step // len(max_nodes)
+                    if sweep > student.sweeps_with_fresh_trees:
+                        tree = _retuned(student, loss, old)
+                    else:
+                        tree = _improved(student, loss, old, size, retunes, threads)
                     members[position][t] = tree
                 student.add(tree, column)
             if not context.go_on(step + 1, total):
@@ -50,10 +55,8 @@ def fit(
     return members
 
 
-def _adopted(student: Student, loss: Loss, start: Tree) -> BinnedTree:
-    data = student.data
-    tree = data.bins.from_tree(start, len(data.rows), student.width)
-    kernels.route(data.rows, tree.left, tree.feature, tree.mask, tree.leaves)
+def _adopted(student: Student, loss: Loss, tree: BinnedTree) -> BinnedTree:
+    kernels.route(student.data.rows, tree.left, tree.feature, tree.mask, tree.leaves)
     loss.refit(tree, _NEWTON_STEPS)
     return tree
 
@@ -67,6 +70,11 @@ def _grown(student: Student, loss: Loss, max_nodes: int) -> BinnedTree:
     return tree
 
 
+def _refitted(student: Student, loss: Loss, tree: BinnedTree) -> BinnedTree:
+    loss.refit(tree)
+    return tree
+
+
 def _retuned(student: Student, loss: Loss, tree: BinnedTree) -> BinnedTree:
     data, arrays = student.data, (tree.left, tree.feature, tree.mask, tree.leaves)
     loss.refit(tree)
@@ -77,9 +85,9 @@ def _retuned(student: Student, loss: Loss, tree: BinnedTree) -> BinnedTree:
 
 
 def _improved(
-    student: Student, loss: Loss, tree: BinnedTree, max_nodes: int, threads: Executor
+    student: Student, loss: Loss, tree: BinnedTree, max_nodes: int, retunes: bool, threads: Executor
 ) -> BinnedTree:
-    """The better of the retuned tree and a fresh one."""
-    retuned = threads.submit(_retuned, student, loss, tree)
+    """The better of a fresh tree and the old one, with new leaves and perhaps retuned splits."""
+    retuned = threads.submit(_retuned if retunes else _refitted, student, loss, tree)
     fresh = threads.submit(_grown, student, loss, max_nodes)
     return min(retuned.result(), fresh.result(), key=loss.value)

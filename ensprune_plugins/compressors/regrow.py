@@ -11,8 +11,9 @@ from ensprune_core import Array, Budget, Compressor, EnspruneError, RunContext, 
 from ..refiners.leaves import default_size
 
 #: Under a node budget, a forest of class probabilities gets at least this many trees.
-FOREST_TREES = 8
-#: A sum gets this many trees, times the square root of the nodes that each output may use.
+FOREST_TREES = 12
+#: A sum gets this many trees, times the square root of the nodes that each output may use. One
+#: that stands for a forest classifier gets twice as many, which gain nothing from retuning.
 SUMMED_TREES = 0.5
 _MOST_SCORES = 6_000_000
 
@@ -23,13 +24,15 @@ class Regrow(Compressor):
 
     The ensemble labels `rows` rows, most of them mixed from two neighbouring real ones. Each tree
     is fitted to what the others leave. In each of `sweeps` passes, its splits are retuned from the
-    root down, and a fresh tree replaces it if that is better. It needs no targets.
+    root down, or a fresh tree replaces it if that is better. It needs no targets. Where several
+    sizes are tried, each smaller one starts from the last, with half the sweeps.
     `form=additive` turns a forest classifier into a sum of trees, which is stronger at small sizes.
     """
 
     needs_targets = False
     reads_objective = False
     cost = "training `1 + 3 * sweeps` small ensembles on `rows` rows"
+    revision = 2
 
     form: Literal["native", "additive"] = attrs.field(
         default="native", validator=in_(("native", "additive"))
@@ -60,15 +63,34 @@ class Regrow(Compressor):
         starts = self.starting_members(trees, budget)
         if starts is None:
             summed |= not votes  # A sum of values can be scaled to a mean, and is the stronger.
-            sizes = _equal_sizes(trees, budget, summed)
+            sizes = _equal_sizes(trees, budget, SUMMED_TREES * (1 + converts) if summed else None)
         else:
             sizes = [[tree.nodes for tree in trees.members[index]] for index in starts]
         if "rows" not in context.cache:
             count = min(self.rows, max(2000, _MOST_SCORES // len(trees.intercept)))
             context.cache["rows"] = TrainingSet.make(trees, X, row_weights, count, context)
         student = student_of(trees, context.cache["rows"], summed)
-        members = [] if starts is None else [trees.members[index] for index in starts]
-        return student.finish(fit(student, members, sizes, self.sweeps, context))
+        names = [("new", i) for i in range(len(sizes))] if starts is None else starts.tolist()
+        last, sweeps = context.cache.get("last", {}), self.sweeps
+        if _covers(last, names, sizes):  # A larger result has done part of the work.
+            sweeps = (sweeps + 1) // 2
+            members = [
+                [
+                    tree.restarted(size, student.width)
+                    for tree, size in zip(last[name], own, strict=True)
+                ]
+                for name, own in zip(names, sizes, strict=True)
+            ]
+        else:
+            bins, n_rows = student.data.bins, len(student.data.rows)
+            members = [
+                [bins.from_tree(tree, n_rows, student.width) for tree in trees.members[index]]
+                for index in ([] if starts is None else starts)
+            ]
+        retunes = starts is not None or not converts
+        fitted = fit(student, members, sizes, sweeps, retunes, context)
+        context.cache["last"] = dict(zip(names, fitted, strict=False))
+        return student.finish(fitted)
 
     def starting_members(self, trees: TreeEnsemble, budget: Budget) -> Array | None:
         """Without a node budget: the first members of at most average size, else the smallest."""
@@ -79,20 +101,28 @@ class Regrow(Compressor):
         return np.sort(np.argsort(nodes.clip(nodes.mean()), kind="stable")[: budget.size])
 
 
+def _covers(last: dict[Any, Any], names: list[Any], sizes: list[list[int]]) -> bool:
+    """Whether the last result has these members and, if they were grown afresh, as many nodes."""
+    if not all(name in last for name in names):
+        return False
+    n_nodes = sum(len(tree.left) for member in last.values() for tree in member)
+    return len(last) > len(names) or n_nodes >= sum(map(sum, sizes))
+
+
 def _with_default(trees: TreeEnsemble, budget: Budget) -> Budget:
     if budget.unlimited:
         return Budget(size=default_size(len(trees.members), trees.merge == "sum"))
     return budget
 
 
-def _equal_sizes(trees: TreeEnsemble, budget: Budget, summed: bool) -> list[list[int]]:
+def _equal_sizes(trees: TreeEnsemble, budget: Budget, per_root: float | None) -> list[list[int]]:
     """The most nodes for each tree of each member. A binary tree has an odd number."""
     assert budget.max_nodes is not None
     n_members, width = len(trees.members), len(trees.members[0])
     room = min(budget.max_nodes, trees.n_nodes * (budget.size or n_members) // n_members) // width
     if not room:
         raise EnspruneError(f"No member fits the budget: each has {width} trees. Raise the budget.")
-    count = round(SUMMED_TREES * room**0.5) if summed else FOREST_TREES
+    count = FOREST_TREES if per_root is None else round(per_root * room**0.5)
     count = max(count, room * width * n_members // trees.n_nodes)  # No larger than the model's.
     count = max(1, min(count, budget.size or n_members, room // 7))
     splits = (room - count) // 2

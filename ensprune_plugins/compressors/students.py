@@ -10,14 +10,18 @@ from scipy.special import softmax
 
 from ensprune_core import Array, Tree, TreeEnsemble, shares
 
-from ..refiners.leaves import monotone_leaves
+from ..refiners.leaves import monotone_leaves, uncertainty
 from . import kernels
 from .binning import BinnedTree
 from .losses import CrossEntropy, Loss, SquaredError
 from .training_set import TrainingSet, boundary_weights
 
 #: A forest's probabilities are raised to this power before a sum of trees imitates them.
-SHARPENING = 2
+SHARPENING = 1.5
+#: The weight of a row that a forest's other trees have settled, against 1 for one in doubt.
+_SETTLED_WEIGHT = 0.03
+#: For a sum of trees, the weight of a row that the forest is sure of. A tie adds 1 to it.
+_CLEAR_WEIGHT = 0.3
 
 
 class Student(abc.ABC):
@@ -28,6 +32,8 @@ class Student(abc.ABC):
 
     #: The part of a new tree that is counted in until the first sweep.
     learning_rate = 0.5
+    #: After so many sweeps, a fresh tree no longer beats a retuned one, and none is grown.
+    sweeps_with_fresh_trees = np.inf
 
     def __init__(self, teacher: TreeEnsemble, data: TrainingSet, weights: Array) -> None:
         self.teacher, self.data = teacher, data
@@ -82,12 +88,14 @@ class LeastSquares(Student):
         self.mean, self.votes, scores = mean, mean and teacher.classes is not None, data.scores
         weights = data.weights * (boundary_weights(scores) if self.votes else 1)
         super().__init__(teacher, data, weights)
-        self.learning_rate = 1 if mean else self.learning_rate
+        if mean:
+            self.learning_rate, self.sweeps_with_fresh_trees = 1, 1
         self.centre = np.average(scores, axis=0, weights=weights) * (not self.votes)
         self.unit = 1.0 if self.votes else float((scores - self.centre).std()) or 1.0
         self.target = ((scores - self.centre) / self.unit).astype(np.float32)
         # A forest's is kept times the number of trees, with one to come.
         self.residuals = [self.target[:, own].copy() for own in self._outputs()]
+        self.n_trees = 0
 
     def _outputs(self) -> list[slice]:
         n_outputs = self.data.scores.shape[1]
@@ -99,14 +107,23 @@ class LeastSquares(Student):
 
     def add(self, tree: BinnedTree, column: int, sign: int = 1) -> None:
         kernels.add_leaves(self.residuals[column], tree.leaves, -sign * tree.values)
+        self.n_trees += sign
         if self.mean:
             self.residuals[column] += sign * self.target
 
     def loss(self, column: int) -> Loss:
         prior = self.target if self.mean else self.target[:0]
-        return SquaredError(
-            self.residuals[column], self.weights, prior, self._constrain, self.votes
-        )
+        weights = self._doubt_weights() if self.votes and self.n_trees > 1 else self.weights
+        return SquaredError(self.residuals[column], weights, prior, self._constrain, self.votes)
+
+    def _doubt_weights(self) -> Array:
+        """Most weight where the other trees miss the model's class, or only just find it."""
+        votes = (self.n_trees + 1) * self.target - self.residuals[0]
+        chosen = np.arange(len(votes)), self.target.argmax(axis=1)
+        wanted, votes[chosen] = votes[chosen], 0
+        doubt = (votes.max(axis=1) / wanted.clip(1e-9)).clip(0, 1)
+        weights = self.data.weights * (_SETTLED_WEIGHT + doubt**2)
+        return np.asarray(weights / weights.mean(), np.float32)
 
     def finish(self, members: Sequence[Sequence[BinnedTree]]) -> TreeEnsemble:
         averaged = self.teacher.merge == "mean"  # Then a sum is scaled up to become a mean.
@@ -133,7 +150,12 @@ class Softmax(Student):
     def __init__(self, teacher: TreeEnsemble, data: TrainingSet) -> None:
         self.sharpens = teacher.merge == "mean"
         self.original = data.scores if self.sharpens else softmax(_widened(data.scores), axis=1)
-        super().__init__(teacher, data, data.weights * boundary_weights(self.original))
+        weights = (
+            _CLEAR_WEIGHT + uncertainty(self.original) ** 2
+            if self.sharpens
+            else boundary_weights(self.original)
+        )
+        super().__init__(teacher, data, data.weights * weights)
         self.target = shares(self.original ** (SHARPENING if self.sharpens else 1)).astype(
             np.float32
         )

@@ -15,7 +15,11 @@ from .binning import Bins
 #: The real rows' part of the total weight, for classes and for values.
 REAL_WEIGHT = {True: 0.15, False: 0.25}
 #: The chance that a synthetic row is kept although a forest is sure of its class.
-_SURE_ROWS_KEPT = 0.15
+_SURE_ROWS_KEPT = 0.03
+#: Where nearly all rows are obvious, drawing stops at this many times the rows asked for.
+_MOST_DRAWN = 10
+#: The noise on a mixed row, for classes and for values.
+_NOISE = {True: 0.3, False: 0.5}
 _BATCH_CELLS, _NEIGHBOUR_TREES, _SCREENING_TREES = 1 << 22, 32, 16
 
 
@@ -38,7 +42,7 @@ class TrainingSet:
         context: RunContext,
     ) -> "TrainingSet":
         """Make `count` rows. A few of a forest's trees screen out most of the obvious ones."""
-        rng, n_jobs = context.rng, context.n_jobs
+        rng, n_jobs, classifies = context.rng, context.n_jobs, trees.classes is not None
         real = np.sort(rng.permutation(np.flatnonzero(row_weights))[: max(1, count // 2)])
         X, real_weights = X[real], shares(row_weights[real])
         bins, reached = Bins.of(trees, X), list(leaves_reached(trees, X, _NEIGHBOUR_TREES))
@@ -48,23 +52,28 @@ class TrainingSet:
             (bins.binned(trees, X), predict_trees(trees, X, raw=True, n_jobs=n_jobs), real_weights)
         ]
         screen = attrs.evolve(trees, members=trees.members[:_SCREENING_TREES])
-        missing = count - len(real)
-        while missing > 0 and (len(parts) == 1 or context.go_on(count - missing, count)):
-            batch = min(max(missing, count // 8), max(2000, _BATCH_CELLS // width))
+        missing, undrawn, rate = count - len(real), _MOST_DRAWN * count, 1.0
+        while min(missing, undrawn) > 0 and (
+            len(parts) == 1 or context.go_on(count - missing, count)
+        ):
+            batch = min(int(missing / rate) + 100, undrawn, max(2000, _BATCH_CELLS // width))
             anchors = rng.choice(len(real), batch, p=real_weights)
-            made = mixed(X, anchors, partners(reached, anchors, rng), rng, codes)
+            made = mixed(
+                X, anchors, partners(reached, anchors, rng), rng, codes, _NOISE[classifies]
+            )
             chance = np.ones(len(anchors))
-            if trees.merge == "mean" and trees.classes is not None:
-                chance = (
-                    _SURE_ROWS_KEPT + 1.5 * uncertainty(predict_trees(screen, made, n_jobs=n_jobs))
-                ).clip(max=1)
+            if trees.merge == "mean" and classifies:
+                # Nearly as the boundary weights go, so that the kept rows weigh about the same.
+                unsure = uncertainty(predict_trees(screen, made, n_jobs=n_jobs))
+                chance = (_SURE_ROWS_KEPT + 1.5 * unsure**2.5).clip(max=1)
             kept = np.flatnonzero(rng.random(len(chance)) < chance)[:missing]
-            scores = predict_trees(trees, made[kept], raw=True, n_jobs=n_jobs)
-            parts.append((bins.binned(trees, made[kept]), scores, 1 / chance[kept]))
-            missing -= len(kept)
+            if len(kept):
+                scores = predict_trees(trees, made[kept], raw=True, n_jobs=n_jobs)
+                parts.append((bins.binned(trees, made[kept]), scores, 1 / chance[kept]))
+            missing, undrawn, rate = missing - len(kept), undrawn - batch, float(chance.mean())
         rows, scores, weights = map(np.concatenate, zip(*parts, strict=True))
         if synthetic := weights[len(real) :].sum():
-            part = REAL_WEIGHT[trees.classes is not None]
+            part = REAL_WEIGHT[classifies]
             weights[: len(real)] *= max(part / (1 - part) * synthetic, len(real))
         return cls(bins, rows, scores, weights / weights.mean())
 

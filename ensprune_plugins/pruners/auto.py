@@ -18,6 +18,8 @@ from .sparse_weights import SparseWeights
 REGROW_FROM = 2000, 1 / 32
 #: The same for a forest classifier that may become a sum of trees.
 REGROW_FOR_A_FORMAT = 1500, 1 / 8
+#: And for a forest with a `size`: above these rows, up to this part of the trees, and this many.
+REGROW_FOR_A_SIZE = 100, 1 / 8, 16
 _CHOICES = (CrossValidated, Distil, Omp, ReduceError, Regrow, SmoothGreedy, SparseWeights)
 ROWS_FOR_WEIGHTS = 200
 _MEANS = ("average", "majority")
@@ -27,12 +29,13 @@ _MEANS = ("average", "majority")
 class Auto(Pruner):
     """Takes the method that suits the kind of pool. The selection's details name it.
 
-    Unless `refit` is false, trees go to `distil`, which changes their leaves, or to `regrow` if
-    there are over 2,000 rows and the budget leaves at most 1/32 of the nodes. For a `format`, a
-    forest classifier becomes a sum of trees, from 1,500 rows and 1/8. Other additive pools go to
-    `omp`, and the rest to `smooth-greedy`. Those two must hold their place in `cross-validated`:
-    against `sparse-weights` where the model can take weights and there are 200 rows, and against
-    `reduce-error` under an objective of the user's own.
+    Unless `refit` is false, trees go to `distil`, which changes their leaves, or to `regrow`. That
+    takes a forest with a `size` of at most 16 and 1/8 of its trees, and any trees with over 2,000
+    rows and at most 1/32 of the nodes. For a `format`, a forest classifier becomes a sum of trees,
+    from 1,500 rows and 1/8. Other additive pools go to `omp`, and the rest to `smooth-greedy`.
+    Those two must hold their place in `cross-validated`: against `sparse-weights` where the model
+    can take weights and there are 200 rows, and against `reduce-error` under an objective of the
+    user's own.
     """
 
     tasks = ANY_POOL
@@ -41,7 +44,7 @@ class Auto(Pruner):
     default_tolerance = 0.005
     cost = "that of its choice"
     # Its results change with those of any method that it may choose.
-    revision = 4 + sum(c.revision - 1 for c in _CHOICES)
+    revision = 5 + sum(c.revision - 1 for c in _CHOICES)
 
     refit: bool = True
 
@@ -52,6 +55,8 @@ class Auto(Pruner):
             tight = (info.node_fraction or 1) <= fraction
             if tight and (info.n_rows or 0) > rows and (info.trees or info.monotone):
                 return resolve("regrow(form=additive)" if is_forest else "regrow", Method)
+            if _has_few_trees_left(info):
+                return resolve("regrow", Method)
             if info.trees:
                 return resolve("distil", Method)
         if info.additive:  # A negative weight would reverse a monotonic constraint.
@@ -74,3 +79,10 @@ class Auto(Pruner):
         chosen = self.choose(outputs.info)
         assert isinstance(chosen, Pruner)
         return chosen.select(outputs, size, judge, rng)
+
+
+def _has_few_trees_left(info: PoolInfo) -> bool:
+    rows, fraction, most = REGROW_FOR_A_SIZE
+    is_forest = (info.trees or info.monotone) and not info.additive
+    few = (info.size_limit or np.inf) <= min(most, fraction * info.size)
+    return is_forest and few and (info.n_rows or 0) > rows

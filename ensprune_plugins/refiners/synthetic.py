@@ -8,7 +8,6 @@ import numpy as np
 from ensprune_core import Array
 
 _WINDOW = 10
-_NOISE = 0.5
 _MOST_CATEGORIES = 10
 
 
@@ -29,11 +28,16 @@ def partners(reached: Sequence[Array], anchors: Array, rng: np.random.Generator)
 
 
 def mixed(
-    X: Any, first: Array, second: Array, rng: np.random.Generator, codes: Sequence[int] = ()
+    X: Any,
+    first: Array,
+    second: Array,
+    rng: np.random.Generator,
+    codes: Sequence[int] = (),
+    noise: float = 0.5,
 ) -> Any:
     """Rows that take each feature from one of two rows, in the same container as `X`.
 
-    A numeric feature also gets noise, scaled to the two rows' difference, unless it is among
+    A numeric feature also gets `noise` times the two rows' difference, unless it is among
     the columns `codes` of an array, which hold categories.
     """
     if hasattr(X, "tocsr"):
@@ -44,17 +48,21 @@ def mixed(
     if hasattr(X, "iloc"):
         import pandas as pd
 
-        columns = [_column(X.iloc[:, i].array, first, second, rng) for i in range(X.shape[1])]
+        columns = [
+            _column(X.iloc[:, i].array, first, second, rng, noise) for i in range(X.shape[1])
+        ]
         return pd.DataFrame(dict(enumerate(columns))).set_axis(X.columns, axis=1).astype(X.dtypes)
     numbered = enumerate(np.asarray(X).T)
-    return np.array([_column(column, first, second, rng, j in codes) for j, column in numbered]).T
+    return np.array(
+        [_column(column, first, second, rng, noise * (j not in codes)) for j, column in numbered]
+    ).T
 
 
 def _column(
-    values: Any, first: Array, second: Array, rng: np.random.Generator, is_code: bool = False
+    values: Any, first: Array, second: Array, rng: np.random.Generator, noise: float
 ) -> Any:
     taken = values.take(np.where(rng.integers(2, size=len(first), dtype=bool), second, first))
-    if is_code or getattr(values.dtype, "kind", "O") not in "iuf":
+    if not noise or getattr(values.dtype, "kind", "O") not in "iuf":
         return taken
     numbers = np.asarray(values, dtype=float)
     known, counts = np.unique(numbers[np.isfinite(numbers)], return_counts=True)
@@ -66,6 +74,6 @@ def _column(
     if counts.max() > counts.sum() / 4:  # A value as common as 0 in word counts must stay exact.
         scale = np.minimum(scale, np.abs(noisy - known[counts.argmax()]))
     scale[~np.isfinite(scale)] = 0
-    noisy += _NOISE * scale * rng.standard_normal(len(first), dtype=np.float32)
+    noisy += noise * scale * rng.standard_normal(len(first), dtype=np.float32)
     noisy = noisy.clip(known[0], known[-1])
     return noisy.round().astype(np.asarray(taken).dtype) if whole else noisy

@@ -15,6 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from ensprune_core import Compressor, EnspruneError, curve, load, predict_trees, prune, save
+from ensprune_plugins.compressors import fitting
 from ensprune_plugins.compressors.training_set import TrainingSet
 
 NATIVE, ADDITIVE = "regrow(rows=4000)", "regrow(rows=4000, form=additive)"
@@ -171,11 +172,28 @@ def test_the_rows_are_labelled_once_for_all_sizes(monkeypatch):
     model, X, _, X_new, y_new = fitted("forest")
     calls, make = [], TrainingSet.make
     monkeypatch.setattr(TrainingSet, "make", lambda *given: calls.append(1) or make(*given))
-    scores = curve(model, X, method=NATIVE, sizes=[2, 4], test=(X_new, y_new), random_state=0)
+    curve(model, X, method=NATIVE, sizes=[2, 4], test=(X_new, y_new), random_state=0)
     tolerant = prune(model, X_new, y_new, NATIVE, tolerance=0.3, random_state=0)
     assert len(calls) == 2 and len(tolerant.selection_.details["tolerance"]["tested"]) > 2
-    alone = prune(model, X, method=NATIVE, size=2, random_state=0)
-    assert scores["pruned"][0] == pytest.approx(alone.score(X_new, y_new))
+
+
+@pytest.mark.parametrize("name", ["regression forest", "boosting"])
+def test_a_smaller_size_starts_from_the_last_and_does_as_well_as_a_fresh_start(name, monkeypatch):
+    model, X, _, X_new, y_new = fitted(name)
+    alone = prune(model, X, method=NATIVE, size=4, random_state=0).score(X_new, y_new)
+    sweeps, fit = [], fitting.fit
+    monkeypatch.setattr(fitting, "fit", lambda *given: sweeps.append(given[3]) or fit(*given))
+    scores = curve(model, X, method=NATIVE, sizes=[4, 8], test=(X_new, y_new), random_state=0)
+    assert sweeps == [2, 1]
+    assert scores["pruned"][0] > alone - 0.02
+
+
+def test_a_curve_takes_the_method_that_auto_takes_at_each_size():
+    model, X, _, X_new, y_new = fitted("regression forest")
+    scores = curve(model, X, sizes=[2, 20], test=(X_new, y_new), random_state=0)
+    alone = [prune(model, X, size=size, random_state=0) for size in (2, 20)]
+    assert [small.selection_.details["method"] for small in alone] == ["regrow", "distil"]
+    assert list(scores["pruned"]) == pytest.approx([m.score(X_new, y_new) for m in alone])
 
 
 def test_a_meta_estimator_takes_the_native_form_alone():
@@ -230,10 +248,14 @@ def test_a_compressor_is_held_to_its_contract(change, message):
         (2001, {"max_nodes": 45}, "regrow"),
         (2000, {"max_nodes": 45}, "distil"),
         (2001, {"max_nodes": 100}, "distil"),
-        (2001, {"size": 2}, "distil"),
+        (101, {"size": 12}, "regrow"),
+        (101, {"size": 0.05}, "regrow"),
+        (100, {"size": 12}, "distil"),
+        (101, {"size": 13}, "distil"),
+        (101, {"size": 2, "max_nodes": 100}, "distil"),
     ],
 )
-def test_auto_regrows_within_a_small_node_budget_on_many_rows(n_rows, options, chosen):
+def test_auto_regrows_within_a_small_budget(n_rows, options, chosen):
     X, y, _, _ = table(2, 4002)
     forest = e.RandomForestClassifier(100, max_leaf_nodes=8, random_state=0).fit(X, y)
     small = prune(forest, X[:n_rows], random_state=0, **options)
@@ -246,7 +268,7 @@ def test_the_command_sets_new_trees_against_as_many_nodes(cli, tmp_path):
     flags = ["--pool", "random-forest(size=24)", "--method", ADDITIVE, "--max-nodes", 150]
     printed = cli("prune", "data.csv", *flags, "--jobs", 2, "--out", "s.ens", "--report", "r.html")
     members = {line[:11].strip(): line[11:].split()[0] for line in printed.out.splitlines()[1:5]}
-    assert members["pruned"] == "6" and int(members["first k"]) <= 4
-    assert "Grew 6 members in place of 24" in printed.out
+    assert members["pruned"] == "12" and int(members["first k"]) <= 4
+    assert "Grew 12 members in place of 24" in printed.out
     assert load("s.ens").trees_.n_nodes <= 150
     assert len(cli("predict", "s.ens", "data.csv").out.splitlines()) == 241
