@@ -9,7 +9,9 @@ import itertools
 
 import lightgbm
 import numpy as np
+import xgboost
 from common import arguments, files, show
+from matplotlib.figure import Figure
 from sklearn import ensemble, metrics
 from sklearn.model_selection import train_test_split
 from trees import LARGE, measure, split, timed
@@ -17,6 +19,13 @@ from trees import LARGE, measure, split, timed
 from ensprune_core import prune, read_table, resolve
 
 METHODS = ["distil", "regrow", "regrow(form=additive)"]
+LINES = {
+    "full": ("Full forest, 256 trees", {"color": "black", "linestyle": "--"}),
+    "regrow(form=additive)": ("Regrown as a sum of trees", {"color": "#0072b2", "marker": "o"}),
+    "regrow": ("Regrown as a forest", {"color": "#56b4e9", "marker": "s"}),
+    "rival": ("LightGBM trained from scratch", {"color": "#d55e00", "marker": "^"}),
+    "first k": ("First k trees, at least one", {"color": "grey", "marker": "v"}),
+}
 
 
 def rival(X, y, max_nodes, seed):
@@ -34,38 +43,39 @@ def rival(X, y, max_nodes, seed):
     return max(candidates, key=lambda m: m.fit(X_fit, y_fit).score(X_held, y_held)).fit(X, y)
 
 
-def compared(path, seed, library, divisor):
+def compared(path, seed, library, divisors):
     X, X_test, y, y_test = split(path, seed)
     classifies = path.parent.name == "classification"
-    y = y if classifies else y.astype(float)
+    y, y_test = (np.unique(y).searchsorted(own) if classifies else 1.0 * own for own in (y, y_test))
     if library == "lightgbm":
         full = lightgbm.LGBMClassifier(n_estimators=300, learning_rate=0.05, n_jobs=1, verbose=-1)
+    elif library == "xgboost":
+        full = xgboost.XGBClassifier(n_estimators=300, learning_rate=0.05, n_jobs=1)
     else:
         family = ensemble.RandomForestClassifier if classifies else ensemble.RandomForestRegressor
         full = family(256, random_state=seed)
     training = timed(lambda: full.fit(X, y))[1]
-    nodes = resolve(library, "adapter").nodes(full)
-    budget = int(nodes.sum() // divisor)
-    first = max(1, np.count_nonzero(nodes.cumsum() <= budget))
-    work = {
-        "full": lambda: full,
-        "first k": lambda: prune(full, X, method="early-stopping", size=first),
-        "rival": lambda: rival(X, y, budget, seed),
-    }
-    for method in METHODS[: 3 if classifies and library != "lightgbm" else 2]:
-        work[method] = functools.partial(
-            prune, full, X, method=method, max_nodes=budget, random_state=seed
-        )
-    rows = []
-    for name, make in work.items():
-        model, seconds = timed(make)
-        row = {"model": name, "score": model.score(X_test, y_test), "time": seconds / training}
-        if classifies:
-            shares = model.predict_proba(X_test).clip(1e-6)
-            row["log loss"] = metrics.log_loss(
-                y_test, shares / shares.sum(axis=1, keepdims=True), labels=full.classes_
+    nodes, rows = resolve(library, "adapter").nodes(full), []
+    for divisor in divisors:
+        budget = int(nodes.sum() // divisor)
+        first = max(1, np.count_nonzero(nodes.cumsum() <= budget))
+        work = {
+            "full": lambda: full,
+            "first k": functools.partial(prune, full, X, method="early-stopping", size=first),
+            "rival": functools.partial(rival, X, y, budget, seed),
+        }
+        for method in METHODS[: 3 if classifies and library == "sklearn-forest" else 2]:
+            work[method] = functools.partial(
+                prune, full, X, method=method, max_nodes=budget, random_state=seed
             )
-        rows.append(row)
+        for name, make in work.items():
+            model, seconds = timed(make)
+            row = {"model": name, "score": model.score(X_test, y_test), "time": seconds / training}
+            if classifies:
+                shares = model.predict_proba(X_test).clip(1e-6).astype(float)
+                shares /= shares.sum(axis=1, keepdims=True)
+                row["log loss"] = metrics.log_loss(y_test, shares, labels=full.classes_)
+            rows.append(row | {"divisor": divisor})
     return rows
 
 
@@ -83,18 +93,39 @@ def summarise(title, runs):
     show(title, rows)
 
 
+def draw(runs, path):
+    """The README's picture: mean accuracy against the part of the nodes."""
+    means = 100 * runs.groupby(["model", "divisor"])["score"].mean()
+    figure = Figure((7, 3.8), layout="constrained")
+    axes = figure.subplots()
+    for model, (label, style) in LINES.items():
+        axes.plot(1 / means[model].index, means[model], label=label, **style)
+    divisors = means["full"].index
+    axes.set(xscale="log", xlabel="Part of the forest's nodes", ylabel="Mean test accuracy, %")
+    axes.set_xticks(1 / divisors, [f"1/{divisor}" for divisor in divisors])
+    axes.minorticks_off()
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(frameon=False)
+    figure.savefig(path, dpi=110)
+
+
 if __name__ == "__main__":
-    given = arguments(__doc__, repeats=8, jobs=1, only="forests,regression,boosting", raw="")
+    only = "forests,regression,lightgbm,xgboost"
+    given = arguments(__doc__, repeats=8, jobs=1, only=only, raw="", picture="")
     large = [path for path in files(given.data) if len(read_table(path).y) > LARGE]
     parts = {
-        "forests": (large, "sklearn-forest", 100),
-        "regression": (files(given.data, "regression"), "sklearn-forest", 100),
-        "boosting": (large, "lightgbm", 40),
+        "forests": (large, "sklearn-forest", [400, 100, 25]),
+        "regression": (files(given.data, "regression"), "sklearn-forest", [100]),
+        "lightgbm": (large, "lightgbm", [10, 40]),
+        "xgboost": (large, "xgboost", [10, 40]),
     }
     for part in given.only.split(","):
-        paths, library, divisor = parts[part]
-        protocol = functools.partial(compared, library=library, divisor=divisor)
+        paths, library, divisors = parts[part]
+        protocol = functools.partial(compared, library=library, divisors=divisors)
         runs = measure(protocol, paths, given.repeats, given.jobs)
         if given.raw:
             runs.to_csv(f"{given.raw}/{part}.csv")
-        summarise(f"{part.capitalize()}, 1/{divisor} of the nodes", runs)
+        if given.picture and part == "forests":
+            draw(runs, given.picture)
+        for divisor, own in runs.groupby("divisor"):
+            summarise(f"{part.capitalize()}, 1/{divisor} of the nodes", own.drop(columns="divisor"))
