@@ -51,7 +51,6 @@ def test_a_stored_selection_opens_with_its_ordering():
     ]
 
 
-@pytest.mark.filterwarnings("ignore:.*other package versions")
 def resumed_study(tmp_path):
     """The results of resuming the first release's study, and how many of its cells ran again."""
     folder = shutil.copytree(STORED / "study", tmp_path / "study")
@@ -63,6 +62,7 @@ def resumed_study(tmp_path):
     return results, sum(rerun)
 
 
+@pytest.mark.filterwarnings("ignore:.*other package versions")
 def test_a_stored_study_resumes_without_running_anything(tmp_path, monkeypatch):
     monkeypatch.setattr(components("search")["genetic"], "revision", 1)  # As it was then.
     results, n_rerun = resumed_study(tmp_path)

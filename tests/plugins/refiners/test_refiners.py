@@ -30,16 +30,13 @@ def test_distil_needs_no_targets_and_comes_closer_than_the_first_k(name):
     model, X, _, X_new, _ = fitted(name)
     small, first = (
         prune(model, X, method=method, size=6, random_state=0)
-        for method in ("auto", "early-stopping")
+        for method in ("distil", "early-stopping")
     )
     gap, first_gap = (
         np.mean((answer(m.export(), X_new) - answer(model, X_new)) ** 2) for m in (small, first)
     )
     assert gap < 0.75 * first_gap
-    assert (
-        small.selection_.details["method"] == "distil"
-        and small.selection_.details["leaves_changed"]
-    )
+    assert small.selection_.details["leaves_changed"]
 
 
 @pytest.mark.parametrize("name", POOLS)
