@@ -3,7 +3,7 @@
 Any such threshold is one that the model's library can hold exactly.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
@@ -52,6 +52,18 @@ class BinnedTree:
     @property
     def children(self) -> Array:
         return np.where(self.left[:, None] > 0, self.left[:, None] + np.arange(2), -1)
+
+
+class Cells(NamedTuple):
+    """Where each row falls in a histogram, as 256 times the feature plus the bin.
+
+    A bin that holds most rows, such as a word count of 0, is not `listed`: it gets what the other
+    bins leave of the total. A row of `unlisted` is its feature, that bin, and the number of bins.
+    """
+
+    starts: Array
+    listed: Array
+    unlisted: Array
 
 
 @attrs.frozen(eq=False)
@@ -109,6 +121,16 @@ class Bins:
                 found[np.append(edges, -1)[found] != values] = len(edges)
             bins[:, j] = np.where(np.isnan(values), MISSING, found)
         return bins
+
+    def cells(self, rows: Array) -> Cells:
+        counts = np.array([np.bincount(column, minlength=256) for column in rows.T])
+        common, dominates = counts.argmax(axis=1), 2 * counts.max(axis=1) > len(rows)
+        columns, is_listed = np.arange(len(counts)), (rows != common) | ~dominates
+        return Cells(
+            np.append(0, is_listed.sum(axis=1).cumsum()),
+            (rows + 256 * columns.astype(np.uint16))[is_listed],
+            np.column_stack([columns, common, self.features[:, 0]])[dominates],
+        )
 
     def from_tree(self, tree: Tree, n_rows: int, width: int) -> BinnedTree:
         """The nearest splits that these bins allow. The values are left at zero."""

@@ -65,7 +65,7 @@ def _grown(student: Student, loss: Loss, max_nodes: int) -> BinnedTree:
     data, (sums, ridge) = student.data, loss.split_sums()
     tree = BinnedTree.empty(max_nodes, len(data.rows), student.width)
     arrays = (tree.left, tree.feature, tree.mask, tree.leaves)
-    tree = tree.first(kernels.grow(data.rows, data.bins.features, sums, ridge, *arrays))
+    tree = tree.first(kernels.grow(data.rows, data.cells, data.bins.features, sums, ridge, *arrays))
     loss.refit(tree, _NEWTON_STEPS)
     return tree
 
@@ -79,7 +79,7 @@ def _retuned(student: Student, loss: Loss, tree: BinnedTree) -> BinnedTree:
     data, arrays = student.data, (tree.left, tree.feature, tree.mask, tree.leaves)
     loss.refit(tree)
     problem = (loss.base, loss.target, loss.weights, tree.values, loss.factors(tree.values))
-    kernels.retune(data.rows, data.bins.features, *problem, *arrays)
+    kernels.retune(data.rows, data.cells, data.bins.features, *problem, *arrays)
     loss.refit(tree)
     return tree
 

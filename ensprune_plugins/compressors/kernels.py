@@ -13,7 +13,7 @@ import numpy as np
 
 from ensprune_core import Array
 
-from .binning import LEARNED, LEFT, MISSING
+from .binning import LEARNED, LEFT, MISSING, Cells
 
 F = TypeVar("F", bound=Callable[..., Any])
 #: A leaf with this many rows keeps its histogram, so that one child's follows by subtraction.
@@ -70,21 +70,32 @@ def _partition(bins: Array, rows: Array, spare: Array, column: Any, mask: Array,
 
 
 @_compiled
-def _fill(histogram: Array, bins: Array, rows: Array, sums: Array) -> None:
-    """Add each row of `sums` to its bin of every feature."""
+def _fill(histogram: Array, cells: Cells, rows: Array, sums: Array) -> None:
+    """Add each row of `sums` to its bin of every feature, in a histogram that starts at zero."""
     width = sums.shape[1]
+    flat, total = histogram.reshape(-1, width), np.zeros(width)
     for row in rows:
+        listed = cells.listed[cells.starts[row] : cells.starts[row + 1]]
         if width == 2:
             first, second = sums[row, 0], sums[row, 1]
-            for column in range(bins.shape[1]):
-                histogram[column, bins[row, column], 0] += first
-                histogram[column, bins[row, column], 1] += second
+            total[0] += first
+            total[1] += second
+            for cell in listed:
+                flat[cell, 0] += first
+                flat[cell, 1] += second
         else:
             own = sums[row]
-            for column in range(bins.shape[1]):
-                cell = histogram[column, bins[row, column]]
+            for k in range(width):
+                total[k] += own[k]
+            for cell in listed:
                 for k in range(width):
-                    cell[k] += own[k]
+                    flat[cell, k] += own[k]
+    for column, common, n_bins in cells.unlisted:
+        for k in range(width):
+            rest = total[k] - histogram[column, MISSING, k]
+            for b in range(n_bins):
+                rest -= histogram[column, b, k]
+            histogram[column, common, k] = rest
 
 
 @_compiled
@@ -182,6 +193,7 @@ def _clear(histogram: Array, features: Array) -> None:
 @_compiled
 def grow(
     bins: Array,
+    cells: Cells,
     features: Array,
     sums: Array,
     ridge: float,
@@ -207,7 +219,7 @@ def grow(
     for i in range(n_slots):
         free[i] = i
     stop[0], slot[0], unused, n_nodes = n_rows, 1, 2, 1
-    _fill(slots[1], bins, order, sums)
+    _fill(slots[1], cells, order, sums)
     gain[0], feature[0] = _best_split(slots[1], features, ridge, False, mask[0])
     while n_nodes + 2 <= size:
         node, highest = -1, 1e-9
@@ -247,7 +259,7 @@ def grow(
                 if is_large:
                     slot[child], unused = free[unused], unused + 1
                 _clear(slots[slot[child]], features)
-                _fill(slots[slot[child]], bins, order[start[child] : stop[child]], sums)
+                _fill(slots[slot[child]], cells, order[start[child] : stop[child]], sums)
             gain[child], feature[child] = _best_split(
                 slots[slot[child]], features, ridge, False, mask[child]
             )
@@ -277,6 +289,7 @@ def _loss(base: Array, target: Array, row: Any, values: Array, factors: Array, l
 @_compiled
 def retune(
     bins: Array,
+    cells: Cells,
     features: Array,
     base: Array,
     target: Array,
@@ -328,7 +341,7 @@ def retune(
             sums[row, 0], sums[row, 1] = 1, saved  # What the row saves by going left.
             current, scale = current + saved * goes_left, scale + abs(saved)
         _clear(histogram, features)
-        _fill(histogram, bins, rows, sums)
+        _fill(histogram, cells, rows, sums)
         gain, column = _best_split(histogram, features, 0.0, True, new)
         if gain > current + 1e-4 * scale:
             for row in rows:

@@ -10,7 +10,7 @@ from ensprune_core import Array, RunContext, TreeEnsemble, predict_trees, shares
 from .._kernels.routing import leaves_reached
 from ..refiners.leaves import uncertainty
 from ..refiners.synthetic import mixed, partners
-from .binning import Bins
+from .binning import Bins, Cells
 
 #: The real rows' part of the total weight, for classes and for values.
 REAL_WEIGHT = {True: 0.15, False: 0.25}
@@ -29,6 +29,7 @@ class TrainingSet:
 
     bins: Bins
     rows: Array
+    cells: Cells
     scores: Array
     weights: Array
 
@@ -75,7 +76,7 @@ class TrainingSet:
         if synthetic := weights[len(real) :].sum():
             part = REAL_WEIGHT[classifies]
             weights[: len(real)] *= max(part / (1 - part) * synthetic, len(real))
-        return cls(bins, rows, scores, weights / weights.mean())
+        return cls(bins, rows, bins.cells(rows), scores, weights / weights.mean())
 
 
 def boundary_weights(probabilities: Array) -> Array:
