@@ -37,11 +37,13 @@ def walk(X: Array, nodes: Array, codes: Array, root: int, categorical: bool, out
                 x = X[np.uint64(min(start + lane, last)), node.feature]
                 right = (x > node.threshold) | ((x != x) & node.missing_right)
                 if categorical and node.first_code >= 0 and x == x:
-                    own = codes[
-                        node.first_code + 1 : node.first_code + 1 + int(codes[node.first_code])
-                    ]
-                    place = np.searchsorted(own, np.trunc(x))
-                    right = place == len(own) or own[place] != np.trunc(x)
+                    # A bisection by hand compiles a second sooner than `np.searchsorted`.
+                    place, count = node.first_code + 1, int(codes[node.first_code])
+                    while count > 1:
+                        half = count // 2
+                        place += half * (codes[place + half] <= np.trunc(x))
+                        count -= half
+                    right = count == 0 or codes[place] != np.trunc(x)
                 below = node.left + np.uint32(right)
                 moved |= below != at[lane]
                 at[lane] = below
