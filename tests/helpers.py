@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from packaging.version import Version
 from sklearn.datasets import make_classification, make_friedman1
 
 from ensprune_core import PoolOutputs
@@ -12,6 +13,10 @@ from ensprune_core import PoolOutputs
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared" / "data"
 needs_data = pytest.mark.skipif(not SHARED.is_dir(), reason="the public data sets are absent")
+
+
+def is_before(library, version):
+    return Version(library.__version__) < Version(version)
 
 
 def random_labels(seed, members=9, rows=80, classes=3):

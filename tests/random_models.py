@@ -8,6 +8,7 @@ import lightgbm
 import numpy as np
 import pandas as pd
 import xgboost
+from helpers import is_before
 from scipy import sparse
 from sklearn import ensemble as e
 from sklearn.tree import ExtraTreeClassifier, ExtraTreeRegressor
@@ -200,6 +201,10 @@ def _model(library, kind, form, params, pick):
             del params["tree_method"]
         shape = "" if stops or kind == "ranks" or "tree_method" in params else pick("", "", "RF")
         params |= {} if shape else pick({}, {}, {"num_parallel_tree": 2, "subsample": 0.7})
+        if is_before(xgboost, "3.1") and params.get("objective", "").endswith(
+            ("absoluteerror", "quantileerror")
+        ):
+            shape, params = "", params | {"num_parallel_tree": 1}
         cls = getattr(xgboost, f"XGB{shape}{task}")
         return cls(
             n_estimators=12,

@@ -8,7 +8,8 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ROOT, answer, same
+import sklearn
+from helpers import ROOT, answer, is_before, same
 from sklearn.base import clone
 
 from ensprune_core import compare, components, load, prune, save
@@ -29,6 +30,8 @@ def test_a_stored_model_opens_and_predicts_as_it_did(name):
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 @pytest.mark.parametrize("name", ["distilled", "stacked", "list", "regressor", "histogram"])
 def test_a_pickled_model_predicts_as_it_did_and_can_be_stored_again(name, tmp_path):
+    if name in ("stacked", "list") and is_before(sklearn, "1.8"):
+        pytest.skip("a LogisticRegression of scikit-learn 1.9 cannot predict in this older one")
     model = pickle.loads((STORED / f"{name}.pkl").read_bytes())
     X = pd.read_csv(STORED / "data.csv").drop(columns="target")
     save(model, tmp_path / "model.ens")

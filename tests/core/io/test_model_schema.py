@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xgboost
-from helpers import write_table
+from helpers import is_before, write_table
 from scipy.sparse import csr_matrix
 from sklearn import ensemble
 from sklearn.compose import make_column_transformer
@@ -112,6 +112,8 @@ def predicted(cli, *arguments):
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("library", ["lightgbm", "xgboost", "catboost", "histogram", "pipeline"])
 def test_the_command_predicts_what_the_model_does(cli, library, seed):
+    if library == "xgboost" and is_before(xgboost, "3.1"):
+        pytest.skip("this XGBoost does not record a model's categories")
     X, y = random_frame(seed)
     model, X = fitted(library, X, y)
     small = prune(model, X, method="early-stopping", size=5)

@@ -49,7 +49,8 @@ def test_an_interval_ends_where_its_test_starts_to_reject(seed):
     rejects = [stats.wilcoxon(differences - shift).pvalue < 0.02 for shift in shifts]
     assert rejects == [True, False, False, True]
     tied = differences[:11].round()
-    assert SignedRank(tied).p == pytest.approx(stats.wilcoxon(tied).pvalue)
+    exact = stats.wilcoxon(tied[tied != 0], method=stats.PermutationMethod())
+    assert SignedRank(tied).p == pytest.approx(exact.pvalue)
 
 
 @pytest.mark.parametrize("several", [True, False])

@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import same, table
+import xgboost
+from helpers import is_before, same, table
 from lightgbm import LGBMClassifier
 from sklearn import ensemble
 from xgboost import XGBClassifier
@@ -40,6 +41,8 @@ def with_categories(X):
     ids=["lightgbm", "xgboost", "histogram"],
 )
 def test_a_frame_with_categories_never_reaches_the_library(model, rows, monkeypatch):
+    if isinstance(model, XGBClassifier) and is_before(xgboost, "3.1"):
+        pytest.skip("this XGBoost goes by a frame's own codes")
     small = prune(model.fit(with_categories(X), Y == "ant"), with_categories(X), selection=range(7))
     frame = with_categories(X_NEW[-rows:])  # A few rows have fewer categories, with other codes.
     expected = small.export().predict_proba(frame)

@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import answer, same, table
+from helpers import answer, is_before, same, table
 from sklearn import ensemble
 
 from ensprune_core import EnspruneError, EnspruneWarning, Refiner, Selection, load, prune, save
@@ -353,6 +353,10 @@ def test_older_and_other_file_formats(tmp_path):
     model, X, _, _ = numeric("catboost", 0)
     model.save_model(str(tmp_path / "model.json"), format="json")
     same(prune(load(tmp_path / "model.json"), X, size=12).predict(X), model.predict(X))
+
+
+@pytest.mark.skipif(is_before(xgboost, "3.1"), reason="this XGBoost still reads the format")
+def test_the_binary_format_that_xgboost_retired_is_named(tmp_path):
     names = b"".join(struct.pack("<Q", len(name)) + name for name in (b"reg:linear", b"gbtree"))
     (tmp_path / "old.model").write_bytes(
         struct.pack("<fI", 0.5, 6) + bytes(128) + names + bytes(160)

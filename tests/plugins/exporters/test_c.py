@@ -85,7 +85,8 @@ def test_any_model_predicts_the_same_in_c_and_onnx(seed, tmp_path):
     if seed % 2:
         assert "uint8_t model_leaf" in header
     if seed % 2 and platform.machine() == "x86_64":
-        assert -450 < object_bytes(tmp_path, header) - small.selection_.details["bytes"] <= 0
+        spare = small.selection_.details["bytes"] - object_bytes(tmp_path, header)
+        assert 0 <= spare < (450 if len(small.trees_.members) > 1 else 600)  # One needs no loop.
     session = onnxruntime.InferenceSession(small.to_onnx(case.X).SerializeToString())
     *labels, values = session.run(None, {session.get_inputs()[0].name: floats})
     if isinstance(values, list):
