@@ -73,7 +73,7 @@ def notes(evaluation: Evaluation) -> list[str]:
             "'auto(refit=false)'."
         )
     if "format" in details:
-        found.append(f"As {details['format']}, it takes {details['bytes']:,} bytes.")
+        found.append(f"In the format '{details['format']}', it takes {details['bytes']:,} bytes.")
     if (record := details.get("tolerance")) and record["met"]:
         found.append(
             f"With {record['confidence']:.0%} confidence, on {record['rows']} held-out rows, it "
