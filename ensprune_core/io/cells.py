@@ -53,15 +53,10 @@ class Cells:
         """With the decimal mark that the first rows of the columns `numeric` show."""
         if source.dialect.decimal or source.is_typed:
             return cls(source, source.dialect.decimal or ".", True)
-        first = [
-            cell
-            for name in numeric
-            for cell in source.frame[name].tolist()
-            if isinstance(cell, str)
-        ]
+        first = source.frame[list(numeric)].to_numpy(object).ravel().tolist()
 
         def shows(point: str, other: str) -> bool:
-            cells = (_plain(cell) for cell in first if point in cell)
+            cells = (_plain(cell) for cell in first if isinstance(cell, str) and point in cell)
             return any(
                 _SPELLED[point].fullmatch(c) and not _SPELLED[other].fullmatch(c) for c in cells
             )
@@ -144,6 +139,13 @@ class Cells:
         if len(set(map(type, values.dropna()))) > 1 or not self.source.is_typed:
             values = values.map(str, na_action="ignore").astype(object)
         return _spread(values, codes, column)
+
+    def is_missing(self, column: Any, kept: Collection[str] = ()) -> Any:
+        """Where `text` would give NaN."""
+        if column.dtype.kind in "biuf":
+            return column.isna().to_numpy()
+        codes, values = self._distinct(column, kept)
+        return values.isna().to_numpy()[codes]
 
     def _distinct(self, column: Any, kept: Collection[str] = ()) -> tuple[Any, Any]:
         """Each row's position among the column's values, which are tidied and NaN where missing."""

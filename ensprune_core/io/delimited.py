@@ -1,11 +1,14 @@
 """Delimited text: the first lines settle the layout, and pandas reads the rest."""
 
 import collections
+import contextlib
 import csv
+import functools
 import itertools
 import re
 import warnings
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import attrs
@@ -49,45 +52,57 @@ class Delimited(Source):
         return self.sep != ","
 
     def read(self, text: Collection[str] = (), decimal: str = ".") -> Any:
-        return next(self._parsed(text, decimal, None))
+        mixed_types = warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning)
+        with self._read_csv(text, decimal) as read_csv, mixed_types:
+            return next(self._checked([read_csv()], text))
 
     def chunks(self, text: Collection[str] = (), decimal: str = ".") -> Iterator[Any]:
-        return self._parsed(text, decimal, max(1, CHUNK_CELLS // len(self.names)))
+        """A thread parses each chunk while the caller works on the one before."""
+        with (
+            self._read_csv(text, decimal) as read_csv,
+            read_csv(chunksize=max(1, CHUNK_CELLS // len(self.names)), low_memory=False) as parts,
+            ThreadPoolExecutor(1) as thread,
+        ):
+            coming = thread.submit(next, frames := self._checked(parts, text), None)
+            while (frame := coming.result()) is not None:
+                coming = thread.submit(next, frames, None)
+                yield frame
 
     def place(self, row: int, name: str) -> str:
         return f"line {next(itertools.islice(self._data_rows(), row, None))[0]}"
 
-    def _parsed(self, text: Collection[str], decimal: str, chunksize: int | None) -> Iterator[Any]:
-        text = [name for name in text if name in self.frame]
-        few = [name for name in text if 2 * self.frame[name].nunique() < len(self.frame)]
+    @contextlib.contextmanager
+    def _read_csv(self, text: Collection[str], decimal: str) -> Iterator[Callable[..., Any]]:
         # pandas pads a short row without a word. A spare column shows a long one.
-        names, is_checked = [*self.names, ""], False
-        mixed_types = warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning)
-        with self.file.after(self.start.skipped) as where, mixed_types:
+        names = [*self.names, ""]
+        with self.file.after(self.start.skipped) as where:
             try:
-                frames = pd.read_csv(
+                yield functools.partial(
+                    pd.read_csv,
                     **where,
                     sep=self.sep,
                     engine="python" if self.sep == _TABS else "c",
                     names=names,
                     index_col=False,
-                    dtype=dict.fromkeys(text, str),  # As "category", 007 would become 7.
+                    dtype={name: str for name in self.names if name in text},
                     keep_default_na=False,
                     na_values={name: [""] if name in text else MISSING for name in names},
                     decimal=decimal,
-                    skipinitialspace=True,
                     skip_blank_lines=len(self.names) > 1,
-                    chunksize=chunksize,
                 )
-                for frame in frames if chunksize else [frames]:
-                    for name in few:  # Every later look at such a column is then quick.
-                        frame[name] = frame[name].astype("category")
-                    if not is_checked and (frame.pop("").count() or frame[names[-2]].hasnans):
-                        is_checked = self._check_widths()
-                    yield frame[self.names]
             except pd.errors.ParserError as error:
                 self._check_widths()
                 raise EnspruneError(f"{error}. Look for an open quote, or pass --sep.") from error
+
+    def _checked(self, frames: Iterable[Any], text: Collection[str]) -> Iterator[Any]:
+        few = [n for n in self.names if n in text and 2 * self.frame[n].nunique() < len(self.frame)]
+        is_checked = False
+        for frame in frames:
+            for name in few:  # Later looks are then quick. Read as categories, 007 would become 7.
+                frame[name] = frame[name].astype("category")
+            if not is_checked and (frame[""].count() or frame[self.names[-1]].hasnans):
+                is_checked = self._check_widths()
+            yield frame[self.names]
 
     def _data_rows(self) -> Iterator[tuple[int, list[str]]]:
         with self.file.open() as stream:
@@ -119,7 +134,10 @@ def _rows(lines: Iterable[str], sep: str) -> Iterator[tuple[int, list[str]]]:
 
 
 def _separator(lines: list[str], known: Sequence[str]) -> str:
-    """One that gives a model's names, else the first that splits nearly all lines alike."""
+    """One that gives a model's names, else the first that splits nearly all lines alike.
+
+    `csv.Sniffer` misreads some public data sets, and CleverCSV's takes as long as reading 50 MB.
+    """
     fits = {}
     for sep in (*"\t;,|", _SPACES):
         rows = {line: row for line, row in _rows(lines, sep) if any(row)}

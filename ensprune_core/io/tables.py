@@ -162,16 +162,17 @@ def read_whole(cells: Cells, text: list[str]) -> Any:
 
 def labelled_rows(cells: Cells, frame: Any, target: str, labels: Sequence[str] = ()) -> Any:
     """Without the rows that lack a target. `labels` are classes, even if spelled like a gap."""
-    column = frame[target]
-    missing = (column if column.dtype.kind in "biuf" else cells.text(column, labels)).isna()
+    missing = cells.is_missing(frame[target], labels)
     if missing.all():
         raise EnspruneError(f"It has no rows with a value for the target {target!r}.")
+    if not missing.any():
+        return frame
     if len(left_out := frame[missing].dropna(how="all")):
         warn(
             f"{len(left_out)} rows have no {target!r}, the first at "
             f"{cells.source.place(left_out.index[0], target)}. They are left out."
         )
-    return frame[~missing] if missing.any() else frame
+    return frame[~missing]
 
 
 def bundled() -> Source:
@@ -220,7 +221,7 @@ def _warn_of_ids(X: Any) -> None:
         numeric = column.dtype.kind == "f"
         if column.dtype.kind in "bM" or len(column) < 20:
             continue
-        if numeric and ((column.iloc[:100] % 1).any() or (column % 1).any()):
+        if numeric and ((column.to_numpy()[:100] % 1 > 0).any() or (column % 1).any()):
             continue
         called = re.search(r"(?i:(^|[\W_])(id|index))$|[a-z]I[dD]$", name)
         is_suspect = not numeric or called or position == 0 or column.is_monotonic_increasing

@@ -56,7 +56,8 @@ def warn_of_case(what: str, values: list[Any], become: str) -> None:
 
 def _is_quantity(values: Any, written: Any) -> bool:
     """Numbers such as 007, or 1.1 beside 1.10, are codes."""
-    has_fractions, n_values = bool((values % 1).any()), values.nunique()
+    distinct = values.drop_duplicates()
+    has_fractions, n_values = bool((distinct % 1).any()), len(distinct)
     if written.dtype.kind == "O":
         spellings = {cell.strip() for cell in written.unique() if isinstance(cell, str)}
         if any(re.fullmatch(r"0\d+", cell) for cell in spellings) and not has_fractions:

@@ -41,6 +41,11 @@ class DataFile:
             cause = getattr(error, "strerror", None) or error
             raise EnspruneError(f"Cannot read {self.path}: {cause}. Check the file.") from error
 
+    def blocks(self, start: int) -> Iterator[bytes]:
+        with self.open() as raw:
+            raw.seek(start)
+            yield from iter(lambda: raw.read(_BLOCK), b"")
+
 
 @attrs.frozen
 class TextFile:
@@ -85,9 +90,11 @@ class TextFile:
                 and stream.newlines != "\r"
             ):
                 options = {"skiprows": 1, "encoding": stream.encoding, "compression": None}
+                # Looking out for spaces slows the parser by a third.
+                options["skipinitialspace"] = any(b" " in b for b in self.file.blocks(len(skipped)))
                 yield {"filepath_or_buffer": self.file.path.resolve(), **options}
             else:
-                yield {"filepath_or_buffer": stream}
+                yield {"filepath_or_buffer": stream, "skipinitialspace": True}
 
     def first_lines(self) -> list[str]:
         """Up to a thousand. They end outside quotes, since a cell may hold line breaks."""

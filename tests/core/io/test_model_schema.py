@@ -268,6 +268,10 @@ def test_a_late_error_leaves_no_partial_result(cli, monkeypatch):
     assert "line 241 has 'oops'" in printed.err and not printed.out
     cli("predict", "m", "other.csv", "--out", "p.csv", status=2)
     assert not Path("p.csv").exists()
+    header, *rows = frame.to_csv(index=False).splitlines(keepends=True)
+    for last in ("1,2\n", '1,"2\n'):
+        Path("other.csv").write_text(header + "".join(rows) * 10 + last)
+        assert "Line 2402 has 2 cells" in cli("predict", "m", "other.csv", status=2).err
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it calls the C library")

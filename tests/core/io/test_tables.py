@@ -263,6 +263,8 @@ def test_what_comes_late_in_a_long_file_counts(tmp_path):
     rows = "code,town,class\n" + "007,Oslo,a\n010,Bern,b\n" * 150_000
     table = read(tmp_path, (rows + "x1,Köln,a\n").encode("cp1252"))
     assert table.X.iloc[[0, -1]].to_numpy().tolist() == [["007", "Oslo"], ["x1", "Köln"]]
+    table = read(tmp_path, rows + '1, "Bern, BE",a\n')
+    assert table.X["town"].iloc[-1] == "Bern, BE"
     for last, cells in (("1,Oslo\n", 2), ("1,Oslo,a,b\n", 4), ("1,Oslo,a,b,c\n", 5)):
         with pytest.raises(EnspruneError, match=f"Line 3001 has {cells} cells"):
             read(tmp_path, "".join(rows.splitlines(True)[:3000]) + last)
