@@ -19,6 +19,9 @@ MISSING = frozenset(
 )
 BOOLEANS = {"true": True, "false": False}
 _NUMBER = re.compile(r"[-+\u2212]?(\d[\d.,' \u00a0\u202f]*|[.,]\d+)([eE][-+]?\d+)?")
+#: As accounts write one: (1.5) or 1.5-.
+_NEGATIVE = re.compile(r"^(?:\((\d[\d.,'\s]*)\)|(\d[\d.,'\s]*)-)$")
+_ASCII_SIGNS = str.maketrans("\u2212\uff0d\uff0b\uff0e", "--+.")
 _WITH_UNIT = re.compile(
     r"([$€£]) ?[-+]?[\d.,]+|[-+]?\d[\d.,]*(?: ?([%$€£])| ([^\W\d]\S*|°\w?))"
     r"|[-+]?\d+[.,]\d+([^\W\d]\S*)"
@@ -243,8 +246,9 @@ class Cells:
 
 
 def _plain(cell: str) -> str:
-    """With an ASCII minus, and no spaces or apostrophes between thousands."""
-    return re.sub(r"(?<=\d)[ '\u00a0\u202f](?=\d{3})", "", cell.strip().replace("\u2212", "-"))
+    """With an ASCII minus in front, and no spaces or apostrophes between thousands."""
+    cell = _NEGATIVE.sub(r"-\1\2", cell.strip().translate(_ASCII_SIGNS))
+    return re.sub(r"(?<=\d)[ '\u00a0\u202f](?=\d{3})", "", cell)
 
 
 def _spread(values: Any, codes: Any, column: Any) -> Any:
