@@ -72,9 +72,10 @@ def _written(model: Any, tree: Tree) -> Any:
     nodes["count"] = np.ceil(statistic(tree, "count"))
     for depth, level in enumerate(tree.levels()):
         nodes["depth"][level] = depth
-    for node in np.flatnonzero(~leaf):  # Only further training reads the bins.
-        edges = model._bin_mapper.bin_thresholds_[nodes["feature_idx"][node]]
-        nodes["bin_threshold"][node] = np.searchsorted(edges, tree.threshold[node])
+    for feature in np.unique(nodes["feature_idx"][~leaf]):  # Only further training reads the bins.
+        own = ~leaf & (nodes["feature_idx"] == feature)
+        edges = model._bin_mapper.bin_thresholds_[feature]
+        nodes["bin_threshold"][own] = edges.searchsorted(tree.threshold[own])
     splits = list(tree.categories)
     nodes["is_categorical"][splits], nodes["bitset_idx"][splits] = True, range(len(splits))
     bitsets = [bitset_of(codes, _BITSET_WORDS) for codes in tree.categories.values()]

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 
+import numpy as np
+
 from ensprune_core import RunContext
 
-from . import kernels
+from . import split_kernels
 from .binning import BinnedTree
 from .losses import Loss
 from .students import Student
@@ -56,7 +58,11 @@ def fit(
 
 
 def _adopted(student: Student, loss: Loss, tree: BinnedTree) -> BinnedTree:
-    kernels.route(student.data.rows, tree.left, tree.feature, tree.mask, tree.leaves)
+    """Route the rows, which are all at the root of a tree that is yet to learn."""
+    every_row = np.arange(len(tree.leaves), dtype=np.uint32)
+    split_kernels.descend(
+        student.data.rows, every_row, tree.left, tree.feature, tree.mask, tree.leaves
+    )
     loss.refit(tree, _NEWTON_STEPS)
     return tree
 
@@ -65,7 +71,9 @@ def _grown(student: Student, loss: Loss, max_nodes: int) -> BinnedTree:
     data, (sums, ridge) = student.data, loss.split_sums()
     tree = BinnedTree.empty(max_nodes, len(data.rows), student.width)
     arrays = (tree.left, tree.feature, tree.mask, tree.leaves)
-    tree = tree.first(kernels.grow(data.rows, data.cells, data.bins.features, sums, ridge, *arrays))
+    tree = tree.first(
+        split_kernels.grow(data.rows, data.cells, data.bins.features, sums, ridge, *arrays)
+    )
     loss.refit(tree, _NEWTON_STEPS)
     return tree
 
@@ -79,7 +87,7 @@ def _retuned(student: Student, loss: Loss, tree: BinnedTree) -> BinnedTree:
     data, arrays = student.data, (tree.left, tree.feature, tree.mask, tree.leaves)
     loss.refit(tree)
     problem = (loss.base, loss.target, loss.weights, tree.values, loss.factors(tree.values))
-    kernels.retune(data.rows, data.cells, data.bins.features, *problem, *arrays)
+    split_kernels.retune(data.rows, data.cells, data.bins.features, *problem, *arrays)
     loss.refit(tree)
     return tree
 

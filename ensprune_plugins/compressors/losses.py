@@ -9,7 +9,7 @@ import numpy as np
 from ensprune_core import Array
 
 from ..refiners.leaves import onto_simplex
-from . import kernels
+from . import leaf_kernels
 from .binning import BinnedTree
 
 #: With more outputs, a split is chosen by those with the largest gradients.
@@ -24,9 +24,14 @@ _LONGEST_STEP = 1.5
 
 def summed(tree: BinnedTree, rows: Array, weights: Array) -> tuple[Array, Array]:
     """The weight at each leaf, and the weighted sum of some rows there."""
-    out = np.zeros((len(tree.left), rows.shape[1] + 1))
-    kernels.leaf_sums(tree.leaves, rows, weights, out)
-    return out[:, :1], out[:, 1:]
+    mass, sums = np.zeros((len(tree.left), 1)), np.zeros((len(tree.left), rows.shape[1]))
+    leaf_kernels.leaf_sums(tree.leaves, rows, weights, mass, sums)
+    return mass, sums
+
+
+def _empty_sums(n_rows: int, n_outputs: int) -> Array:
+    """Room for a weight and some outputs, with zeros to fill the lanes that the kernels add."""
+    return np.zeros((n_rows, 2 if n_outputs == 1 else 4 * (1 + n_outputs // 4)), np.float32)
 
 
 def _split_outputs(residuals: Callable[[], Array], width: int, sums_to_zero: bool) -> Array:
@@ -46,11 +51,11 @@ class Loss(abc.ABC):
 
     @abc.abstractmethod
     def split_sums(self) -> tuple[Array, float]:
-        """What `kernels.grow` takes: each row's sums, and the ridge."""
+        """What `split_kernels.grow` takes: each row's sums, and the ridge."""
 
     @abc.abstractmethod
     def factors(self, values: Array) -> Array:
-        """What `kernels.retune` takes."""
+        """What `split_kernels.retune` takes."""
 
     @abc.abstractmethod
     def refit(self, tree: BinnedTree, steps: int = 1) -> None:
@@ -70,9 +75,10 @@ class SquaredError(Loss):
     def split_sums(self) -> tuple[Array, float]:
         centred = self.target - self.target.mean(axis=0)
         outputs = _split_outputs(lambda: centred, centred.shape[1], self.probabilities)
-        return np.column_stack(
-            [self.weights, centred[:, outputs] * self.weights[:, None]]
-        ), SQUARED_RIDGE
+        sums = _empty_sums(len(centred), len(outputs))
+        sums[:, 0] = self.weights
+        sums[:, 1 : 1 + len(outputs)] = centred[:, outputs] * self.weights[:, None]
+        return sums, SQUARED_RIDGE
 
     def factors(self, values: Array) -> Array:
         return _NO_FACTORS
@@ -96,8 +102,8 @@ class CrossEntropy(Loss):
 
     def split_sums(self) -> tuple[Array, float]:
         outputs = _split_outputs(lambda: self.target - self.base, self.base.shape[1], True)
-        sums = np.empty((len(self.base), len(outputs) + 1), np.float32)
-        kernels.softmax_gradients(self.base, self.target, self.weights, outputs, sums)
+        sums = _empty_sums(len(self.base), len(outputs))
+        leaf_kernels.softmax_gradients(self.base, self.target, self.weights, outputs, sums)
         return sums, 2 * ENTROPY_RIDGE
 
     def factors(self, values: Array) -> Array:
@@ -107,7 +113,11 @@ class CrossEntropy(Loss):
         """Newton steps for each class on its own, which overshoot unless they are damped."""
         (mass, observed), width = summed(tree, self.target, self.weights), self.base.shape[1]
         for _ in range(steps):
-            _, expected, variance = self._sums(tree)
+            expected, variance = np.zeros((2, *tree.values.shape), np.float32)
+            factors = self.factors(tree.values)
+            leaf_kernels.softmax_sums(
+                tree.leaves, self.base, factors, self.weights, expected, variance
+            )
             step = (observed - expected - ENTROPY_RIDGE * tree.values) / (
                 variance + ENTROPY_RIDGE + 1e-3 * mass
             )
@@ -119,14 +129,9 @@ class CrossEntropy(Loss):
 
     def value(self, tree: BinnedTree) -> float:
         observed = summed(tree, self.target, self.weights)[1]
+        totals = np.empty(len(self.base), np.float32)
+        leaf_kernels.normalisers(tree.leaves, self.base, self.factors(tree.values), totals)
         return float(
-            self._sums(tree)[0] + (tree.values * (ENTROPY_RIDGE / 2 * tree.values - observed)).sum()
+            (self.weights * np.log(totals)).sum(dtype=float)
+            + (tree.values * (ENTROPY_RIDGE / 2 * tree.values - observed)).sum()
         )
-
-    def _sums(self, tree: BinnedTree) -> tuple[float, Array, Array]:
-        expected, variance = np.zeros((2, *tree.values.shape), np.float32)
-        factors = self.factors(tree.values)
-        logs = kernels.softmax_sums(
-            tree.leaves, self.base, factors, self.weights, expected, variance
-        )
-        return logs, expected, variance

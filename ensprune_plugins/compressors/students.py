@@ -11,7 +11,7 @@ from scipy.special import softmax
 from ensprune_core import Array, Tree, TreeEnsemble, shares
 
 from ..refiners.leaves import monotone_leaves, uncertainty
-from . import kernels
+from . import leaf_kernels
 from .binning import BinnedTree
 from .losses import CrossEntropy, Loss, SquaredError
 from .training_set import TrainingSet, boundary_weights
@@ -106,7 +106,7 @@ class LeastSquares(Student):
         return int(self.residuals[0].shape[1])
 
     def add(self, tree: BinnedTree, column: int, sign: int = 1) -> None:
-        kernels.add_leaves(self.residuals[column], tree.leaves, -sign * tree.values)
+        leaf_kernels.add_leaves(self.residuals[column], tree.leaves, -sign * tree.values)
         self.n_trees += sign
         if self.mean:
             self.residuals[column] += sign * self.target
@@ -169,7 +169,7 @@ class Softmax(Student):
 
     def add(self, tree: BinnedTree, column: int, sign: int = 1) -> None:
         factors = np.exp(sign * self._scores(tree, column))
-        kernels.multiply_leaves(self.probabilities, tree.leaves, factors)
+        leaf_kernels.multiply_leaves(self.probabilities, tree.leaves, factors)
 
     def _scores(self, tree: BinnedTree, column: int) -> Array:
         if not self.per_output:

@@ -1,62 +1,43 @@
-"""The compiled loops of `regrow`. Importing this module imports numba.
+"""The compiled loops that grow and retune the splits of a tree.
 
 Rows are binned: `bins[row, feature]` is below `n_bins[feature]`, or `MISSING`. A tree is three
 arrays over its nodes: `left` is the left child, which the right one follows, or 0 at a leaf;
 `feature`; and `mask`, whose 256 bits tell which bins go left.
 """
 
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any
 
-import numba
 import numpy as np
 
 from ensprune_core import Array
 
 from .binning import LEARNED, LEFT, MISSING, Cells
+from .compiling import add_2, add_4, add_8, compiled
 
-F = TypeVar("F", bound=Callable[..., Any])
 #: A leaf with this many rows keeps its histogram, so that one child's follows by subtraction.
 _KEEPS_HISTOGRAM = 1024
 
 
-def _compiled(function: F) -> F:
-    options = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp"}}
-    try:
-        return cast("F", numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # No folder for the cache is writable.
-        return cast("F", numba.njit(**options)(function))
-
-
-@_compiled
+@compiled
 def _goes_left(mask: Array, node: Any, bin_: Any) -> Any:
     return (mask[node, bin_ >> np.uint8(3)] >> (bin_ & np.uint8(7))) & np.uint8(1)
 
 
-@_compiled
-def _descend(bins: Array, row: Any, left: Array, feature: Array, mask: Array, node: Any) -> Any:
-    while left[node]:
-        node = np.uint32(left[node] + 1 - _goes_left(mask, node, bins[row, feature[node]]))
-    return node
-
-
-@_compiled
-def route(bins: Array, left: Array, feature: Array, mask: Array, leaves: Array) -> None:
-    """Write the leaf that each row reaches. Rows move in step, so that their reads overlap."""
-    for start in range(0, len(bins), 16):
-        stop, moved = min(start + 16, len(bins)), True
-        for row in range(start, stop):
-            leaves[row] = 0
+@compiled
+def descend(bins: Array, rows: Array, left: Array, feature: Array, mask: Array, at: Array) -> None:
+    """Move each row from its node in `at` down to a leaf. Rows go in step, to overlap reads."""
+    for start in range(0, len(rows), 16):
+        first, last, moved = np.uint64(start), np.uint64(min(start + 16, len(rows))), True
         while moved:
             moved = False
-            for row in range(start, stop):
-                node = leaves[row]
-                below = left[node] + 1 - _goes_left(mask, node, bins[row, feature[node]])
-                leaves[row] = below if left[node] else node
+            for i in range(first, last):
+                node, is_split = at[i], np.uint32(left[at[i]] > 0)
+                below = left[node] + 1 - _goes_left(mask, node, bins[rows[i], feature[node]])
+                at[i] = node + is_split * (below - node)
                 moved |= left[node] > 0
 
 
-@_compiled
+@compiled
 def _partition(bins: Array, rows: Array, spare: Array, column: Any, mask: Array, node: Any) -> int:
     """Move the rows that go left to the front, keeping each side in order, and count them."""
     n_left, n_right = np.int64(0), np.int64(0)
@@ -69,27 +50,27 @@ def _partition(bins: Array, rows: Array, spare: Array, column: Any, mask: Array,
     return int(n_left)
 
 
-@_compiled
+@compiled
 def _fill(histogram: Array, cells: Cells, rows: Array, sums: Array) -> None:
-    """Add each row of `sums` to its bin of every feature, in a histogram that starts at zero."""
-    width = sums.shape[1]
-    flat, total = histogram.reshape(-1, width), np.zeros(width)
+    """Add each row of `sums` to its bin of every feature, in a histogram that starts at zero.
+
+    `sums` has two columns, or a multiple of four.
+    """
+    starts, listed, width = cells.starts, cells.listed, sums.shape[1]
+    total = np.zeros(width)
     for row in rows:
-        listed = cells.listed[cells.starts[row] : cells.starts[row + 1]]
-        if width == 2:
-            first, second = sums[row, 0], sums[row, 1]
-            total[0] += first
-            total[1] += second
-            for cell in listed:
-                flat[cell, 0] += first
-                flat[cell, 1] += second
-        else:
-            own = sums[row]
-            for k in range(width):
-                total[k] += own[k]
-            for cell in listed:
-                for k in range(width):
-                    flat[cell, k] += own[k]
+        first, last, own = np.uint64(starts[row]), np.uint64(starts[row + 1]), row * width
+        for k in range(0, width - 7, 8):
+            for i in range(first, last):
+                add_8(histogram, listed[i] * width + k, sums, own + k)
+        if width % 8 == 4:
+            for i in range(first, last):
+                add_4(histogram, listed[i] * width + width - 4, sums, own + width - 4)
+        elif width == 2:
+            for i in range(first, last):
+                add_2(histogram, listed[i] * 2, sums, own)
+        for k in range(width if len(cells.unlisted) else 0):
+            total[k] += sums[row, k]
     for column, common, n_bins in cells.unlisted:
         for k in range(width):
             rest = total[k] - histogram[column, MISSING, k]
@@ -98,7 +79,7 @@ def _fill(histogram: Array, cells: Cells, rows: Array, sums: Array) -> None:
             histogram[column, common, k] = rest
 
 
-@_compiled
+@compiled
 def _best_split(
     histogram: Array, features: Array, ridge: float, linear: bool, mask: Array
 ) -> tuple[float, int]:
@@ -118,9 +99,9 @@ def _best_split(
             used[count] = b
             count += cells[b, 0] > 1e-6
         if column == 0:
-            for b in range(256):
+            for b in range(n_bins + 1):
                 for k in range(width):
-                    total[k] += cells[b, k]
+                    total[k] += cells[b if b < n_bins else MISSING, k]
         if is_category:  # In the order of their means, which is the best one for one output.
             count -= count > 0 and used[count - 1] == n_bins - 1  # The rare categories stay right.
             key = 1
@@ -180,7 +161,7 @@ def _best_split(
     return best, best_column
 
 
-@_compiled
+@compiled
 def _clear(histogram: Array, features: Array) -> None:
     for column in range(len(features)):
         cells = histogram[column].reshape(-1)
@@ -190,7 +171,7 @@ def _clear(histogram: Array, features: Array) -> None:
             cells[i] = 0
 
 
-@_compiled
+@compiled
 def grow(
     bins: Array,
     cells: Cells,
@@ -214,11 +195,12 @@ def grow(
     gain, unused = np.zeros(size), 1
     # Slot 0 is scratch space. Large leaves are disjoint, so these slots are enough for them.
     n_slots = min(n_rows // _KEEPS_HISTOGRAM, size) + 3
-    slots = np.zeros((n_slots, bins.shape[1], 256, sums.shape[1]), np.float32)
+    slots = np.empty((n_slots, bins.shape[1], 256, sums.shape[1]), np.float32)
     free = np.zeros(n_slots, np.int64)
     for i in range(n_slots):
         free[i] = i
     stop[0], slot[0], unused, n_nodes = n_rows, 1, 2, 1
+    _clear(slots[1], features)
     _fill(slots[1], cells, order, sums)
     gain[0], feature[0] = _best_split(slots[1], features, ridge, False, mask[0])
     while n_nodes + 2 <= size:
@@ -272,7 +254,7 @@ def grow(
     return n_nodes
 
 
-@_compiled
+@compiled
 def _loss(base: Array, target: Array, row: Any, values: Array, factors: Array, leaf: Any) -> Any:
     """A row's loss at a leaf, up to a constant. See `retune`."""
     dot, total = np.float32(0), np.float32(0)
@@ -286,7 +268,7 @@ def _loss(base: Array, target: Array, row: Any, values: Array, factors: Array, l
     return total
 
 
-@_compiled
+@compiled
 def retune(
     bins: Array,
     cells: Cells,
@@ -313,6 +295,7 @@ def retune(
         np.empty(n_rows, np.uint32),
     )
     losses, other_losses = np.empty(n_rows, np.float32), np.empty(n_rows, np.float32)
+    went_left = np.empty(n_rows, np.int8)
     sums, new = np.empty((n_rows, 2), np.float32), np.empty(32, np.uint8)
     histogram = np.zeros((bins.shape[1], 256, 2), np.float32)
     start, stop = np.zeros(len(left), np.int64), np.zeros(len(left), np.int64)
@@ -327,92 +310,26 @@ def retune(
         if not left[node] or not len(rows):
             continue
         current, scale = 0.0, 0.0
-        for row in rows:
-            goes_left = _goes_left(mask, node, bins[row, feature[node]])
-            others[row] = _descend(
-                bins, row, left, feature, mask, np.uint32(left[node] + goes_left)
-            )
-            other_losses[row] = _loss(base, target, row, values, factors, others[row])
-            saved = (
-                weights[row]
-                * (other_losses[row] - losses[row])
-                * np.float32(2 * np.int64(goes_left) - 1)
-            )
+        for i, row in enumerate(rows):
+            went_left[i] = _goes_left(mask, node, bins[row, feature[node]])
+            others[i] = left[node] + went_left[i]
+        descend(bins, rows, left, feature, mask, others)
+        for i, row in enumerate(rows):
+            other_losses[i] = _loss(base, target, row, values, factors, others[i])
+            sign = np.float32(2 * went_left[i] - 1)
+            saved = weights[row] * (other_losses[i] - losses[row]) * sign
             sums[row, 0], sums[row, 1] = 1, saved  # What the row saves by going left.
-            current, scale = current + saved * goes_left, scale + abs(saved)
+            current, scale = current + saved * went_left[i], scale + abs(saved)
         _clear(histogram, features)
         _fill(histogram, cells, rows, sums)
         gain, column = _best_split(histogram, features, 0.0, True, new)
         if gain > current + 1e-4 * scale:
-            for row in rows:
-                bin_ = bins[row, column]
-                if (new[bin_ >> 3] >> (bin_ & 7)) & 1 != _goes_left(
-                    mask, node, bins[row, feature[node]]
-                ):
-                    leaves[row], losses[row] = others[row], other_losses[row]
             feature[node] = column
             for i in range(32):
                 mask[node, i] = new[i]
+            for i, row in enumerate(rows):
+                if _goes_left(mask, node, bins[row, feature[node]]) != went_left[i]:
+                    leaves[row], losses[row] = others[i], other_losses[i]
         middle = start[node] + _partition(bins, rows, spare, feature[node], mask, node)
         start[left[node]], stop[left[node]] = start[node], middle
         start[left[node] + 1], stop[left[node] + 1] = middle, stop[node]
-
-
-@_compiled
-def leaf_sums(leaves: Array, rows: Array, weights: Array, out: Array) -> None:
-    """Add each row's weight, and then its weighted values, to its leaf."""
-    for row in range(len(leaves)):
-        out[leaves[row], 0] += weights[row]
-        for k in range(rows.shape[1]):
-            out[leaves[row], k + 1] += weights[row] * rows[row, k]
-
-
-@_compiled
-def add_leaves(rows: Array, leaves: Array, values: Array) -> None:
-    for row in range(len(leaves)):
-        for k in range(rows.shape[1]):
-            rows[row, k] += values[leaves[row], k]
-
-
-@_compiled
-def multiply_leaves(probabilities: Array, leaves: Array, factors: Array) -> None:
-    """Add leaves to the scores behind some probabilities, given their exponentials."""
-    for row in range(len(leaves)):
-        own, factor, total = probabilities[row], factors[leaves[row]], np.float32(0)
-        for k in range(len(own)):
-            total += own[k] * factor[k]
-        for k in range(len(own)):
-            own[k] = max(own[k] * factor[k] / total, np.float32(1e-20))
-
-
-@_compiled
-def softmax_sums(
-    leaves: Array, base: Array, factors: Array, weights: Array, expected: Array, variance: Array
-) -> float:
-    """Add up p and p(1 - p) by leaf, and return the weighted sum of the log-normalisers."""
-    normalisers = 0.0
-    for row in range(len(leaves)):
-        own, leaf, total = base[row], leaves[row], np.float32(0)
-        factor, means, variances = factors[leaf], expected[leaf], variance[leaf]
-        for k in range(len(own)):
-            total += own[k] * factor[k]
-        normalisers += weights[row] * np.log(total)
-        for k in range(len(own)):
-            p = own[k] * factor[k] / total
-            means[k] += weights[row] * p
-            variances[k] += weights[row] * p * (np.float32(1) - p)
-    return normalisers
-
-
-@_compiled
-def softmax_gradients(
-    base: Array, target: Array, weights: Array, columns: Array, out: Array
-) -> None:
-    """The rows of `sums` for `grow`: one curvature for all classes, then the gradients of some."""
-    for row in range(len(base)):
-        curvature = np.float32(1)
-        for k in range(base.shape[1]):
-            curvature -= base[row, k] * base[row, k]
-        out[row, 0] = weights[row] * (max(curvature, np.float32(0)) + np.float32(0.02))
-        for k in range(len(columns)):
-            out[row, k + 1] = weights[row] * (target[row, columns[k]] - base[row, columns[k]])

@@ -1,0 +1,47 @@
+"""What the kernels of `regrow` are built with. Importing this module imports numba."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def compiled(function: F) -> F:
+    options = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp"}}
+    try:
+        return cast("F", numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # No folder for the cache is writable.
+        return cast("F", numba.njit(**options)(function))
+
+
+def _adder(count: int) -> Any:
+    """Adds neighbouring floats in one instruction, which numba does not do for short loops."""
+
+    def add(_: Any, target: Any, start: Any, source: Any, first: Any) -> Any:
+        """`target[start : start + count] += source[first : first + count]`, with no bounds check.
+
+        Both arrays are contiguous, and their positions count through all dimensions.
+        """
+        if any(array.layout != "C" or array.dtype != types.float32 for array in (target, source)):
+            return None
+
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+            def address(i: int) -> Any:
+                data = context.make_array(signature.args[i])(context, builder, arguments[i]).data
+                vector = ir.VectorType(ir.FloatType(), count)
+                return builder.bitcast(builder.gep(data, [arguments[i + 1]]), vector.as_pointer())
+
+            to, added = address(0), builder.load(address(2), align=4)
+            builder.store(builder.fadd(builder.load(to, align=4), added), to, align=4)
+
+        return types.void(target, types.int64, source, types.int64), generate
+
+    return intrinsic(add)
+
+
+add_2, add_4, add_8 = _adder(2), _adder(4), _adder(8)

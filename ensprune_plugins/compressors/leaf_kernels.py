@@ -1,0 +1,76 @@
+"""The compiled loops over rows that fit and apply the values in a tree's leaves."""
+
+import numpy as np
+
+from ensprune_core import Array
+
+from .compiling import compiled
+
+
+@compiled
+def leaf_sums(leaves: Array, rows: Array, weights: Array, mass: Array, sums: Array) -> None:
+    """Add each row's weight, and its weighted values, to its leaf."""
+    for row in range(len(leaves)):
+        leaf, weight = leaves[row], weights[row]
+        mass[leaf, 0] += weight
+        for k in range(rows.shape[1]):
+            sums[leaf, k] += weight * rows[row, k]
+
+
+@compiled
+def add_leaves(rows: Array, leaves: Array, values: Array) -> None:
+    for row in range(len(leaves)):
+        leaf = leaves[row]
+        for k in range(rows.shape[1]):
+            rows[row, k] += values[leaf, k]
+
+
+@compiled
+def normalisers(leaves: Array, base: Array, factors: Array, out: Array) -> None:
+    """The sum of each row's probabilities, once they are multiplied by its leaf's `factors`."""
+    for row in range(len(leaves)):
+        leaf, total = leaves[row], np.float32(0)
+        for k in range(base.shape[1]):
+            total += base[row, k] * factors[leaf, k]
+        out[row] = total
+
+
+@compiled
+def multiply_leaves(probabilities: Array, leaves: Array, factors: Array) -> None:
+    """Add leaves to the scores behind some probabilities, given their exponentials."""
+    for row in range(len(leaves)):
+        leaf, total = leaves[row], np.float32(0)
+        for k in range(factors.shape[1]):
+            total += probabilities[row, k] * factors[leaf, k]
+        for k in range(factors.shape[1]):
+            share = probabilities[row, k] * factors[leaf, k] / total
+            probabilities[row, k] = max(share, np.float32(1e-20))
+
+
+@compiled
+def softmax_sums(
+    leaves: Array, base: Array, factors: Array, weights: Array, expected: Array, variance: Array
+) -> None:
+    """Add up the weighted p and p(1 - p) by leaf."""
+    for row in range(len(leaves)):
+        leaf, weight, total = leaves[row], weights[row], np.float32(0)
+        for k in range(base.shape[1]):
+            total += base[row, k] * factors[leaf, k]
+        for k in range(base.shape[1]):
+            p = base[row, k] * factors[leaf, k] / total
+            expected[leaf, k] += weight * p
+            variance[leaf, k] += weight * p * (np.float32(1) - p)
+
+
+@compiled
+def softmax_gradients(
+    base: Array, target: Array, weights: Array, columns: Array, out: Array
+) -> None:
+    """The rows of `sums` for `grow`: one curvature for all classes, then the gradients of some."""
+    for row in range(len(base)):
+        curvature = np.float32(1)
+        for k in range(base.shape[1]):
+            curvature -= base[row, k] * base[row, k]
+        out[row, 0] = weights[row] * (max(curvature, np.float32(0)) + np.float32(0.02))
+        for k in range(len(columns)):
+            out[row, k + 1] = weights[row] * (target[row, columns[k]] - base[row, columns[k]])
