@@ -105,7 +105,7 @@ def draw(runs, path):
     axes.set_xticks(1 / divisors, [f"1/{divisor}" for divisor in divisors])
     axes.minorticks_off()
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False)
+    axes.legend(frameon=False, loc=(0.02, 0.12))
     figure.savefig(path, dpi=110)
 
 
