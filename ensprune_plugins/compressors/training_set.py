@@ -18,8 +18,6 @@ REAL_WEIGHT = {True: 0.15, False: 0.25}
 _SURE_ROWS_KEPT = 0.03
 #: Where nearly all rows are obvious, drawing stops at this many times the rows asked for.
 _MOST_DRAWN = 10
-#: The noise on a mixed row, for classes and for values.
-_NOISE = {True: 0.3, False: 0.5}
 _BATCH_CELLS, _NEIGHBOUR_TREES, _SCREENING_TREES = 1 << 22, 32, 16
 
 
@@ -40,6 +38,7 @@ class TrainingSet:
         X: Any,
         row_weights: Array,
         count: int,
+        noise: float,
         context: RunContext,
     ) -> "TrainingSet":
         """Make `count` rows. A few of a forest's trees screen out most of the obvious ones."""
@@ -59,9 +58,7 @@ class TrainingSet:
         ):
             batch = min(int(missing / rate) + 100, undrawn, max(2000, _BATCH_CELLS // width))
             anchors = rng.choice(len(real), batch, p=real_weights)
-            made = mixed(
-                X, anchors, partners(reached, anchors, rng), rng, codes, _NOISE[classifies]
-            )
+            made = mixed(X, anchors, partners(reached, anchors, rng), rng, codes, noise)
             chance = np.ones(len(anchors))
             if trees.merge == "mean" and classifies:
                 # Nearly as the boundary weights go, so that the kept rows weigh about the same.
