@@ -17,10 +17,15 @@ def partners(reached: Sequence[Array], anchors: Array, rng: np.random.Generator)
     Nearness by leaves needs no scaling, and covers categories, missing values and sparse rows.
     """
     n_rows, found = len(reached[0]), np.empty_like(anchors)
+    places = np.empty(n_rows, np.intp)
     for part in np.array_split(np.arange(len(anchors)), min(48, len(anchors))):
         keys = [reached[i] for i in rng.integers(len(reached), size=3)]
-        order = np.lexsort([rng.random(n_rows), *keys])
-        place = np.argsort(order)[anchors[part]]
+        order = np.argsort(rng.random(n_rows))
+        for key in keys:  # Small integers sort several times as fast.
+            narrow = key.astype(np.min_scalar_type(int(key.max())))
+            order = order[np.argsort(narrow[order], kind="stable")]
+        places[order] = np.arange(n_rows)
+        place = places[anchors[part]]
         step = rng.integers(1, _WINDOW + 1, len(part)) * rng.choice([-1, 1], len(part))
         inside = (place + step >= 0) & (place + step < n_rows)
         found[part] = order[np.where(inside, place + step, place - step).clip(0, n_rows - 1)]
