@@ -13,6 +13,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 LANES = 8
 _BLOCK_ROWS = 512
 _LARGEST = 3.4e38
+#: Up to this many outputs are added a column at a time, and more a row at a time.
+_NARROW = 8
 
 
 def _compiled(function: F) -> F:
@@ -86,6 +88,12 @@ def add_trees(
             walk_numbers(X[:plain], nodes, root, leaves)
         if plain < len(X):
             walk(X[plain:], nodes, codes, root, categorical > 0, leaves[plain:])
+        if width > _NARROW:
+            for row in range(len(X)):
+                leaf, sums = values[leaves[row]], total[np.uint64(row), column:]
+                for output in range(np.uint64(width)):
+                    sums[output] += leaf[output]
+            continue
         for output in range(width):
             own, target = np.uint64(output), np.uint64(column + output)
             for row in range(len(X)):

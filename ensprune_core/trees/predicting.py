@@ -5,7 +5,7 @@ import weakref
 import attrs
 import numpy as np
 
-from ..values import Array, TreeEnsemble, blocks, take_rows
+from ..values import Array, Tree, TreeEnsemble, blocks, take_rows
 from ..values.hints import Features
 from ..values.links import linked
 from .encoding import as_matrix, checked_rows, used_features
@@ -48,12 +48,11 @@ def packed(trees: TreeEnsemble) -> Packed:
 
 def _pack(trees: TreeEnsemble) -> Packed:
     check_structure(trees)
-    features, compact = used_features(trees), [tree.compact() for tree in trees]
+    features, room = used_features(trees), sum(len(tree.values) for tree in trees)
     features = features if len(features) else np.zeros(1, dtype=int)
-    roots = np.cumsum([0, *(tree.nodes for tree in compact)])
-    nodes, codes, layout = np.zeros(roots[-1], NODE), [0.0], []
-    values = np.zeros((roots[-1], max(tree.values.shape[1] for tree in compact)))
-    for tree, root in zip(compact, roots, strict=False):
+    nodes, codes, layout, root = np.zeros(room, NODE), [0.0], [], 0
+    values = np.zeros((room, max(tree.values.shape[1] for tree in trees)))
+    for tree in map(Tree.compact, trees):  # One at a time, so no second copy of all is held.
         assert tree.children is not None
         own, leaf, width = nodes[root : root + tree.nodes], tree.is_leaf, tree.values.shape[1]
         own["left"] = root + np.where(leaf, np.arange(tree.nodes), tree.children[:, 0])
@@ -65,7 +64,10 @@ def _pack(trees: TreeEnsemble) -> Packed:
             codes += [len(left), *np.sort(left)]
         values[root : root + tree.nodes, :width] = tree.values
         layout.append((root, tree.column, width, len(tree.categories)))
-    return Packed(features, nodes, np.array(codes), values, np.array(layout, dtype=np.int64))
+        root += tree.nodes
+    return Packed(
+        features, nodes[:root], np.array(codes), values[:root], np.array(layout, dtype=np.int64)
+    )
 
 
 def predict_trees(
