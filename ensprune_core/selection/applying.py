@@ -198,8 +198,8 @@ def _simplified(selection: Selection, data: SelectionData) -> Selection:
 
 
 def _warn_if_not_monotone(pool: FittedPool, kept: FittedPool) -> None:
-    has_any = pool.info.monotone or (pool.info.trees and pool.tree_pool.monotone)
-    if not has_any or pool.trees is None or kept.trees is None:
+    may_have_any = pool.info.monotone or pool.info.trees
+    if not may_have_any or pool.trees is None or not pool.trees.monotone or kept.trees is None:
         return
     names = pool.info.features or range(pool.trees.n_features)
     lost = [
