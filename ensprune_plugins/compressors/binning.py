@@ -11,6 +11,8 @@ import numpy as np
 from ensprune_core import Array, Tree, TreeEnsemble
 
 MISSING = 255
+#: A feature's room in a histogram. With 256, all features would compete for the same cache lines.
+STRIDE = 273
 #: Where a feature's missing values go. If all splits agree, that may be the library's rule.
 RIGHT, LEFT, LEARNED = 0, 1, 2
 #: New splits use only the features that the model relies on most.
@@ -55,7 +57,7 @@ class BinnedTree:
 
 
 class Cells(NamedTuple):
-    """Where each row falls in a histogram, as 256 times the feature plus the bin.
+    """Where each row falls in a histogram, as `STRIDE` times the feature plus the bin.
 
     A bin that holds most rows, such as a word count of 0, is not `listed`: it gets what the other
     bins leave of the total. A row of `unlisted` is its feature, that bin, and the number of bins.
@@ -128,7 +130,7 @@ class Bins:
         columns, is_listed = np.arange(len(counts)), (rows != common) | ~dominates
         return Cells(
             np.append(0, is_listed.sum(axis=1).cumsum()),
-            (rows + 256 * columns.astype(np.uint16))[is_listed],
+            (rows + STRIDE * columns.astype(np.uint16))[is_listed],
             np.column_stack([columns, common, self.features[:, 0]])[dominates],
         )
 

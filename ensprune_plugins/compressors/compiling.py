@@ -19,6 +19,11 @@ def compiled(function: F) -> F:
         return cast("F", numba.njit(**options)(function))
 
 
+def inlined(function: F) -> F:
+    """For a step of an inner loop that is too long for the compiler to copy there by itself."""
+    return cast("F", numba.njit(inline="always")(function))
+
+
 def _adder(count: int) -> Any:
     """Adds neighbouring floats in one instruction, which numba does not do for short loops."""
 
@@ -45,3 +50,20 @@ def _adder(count: int) -> Any:
 
 
 add_2, add_4, add_8 = _adder(2), _adder(4), _adder(8)
+
+
+def _prefetch(_: Any, array: Any, position: Any) -> Any:
+    """Start to load a place in a contiguous array into the cache. It may lie past the end."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(8).as_pointer())
+        read, all_levels, as_data = (ir.IntType(32)(flag) for flag in (0, 3, 1))
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *[read.type] * 3])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(function, [address, read, all_levels, as_data])
+
+    return types.void(array, types.int64), generate
+
+
+prefetch: Any = intrinsic(_prefetch)

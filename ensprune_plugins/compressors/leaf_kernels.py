@@ -74,3 +74,15 @@ def softmax_gradients(
         out[row, 0] = weights[row] * (max(curvature, np.float32(0)) + np.float32(0.02))
         for k in range(len(columns)):
             out[row, k + 1] = weights[row] * (target[row, columns[k]] - base[row, columns[k]])
+
+
+@compiled
+def doubts(residuals: Array, target: Array, n_trees: int, chosen: Array, out: Array) -> None:
+    """The votes for each row's strongest other class, against those for the `chosen` one."""
+    for row in range(len(out)):
+        wanted, strongest = np.float32(1e-9), np.float32(0)
+        for k in range(target.shape[1]):
+            votes = np.float32(n_trees + 1) * target[row, k] - residuals[row, k]
+            wanted = max(wanted, votes * np.float32(k == chosen[row]))
+            strongest = max(strongest, votes * np.float32(k != chosen[row]))
+        out[row] = min(strongest / wanted, np.float32(1))

@@ -35,7 +35,7 @@ class Regrow(Compressor):
     needs_targets = False
     reads_objective = False
     cost = "training `1 + 3 * sweeps` small ensembles on `rows` rows"
-    revision = 2
+    revision = 3
 
     form: Literal["native", "additive"] = attrs.field(
         default="native", validator=in_(("native", "additive"))
@@ -92,7 +92,8 @@ class Regrow(Compressor):
                 for index in ([] if starts is None else starts)
             ]
         retunes = starts is not None or not converts
-        fitted = fit(student, members, sizes, sweeps, retunes, context)
+        samples = trees.classes is not None and starts is None
+        fitted = fit(student, members, sizes, sweeps, retunes, samples, context)
         context.cache["last"] = dict(zip(names, fitted, strict=False))
         return student.finish(fitted)
 

@@ -11,11 +11,12 @@ import numpy as np
 
 from ensprune_core import Array
 
-from .binning import LEARNED, LEFT, MISSING, Cells
-from .compiling import add_2, add_4, add_8, compiled
+from .binning import LEARNED, LEFT, MISSING, STRIDE, Cells
+from .compiling import add_2, add_4, add_8, compiled, inlined, prefetch
 
 #: A leaf with this many rows keeps its histogram, so that one child's follows by subtraction.
 _KEEPS_HISTOGRAM = 1024
+_BLOCK_ROWS = 256
 
 
 @compiled
@@ -25,16 +26,25 @@ def _goes_left(mask: Array, node: Any, bin_: Any) -> Any:
 
 @compiled
 def descend(bins: Array, rows: Array, left: Array, feature: Array, mask: Array, at: Array) -> None:
-    """Move each row from its node in `at` down to a leaf. Rows go in step, to overlap reads."""
-    for start in range(0, len(rows), 16):
-        first, last, moved = np.uint64(start), np.uint64(min(start + 16, len(rows))), True
-        while moved:
-            moved = False
-            for i in range(first, last):
-                node, is_split = at[i], np.uint32(left[at[i]] > 0)
-                below = left[node] + 1 - _goes_left(mask, node, bins[rows[i], feature[node]])
-                at[i] = node + is_split * (below - node)
-                moved |= left[node] > 0
+    """Move each row from its node in `at` down to a leaf.
+
+    The rows of a block go in step, to overlap reads, and drop out as they arrive.
+    """
+    moving = np.empty(_BLOCK_ROWS, np.uint32)
+    for start in range(0, len(rows), _BLOCK_ROWS):
+        count = np.uint64(0)
+        for i in range(np.uint64(start), np.uint64(min(start + _BLOCK_ROWS, len(rows)))):
+            moving[count] = i
+            count += np.uint64(left[at[i]] > 0)
+        while count:
+            remaining, count = count, np.uint64(0)
+            for j in range(remaining):
+                i = moving[j]
+                node = at[i]
+                side = _goes_left(mask, node, bins[rows[i], feature[node]])
+                at[i] = below = np.uint32(left[node] + 1 - side)
+                moving[count] = i
+                count += np.uint64(left[below] > 0)
 
 
 @compiled
@@ -58,7 +68,14 @@ def _fill(histogram: Array, cells: Cells, rows: Array, sums: Array) -> None:
     """
     starts, listed, width = cells.starts, cells.listed, sums.shape[1]
     total = np.zeros(width)
-    for row in rows:
+    for place, row in enumerate(rows):
+        # A node's rows lie far apart in memory, and waiting for them would take most of the time.
+        soon, later = rows[min(place + 6, len(rows) - 1)], rows[min(place + 12, len(rows) - 1)]
+        prefetch(starts, later)
+        prefetch(sums, soon * width)
+        prefetch(sums, soon * width + width - 1)
+        for i in range(starts[soon], starts[soon + 1] + 31, 32):
+            prefetch(listed, i)
         first, last, own = np.uint64(starts[row]), np.uint64(starts[row + 1]), row * width
         for k in range(0, width - 7, 8):
             for i in range(first, last):
@@ -167,7 +184,7 @@ def _clear(histogram: Array, features: Array) -> None:
         cells = histogram[column].reshape(-1)
         for i in range(features[column, 0] * histogram.shape[2]):
             cells[i] = 0
-        for i in range(MISSING * histogram.shape[2], len(cells)):
+        for i in range(MISSING * histogram.shape[2], 256 * histogram.shape[2]):
             cells[i] = 0
 
 
@@ -178,6 +195,7 @@ def grow(
     features: Array,
     sums: Array,
     ridge: float,
+    order: Array,
     left: Array,
     feature: Array,
     mask: Array,
@@ -185,17 +203,16 @@ def grow(
 ) -> int:
     """Grow a tree best split first, up to the length of `left`, and return its number of nodes.
 
-    A row of `sums` is that row's weight, and then its weighted targets.
+    A row of `sums` is that row's weight, and then its weighted targets. Only the rows that `order`
+    lists count, and get their `leaves`. It is rearranged.
     """
-    n_rows, size = len(bins), len(left)
-    order, spare = np.empty(n_rows, np.uint32), np.empty(n_rows, np.uint32)
-    for row in range(n_rows):
-        order[row] = row
+    n_rows, size = len(order), len(left)
+    spare = np.empty(n_rows, np.uint32)
     start, stop, slot = np.zeros(size, np.int64), np.zeros(size, np.int64), np.zeros(size, np.int64)
     gain, unused = np.zeros(size), 1
     # Slot 0 is scratch space. Large leaves are disjoint, so these slots are enough for them.
     n_slots = min(n_rows // _KEEPS_HISTOGRAM, size) + 3
-    slots = np.empty((n_slots, bins.shape[1], 256, sums.shape[1]), np.float32)
+    slots = np.empty((n_slots, bins.shape[1], STRIDE, sums.shape[1]), np.float32)
     free = np.zeros(n_slots, np.int64)
     for i in range(n_slots):
         free[i] = i
@@ -235,7 +252,7 @@ def grow(
                     )
                     for i in range(features[column, 0] * sums.shape[1]):
                         own[i] -= gone[i]
-                    for i in range(MISSING * sums.shape[1], len(own)):
+                    for i in range(MISSING * sums.shape[1], 256 * sums.shape[1]):
                         own[i] -= gone[i]
             else:
                 if is_large:
@@ -254,7 +271,7 @@ def grow(
     return n_nodes
 
 
-@compiled
+@inlined
 def _loss(base: Array, target: Array, row: Any, values: Array, factors: Array, leaf: Any) -> Any:
     """A row's loss at a leaf, up to a constant. See `retune`."""
     dot, total = np.float32(0), np.float32(0)
@@ -278,6 +295,7 @@ def retune(
     weights: Array,
     values: Array,
     factors: Array,
+    order: Array,
     left: Array,
     feature: Array,
     mask: Array,
@@ -286,25 +304,19 @@ def retune(
     """From the root down, give each split the test that is best for the subtrees as they stand.
 
     The loss is the squared error against `target`. With `factors`, the exponentials of `values`, it
-    is the cross-entropy of the other trees' probabilities `base` times those.
+    is the cross-entropy of the other trees' probabilities `base` times those. `order` is as in
+    `grow`.
     """
     n_rows = len(bins)
-    order, spare, others = (
-        np.empty(n_rows, np.uint32),
-        np.empty(n_rows, np.uint32),
-        np.empty(n_rows, np.uint32),
-    )
+    spare, others = np.empty(n_rows, np.uint32), np.empty(n_rows, np.uint32)
     losses, other_losses = np.empty(n_rows, np.float32), np.empty(n_rows, np.float32)
     went_left = np.empty(n_rows, np.int8)
     sums, new = np.empty((n_rows, 2), np.float32), np.empty(32, np.uint8)
-    histogram = np.zeros((bins.shape[1], 256, 2), np.float32)
+    histogram = np.zeros((bins.shape[1], STRIDE, 2), np.float32)
     start, stop = np.zeros(len(left), np.int64), np.zeros(len(left), np.int64)
-    for row in range(n_rows):
-        order[row], losses[row] = (
-            row,
-            _loss(base, target, np.uint32(row), values, factors, leaves[row]),
-        )
-    stop[0] = n_rows
+    for row in order:
+        losses[row] = _loss(base, target, row, values, factors, leaves[row])
+    stop[0] = len(order)
     for number in range(len(left)):  # Parents come before their children.
         node, rows = np.uint32(number), order[start[number] : stop[number]]
         if not left[node] or not len(rows):

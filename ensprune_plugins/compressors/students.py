@@ -95,7 +95,7 @@ class LeastSquares(Student):
         self.target = ((scores - self.centre) / self.unit).astype(np.float32)
         # A forest's is kept times the number of trees, with one to come.
         self.residuals = [self.target[:, own].copy() for own in self._outputs()]
-        self.n_trees = 0
+        self.n_trees, self.chosen = 0, self.target.argmax(axis=1)
 
     def _outputs(self) -> list[slice]:
         n_outputs = self.data.scores.shape[1]
@@ -118,10 +118,8 @@ class LeastSquares(Student):
 
     def _doubt_weights(self) -> Array:
         """Most weight where the other trees miss the model's class, or only just find it."""
-        votes = (self.n_trees + 1) * self.target - self.residuals[0]
-        chosen = np.arange(len(votes)), self.target.argmax(axis=1)
-        wanted, votes[chosen] = votes[chosen], 0
-        doubt = (votes.max(axis=1) / wanted.clip(1e-9)).clip(0, 1)
+        doubt = np.empty(len(self.target), np.float32)
+        leaf_kernels.doubts(self.residuals[0], self.target, self.n_trees, self.chosen, doubt)
         weights = self.data.weights * (_SETTLED_WEIGHT + doubt**2)
         return np.asarray(weights / weights.mean(), np.float32)
 

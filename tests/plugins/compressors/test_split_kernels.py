@@ -35,7 +35,8 @@ def test_every_split_is_the_best_that_a_plain_search_finds(width):
     tree = BinnedTree.empty(21, len(rows), 1)
     splits = (tree.left, tree.feature, tree.mask)
     problem = (rows, bins.cells(rows), bins.features, sums.astype(np.float32), RIDGE)
-    assert split_kernels.grow(*problem, *splits, tree.leaves) == 21
+    order = np.arange(len(rows), dtype=np.uint32)
+    assert split_kernels.grow(*problem, order, *splits, tree.leaves) == 21
 
     routed = np.zeros(len(rows), np.uint32)
     split_kernels.descend(rows, np.arange(len(rows), dtype=np.uint32), *splits, routed)
