@@ -17,8 +17,10 @@ _MOST_SPLIT_OUTPUTS = 31
 _NO_FACTORS = np.zeros((0, 1), np.float32)
 #: Makes a tree's values monotone, given the weight at each node.
 Constraint = Callable[[BinnedTree, Array], None]
-#: The penalties on a leaf's values, in rows of average weight.
-SQUARED_RIDGE, ENTROPY_RIDGE = 4.0, 0.3
+#: The penalty on a leaf's values under squared error, in rows of average weight.
+SQUARED_RIDGE = 4.0
+#: The same under cross-entropy, as a part of all rows.
+ENTROPY_RIDGE = 1e-4
 _LONGEST_STEP = 1.5
 
 
@@ -100,11 +102,15 @@ class SquaredError(Loss):
 class CrossEntropy(Loss):
     """`base` holds the probabilities that the other trees give."""
 
+    @property
+    def ridge(self) -> float:
+        return ENTROPY_RIDGE * len(self.target)
+
     def split_sums(self) -> tuple[Array, float]:
         outputs = _split_outputs(lambda: self.target - self.base, self.base.shape[1], True)
         sums = _empty_sums(len(self.base), len(outputs))
         leaf_kernels.softmax_gradients(self.base, self.target, self.weights, outputs, sums)
-        return sums, 2 * ENTROPY_RIDGE
+        return sums, 2 * self.ridge
 
     def factors(self, values: Array) -> Array:
         return np.exp(values)
@@ -118,8 +124,8 @@ class CrossEntropy(Loss):
             leaf_kernels.softmax_sums(
                 tree.leaves, self.base, factors, self.weights, expected, variance
             )
-            step = (observed - expected - ENTROPY_RIDGE * tree.values) / (
-                variance + ENTROPY_RIDGE + 1e-3 * mass
+            step = (observed - expected - self.ridge * tree.values) / (
+                variance + self.ridge + 1e-3 * mass
             )
             tree.values[:] += (step * (0.5 if width == 2 else 0.7)).clip(
                 -_LONGEST_STEP, _LONGEST_STEP
@@ -133,5 +139,5 @@ class CrossEntropy(Loss):
         leaf_kernels.normalisers(tree.leaves, self.base, self.factors(tree.values), totals)
         return float(
             (self.weights * np.log(totals)).sum(dtype=float)
-            + (tree.values * (ENTROPY_RIDGE / 2 * tree.values - observed)).sum()
+            + (tree.values * (self.ridge / 2 * tree.values - observed)).sum()
         )

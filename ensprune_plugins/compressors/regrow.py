@@ -15,9 +15,6 @@ FOREST_TREES = 12
 #: A sum gets this many trees, times the square root of the nodes that each output may use. One
 #: that stands for a forest classifier gets twice as many, which gain nothing from retuning.
 SUMMED_TREES = 0.5
-#: The noise on a synthetic row. Only regression trees of full size have the nodes to gain from
-#: rows further from the real ones.
-_NOISE, _WIDE_NOISE = 0.3, 0.5
 _MOST_SCORES = 6_000_000
 
 
@@ -54,7 +51,7 @@ class Regrow(Compressor):
     ) -> TreeEnsemble:
         from .fitting import fit
         from .students import student_of
-        from .training_set import TrainingSet
+        from .training_set import TrainingSet, mix_for
 
         votes = trees.merge == "mean" and trees.classes is not None
         converts = votes and self.form == "additive" and len(trees.intercept) > 1
@@ -71,8 +68,8 @@ class Regrow(Compressor):
             sizes = [[tree.nodes for tree in trees.members[index]] for index in starts]
         if "rows" not in context.cache:
             count = min(self.rows, max(2000, _MOST_SCORES // len(trees.intercept)))
-            noise = _WIDE_NOISE if trees.classes is None and starts is not None else _NOISE
-            context.cache["rows"] = TrainingSet.make(trees, X, row_weights, count, noise, context)
+            mix = mix_for(trees, summed, full_size=starts is not None)
+            context.cache["rows"] = TrainingSet.make(trees, X, row_weights, count, mix, context)
         student = student_of(trees, context.cache["rows"], summed)
         names = [("new", i) for i in range(len(sizes))] if starts is None else starts.tolist()
         last, sweeps = context.cache.get("last", {}), self.sweeps

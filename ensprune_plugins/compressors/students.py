@@ -17,10 +17,10 @@ from .losses import CrossEntropy, Loss, SquaredError
 from .training_set import TrainingSet, boundary_weights
 
 #: A forest's probabilities are raised to this power before a sum of trees imitates them.
-SHARPENING = 1.5
+SHARPENING = 3
 #: The weight of a row that a forest's other trees have settled, against 1 for one in doubt.
 _SETTLED_WEIGHT = 0.03
-#: For a sum of trees, the weight of a row that the forest is sure of. A tie adds 1 to it.
+#: For a sum of trees, the weight of a row that the model is sure of. A tie adds 1 to it.
 _CLEAR_WEIGHT = 0.3
 
 
@@ -145,14 +145,12 @@ class Softmax(Student):
     brings the result back to the forest's own.
     """
 
+    learning_rate = 0.3
+
     def __init__(self, teacher: TreeEnsemble, data: TrainingSet) -> None:
         self.sharpens = teacher.merge == "mean"
         self.original = data.scores if self.sharpens else softmax(_widened(data.scores), axis=1)
-        weights = (
-            _CLEAR_WEIGHT + uncertainty(self.original) ** 2
-            if self.sharpens
-            else boundary_weights(self.original)
-        )
+        weights = _CLEAR_WEIGHT + uncertainty(self.original) ** 2
         super().__init__(teacher, data, data.weights * weights)
         self.target = shares(self.original ** (SHARPENING if self.sharpens else 1)).astype(
             np.float32

@@ -1,6 +1,6 @@
 """The rows that `regrow` learns from: real and synthetic ones, labelled by the full model."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
@@ -12,13 +12,36 @@ from ..refiners.leaves import uncertainty
 from ..refiners.synthetic import mixed, partners
 from .binning import Bins, Cells
 
-#: The real rows' part of the total weight, for classes and for values.
-REAL_WEIGHT = {True: 0.15, False: 0.25}
 #: The chance that a synthetic row is kept although a forest is sure of its class.
 _SURE_ROWS_KEPT = 0.03
 #: Where nearly all rows are obvious, drawing stops at this many times the rows asked for.
 _MOST_DRAWN = 10
 _BATCH_CELLS, _NEIGHBOUR_TREES, _SCREENING_TREES = 1 << 22, 32, 16
+#: In a forest classifier, a synthetic row takes this part of its label from its two real rows,
+#: which the forest knows best. That costs a little agreement with it, and gains accuracy.
+_INHERITED = 0.2
+
+
+class Mix(NamedTuple):
+    """How the rows are made and labelled."""
+
+    #: The noise on a synthetic row, against the difference of its two real rows.
+    noise: float
+    #: The real rows' part of the total weight.
+    real_weight: float
+    #: A forest may label each row with just this many trees, which take turns.
+    labelling_trees: float = np.inf
+
+
+def mix_for(trees: TreeEnsemble, summed: bool, full_size: bool) -> Mix:
+    """Trees of full size have the nodes to gain from exact labels and, for values, distant rows.
+
+    A sum of class scores can fit the real rows without losing the rest, so it stays close to them.
+    """
+    if trees.classes is None:
+        return Mix(0.5 if full_size else 0.3, 0.25)
+    mix = Mix(0.15, 0.4) if summed else Mix(0.3, 0.15)
+    return mix if full_size or trees.merge == "sum" else mix._replace(labelling_trees=64)
 
 
 @attrs.frozen(eq=False)
@@ -38,19 +61,21 @@ class TrainingSet:
         X: Any,
         row_weights: Array,
         count: int,
-        noise: float,
+        mix: Mix,
         context: RunContext,
     ) -> "TrainingSet":
         """Make `count` rows. A few of a forest's trees screen out most of the obvious ones."""
-        rng, n_jobs, classifies = context.rng, context.n_jobs, trees.classes is not None
+        rng, n_jobs = context.rng, context.n_jobs
+        votes = trees.merge == "mean" and trees.classes is not None
         real = np.sort(rng.permutation(np.flatnonzero(row_weights))[: max(1, count // 2)])
         X, real_weights = X[real], shares(row_weights[real])
         bins, reached = Bins.of(trees, X), list(leaves_reached(trees, X, _NEIGHBOUR_TREES))
         codes = bins.columns[bins.features[:, 1] > 0].tolist()
         width = max(1, X.nnz // len(real)) if hasattr(X, "nnz") else X.shape[1]
-        parts = [
-            (bins.binned(trees, X), predict_trees(trees, X, raw=True, n_jobs=n_jobs), real_weights)
-        ]
+        n_groups = max(1, int(len(trees.members) / mix.labelling_trees))
+        groups = [attrs.evolve(trees, members=trees.members[i::n_groups]) for i in range(n_groups)]
+        real_scores = _labelled(groups, X, n_jobs)
+        parts = [(bins.binned(trees, X), real_scores, real_weights)]
         screen = attrs.evolve(trees, members=trees.members[:_SCREENING_TREES])
         missing, undrawn, rate = count - len(real), _MOST_DRAWN * count, 1.0
         while min(missing, undrawn) > 0 and (
@@ -58,22 +83,35 @@ class TrainingSet:
         ):
             batch = min(int(missing / rate) + 100, undrawn, max(2000, _BATCH_CELLS // width))
             anchors = rng.choice(len(real), batch, p=real_weights)
-            made = mixed(X, anchors, partners(reached, anchors, rng), rng, codes, noise)
+            others = partners(reached, anchors, rng)
+            made = mixed(X, anchors, others, rng, codes, mix.noise)
             chance = np.ones(len(anchors))
-            if trees.merge == "mean" and classifies:
+            if votes:
                 # Nearly as the boundary weights go, so that the kept rows weigh about the same.
                 unsure = uncertainty(predict_trees(screen, made, n_jobs=n_jobs))
                 chance = (_SURE_ROWS_KEPT + 1.5 * unsure**2.5).clip(max=1)
             kept = np.flatnonzero(rng.random(len(chance)) < chance)[:missing]
             if len(kept):
-                scores = predict_trees(trees, made[kept], raw=True, n_jobs=n_jobs)
-                parts.append((bins.binned(trees, made[kept]), scores, 1 / chance[kept]))
+                scores = _labelled(groups, made := made[kept], n_jobs)
+                if votes:
+                    sources = (real_scores[anchors[kept]] + real_scores[others[kept]]) / 2
+                    scores += _INHERITED * (sources - scores)
+                parts.append((bins.binned(trees, made), scores, 1 / chance[kept]))
             missing, undrawn, rate = missing - len(kept), undrawn - batch, float(chance.mean())
         rows, scores, weights = map(np.concatenate, zip(*parts, strict=True))
         if synthetic := weights[len(real) :].sum():
-            part = REAL_WEIGHT[classifies]
+            part = mix.real_weight
             weights[: len(real)] *= max(part / (1 - part) * synthetic, len(real))
         return cls(bins, rows, bins.cells(rows), scores, weights / weights.mean())
+
+
+def _labelled(groups: list[TreeEnsemble], X: Any, n_jobs: int) -> Array:
+    """Each row's scores from one of the groups. Their errors cancel among neighbouring rows."""
+    scores = np.empty((X.shape[0], len(groups[0].intercept)))
+    for i, group in enumerate(groups[: len(scores)]):
+        own = slice(i, None, len(groups))
+        scores[own] = predict_trees(group, X[own], raw=True, n_jobs=n_jobs)
+    return scores
 
 
 def boundary_weights(probabilities: Array) -> Array:
