@@ -110,6 +110,25 @@ def test_sparse_rows_of_many_classes(method):
     same(small.export().predict_proba(X.toarray()), small.predict_proba(X))
 
 
+@pytest.mark.parametrize("form", ["native", "additive"])
+def test_a_rare_class_survives_sampling_and_the_penalty(form):
+    X = np.random.default_rng(0).normal(size=(3000, 4))
+    y = np.where(X[:, 0] > 2.6, 2, X[:, 1] > 0)
+    forest = e.RandomForestClassifier(128, random_state=0).fit(X, y)
+    small = prune(forest, X, method=f"regrow(form={form})", max_nodes=60, random_state=0)
+    assert 0 < np.mean(y == 2) < 0.01
+    assert np.mean(small.predict(X[y == 2]) == 2) > 0.9
+
+
+@pytest.mark.parametrize("form", ["native", "additive"])
+@pytest.mark.parametrize("seed", range(3))
+def test_fewer_rows_than_groups_of_trees_still_give_probabilities(form, seed):
+    X, y, X_new, _ = table(3, 60)
+    forest = e.RandomForestClassifier(200, random_state=0).fit(X, y)
+    small = prune(forest, X, method=f"regrow(rows=2, form={form})", max_nodes=50, random_state=seed)
+    assert small.predict_proba(X_new).sum(axis=1) == pytest.approx(1)
+
+
 def test_a_saved_selection_rebuilds_the_model_and_fits_no_other(tmp_path):
     model, X, y, X_new, _ = fitted("forest")
     small = prune(model, X, method=NATIVE, size=4, random_state=0)

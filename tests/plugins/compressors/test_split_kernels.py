@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ensprune_plugins.compressors import split_kernels
+from ensprune_plugins.compressors import leaf_kernels, split_kernels
 from ensprune_plugins.compressors.binning import RIGHT, BinnedTree, Bins
 
 N_BINS, RIDGE = 9, 0.5
@@ -47,3 +47,25 @@ def test_every_split_is_the_best_that_a_plain_search_finds(width):
             assert gain(sums[own], goes_left) == pytest.approx(best, rel=1e-4)
         else:
             assert set(tree.leaves[own]) == set(routed[own]) == {node}
+
+
+def test_a_tree_grown_on_some_rows_is_the_one_that_they_give_alone():
+    rng = np.random.default_rng(0)
+    rows = rng.integers(N_BINS, size=(3000, 4), dtype=np.uint8)
+    sums, some = rng.random((3000, 2), np.float32), np.flatnonzero(rng.random(3000) < 0.5)
+    bins = Bins(np.arange(4), [], np.tile([N_BINS, 0, RIGHT, 0], (4, 1)))
+
+    def leaves(rows, sums, order):
+        tree = BinnedTree.empty(31, len(rows), 1)
+        arrays = (order.astype(np.uint32), tree.left, tree.feature, tree.mask, tree.leaves)
+        assert split_kernels.grow(rows, bins.cells(rows), bins.features, sums, RIDGE, *arrays) == 31
+        return list(tree.leaves[order])
+
+    assert leaves(rows, sums, some) == leaves(rows[some], sums[some], np.arange(len(some)))
+
+
+def test_doubt_is_the_strongest_other_class_against_the_chosen_one():
+    votes = np.array([[1.5, 0.3, 0.2], [0.5, 1.5, 0], [0, 0, 2], [0, 2, 0]], np.float32)
+    target, doubt = np.full((4, 3), 1 / 3, np.float32), np.empty(4, np.float32)
+    leaf_kernels.doubts(3 * target - votes, target, 2, np.array([0, 0, 2, 2]), doubt)
+    assert doubt == pytest.approx([0.2, 1, 0, 1], abs=1e-6)
