@@ -1,0 +1,26 @@
+"""A tree's leaves under squared error, against hand calculations."""
+
+import numpy as np
+import pytest
+
+from ensprune_plugins.compressors.binning import BinnedTree
+from ensprune_plugins.compressors.losses import SquaredError
+
+
+def leaf_values(target, base, weights):
+    """Refit a stump whose left leaf gets two rows, and whose right leaf gets the third."""
+    tree = BinnedTree.empty(n_nodes=3, n_rows=3, width=1)
+    tree.left[0], tree.leaves[:] = 1, [1, 1, 2]
+    target, base = (np.array(a, np.float32).reshape(-1, 1) for a in (target, base))
+    SquaredError(target, np.array(weights, np.float32), base, lambda *_: None, False).refit(tree)
+    return tree.values[1:, 0]
+
+
+def test_a_summed_leaf_is_pulled_towards_zero():
+    found = leaf_values(target=[2, 6, 10], base=[], weights=[3, 1, 1])
+    assert found == pytest.approx([12 / (4 + 4), 10 / (1 + 4)])
+
+
+def test_a_forest_leaf_keeps_the_models_mean_unless_many_rows_speak_against_it():
+    found = leaf_values(target=[9, 9, 70], base=[0, 4, 5], weights=[48, 16, 1])
+    assert found == pytest.approx([(9 + 1) / 2, 5 + (70 - 5) / 65])
