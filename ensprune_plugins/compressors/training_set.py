@@ -11,6 +11,7 @@ from .._kernels.routing import leaves_reached
 from ..refiners.leaves import uncertainty
 from ..refiners.synthetic import mixed, partners
 from .binning import Bins, Cells
+from .recalling import towards_remembered
 
 #: The chance that a synthetic row is kept although a forest is sure of its class.
 _SURE_ROWS_KEPT = 0.03
@@ -31,15 +32,18 @@ class Mix(NamedTuple):
     real_weight: float
     #: A forest may label each row with just this many trees, which take turns.
     labelling_trees: float = np.inf
+    #: Whether a real row's label moves towards the target that a forest remembers for it.
+    recalls: bool = False
 
 
 def mix_for(trees: TreeEnsemble, summed: bool, full_size: bool) -> Mix:
     """Trees of full size have the nodes to gain from exact labels and, for values, distant rows.
 
+    Regrowing smooths a regression forest, and remembered targets give such trees the detail back.
     A sum of class scores can fit the real rows without losing the rest, so it stays close to them.
     """
     if trees.classes is None:
-        return Mix(0.5 if full_size else 0.3, 0.25)
+        return Mix(0.5, 0.25, recalls=True) if full_size else Mix(0.3, 0.25)
     mix = Mix(0.15, 0.4) if summed else Mix(0.3, 0.15)
     return mix if full_size or trees.merge == "sum" else mix._replace(labelling_trees=64)
 
@@ -75,6 +79,8 @@ class TrainingSet:
         n_groups = max(1, int(len(trees.members) / mix.labelling_trees))
         groups = [attrs.evolve(trees, members=trees.members[i::n_groups]) for i in range(n_groups)]
         real_scores = _labelled(groups, X, n_jobs)
+        if mix.recalls:
+            real_scores += towards_remembered(trees, reached, real_scores)
         parts = [(bins.binned(trees, X), real_scores, real_weights)]
         screen = attrs.evolve(trees, members=trees.members[:_SCREENING_TREES])
         missing, undrawn, rate = count - len(real), _MOST_DRAWN * count, 1.0
