@@ -88,7 +88,7 @@ def _grown(student: Student, loss: Loss, draws: Array | None, max_nodes: int) ->
     return tree
 
 
-def _refitted(student: Student, loss: Loss, draws: Array | None, tree: BinnedTree) -> BinnedTree:
+def _refitted(loss: Loss, tree: BinnedTree) -> BinnedTree:
     loss.refit(tree)
     return tree
 
@@ -115,6 +115,9 @@ def _improved(
     threads: Executor,
 ) -> BinnedTree:
     """The better of a fresh tree and the old one, with new leaves and perhaps retuned splits."""
-    retuned = threads.submit(_retuned if retunes else _refitted, student, loss, draws, tree)
+    if retunes:
+        old = threads.submit(_retuned, student, loss, draws, tree)
+    else:
+        old = threads.submit(_refitted, loss, tree)
     fresh = threads.submit(_grown, student, loss, draws, max_nodes)
-    return min(retuned.result(), fresh.result(), key=loss.value)
+    return min(old.result(), fresh.result(), key=loss.value)
