@@ -12,6 +12,7 @@ from ensprune_core import Array, Tree, TreeEnsemble
 
 MISSING = 255
 #: A feature's room in a histogram. With 256, all features would compete for the same cache lines.
+#: Times `MOST_FEATURES`, it must fit the 16 bits of a position in `Cells`.
 STRIDE = 273
 #: Where a feature's missing values go. If all splits agree, that may be the library's rule.
 RIGHT, LEFT, LEARNED = 0, 1, 2
