@@ -1,6 +1,7 @@
 """scikit-learn's histogram gradient boosting."""
 
 import copy
+from collections.abc import Iterator
 from typing import Any
 
 import attrs
@@ -60,11 +61,12 @@ def _read(predictor: Any, column: int, columns: Array) -> Tree:
     )
 
 
-def _written(model: Any, tree: Tree) -> Any:
+def _written(model: Any, tree: Tree) -> Iterator[Any]:
+    """A predictor has one output, so a tree with several is repeated for each."""
     tree, template = tree.compact(), model._predictors[0][0]
     assert tree.children is not None
     leaf, nodes = tree.is_leaf, np.zeros(tree.nodes, template.nodes.dtype)
-    nodes["value"], nodes["is_leaf"] = tree.values[:, 0], leaf
+    nodes["is_leaf"] = leaf
     nodes["left"], nodes["right"] = tree.children.clip(0).T
     nodes["feature_idx"] = np.argsort(_columns(model))[np.where(leaf, 0, tree.feature)]
     nodes["num_threshold"], nodes["missing_go_to_left"] = tree.threshold, tree.missing_left
@@ -80,7 +82,9 @@ def _written(model: Any, tree: Tree) -> Any:
     nodes["is_categorical"][splits], nodes["bitset_idx"][splits] = True, range(len(splits))
     bitsets = [bitset_of(codes, _BITSET_WORDS) for codes in tree.categories.values()]
     left = np.array(bitsets, dtype=np.uint32).reshape(-1, _BITSET_WORDS)
-    return type(template)(nodes, left, left.copy())
+    for values in tree.values.T:
+        nodes["value"] = values
+        yield type(template)(nodes.copy(), left.copy(), left.copy())
 
 
 @attrs.define(kw_only=True)
@@ -127,6 +131,6 @@ class HistogramBoostingAdapter(BoostingAdapter, SklearnAdapter):
         return reached
 
     def write_trees(self, model: Any, rounds: Rounds, indices: Array | None) -> Any:
-        predictors = [[_written(model, tree) for tree in trees] for trees in rounds]
+        predictors = [[p for tree in trees for p in _written(model, tree)] for trees in rounds]
         stale = {"train_score_": np.empty(0), "validation_score_": np.empty(0), "_scorer": None}
         return copy_with(model, _predictors=predictors, max_iter=len(rounds), **stale)

@@ -51,22 +51,17 @@ class TreeSumAdapter(BoostingAdapter):
         """Each tree is repeated for each of its outputs."""
         adapter = HistogramBoostingAdapter()
         blank = _blank_booster(model)
-        rounds = [
-            [
-                attrs.evolve(tree, values=tree.values[:, [output]], column=tree.column + output)
-                for tree in member
-                for output in range(tree.values.shape[1])
-            ]
-            for member in model.members
-        ]
         own = adapter.read_trees(blank)
-        columns = {tuple(tree.column for tree in trees) for trees in rounds}
+        columns = {
+            tuple(c for tree in member for c in range(tree.column, tree.columns.stop))
+            for member in model.members
+        }
         if model.link != own.link or columns != {tuple(range(len(own.intercept)))}:
             raise NoNativeFormError(
                 "Histogram gradient boosting has no loss with this model's link and outputs. "
                 "Store it with save()."
             )
-        return adapter.from_trees(blank, attrs.evolve(model, members=rounds))
+        return adapter.from_trees(blank, model)
 
     def to_onnx(self, model: Any, X: Any) -> Any:
         return HistogramBoostingAdapter().to_onnx(model, X)
