@@ -49,17 +49,15 @@ def multiply_leaves(probabilities: Array, leaves: Array, factors: Array) -> None
 
 @compiled
 def softmax_sums(
-    leaves: Array, base: Array, factors: Array, weights: Array, expected: Array, variance: Array
+    leaves: Array, base: Array, totals: Array, weights: Array, sums: Array, squares: Array
 ) -> None:
-    """Add up the weighted p and p(1 - p) by leaf."""
+    """Add up each row's `base` over its total, and the square of that, weighted and by leaf."""
     for row in range(len(leaves)):
-        leaf, weight, total = leaves[row], weights[row], np.float32(0)
+        leaf, weight, scale = leaves[row], weights[row], np.float32(1) / totals[row]
         for k in range(base.shape[1]):
-            total += base[row, k] * factors[leaf, k]
-        for k in range(base.shape[1]):
-            p = base[row, k] * factors[leaf, k] / total
-            expected[leaf, k] += weight * p
-            variance[leaf, k] += weight * p * (np.float32(1) - p)
+            share = base[row, k] * scale
+            sums[leaf, k] += weight * share
+            squares[leaf, k] += weight * share * share
 
 
 @compiled

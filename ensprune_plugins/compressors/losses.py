@@ -124,11 +124,7 @@ class CrossEntropy(Loss):
         """Newton steps for each class on its own, which overshoot unless they are damped."""
         (mass, observed), width = summed(tree, self.target, self.weights), self.base.shape[1]
         for _ in range(steps):
-            expected, variance = np.zeros((2, *tree.values.shape), np.float32)
-            factors = self.factors(tree.values)
-            leaf_kernels.softmax_sums(
-                tree.leaves, self.base, factors, self.weights, expected, variance
-            )
+            expected, variance = self._moments(tree)
             step = (observed - expected - self.ridge * tree.values) / (
                 variance + self.ridge + 1e-3 * mass
             )
@@ -140,9 +136,19 @@ class CrossEntropy(Loss):
 
     def value(self, tree: BinnedTree) -> float:
         observed = summed(tree, self.target, self.weights)[1]
-        totals = np.empty(len(self.base), np.float32)
-        leaf_kernels.normalisers(tree.leaves, self.base, self.factors(tree.values), totals)
         return float(
-            (self.weights * np.log(totals)).sum(dtype=float)
+            (self.weights * np.log(self._totals(tree))).sum(dtype=float)
             + (tree.values * (self.ridge / 2 * tree.values - observed)).sum()
         )
+
+    def _totals(self, tree: BinnedTree) -> Array:
+        totals = np.empty(len(self.base), np.float32)
+        leaf_kernels.normalisers(tree.leaves, self.base, self.factors(tree.values), totals)
+        return totals
+
+    def _moments(self, tree: BinnedTree) -> tuple[Array, Array]:
+        """The weighted sums of p and of p(1 - p) by leaf, whose own factor is applied last."""
+        sums, squares = np.zeros((2, *tree.values.shape), np.float32)
+        totals, factors = self._totals(tree), self.factors(tree.values)
+        leaf_kernels.softmax_sums(tree.leaves, self.base, totals, self.weights, sums, squares)
+        return factors * sums, (factors * (sums - factors * squares)).clip(0)

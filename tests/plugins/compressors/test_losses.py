@@ -1,10 +1,12 @@
-"""A tree's leaves under squared error, against hand calculations."""
+"""A tree's leaves against hand calculations and a plain optimiser."""
 
 import numpy as np
 import pytest
+from scipy.optimize import minimize
+from scipy.special import logsumexp
 
 from ensprune_plugins.compressors.binning import BinnedTree
-from ensprune_plugins.compressors.losses import SquaredError
+from ensprune_plugins.compressors.losses import CrossEntropy, SquaredError
 
 
 def leaf_values(target, base, weights):
@@ -24,3 +26,21 @@ def test_a_summed_leaf_is_pulled_towards_zero():
 def test_a_forest_leaf_keeps_the_models_mean_unless_many_rows_speak_against_it():
     found = leaf_values(target=[9, 9, 70], base=[0, 4, 5], weights=[48, 16, 1])
     assert found == pytest.approx([(9 + 1) / 2, 5 + (70 - 5) / 65])
+
+
+@pytest.mark.parametrize("width", [2, 3, 26])
+def test_newton_steps_reach_the_leaves_of_least_cross_entropy(width):
+    rng = np.random.default_rng(width)
+    target, base = rng.dirichlet(np.ones(width), (2, 200)).astype(np.float32)
+    weights = rng.uniform(0.5, 1.5, 200).astype(np.float32)
+    tree = BinnedTree.empty(n_nodes=3, n_rows=200, width=width)
+    tree.left[0], tree.leaves[:] = 1, rng.integers(1, 3, 200)
+    loss = CrossEntropy(target, weights, base, lambda *_: None)
+
+    def plain(values):
+        added = values.reshape(3, width)[tree.leaves]
+        rows = logsumexp(np.log(base) + added, axis=1) - (target * added).sum(axis=1)
+        return weights @ rows + loss.ridge / 2 * values @ values
+
+    loss.refit(tree, steps=6)
+    assert loss.value(tree) == pytest.approx(minimize(plain, np.zeros(3 * width)).fun, abs=1e-3)
