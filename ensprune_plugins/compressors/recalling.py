@@ -1,4 +1,4 @@
-"""The training targets that a regression forest remembers.
+"""The training targets that a model remembers, and how far to trust them.
 
 A fully grown tree returns the exact target of each row in its bootstrap sample. That is 63% of the
 trees for any training row, so their majority knows the target, which their mean blurs.
@@ -8,10 +8,36 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ensprune_core import Array, TreeEnsemble
+from ensprune_core import Array, TreeEnsemble, shares
+
+from ..refiners.leaves import uncertainty
 
 _OUT_OF_BAG = 1 / np.e
 _LONGEST_STEP = 0.5
+#: Classes are fully trusted up to the first out-of-bag error, and least from the second.
+_ERRORS = (0.06, 0.12)
+_FEW_DISPUTED = 0.05
+#: The power to which the odds of a real row's classes are raised.
+_FOREST_POWER, _BOOSTER_POWER = 3, 2
+
+
+def recalled(trees: TreeEnsemble, reached: Sequence[Array], scores: Array) -> Array:
+    """The real rows' scores, moved towards the class or the value that the model gives them."""
+    if trees.classes is None:
+        return scores + towards_remembered(trees, reached, scores)
+    return shares(scores**_FOREST_POWER) if trees.merge == "mean" else _BOOSTER_POWER * scores
+
+
+def trust_in_classes(probabilities: Array) -> float:
+    """From 0 to 1, how cleanly the classes that a forest gives some rows are separated.
+
+    Where a training row wins by less than the 63% of trees that saw it, the other trees get it
+    wrong. So the share of such rows is the out-of-bag error. Unseen rows count as less clean.
+    """
+    doubt = uncertainty(probabilities)
+    if np.mean(doubt > 1e-9) < _FEW_DISPUTED:  # Without a bootstrap, noise is unanimous too.
+        return 0.5
+    return float(np.interp(np.mean(doubt > _OUT_OF_BAG), _ERRORS, (1, 0)))
 
 
 def towards_remembered(trees: TreeEnsemble, reached: Sequence[Array], scores: Array) -> Array:

@@ -32,7 +32,7 @@ class Regrow(Compressor):
     needs_targets = False
     reads_objective = False
     cost = "training `1 + 3 * sweeps` small ensembles on `rows` rows"
-    revision = 3
+    revision = 4
 
     form: Literal["native", "additive"] = attrs.field(
         default="native", validator=in_(("native", "additive"))
@@ -50,8 +50,9 @@ class Regrow(Compressor):
         context: RunContext,
     ) -> TreeEnsemble:
         from .fitting import fit
+        from .mixes import mix_for
         from .students import student_of
-        from .training_set import TrainingSet, mix_for
+        from .training_set import TrainingSet
 
         votes = trees.merge == "mean" and trees.classes is not None
         converts = votes and self.form == "additive" and len(trees.intercept) > 1

@@ -14,10 +14,9 @@ from ..refiners.leaves import monotone_leaves, uncertainty
 from . import leaf_kernels
 from .binning import BinnedTree
 from .losses import CrossEntropy, Loss, SquaredError
+from .mixes import class_probabilities, gives_probabilities
 from .training_set import TrainingSet, boundary_weights
 
-#: A forest's probabilities are raised to this power before a sum of trees imitates them.
-SHARPENING = 3
 #: The weight of a row that a forest's other trees have settled, against 1 for one in doubt.
 _SETTLED_WEIGHT = 0.03
 #: For a sum of trees, the weight of a row that the model is sure of. A tie adds 1 to it.
@@ -141,20 +140,15 @@ class LeastSquares(Student):
 class Softmax(Student):
     """A sum of trees that imitates class probabilities.
 
-    A forest's are sharpened, which spends the nodes on its decisions, and a final temperature
-    brings the result back to the forest's own.
+    Where those are sharpened, a final temperature brings the result back to the model's own.
     """
 
     learning_rate = 0.3
 
     def __init__(self, teacher: TreeEnsemble, data: TrainingSet) -> None:
-        self.sharpens = teacher.merge == "mean"
-        self.original = data.scores if self.sharpens else softmax(_widened(data.scores), axis=1)
-        weights = _CLEAR_WEIGHT + uncertainty(self.original) ** 2
-        super().__init__(teacher, data, data.weights * weights)
-        self.target = shares(self.original ** (SHARPENING if self.sharpens else 1)).astype(
-            np.float32
-        )
+        labels = class_probabilities(teacher, data.scores)
+        super().__init__(teacher, data, data.weights * (_CLEAR_WEIGHT + uncertainty(labels) ** 2))
+        self.target = shares(labels**data.sharpening).astype(np.float32)
         prior = np.average(self.target, axis=0, weights=self.weights).clip(1e-9)
         self.intercept = np.log(prior)
         self.probabilities = np.tile(prior.astype(np.float32), (len(self.target), 1))
@@ -184,8 +178,10 @@ class Softmax(Student):
         return CrossEntropy(target, self.weights, base, self._constrain)
 
     def finish(self, members: Sequence[Sequence[BinnedTree]]) -> TreeEnsemble:
-        scale = self._inverse_temperature() if self.sharpens else 1.0
-        binary = self.target.shape[1] == 2 and (self.sharpens or self.teacher.link == "logistic")
+        scale = self._inverse_temperature() if self.data.sharpening > 1 else 1.0
+        binary = self.target.shape[1] == 2 and (
+            self.teacher.merge == "mean" or self.teacher.link == "logistic"
+        )
 
         def values(scores: Array) -> Array:
             own: Array = scale * scores.astype(float)
@@ -203,7 +199,8 @@ class Softmax(Student):
 
     def _inverse_temperature(self) -> float:
         some = slice(None, None, 1 + self.target.size // 100_000)
-        scores, target = np.log(self.probabilities[some], dtype=float), self.original[some]
+        scores = np.log(self.probabilities[some], dtype=float)
+        target = class_probabilities(self.teacher, self.data.model_scores[some])
 
         def cross_entropy(scale: float) -> float:
             logs = np.log(softmax(scale * scores, axis=1).clip(1e-300))
@@ -213,15 +210,9 @@ class Softmax(Student):
 
 
 def student_of(teacher: TreeEnsemble, data: TrainingSet, summed: bool) -> Student:
-    one_score = teacher.link == "logistic" and len(teacher.intercept) == 1
-    gives_probabilities = teacher.merge == "mean" or teacher.link == "softmax" or one_score
-    if summed and teacher.classes is not None and gives_probabilities:
+    if summed and teacher.classes is not None and gives_probabilities(teacher):
         return Softmax(teacher, data)
     return LeastSquares(teacher, data, mean=not summed)
-
-
-def _widened(scores: Array) -> Array:
-    return np.column_stack([0 * scores, scores]) if scores.shape[1] == 1 else scores
 
 
 def _with_statistics(tree: Tree, leaves: Array, weights: Array) -> Tree:

@@ -1,6 +1,6 @@
 """The rows that `regrow` learns from: real and synthetic ones, labelled by the full model."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import attrs
 import numpy as np
@@ -11,52 +11,30 @@ from .._kernels.routing import leaves_reached
 from ..refiners.leaves import uncertainty
 from ..refiners.synthetic import mixed, partners
 from .binning import Bins, Cells
-from .recalling import towards_remembered
+from .mixes import Mix, adapted
+from .recalling import recalled
 
 #: The chance that a synthetic row is kept although a forest is sure of its class.
 _SURE_ROWS_KEPT = 0.03
 #: Where nearly all rows are obvious, drawing stops at this many times the rows asked for.
 _MOST_DRAWN = 10
 _BATCH_CELLS, _NEIGHBOUR_TREES, _SCREENING_TREES = 1 << 22, 32, 16
-#: In a forest classifier, a synthetic row takes this part of its label from its two real rows,
-#: which the forest knows best. That costs a little agreement with it, and gains accuracy.
-_INHERITED = 0.2
-
-
-class Mix(NamedTuple):
-    """How the rows are made and labelled."""
-
-    #: The noise on a synthetic row, against the difference of its two real rows.
-    noise: float
-    #: The real rows' part of the total weight.
-    real_weight: float
-    #: A forest may label each row with just this many trees, which take turns.
-    labelling_trees: float = np.inf
-    #: Whether a real row's label moves towards the target that a forest remembers for it.
-    recalls: bool = False
-
-
-def mix_for(trees: TreeEnsemble, summed: bool, full_size: bool) -> Mix:
-    """Trees of full size have the nodes to gain from exact labels and, for values, distant rows.
-
-    Regrowing smooths a regression forest, and remembered targets give such trees the detail back.
-    A sum of class scores can fit the real rows without losing the rest, so it stays close to them.
-    """
-    if trees.classes is None:
-        return Mix(0.5, 0.25, recalls=True) if full_size else Mix(0.3, 0.25)
-    mix = Mix(0.15, 0.4) if summed else Mix(0.3, 0.15)
-    return mix if full_size or trees.merge == "sum" else mix._replace(labelling_trees=64)
 
 
 @attrs.frozen(eq=False)
 class TrainingSet:
-    """Binned rows, with the model's scores before its link, and weights that average 1."""
+    """Binned rows, with weights that average 1.
+
+    `model_scores` are the model's own, before its link. `scores` are those to be learned.
+    """
 
     bins: Bins
     rows: Array
     cells: Cells
+    model_scores: Array
     scores: Array
     weights: Array
+    sharpening: float
 
     @classmethod
     def make(
@@ -78,10 +56,10 @@ class TrainingSet:
         width = max(1, X.nnz // len(real)) if hasattr(X, "nnz") else X.shape[1]
         n_groups = max(1, int(len(trees.members) / mix.labelling_trees))
         groups = [attrs.evolve(trees, members=trees.members[i::n_groups]) for i in range(n_groups)]
-        real_scores = _labelled(groups, X, n_jobs)
-        if mix.recalls:
-            real_scores += towards_remembered(trees, reached, real_scores)
-        parts = [(bins.binned(trees, X), real_scores, real_weights)]
+        own = _labelled(groups, X, n_jobs)
+        mix = adapted(mix, trees, own)
+        real_scores = recalled(trees, reached, own) if mix.recalls else own
+        parts = [(bins.binned(trees, X), own, real_scores, real_weights)]
         screen = attrs.evolve(trees, members=trees.members[:_SCREENING_TREES])
         missing, undrawn, rate = count - len(real), _MOST_DRAWN * count, 1.0
         while min(missing, undrawn) > 0 and (
@@ -98,17 +76,19 @@ class TrainingSet:
                 chance = (_SURE_ROWS_KEPT + 1.5 * unsure**2.5).clip(max=1)
             kept = np.flatnonzero(rng.random(len(chance)) < chance)[:missing]
             if len(kept):
-                scores = _labelled(groups, made := made[kept], n_jobs)
-                if votes:
+                scores = own = _labelled(groups, made := made[kept], n_jobs)
+                if mix.inherited:
                     sources = (real_scores[anchors[kept]] + real_scores[others[kept]]) / 2
-                    scores += _INHERITED * (sources - scores)
-                parts.append((bins.binned(trees, made), scores, 1 / chance[kept]))
+                    scores = own + mix.inherited * (sources - own)
+                parts.append((bins.binned(trees, made), own, scores, 1 / chance[kept]))
             missing, undrawn, rate = missing - len(kept), undrawn - batch, float(chance.mean())
-        rows, scores, weights = map(np.concatenate, zip(*parts, strict=True))
+        rows, own, scores, weights = map(np.concatenate, zip(*parts, strict=True))
         if synthetic := weights[len(real) :].sum():
             part = mix.real_weight
             weights[: len(real)] *= max(part / (1 - part) * synthetic, len(real))
-        return cls(bins, rows, bins.cells(rows), scores, weights / weights.mean())
+        return cls(
+            bins, rows, bins.cells(rows), own, scores, weights / weights.mean(), mix.sharpening
+        )
 
 
 def _labelled(groups: list[TreeEnsemble], X: Any, n_jobs: int) -> Array:

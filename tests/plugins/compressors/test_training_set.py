@@ -4,7 +4,8 @@ from scipy.sparse import csr_matrix
 from sklearn.ensemble import RandomForestClassifier
 
 from ensprune_core import RunContext, resolve
-from ensprune_plugins.compressors.training_set import Mix, TrainingSet
+from ensprune_plugins.compressors.mixes import Mix
+from ensprune_plugins.compressors.training_set import TrainingSet
 
 
 def made(forest, X, count, mix):
@@ -28,7 +29,8 @@ def test_a_synthetic_row_inherits_a_fifth_of_its_label():
     """Both real rows are of class 0. Of their mixtures, only (1, 1) is of class 1."""
     corners = np.tile([[0.0, 0], [0, 1], [1, 0], [1, 1]], (10, 1))
     forest = RandomForestClassifier(4, bootstrap=False).fit(corners, corners.min(axis=1))
-    data = made(forest, corners[1:3], 200, Mix(0.3, 0.15))
+    data = made(forest, corners[1:3], 200, Mix(0.3, 0.15, inherited=0.2))
     is_class_1 = data.rows.min(axis=1) == 1
     assert is_class_1.any()
     assert data.scores[:, 1] == pytest.approx(0.8 * is_class_1)
+    assert data.model_scores[:, 1] == pytest.approx(1.0 * is_class_1)
