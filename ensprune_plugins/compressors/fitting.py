@@ -51,10 +51,12 @@ def fit(
                 else:
                     student.add(old := members[position][t], column, -1)
                     loss, sweep = student.loss(column), step // len(max_nodes)
-                    if sweep > student.sweeps_with_fresh_trees:
+                    if sweep <= student.sweeps_with_fresh_trees:
+                        tree = _improved(student, loss, draws, old, size, retunes, threads)
+                    elif retunes:
                         tree = _retuned(student, loss, draws, old)
                     else:
-                        tree = _improved(student, loss, draws, old, size, retunes, threads)
+                        tree = _refitted(loss, old)
                     members[position][t] = tree
                 student.add(tree, column)
             if not context.go_on(step + 1, total):

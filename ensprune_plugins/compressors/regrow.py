@@ -12,9 +12,10 @@ from ..refiners.leaves import default_size
 
 #: Under a node budget, a forest of class probabilities gets at least this many trees.
 FOREST_TREES = 12
-#: A sum gets this many trees, times the square root of the nodes that each output may use. One
-#: that stands for a forest classifier gets twice as many, which gain nothing from retuning.
+#: A sum gets this many trees, times the square root of the nodes that each output may use.
 SUMMED_TREES = 0.5
+#: One that stands for a forest classifier gets up to twice as many, to come near this number.
+ADDITIVE_TREES = 32
 _MOST_SCORES = 6_000_000
 
 
@@ -64,7 +65,7 @@ class Regrow(Compressor):
         starts = self.starting_members(trees, budget)
         if starts is None:
             summed |= not votes  # A sum of values can be scaled to a mean, and is the stronger.
-            sizes = _equal_sizes(trees, budget, SUMMED_TREES * (1 + converts) if summed else None)
+            sizes = _equal_sizes(trees, budget, summed, converts)
         else:
             sizes = [[tree.nodes for tree in trees.members[index]] for index in starts]
         if "rows" not in context.cache:
@@ -90,6 +91,8 @@ class Regrow(Compressor):
                 for index in ([] if starts is None else starts)
             ]
         retunes = starts is not None or not converts
+        if not retunes and len(sizes) >= ADDITIVE_TREES:  # Then rows are the limit, not splits.
+            student.sweeps_with_fresh_trees = 1
         samples = trees.classes is not None and starts is None
         fitted = fit(student, members, sizes, sweeps, retunes, samples, context)
         context.cache["last"] = dict(zip(names, fitted, strict=False))
@@ -118,14 +121,18 @@ def _with_default(trees: TreeEnsemble, budget: Budget) -> Budget:
     return budget
 
 
-def _equal_sizes(trees: TreeEnsemble, budget: Budget, per_root: float | None) -> list[list[int]]:
+def _equal_sizes(
+    trees: TreeEnsemble, budget: Budget, summed: bool, converts: bool
+) -> list[list[int]]:
     """The most nodes for each tree of each member. A binary tree has an odd number."""
     assert budget.max_nodes is not None
     n_members, width = len(trees.members), len(trees.members[0])
     room = min(budget.max_nodes, trees.n_nodes * (budget.size or n_members) // n_members) // width
     if not room:
         raise EnspruneError(f"No member fits the budget: each has {width} trees. Raise the budget.")
-    count = FOREST_TREES if per_root is None else round(per_root * room**0.5)
+    count = round(SUMMED_TREES * room**0.5) if summed else FOREST_TREES
+    if converts:
+        count = max(count, min(2 * count, ADDITIVE_TREES))
     count = max(count, room * width * n_members // trees.n_nodes)  # No larger than the model's.
     count = max(1, min(count, budget.size or n_members, room // 7))
     splits = (room - count) // 2
