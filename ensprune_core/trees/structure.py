@@ -16,9 +16,9 @@ def why_malformed(tree: Tree, n_features: float = np.inf) -> str | None:
     if children.shape != (len(values), 2) or children.dtype.kind != "i":
         return f"has {len(values)} rows of values for children of shape {children.shape}"
     splits = children[:, 0] != -1
-    if not np.isfinite(values[~splits]).all():
+    if not np.isfinite(values.compress(~splits, axis=0)).all():
         return "has leaf values that are not finite"
-    below = children[splits].ravel()
+    below = children.compress(splits, axis=0).ravel()
     # With one parent per node and none for the root, no walk from the root can loop.
     if len(below) and (below.min() < 1 or below.max() >= len(values)):
         return "has a child that is its root or is not one of its nodes"
