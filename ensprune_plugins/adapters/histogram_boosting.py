@@ -133,4 +133,6 @@ class HistogramBoostingAdapter(BoostingAdapter, SklearnAdapter):
     def write_trees(self, model: Any, rounds: Rounds, indices: Array | None) -> Any:
         predictors = [[p for tree in trees for p in _written(model, tree)] for trees in rounds]
         stale = {"train_score_": np.empty(0), "validation_score_": np.empty(0), "_scorer": None}
-        return copy_with(model, _predictors=predictors, max_iter=len(rounds), **stale)
+        small = copy_with(model, _predictors=None, max_iter=len(rounds), **stale)
+        small._predictors = predictors  # They are new, and too many to copy again.
+        return small
