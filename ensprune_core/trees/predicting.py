@@ -5,7 +5,7 @@ import weakref
 import attrs
 import numpy as np
 
-from ..values import Array, Tree, TreeEnsemble, blocks, take_rows
+from ..values import Array, TreeEnsemble, blocks, take_rows
 from ..values.hints import Features
 from ..values.links import linked
 from .encoding import as_matrix, checked_rows, used_features
@@ -52,19 +52,24 @@ def _pack(trees: TreeEnsemble) -> Packed:
     features = features if len(features) else np.zeros(1, dtype=int)
     nodes, codes, layout, root = np.zeros(room, NODE), [0.0], [], 0
     values = np.zeros((room, max(tree.values.shape[1] for tree in trees)))
-    for tree in map(Tree.compact, trees):  # One at a time, so no second copy of all is held.
+    for tree in trees:
+        tree = tree if tree.nodes == len(tree.values) else tree.compact()
         assert tree.children is not None
-        own, leaf, width = nodes[root : root + tree.nodes], tree.is_leaf, tree.values.shape[1]
-        own["left"] = root + np.where(leaf, np.arange(tree.nodes), tree.children[:, 0])
-        own["threshold"] = np.where(leaf, np.inf, tree.threshold)
-        own["feature"] = np.where(leaf, 0, np.searchsorted(features, tree.feature))
-        own["missing_right"], own["first_code"] = ~leaf & ~tree.missing_left.astype(bool), -1
-        for node, left in tree.categories.items():
-            own["first_code"][node] = len(codes)
-            codes += [len(left), *np.sort(left)]
-        values[root : root + tree.nodes, :width] = tree.values
+        # The root comes first, and then each split's two children.
+        is_split, width = ~tree.is_leaf, tree.values.shape[1]
+        order = np.append(0, tree.children.compress(is_split, axis=0))
+        place, split = slice(root, root + len(order)), is_split[order]
+        own, left = nodes[place], 2 * is_split.cumsum()[order] - 1
+        own["left"] = root + np.where(split, left, np.arange(len(order)))
+        own["threshold"] = np.where(split, tree.threshold[order], np.inf)
+        own["feature"] = np.searchsorted(features, tree.feature[order]) * split
+        own["missing_right"], own["first_code"] = split & ~tree.missing_left[order].astype(bool), -1
+        for node in np.flatnonzero(split & np.isin(order, list(tree.categories))):
+            own["first_code"][node], goes_left = len(codes), tree.categories[order[node]]
+            codes += [len(goes_left), *np.sort(goes_left)]
+        values[place, :width] = tree.values.take(order, axis=0)
         layout.append((root, tree.column, width, len(tree.categories)))
-        root += tree.nodes
+        root = place.stop
     return Packed(
         features, nodes[:root], np.array(codes), values[:root], np.array(layout, dtype=np.int64)
     )

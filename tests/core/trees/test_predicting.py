@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from helpers import same, table
 from scipy import sparse
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 from ensprune_core import EnspruneError, Tree, TreeEnsemble, predict_trees, resolve
 from ensprune_core.trees.probes import probe_rows, scrambled_rows
@@ -27,6 +27,32 @@ def test_each_kind_of_split_by_hand():
     above = np.nextafter(1.5, 2)
     X = [[1.5, 1], [np.nan, 1], [above, 0], [2, 2], [2, 1], [2, 99], [2, np.nan], [2, -1]]
     assert predict_trees(TREES, X).tolist() == [11, 11, 21, 21, 31, 31, 31, 31]
+
+
+@pytest.mark.parametrize("categorical", [False, True])
+def test_the_order_in_which_nodes_are_stored_does_not_matter(categorical):
+    rng = np.random.default_rng(0)
+    X = rng.integers(6, size=(64, 3)).astype(float)
+    model = RandomForestRegressor(1, random_state=0).fit(X, rng.random(64))
+    trees = resolve("sklearn-forest").to_trees(model)
+    (tree,) = trees
+    # The same splits as sets of codes. Those on leaves mean nothing.
+    sets = [np.flatnonzero(np.arange(6) <= threshold) for threshold in tree.threshold]
+    for _ in range(20):
+        old = np.append(0, 1 + rng.permutation(tree.nodes - 1))
+        shuffled = Tree(
+            values=tree.values[old],
+            nodes=tree.nodes,
+            children=np.append(old.argsort(), -1)[tree.children[old]],
+            feature=tree.feature[old],
+            threshold=tree.threshold[old],
+            missing_left=tree.missing_left[old],
+            categories={new: sets[node] for new, node in enumerate(old) if categorical},
+        )
+        for rows in (X, np.repeat(X, 8, axis=0)):  # Eight rows at a time go down a tree.
+            same(
+                predict_trees(attrs.evolve(trees, members=[[shuffled]]), rows), model.predict(rows)
+            )
 
 
 def test_categories_missing_markers_and_sparse_rows_by_hand():
