@@ -327,6 +327,9 @@ def retune(
             others[i] = left[node] + went_left[i]
         descend(bins, rows, left, feature, mask, others)
         for i, row in enumerate(rows):
+            soon = rows[min(i + 8, len(rows) - 1)] * target.shape[1]
+            prefetch(target, soon)
+            prefetch(target, soon + target.shape[1] - 1)
             other_losses[i] = _loss(base, target, row, values, factors, others[i])
             sign = np.float32(2 * went_left[i] - 1)
             saved = weights[row] * (other_losses[i] - losses[row]) * sign
