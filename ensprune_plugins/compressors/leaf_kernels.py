@@ -6,6 +6,9 @@ from ensprune_core import Array
 
 from .compiling import compiled
 
+#: Rows that stay in the processor's cache between two passes.
+_BLOCK_ROWS = 128
+
 
 @compiled
 def leaf_sums(leaves: Array, rows: Array, weights: Array, mass: Array, sums: Array) -> None:
@@ -49,15 +52,32 @@ def multiply_leaves(probabilities: Array, leaves: Array, factors: Array) -> None
 
 @compiled
 def softmax_sums(
-    leaves: Array, base: Array, totals: Array, weights: Array, sums: Array, squares: Array
+    leaves: Array, base: Array, factors: Array, weights: Array, sums: Array, squares: Array
 ) -> None:
     """Add up each row's `base` over its total, and the square of that, weighted and by leaf."""
-    for row in range(len(leaves)):
-        leaf, weight, scale = leaves[row], weights[row], np.float32(1) / totals[row]
-        for k in range(base.shape[1]):
-            share = base[row, k] * scale
-            sums[leaf, k] += weight * share
-            squares[leaf, k] += weight * share * share
+    totals = np.empty(_BLOCK_ROWS, np.float32)
+    for start in range(0, len(leaves), _BLOCK_ROWS):
+        block = slice(start, start + _BLOCK_ROWS)
+        reached, own, own_weights = leaves[block], base[block], weights[block]
+        normalisers(reached, own, factors, totals)
+        for row in range(len(reached)):
+            leaf, weight, scale = reached[row], own_weights[row], np.float32(1) / totals[row]
+            for k in range(own.shape[1]):
+                share = own[row, k] * scale
+                sums[leaf, k] += weight * share
+                squares[leaf, k] += weight * share * share
+
+
+@compiled
+def squared_gradients(
+    mean: Array, target: Array, weights: Array, columns: Array, out: Array
+) -> None:
+    """The rows of `sums` for `grow`: the weight, then some outputs' weighted deviations."""
+    for row in range(len(target)):
+        out[row, 0] = weight = weights[row]
+        for k in range(len(columns)):
+            column = np.uint64(columns[k])
+            out[row, k + 1] = weight * (target[row, column] - mean[column])
 
 
 @compiled
@@ -66,12 +86,13 @@ def softmax_gradients(
 ) -> None:
     """The rows of `sums` for `grow`: one curvature for all classes, then the gradients of some."""
     for row in range(len(base)):
-        curvature = np.float32(1)
+        weight, curvature = weights[row], np.float32(1)
         for k in range(base.shape[1]):
             curvature -= base[row, k] * base[row, k]
-        out[row, 0] = weights[row] * (max(curvature, np.float32(0)) + np.float32(0.02))
+        out[row, 0] = weight * (max(curvature, np.float32(0)) + np.float32(0.02))
         for k in range(len(columns)):
-            out[row, k + 1] = weights[row] * (target[row, columns[k]] - base[row, columns[k]])
+            column = np.uint64(columns[k])
+            out[row, k + 1] = weight * (target[row, column] - base[row, column])
 
 
 @compiled

@@ -78,11 +78,10 @@ class SquaredError(Loss):
     probabilities: bool
 
     def split_sums(self) -> tuple[Array, float]:
-        centred = self.target - self.target.mean(axis=0)
-        outputs = _split_outputs(lambda: centred, centred.shape[1], self.probabilities)
-        sums = _empty_sums(len(centred), len(outputs))
-        sums[:, 0] = self.weights
-        sums[:, 1 : 1 + len(outputs)] = centred[:, outputs] * self.weights[:, None]
+        mean = self.target.mean(axis=0)
+        outputs = _split_outputs(lambda: self.target - mean, len(mean), self.probabilities)
+        sums = _empty_sums(len(self.target), len(outputs))
+        leaf_kernels.squared_gradients(mean, self.target, self.weights, outputs, sums)
         return sums, SQUARED_RIDGE
 
     def factors(self, values: Array) -> Array:
@@ -136,19 +135,16 @@ class CrossEntropy(Loss):
 
     def value(self, tree: BinnedTree) -> float:
         observed = summed(tree, self.target, self.weights)[1]
-        return float(
-            (self.weights * np.log(self._totals(tree))).sum(dtype=float)
-            + (tree.values * (self.ridge / 2 * tree.values - observed)).sum()
-        )
-
-    def _totals(self, tree: BinnedTree) -> Array:
         totals = np.empty(len(self.base), np.float32)
         leaf_kernels.normalisers(tree.leaves, self.base, self.factors(tree.values), totals)
-        return totals
+        return float(
+            (self.weights * np.log(totals)).sum(dtype=float)
+            + (tree.values * (self.ridge / 2 * tree.values - observed)).sum()
+        )
 
     def _moments(self, tree: BinnedTree) -> tuple[Array, Array]:
         """The weighted sums of p and of p(1 - p) by leaf, whose own factor is applied last."""
         sums, squares = np.zeros((2, *tree.values.shape), np.float32)
-        totals, factors = self._totals(tree), self.factors(tree.values)
-        leaf_kernels.softmax_sums(tree.leaves, self.base, totals, self.weights, sums, squares)
+        factors = self.factors(tree.values)
+        leaf_kernels.softmax_sums(tree.leaves, self.base, factors, self.weights, sums, squares)
         return factors * sums, (factors * (sums - factors * squares)).clip(0)

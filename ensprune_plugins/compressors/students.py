@@ -107,8 +107,10 @@ class LeastSquares(Student):
     def add(self, tree: BinnedTree, column: int, sign: int = 1) -> None:
         leaf_kernels.add_leaves(self.residuals[column], tree.leaves, -sign * tree.values)
         self.n_trees += sign
-        if self.mean:
-            self.residuals[column] += sign * self.target
+        if self.mean and sign > 0:
+            self.residuals[column] += self.target
+        elif self.mean:
+            self.residuals[column] -= self.target
 
     def loss(self, column: int) -> Loss:
         prior = self.target if self.mean else self.target[:0]
