@@ -91,8 +91,9 @@ class Regrow(Compressor):
                 for index in ([] if starts is None else starts)
             ]
         retunes = starts is not None or not converts
-        if not retunes and len(sizes) >= ADDITIVE_TREES:  # Then rows are the limit, not splits.
-            student.sweeps_with_fresh_trees = 1
+        if not retunes and len(sizes) >= ADDITIVE_TREES:
+            # Rows become the limit, not splits. Trees that were cut from larger ones still gain.
+            student.sweeps_with_fresh_trees = 1 if members or len(sizes) == ADDITIVE_TREES else 0
         samples = trees.classes is not None and starts is None
         fitted = fit(student, members, sizes, sweeps, retunes, samples, context)
         context.cache["last"] = dict(zip(names, fitted, strict=False))

@@ -207,6 +207,27 @@ def test_a_smaller_size_starts_from_the_last_and_does_as_well_as_a_fresh_start(n
     assert scores["pruned"][0] > alone - 0.02
 
 
+def test_a_large_sum_that_grows_each_tree_once_imitates_as_well_as_with_fresh_trees(monkeypatch):
+    X, y, X_new, _ = table(3, 1500)
+    model = e.RandomForestClassifier(100, random_state=0).fit(X, y)
+    grown, grow, fit = [], fitting._grown, fitting.fit
+    monkeypatch.setattr(fitting, "_grown", lambda *given: grown.append(1) or grow(*given))
+
+    def agreement():
+        small = prune(model, X, method=ADDITIVE, max_nodes=6400, random_state=0)
+        assert small.trees_.n_trees == 40
+        return np.mean(small.predict(X_new) == model.predict(X_new))
+
+    def with_fresh_trees(student, *given):
+        student.sweeps_with_fresh_trees = 2
+        return fit(student, *given)
+
+    once = agreement()
+    assert len(grown) == 40
+    monkeypatch.setattr(fitting, "fit", with_fresh_trees)
+    assert once > agreement() - 0.01 and len(grown) == 160
+
+
 def test_a_curve_takes_the_method_that_auto_takes_at_each_size():
     model, X, _, X_new, y_new = fitted("regression forest")
     scores = curve(model, X, sizes=[2, 20], test=(X_new, y_new), random_state=0)
