@@ -1,7 +1,9 @@
 """Growing and retuning a student's trees, one at a time."""
 
-from collections.abc import Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 
@@ -33,7 +35,8 @@ def fit(
     members: list[list[BinnedTree]] = []
     columns, total = student.columns(), (1 + sweeps) * len(max_nodes)
     n_rows = len(student.data.rows)
-    with ThreadPoolExecutor(min(2, context.n_jobs)) as threads:
+    with ThreadPoolExecutor(2) as threads:
+        mapper = threads.map if context.n_jobs > 1 else map
         for step in range(total):
             position = step % len(max_nodes)
             if is_new := step < len(max_nodes):
@@ -52,7 +55,7 @@ def fit(
                     student.add(old := members[position][t], column, -1)
                     loss, sweep = student.loss(column), step // len(max_nodes)
                     if sweep <= student.sweeps_with_fresh_trees:
-                        tree = _improved(student, loss, draws, old, size, retunes, threads)
+                        tree = _improved(student, loss, draws, old, size, retunes, mapper)
                     elif retunes:
                         tree = _retuned(student, loss, draws, old)
                     else:
@@ -114,12 +117,9 @@ def _improved(
     tree: BinnedTree,
     max_nodes: int,
     retunes: bool,
-    threads: Executor,
+    mapper: Callable[..., Iterable[BinnedTree]],
 ) -> BinnedTree:
     """The better of a fresh tree and the old one, with new leaves and perhaps retuned splits."""
-    if retunes:
-        old = threads.submit(_retuned, student, loss, draws, tree)
-    else:
-        old = threads.submit(_refitted, loss, tree)
-    fresh = threads.submit(_grown, student, loss, draws, max_nodes)
-    return min(old.result(), fresh.result(), key=loss.value)
+    old = partial(_retuned, student, loss, draws) if retunes else partial(_refitted, loss)
+    both = partial(old, tree), partial(_grown, student, loss, draws, max_nodes)
+    return min(mapper(operator.call, both), key=loss.value)
