@@ -66,7 +66,7 @@ def mixed(
 def _column(
     values: Any, first: Array, second: Array, rng: np.random.Generator, noise: float
 ) -> Any:
-    taken = values.take(np.where(rng.integers(2, size=len(first), dtype=bool), second, first))
+    taken = values.take(first + rng.integers(2, size=len(first), dtype=bool) * (second - first))
     if not noise or getattr(values.dtype, "kind", "O") not in "iuf":
         return taken
     numbers = np.asarray(values, dtype=float)
@@ -75,7 +75,7 @@ def _column(
     if len(known) <= (_MOST_CATEGORIES if whole else 2):  # Codes and flags stay as they are.
         return taken
     noisy = np.array(taken, dtype=float)
-    scale = np.abs(numbers[first] - numbers[second])
+    scale = np.abs(numbers.take(first) - numbers.take(second))
     if counts.max() > counts.sum() / 4:  # A value as common as 0 in word counts must stay exact.
         scale = np.minimum(scale, np.abs(noisy - known[counts.argmax()]))
     scale[~np.isfinite(scale)] = 0
