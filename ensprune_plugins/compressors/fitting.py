@@ -1,9 +1,10 @@
 """Growing and retuning a student's trees, one at a time."""
 
-import operator
+import itertools
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +17,10 @@ from .sampling import sample
 from .students import Student
 
 _NEWTON_STEPS = 3
+#: With no more rows, a subtree is retuned by one thread.
+_SUBTREE_ROWS = 4000
+#: `map`, or that of a pool of threads, which starts at once.
+Mapper = Callable[..., Iterable[Any]]
 
 
 def fit(
@@ -35,8 +40,8 @@ def fit(
     members: list[list[BinnedTree]] = []
     columns, total = student.columns(), (1 + sweeps) * len(max_nodes)
     n_rows = len(student.data.rows)
-    with ThreadPoolExecutor(2) as threads:
-        mapper = threads.map if context.n_jobs > 1 else map
+    with ThreadPoolExecutor(context.n_jobs) as threads:
+        mapper: Mapper = threads.map if context.n_jobs > 1 else map
         for step in range(total):
             position = step % len(max_nodes)
             if is_new := step < len(max_nodes):
@@ -54,12 +59,13 @@ def fit(
                 else:
                     student.add(old := members[position][t], column, -1)
                     loss, sweep = student.loss(column), step // len(max_nodes)
-                    if sweep <= student.sweeps_with_fresh_trees:
-                        tree = _improved(student, loss, draws, old, size, retunes, mapper)
-                    elif retunes:
-                        tree = _retuned(student, loss, draws, old)
+                    tries_fresh = sweep <= student.sweeps_with_fresh_trees
+                    fresh = mapper(partial(_grown, student, loss, draws), [size] * tries_fresh)
+                    if retunes:
+                        _retune(student, loss, draws, old, mapper)
                     else:
-                        tree = _refitted(loss, old)
+                        loss.refit(old)
+                    tree = min(old, *fresh, key=loss.value) if tries_fresh else old
                     members[position][t] = tree
                 student.add(tree, column)
             if not context.go_on(step + 1, total):
@@ -93,33 +99,26 @@ def _grown(student: Student, loss: Loss, draws: Array | None, max_nodes: int) ->
     return tree
 
 
-def _refitted(loss: Loss, tree: BinnedTree) -> BinnedTree:
-    loss.refit(tree)
-    return tree
-
-
-def _retuned(student: Student, loss: Loss, draws: Array | None, tree: BinnedTree) -> BinnedTree:
+def _retune(
+    student: Student, loss: Loss, draws: Array | None, tree: BinnedTree, mapper: Mapper
+) -> None:
+    """Retune the splits with many rows a level at a time, and each small subtree as a whole."""
     data, weights = student.data, loss.weights.copy()
     taken, others = sample(weights.reshape(-1, 1), draws)
     loss.refit(tree)
+    rows_and_bins = (data.rows, data.cells, data.bins.features)
     problem = (loss.base, loss.target, weights, tree.values, loss.factors(tree.values))
-    arrays = (taken, tree.left, tree.feature, tree.mask, tree.leaves)
-    split_kernels.retune(data.rows, data.cells, data.bins.features, *problem, *arrays)
+    arrays = (tree.left, tree.feature, tree.mask, tree.leaves, np.empty_like(weights))
+
+    def retune(part: tuple[int, Array]) -> list[tuple[int, Array]]:
+        """Retune a node with its rows, and return the children that are left to do."""
+        node, rows = part
+        is_small, left = len(rows) <= _SUBTREE_ROWS, int(tree.left[node])
+        n_left = split_kernels.retune(*rows_and_bins, *problem, *arrays, node, rows, is_small)
+        return [] if is_small else [(left, rows[:n_left]), (left + 1, rows[n_left:])]
+
+    level = [(0, taken)]
+    while level := [(node, rows) for node, rows in level if tree.left[node]]:
+        level = list(itertools.chain.from_iterable(mapper(retune, level)))
     _route(student, tree, others)
     loss.refit(tree)
-    return tree
-
-
-def _improved(
-    student: Student,
-    loss: Loss,
-    draws: Array | None,
-    tree: BinnedTree,
-    max_nodes: int,
-    retunes: bool,
-    mapper: Callable[..., Iterable[BinnedTree]],
-) -> BinnedTree:
-    """The better of a fresh tree and the old one, with new leaves and perhaps retuned splits."""
-    old = partial(_retuned, student, loss, draws) if retunes else partial(_refitted, loss)
-    both = partial(old, tree), partial(_grown, student, loss, draws, max_nodes)
-    return min(mapper(operator.call, both), key=loss.value)

@@ -295,29 +295,35 @@ def retune(
     weights: Array,
     values: Array,
     factors: Array,
-    order: Array,
     left: Array,
     feature: Array,
     mask: Array,
     leaves: Array,
-) -> None:
-    """From the root down, give each split the test that is best for the subtrees as they stand.
+    losses: Array,
+    root: int,
+    order: Array,
+    descends: bool,
+) -> int:
+    """Give a split the test that is best for its subtrees as they stand, and count its left rows.
 
     The loss is the squared error against `target`. With `factors`, the exponentials of `values`, it
-    is the cross-entropy of the other trees' probabilities `base` times those. `order` is as in
-    `grow`.
+    is the cross-entropy of the other trees' probabilities `base` times those.
+
+    `order` lists the rows at the node `root`, and those that go left move to its front. If it
+    `descends`, the splits below follow. Only these rows and nodes are touched, so threads can take
+    separate subtrees. The call for node 0 fills `losses`, which has room for each row's.
     """
-    n_rows = len(bins)
+    n_rows = len(order)
     spare, others = np.empty(n_rows, np.uint32), np.empty(n_rows, np.uint32)
-    losses, other_losses = np.empty(n_rows, np.float32), np.empty(n_rows, np.float32)
-    went_left = np.empty(n_rows, np.int8)
-    sums, new = np.empty((n_rows, 2), np.float32), np.empty(32, np.uint8)
+    other_losses, went_left = np.empty(n_rows, np.float32), np.empty(n_rows, np.int8)
+    sums, new = np.empty((len(bins), 2), np.float32), np.empty(32, np.uint8)
     histogram = np.zeros((bins.shape[1], STRIDE, 2), np.float32)
     start, stop = np.zeros(len(left), np.int64), np.zeros(len(left), np.int64)
-    for row in order:
-        losses[row] = _loss(base, target, row, values, factors, leaves[row])
-    stop[0] = len(order)
-    for number in range(len(left)):  # Parents come before their children.
+    if root == 0:
+        for row in order:
+            losses[row] = _loss(base, target, row, values, factors, leaves[row])
+    stop[root] = n_rows
+    for number in range(root, len(left) if descends else root + 1):  # Parents precede children.
         node, rows = np.uint32(number), order[start[number] : stop[number]]
         if not left[node] or not len(rows):
             continue
@@ -348,3 +354,4 @@ def retune(
         middle = start[node] + _partition(bins, rows, spare, feature[node], mask, node)
         start[left[node]], stop[left[node]] = start[node], middle
         start[left[node] + 1], stop[left[node] + 1] = middle, stop[node]
+    return int(stop[left[root]])

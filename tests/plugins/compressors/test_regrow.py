@@ -148,6 +148,18 @@ def test_the_number_of_threads_changes_nothing(method):
     same(one.predict_proba(X_new), two.predict_proba(X_new), atol=0)
 
 
+@pytest.mark.parametrize("limit", [{"size": 4}, {"max_nodes": 400}])
+@pytest.mark.parametrize("name", ["forest", "regression forest", "boosting"])
+def test_threads_that_share_out_a_tree_retune_it_as_one_pass_does(name, limit, monkeypatch):
+    model, X, _, X_new, _ = fitted(name)
+
+    def regrown(subtree_rows, n_jobs):
+        monkeypatch.setattr(fitting, "_SUBTREE_ROWS", subtree_rows)
+        return answer(prune(model, X, method=NATIVE, random_state=0, n_jobs=n_jobs, **limit), X_new)
+
+    same(regrown(subtree_rows=100, n_jobs=3), regrown(subtree_rows=np.inf, n_jobs=1), atol=0)
+
+
 @pytest.mark.parametrize("limit", [{"size": 4}, {"max_nodes": 200}])
 @pytest.mark.parametrize(
     ("method", "model"),
