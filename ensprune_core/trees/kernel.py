@@ -58,17 +58,17 @@ def walk_numbers(X: Array, nodes: Array, root: int, out: Array) -> None:
     """`walk` for a multiple of `LANES` rows, with no missing value and no categorical split."""
     cells, width, at = X.ravel(), np.uint64(X.shape[1]), np.empty(LANES, np.uint64)
     for start in range(0, len(X), LANES):
-        at[:] = root
+        at[:], before = root, np.uint64(0)
         while True:
-            moved = np.uint64(0)
+            now = np.uint64(0)
             for lane in range(LANES):
                 node = nodes[at[lane]]
                 x = cells[np.uint64(start + lane) * width + np.uint64(node.feature)]
-                below = np.uint64(node.left) + np.uint64(x > node.threshold)
-                moved |= below ^ at[lane]
-                at[lane] = below
-            if not moved:
+                at[lane] = below = np.uint64(node.left) + np.uint64(x > node.threshold)
+                now += below
+            if now == before:  # Positions only rise, so no lane has moved.
                 break
+            before = now
         for lane in range(LANES):
             out[start + lane] = at[lane]
 

@@ -5,7 +5,7 @@ import weakref
 import attrs
 import numpy as np
 
-from ..values import Array, TreeEnsemble, blocks, take_rows
+from ..values import Array, Tree, TreeEnsemble, blocks, take_rows
 from ..values.hints import Features
 from ..values.links import linked
 from .encoding import as_matrix, checked_rows, used_features
@@ -46,14 +46,20 @@ def packed(trees: TreeEnsemble) -> Packed:
     return found
 
 
+def _parents_first(tree: Tree) -> Tree:
+    """The tree with no unused node and each child after its parent, as the kernel needs it."""
+    assert tree.children is not None
+    follows = (tree.children > np.arange(len(tree.children))[:, None]) | (tree.children < 0)
+    return tree if tree.nodes == len(tree.values) and follows.all() else tree.compact()
+
+
 def _pack(trees: TreeEnsemble) -> Packed:
     check_structure(trees)
     features, room = used_features(trees), sum(len(tree.values) for tree in trees)
     features = features if len(features) else np.zeros(1, dtype=int)
     nodes, codes, layout, root = np.zeros(room, NODE), [0.0], [], 0
     values = np.zeros((room, max(tree.values.shape[1] for tree in trees)))
-    for tree in trees:
-        tree = tree if tree.nodes == len(tree.values) else tree.compact()
+    for tree in map(_parents_first, trees):
         assert tree.children is not None
         # The root comes first, and then each split's two children.
         is_split, width = ~tree.is_leaf, tree.values.shape[1]
