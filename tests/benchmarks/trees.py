@@ -50,6 +50,7 @@ def forest(path, seed, extras=True, shuffle_labels=False):
         "auto": small.predict(X_test),
     }
     if extras:
+        said["distil"] = prune(full, X, method="distil", size=16, random_state=seed).predict(X_test)
         said["auto, 1/16 of the nodes"] = prune(
             full, X, max_nodes=nodes(full) // 16, random_state=seed
         ).predict(X_test)
@@ -84,6 +85,7 @@ def regression(path, seed):
         "any 16": groups,
         "first 16": groups[0],
         "auto": prune(full, X, size=16, random_state=seed).predict(X_test),
+        "distil": prune(full, X, method="distil", size=16, random_state=seed).predict(X_test),
     }
     return [
         {"model": name, "score": 1 - np.mean((v - y_test) ** 2) / y_test.var()}
@@ -200,3 +202,8 @@ if __name__ == "__main__":
             if given.raw:
                 runs.to_csv(f"{given.raw}/{title}.csv")
             summarise(title, runs, baseline)
+            if baseline == "any 16":
+                small = [path.name for path in paths if len(read_table(path).y) <= LARGE]
+                summarise(
+                    f"Up to {LARGE:,} rows: {title}", runs[runs["data"].isin(small)], "distil"
+                )
