@@ -97,12 +97,9 @@ class Tree:
         list of ndarray
             The positions at each depth, from the root down, with siblings side by side.
         """
-        levels = [np.zeros(1, dtype=np.intp)]
-        while self.children is not None:
-            below = self.children.take(levels[-1], axis=0)
-            if not len(below := below.compress(below[:, 0] >= 0, axis=0)):
-                break
-            levels.append(below.ravel())
+        levels, children = [np.zeros(1, dtype=np.intp)], self.children
+        while children is not None and len(splits := levels[-1][children[levels[-1], 0] >= 0]):
+            levels.append(children[splits].ravel())
         return levels
 
     def compact(self) -> "Tree":
@@ -117,16 +114,16 @@ class Tree:
             return self
         kept = np.concatenate(self.levels())
         is_split, children = self.children[kept, 0] >= 0, np.full((len(kept), 2), -1)
-        children[np.flatnonzero(is_split)] = np.arange(1, len(kept)).reshape(-1, 2)
+        children[is_split] = np.arange(1, len(kept)).reshape(-1, 2)
         number = (
             dict(zip(kept[is_split].tolist(), np.flatnonzero(is_split).tolist(), strict=True))
             if self.categories
             else {}
         )
         arrays: dict[str, Any] = {
-            name: value.take(kept, axis=0)
+            name: value[kept]
             for name, value in attrs.asdict(self, recurse=False).items()
-            if isinstance(value, np.ndarray) and len(value) and name != "children"
+            if isinstance(value, np.ndarray) and len(value)
         }
         arrays["children"] = children
         return attrs.evolve(
