@@ -59,13 +59,8 @@ def fit(
                 else:
                     student.add(old := members[position][t], column, -1)
                     loss, sweep = student.loss(column), step // len(max_nodes)
-                    tries_fresh = sweep <= student.sweeps_with_fresh_trees
-                    fresh = mapper(partial(_grown, student, loss, draws), [size] * tries_fresh)
-                    if retunes:
-                        _retune(student, loss, draws, old, mapper)
-                    else:
-                        loss.refit(old)
-                    tree = min(old, *fresh, key=loss.value) if tries_fresh else old
+                    fresh_sizes = [size] if sweep <= student.sweeps_with_fresh_trees else []
+                    tree = _improved(student, loss, draws, old, fresh_sizes, retunes, mapper)
                     members[position][t] = tree
                 student.add(tree, column)
             if not context.go_on(step + 1, total):
@@ -122,3 +117,21 @@ def _retune(
         level = list(itertools.chain.from_iterable(mapper(retune, level)))
     _route(student, tree, others)
     loss.refit(tree)
+
+
+def _improved(
+    student: Student,
+    loss: Loss,
+    draws: Array | None,
+    tree: BinnedTree,
+    fresh_sizes: Sequence[int],
+    retunes: bool,
+    mapper: Mapper,
+) -> BinnedTree:
+    """The better of any fresh tree and the old one, with new leaves and perhaps retuned splits."""
+    fresh = mapper(partial(_grown, student, loss, draws), fresh_sizes)
+    if retunes:
+        _retune(student, loss, draws, tree, mapper)
+    else:
+        loss.refit(tree)
+    return min(tree, *fresh, key=loss.value) if fresh_sizes else tree
