@@ -39,6 +39,7 @@ nav:
       - Name strings: names.md
       - Command line: cli.md
       - Files and limits: files.md
+      - Changelog: changelog.md
       - Architecture: architecture.md
   - API:
       - Pruning: api/pruning.md
