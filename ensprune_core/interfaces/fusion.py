@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..values import Array, EnspruneError, PoolInfo, PoolOutputs, Selection
+from ..values.outputs import without_targets
 from .component import Component
 
 
@@ -35,7 +36,7 @@ class FusionRule(Component):
         Parameters
         ----------
         outputs : PoolOutputs
-            What the members predicted, with the targets.
+            What the members predicted, without the rows' targets and weights.
         state : object, default=None
             What `fit` returned.
 
@@ -68,7 +69,7 @@ class FusionRule(Component):
         Parameters
         ----------
         outputs : PoolOutputs
-            The outputs of just the kept members.
+            The outputs of just the kept members, with the targets.
 
         Returns
         -------
@@ -129,12 +130,12 @@ class FusionRule(Component):
         return selection
 
     def checked_fuse(self, outputs: PoolOutputs, state: Any = None) -> Array:
-        """Call `fuse`, and check that its result keeps the contract.
+        """Call `fuse` without the targets, and check that its result keeps the contract.
 
         Parameters
         ----------
         outputs : PoolOutputs
-            What the members predicted, with the targets.
+            What the members predicted.
         state : object, default=None
             What `fit` returned.
 
@@ -143,7 +144,7 @@ class FusionRule(Component):
         ndarray of shape (n_samples, n_classes) or (n_samples,)
             Class probabilities or values.
         """
-        fused = np.asarray(self.fuse(outputs, state), dtype=float)
+        fused = np.asarray(self.fuse(without_targets(outputs), state), dtype=float)
         width = outputs.n_classes or outputs.n_targets
         shape = (outputs.n_rows, width) if outputs.n_classes or width > 1 else (outputs.n_rows,)
         if fused.shape != shape:

@@ -16,6 +16,7 @@ from ..registry import resolve
 from ..trees import selections
 from ..values import Array, EnspruneError, PoolInfo, PoolOutputs, Selection, warn
 from ..values.encoding import encode
+from ..values.outputs import without_targets
 from ..values.selection import has_signed_weights
 from .blending import blend_of, blended
 
@@ -250,7 +251,10 @@ def predict_selection(
         return build_model(data, selection, fusion).predict(other.dataset.X)
     selection, state = fit_fusion(data, selection, fusion)
     rule = fusion or resolve(data.info.fusion, FusionRule)
-    return rule.checked_fuse(_outputs_for(other, rule).take(selection), state)
+    kept, prior = _outputs_for(other, rule).take(selection), None
+    if data.info.labelled:
+        prior = data.targets.prior
+    return rule.checked_fuse(without_targets(kept, prior), state)
 
 
 def decides_otherwise(data: SelectionData) -> bool:

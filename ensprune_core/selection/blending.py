@@ -9,6 +9,7 @@ from ..interfaces import FusionRule
 from ..registry import resolve
 from ..values import Array, EnspruneError, PoolOutputs, Selection
 from ..values.blend import Blend
+from ..values.outputs import without_targets
 
 #: Too little to outweigh a vote, and enough to survive the rounding of a sum.
 _TIE_BREAK = 1e-7
@@ -45,6 +46,4 @@ def blended(selection: Selection, blend: Blend, kept: PoolOutputs) -> Array:
     if blend.accuracies is not None and np.ptp(own := blend.accuracies[selection.indices]):
         weights = weights * (1 + _TIE_BREAK * (own - own.min()) / np.ptp(own))
     kept = attrs.evolve(kept, member_weights=weights, intercept=selection.intercept)
-    if blend.prior is not None:  # The new rows' targets, if there are any, must play no part.
-        kept.cached("prior", lambda: blend.prior)
-    return rule.checked_fuse(kept, state)
+    return rule.checked_fuse(without_targets(kept, blend.prior), state)

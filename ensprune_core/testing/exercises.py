@@ -41,7 +41,17 @@ from ..registry.applicable import why_declined
 from ..selection.options import Options
 from ..selection.selector import Selector
 from ..trees.predicting import predict_trees
-from ..values import Array, Choice, NoNativeFormError, Point, PoolOutputs, Range, Selection, Space
+from ..values import (
+    Array,
+    Choice,
+    NoNativeFormError,
+    PluginError,
+    Point,
+    PoolOutputs,
+    Range,
+    Selection,
+    Space,
+)
 from . import samples
 
 
@@ -200,7 +210,19 @@ def pruner(component: Pruner) -> Iterator[Exercise]:
 def fusion(component: FusionRule) -> Iterator[Exercise]:
     def run(rng: np.random.Generator, outputs: PoolOutputs) -> Any:
         outputs = outputs.take(component.reweigh(attrs.evolve(outputs), outputs.whole))
-        fused = component.checked_fuse(outputs, component.fit(outputs))
+        state = component.fit(outputs)
+        with_targets = component.fuse(outputs, state)
+        try:
+            fused = component.checked_fuse(outputs, state)
+        except PluginError:
+            raise
+        except Exception as error:
+            raise BrokenRuleError("no targets", f"fuse fails without them: {error}") from error
+        require(
+            np.allclose(fused, with_targets),
+            "no targets",
+            "fuse reads the true targets of the rows that it predicts; learn from them in fit",
+        )
         shares = not outputs.n_classes or (fused.min() >= 0 and np.allclose(fused.sum(axis=1), 1))
         require(shares, "shares", "each row's probabilities must be non-negative and sum to 1")
         return fused

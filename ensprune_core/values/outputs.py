@@ -556,6 +556,19 @@ def _columns(y: Array, classes: Any, width: int) -> Array:
     return known
 
 
+def without_targets(outputs: PoolOutputs, prior: Array | None = None) -> PoolOutputs:
+    """Without the targets, or the sample weights that may betray them.
+
+    A row with no voter still gets a prediction: `prior`, or else that of these rows.
+    """
+    if prior is None:
+        prior = outputs.prior if outputs.has("y") else outputs._cache.get("prior")
+    blind = attrs.evolve(outputs, y=None, row_weights=None)
+    if prior is not None:
+        blind._cache["prior"] = prior
+    return blind
+
+
 def stacked_targets(outputs: PoolOutputs) -> PoolOutputs:
     """Regression outputs with each of several targets as a row of its own."""
     if not outputs.has("values") or (width := outputs.n_targets) == 1:

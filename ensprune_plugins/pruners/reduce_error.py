@@ -41,7 +41,7 @@ class ReduceError(OrderingPruner):
         )
         if size is None and self.keep == "best-prefix":
             steps = list(steps)
-            fused = (judge.fusion.fuse(outputs.take(step)) for step in steps)
+            fused = (judge.fusion.checked_fuse(outputs.take(step)) for step in steps)
             size = int(np.argmin([round(judge.objective.loss(outputs, p), 12) for p in fused])) + 1
         return Selection.along(steps, size or fifth(outputs), outputs.whole)
 

@@ -6,15 +6,20 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 
 from ensprune_core import (
     EnspruneError,
+    FusionRule,
     NoNativeFormError,
     PoolOutputs,
+    compare,
     components,
+    curve,
     load,
     prune,
+    register,
     resolve,
     save,
     select,
 )
+from ensprune_core.testing import violations
 
 ROW = PoolOutputs.from_probabilities(
     [[[0.5, 0.3, 0.2]], [[0.1, 0.6, 0.3]], [[0.4, 0.4, 0.2]]], [0], classes=[0, 1, 2]
@@ -114,3 +119,34 @@ def test_a_pruned_model_fuses_by_the_rule_and_keeps_it_when_saved(name, tmp_path
 def test_a_rule_on_probabilities_says_so_when_there_are_none():
     with pytest.raises(EnspruneError, match=r"(?s)needs class probabilities.*majority"):
         select(PoolOutputs.from_labels([[0, 1]], [0, 1]), fusion="borda")
+
+
+class Peeking(FusionRule):
+    """It answers with the truth wherever the labels, or weights by class, give that away."""
+
+    def fuse(self, outputs, state=None):
+        if outputs.has("y"):
+            return np.eye(outputs.n_classes)[outputs.y]
+        if outputs.has("row_weights") and outputs.n_classes == 2:
+            return np.eye(2)[(outputs.row_weights > 1).astype(int)]
+        return outputs.soft.mean(axis=0)
+
+
+def test_a_rule_gains_nothing_from_looking_for_the_labels(no_report):
+    register("peeking", Peeking)
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=600)
+    flips = PoolOutputs.from_labels(rng.integers(2, size=(9, 600)), y, row_weights=1 + y / 100)
+    results = compare({"flips": flips}, "reduce-error", sizes=3, folds=3, fusion="peeking")
+    assert results["score"].max() < 0.62
+    assert curve(flips, method="top-k", sizes=[3], fusion="peeking")["pruned"][0] < 0.62
+    assert np.mean(select(flips, size=3, fusion="peeking").predict(flips) == y) < 0.62
+
+
+def test_the_contract_catches_a_rule_that_reads_or_needs_the_labels():
+    class Needy(FusionRule):
+        def fuse(self, outputs, state=None):
+            return outputs.soft[outputs.correct.sum(axis=1).argmax()]
+
+    for rule in (Peeking, Needy):
+        assert any(line.startswith("no targets:") for line in violations(rule))
