@@ -36,16 +36,17 @@ def predict(
     from ..io.blending import apply_selection
     from ..io.files import replacing
     from ..io.inputs import ModelFile
+    from ..io.kinds import PREDICTIONS
     from ..io.predicting import format_of, predictions_of, write_frames
     from ..io.prediction_tables import Roles
-    from ..io.results import check_destinations
+    from ..io.results import check_destination
     from ..io.sources import Dialect
     from ..io.storage import load
     from ..values import EnspruneError, Selection
 
     dialect = Dialect(header=header, sep=sep, decimal=decimal, encoding=encoding)
     form = format_of(out) if out else "json" if json else "csv"
-    check_destinations([out], sources=[model, data])
+    check_destination(out, [PREDICTIONS], [model, data])
     # Nothing is printed until every row is predicted, so that an error leaves no partial result.
     with tempfile.TemporaryDirectory() as folder:
         with library_output_on_stderr(), replacing(out or Path(folder, "rows")) as scratch:

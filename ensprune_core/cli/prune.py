@@ -94,7 +94,8 @@ def prune(
     from ..estimators.classes import as_estimator
     from ..evaluation.baselines import prune_and_test
     from ..evaluation.metrics import as_metrics
-    from ..io.results import Destination, check_destinations, format_for
+    from ..io.kinds import REPORT
+    from ..io.results import Destination, check_destination, format_for
     from ..report.pruning import metrics_table, models_table, result_document, write_report
     from ..report.verdicts import notes, verdict
     from ..selection.options import Options
@@ -112,8 +113,10 @@ def prune(
     options, metrics = Options(**params), as_metrics(metric)
     if check and tolerance is None:
         raise EnspruneError("--check tests a tolerance. Pass --tolerance as well.")
-    check_destinations([out, report], sources=[data, model, predictions, test])
-    inputs, destination = read_inputs(locals()), out and Destination(out, format)
+    sources, destination = [data, model, predictions, test], out and Destination(out, format)
+    check_destination(out, destination and destination.kinds, sources)
+    check_destination(report, [REPORT], [*sources, out])
+    inputs = read_inputs(locals())
     if destination:
         destination.check(inputs.pool)
     with progress():

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ..values import EnspruneError, require_memory
+from .kinds import check_replaceable, kind_of
 
 StrPath = str | os.PathLike[str]
 
@@ -41,10 +42,11 @@ def check_writable(path: StrPath) -> None:
 
 
 @contextlib.contextmanager
-def replacing(path: StrPath) -> Iterator[Path]:
+def replacing(path: StrPath, *, is_own: bool = False) -> Iterator[Path]:
     """A scratch file that becomes `path` only if the block ends well, gzipped if `path` says so.
 
-    A file that it replaces keeps its permissions, and a link keeps pointing at it.
+    It replaces only a file of the same kind, unless the caller knows that file as its own. That
+    keeps its permissions, and a link keeps pointing at it.
     """
     check_writable(path)
     target = Path(path).resolve()
@@ -52,6 +54,8 @@ def replacing(path: StrPath) -> Iterator[Path]:
     try:
         scratch.touch(0o600 if target.exists() else 0o666)
         yield scratch
+        if not is_own:
+            check_replaceable(Path(path), [kind_of(scratch)])
         if Path(path).suffix.lower() == ".gz":
             scratch.write_bytes(gzip.compress(scratch.read_bytes(), mtime=0))
         if target.exists():
@@ -63,8 +67,8 @@ def replacing(path: StrPath) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
-def write_text(path: StrPath, text: str) -> None:
-    with replacing(path) as scratch:
+def write_text(path: StrPath, text: str, *, is_own: bool = False) -> None:
+    with replacing(path, is_own=is_own) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="")
 
 

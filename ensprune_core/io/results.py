@@ -1,7 +1,7 @@
 """Writing what `ensprune prune --out` asks for, by the file's suffix."""
 
 import pickle
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from ..registry import resolve
 from ..registry.matching import instances
 from ..values import EnspruneError, PoolOutputs, Selection, take_rows, warn
 from .files import StrPath, check_writable, replacing
+from .kinds import PREDICTIONS, RESULTS, check_replaceable
 from .storage import save
 
 NATIVE = "native"
@@ -28,16 +29,30 @@ def suffix_of(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def check_destinations(paths: Sequence[Path | None], sources: Sequence[StrPath | None]) -> None:
-    """Refuse, before any work, a destination that cannot be written or is otherwise in use."""
-    taken = {Path(source).resolve() for source in sources if source is not None}
-    for path in filter(None, paths):
-        check_writable(path)
-        if path.resolve() in taken:
+def check_destination(
+    path: Path | None, kinds: Collection[str] | None, in_use: Sequence[StrPath | None]
+) -> None:
+    """Refuse, before any work, a file that cannot be written, is in use, or is of other `kinds`.
+
+    `in_use` are the run's other files and folders. None for `kinds` means that they are not known.
+    """
+    if path is None:
+        return
+    check_writable(path)
+    for other in map(Path, filter(None, in_use)):
+        # Every table in a folder of predictions is a member's.
+        files = other.iterdir() if other.is_dir() and PREDICTIONS in (kinds or ()) else [other]
+        if any(_is_same(path, file) for file in files):
             raise EnspruneError(
                 f"{path} is already an input or an output of this run. Name another file."
             )
-        taken.add(path.resolve())
+    if kinds is not None:
+        check_replaceable(path, kinds)
+
+
+def _is_same(one: Path, other: Path) -> bool:
+    both_exist = one.exists() and other.exists()
+    return one.samefile(other) if both_exist else one.resolve() == other.resolve()
 
 
 def format_for(out: Path | None, given: str | None) -> str | None:
@@ -57,6 +72,11 @@ class Destination:
     @property
     def suffix(self) -> str:
         return suffix_of(self.path)
+
+    @property
+    def kinds(self) -> Collection[str] | None:
+        """What the file may be already. A plugin's format is known only once it is written."""
+        return None if self._takes_format and self.format != NATIVE else RESULTS
 
     def check(self, pool: FittedPool | Trainer | PoolOutputs) -> None:
         """Refuse, before the work, a file that plainly cannot hold the result."""
@@ -90,11 +110,6 @@ class Destination:
             return pickle.dumps(model.export())
         if name := _EXPORTERS.get(suffix) or (self.format if self._takes_format else None):
             return Export.of(ensemble, resolve(name, Exporter), X).checked()
-        if suffix != ".json" and any(suffix in a.suffixes for a in instances("adapter")):
-            warn(
-                f"A {type(pool.model).__name__} has no {suffix} format, so {self.path} is "
-                "ensprune's own file, which `load` and `ensprune predict` open."
-            )
         return None
 
     @property
@@ -105,9 +120,13 @@ class Destination:
 
     def _native_suffix(self, pool: FittedPool) -> str | None:
         own, asked = (pool.parts or [pool])[0].adapter.suffixes, self.format == NATIVE
-        if self.suffix == ".json" and asked and ".json" not in own:
-            raise EnspruneError(f"A {type(pool.model).__name__} has no .json file. Change --out.")
-        named = self.suffix in own and (asked or self.suffix != ".json")
+        # A .json file is the selection, unless the native format is asked for.
+        named = any(self.suffix in adapter.suffixes for adapter in instances("adapter"))
+        named = named and (asked or (self.suffix != ".json" and not self._takes_format))
+        if named and self.suffix not in own:
+            raise EnspruneError(
+                f"This {type(pool.model).__name__} has no {self.suffix} file. End --out in .ens."
+            )
         if not named and not (asked and own and self.suffix not in _PICKLES):
             return None
         if pool.transformers or pool.parts:

@@ -35,7 +35,7 @@ _PICKLE_STARTS = (b"\x80", b"\x78", b"\x1f\x8b", b"BZ", b"\xfd7zXZ", b"\x5d\x00"
 def save(what: Predictor | Selection | list[Selection], path: StrPath) -> None:
     """Save a pruned model with its preprocessing, or a selection as JSON.
 
-    The file is replaced only once it is complete.
+    An existing file is replaced only if it is of the same kind, and once the new one is complete.
 
     Parameters
     ----------

@@ -100,7 +100,7 @@ class Folder:
     def record(self, set_up: dict[str, Any], files: Iterable[str] = ()) -> None:
         document = {"format": FORMAT, "version": VERSION, "versions": self.versions, **set_up}
         text = json.dumps(document | {"files": sorted(files)}, indent=2, default=plain)
-        write_text(self.path / "study.json", text + "\n")
+        write_text(self.path / "study.json", text + "\n", is_own=True)
 
     def publish(self, findings: dict[str, bytes], set_up: dict[str, Any]) -> None:
         """Write the findings, and delete those of an earlier run that they do not replace."""
@@ -108,7 +108,7 @@ class Folder:
         self.record(set_up, self._own_files | findings.keys())
         for name, content in findings.items():
             (self.path / name).parent.mkdir(exist_ok=True)
-            with replacing(self.path / name) as scratch:
+            with replacing(self.path / name, is_own=True) as scratch:
                 scratch.write_bytes(content)
         for name in self._own_files - findings.keys():
             (self.path / name).unlink(missing_ok=True)
@@ -119,9 +119,9 @@ class Folder:
         cell.unlink(missing_ok=True)  # So that it never stands beside another run's predictions.
         rest = {name: value for name, value in result.items() if name != "predictions"}
         if "predictions" in result:
-            with replacing(self._predictions(key)) as scratch:
+            with replacing(self._predictions(key), is_own=True) as scratch:
                 scratch.write_bytes(result["predictions"].to_bytes())
-        write_text(cell, json.dumps({"result": rest, "versions": self.versions}))
+        write_text(cell, json.dumps({"result": rest, "versions": self.versions}), is_own=True)
 
     def find(self, key: str) -> tuple[Result, bool] | None:
         """A stored cell, and whether other versions made it. None if it is absent or damaged."""

@@ -50,12 +50,11 @@ def test_the_library_opens_its_own_file(cli, library, flags):
     np.testing.assert_allclose(found, load("small.ens").predict_proba(X), atol=1e-6)
 
 
-def test_json_is_a_selection_and_another_librarys_suffix_ensprunes_own_file(cli):
+def test_json_is_a_selection_and_another_librarys_suffix_is_refused(cli):
     arguments = pruning(MODELS["xgboost"])
     cli(*arguments, "--out", "small.json")
     assert isinstance(load("small.json"), Selection)
-    assert "has no .txt format" in cli(*arguments, "--out", "small.txt").err
-    assert len(load("small.txt").selection_) == 3
+    assert "has no .txt file" in cli(*arguments, "--out", "small.txt", status=2).err
 
 
 @pytest.mark.parametrize(

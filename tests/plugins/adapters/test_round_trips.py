@@ -60,9 +60,9 @@ def test_every_form_of_a_model_predicts_what_its_library_does(seed, tmp_path):
         assert np.mean(labels.astype(object) == small.predict(X_test).astype(object)) > 0.99
     if case.has_splits:
         close(predict_trees(small.trees_, X_test), ours)
-    for what in (small, small.selection_):
-        save(what, tmp_path / "file")
-        loaded = load(tmp_path / "file")
+    for name, what in (("model", small), ("selection", small.selection_)):
+        save(what, tmp_path / name)
+        loaded = load(tmp_path / name)
         close(
             case.answer(loaded if what is small else prune(model, case.X, selection=loaded)), ours
         )
