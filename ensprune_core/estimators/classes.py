@@ -29,7 +29,7 @@ from ..values.columns import align, as_rows
 from ..values.encoding import as_targets
 from ..values.hints import ArrayLike, Features, Model
 from ..values.randomness import RandomState
-from .old_pickles import upgraded_state
+from .old_pickles import VERSION, upgraded_state
 
 if TYPE_CHECKING:
     import onnx
@@ -251,6 +251,9 @@ class PrunedModel(BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = template is not None and all(tag.allow_nan for tag in inputs)
         return tags
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_version": VERSION}
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(upgraded_state(state))
 
@@ -328,7 +331,7 @@ class PrunedModel(BaseEstimator):  # type: ignore[misc]
             and (prediction := quick.predict(X)) is not None
         ):
             return X, prediction
-        return X, ensemble.predict(X)
+        return X, ensemble.predict(X, keeps_shape=True)
 
 
 def _has_decision_function(model: PrunedModel) -> bool:
@@ -562,8 +565,8 @@ class PrunedRegressor(RegressorMixin, PrunedModel):  # type: ignore[misc]
 
         Returns
         -------
-        ndarray of shape (n_samples,)
-            The predicted values.
+        ndarray of shape (n_samples,) or (n_samples, n_targets)
+            The predicted values, in the shape that the pool gives them.
         """
         return self._predict(X)
 

@@ -1,11 +1,18 @@
-"""Loading pickles from release 0.1.0, which name modules and classes that have since moved.
+"""Bringing the models of earlier releases up to date.
 
+The pickles of release 0.1.0 name modules and classes that have since moved.
 Python imports a package before its modules, so the aliases are there when `pickle` asks.
 """
 
+import json
 import sys
 import types
 from typing import Any
+
+import attrs
+
+#: The version of a stored model, in a file of `save` or in a pickle.
+VERSION = 3
 
 
 class _OldObject:
@@ -36,12 +43,25 @@ def shells_of(steps: Any, name: str) -> tuple[Any, ...]:
     return (Pipeline([*steps, (name, None)]),) if steps else ()
 
 
+def with_its_old_scale(model: Any) -> Any:
+    """Up to version 2, a bare CatBoost model was given its loss's link, as a regressor is."""
+    if type(model).__name__ != "CatBoost" or type(model).__module__ != "catboost.core":
+        return model
+    import catboost
+
+    metadata = dict(model.get_metadata())
+    loss = json.loads(metadata.get("params", "{}")).get("loss_function", {}).get("type")
+    has_link = loss in ("Poisson", "Tweedie", "RMSEWithUncertainty")
+    return catboost.to_regressor(model) if has_link else model
+
+
 def upgraded_state(state: dict[str, Any]) -> dict[str, Any]:
     """The pickled attributes of an estimator, as this release keeps them."""
     from ..models.pool import FittedPool
     from ..models.pruned import PrunedEnsemble
 
     state = {"n_jobs": None, "format": None} | state
+    version = state.pop("_version", 2)
     if (old := state.pop("_small", None)) is not None:
         pool = FittedPool(
             old.pool.model, old.pool.adapter, shells_of(old.pool.steps, old.pool.name)
@@ -51,4 +71,7 @@ def upgraded_state(state: dict[str, Any]) -> dict[str, Any]:
         state["_ensemble"] = PrunedEnsemble(
             pool, selection, columns, old.fusion, old.state, old.no_native_form, n_features
         )
+    if version < 3 and (ensemble := state.get("_ensemble")) is not None:
+        pool = attrs.evolve(ensemble.pool, model=with_its_old_scale(ensemble.pool.model))
+        state["_ensemble"] = attrs.evolve(ensemble, pool=pool)
     return state

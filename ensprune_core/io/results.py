@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import attrs
+import numpy as np
 
 from ..data.training import Trainer
 from ..estimators.classes import ensemble_of
@@ -15,7 +16,7 @@ from ..models.pool import FittedPool, predictions_match
 from ..models.pruned import PrunedEnsemble
 from ..registry import resolve
 from ..registry.matching import instances
-from ..values import EnspruneError, PoolOutputs, Selection, take_rows, warn
+from ..values import Array, EnspruneError, PoolOutputs, Selection, take_rows, warn
 from .files import StrPath, check_writable, replacing
 from .kinds import PREDICTIONS, RESULTS, check_replaceable
 from .storage import save
@@ -142,11 +143,17 @@ def _native_file(ensemble: PrunedEnsemble, suffix: str, X: Any) -> bytes:
     adapter, rows = ensemble.pool.adapter, take_rows(X, slice(2000))
     content = adapter.write(ensemble.export(), suffix)
     reopened = FittedPool.open(adapter.read(content))
-    again, own = reopened.predict(rows), ensemble.predict(rows)
-    # A bare booster may give a regressor's one value as the second of two probabilities.
-    if not predictions_match(own, again[:, -1] if again.ndim > own.ndim else again):
+    if not predictions_match(_before_link(ensemble.pool, rows), _before_link(reopened, rows)):
         raise adapter.broke("write", "wrote a file that predicts differently from the model")
     classes, stored = ensemble.pool.info.classes, reopened.info.classes
     if classes is not None and stored is not None and classes.tolist() != stored.tolist():
         warn(f"A {suffix} file numbers the classes from 0. They are {classes.tolist()[:20]}.")
     return content
+
+
+def _before_link(pool: FittedPool, X: Any) -> Array:
+    """A booster's file omits the class that decides on which scale `predict` answers."""
+    if not pool.info.additive:
+        return pool.predict(X)
+    outputs = pool.outputs(X, False)
+    return np.asarray(outputs.scores.sum(axis=0, dtype=float) + outputs.intercept)

@@ -11,6 +11,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from ..estimators.old_pickles import VERSION, shells_of, with_its_old_scale
 from ..registry import resolve
 from ..registry.matching import instances
 from ..selection.options import Options
@@ -27,7 +28,7 @@ from .model_checks import (
 )
 from .selections import plain, selection_from_json, selection_to_json
 
-VERSION = 2
+_VERSIONS = {"model": VERSION, "selection": 2}
 _MANIFEST, _MEMBERS = "ensprune.json", "members.skops"
 _PICKLE_STARTS = (b"\x80", b"\x78", b"\x1f\x8b", b"BZ", b"\xfd7zXZ", b"\x5d\x00")
 
@@ -54,7 +55,7 @@ def save(what: Predictor | Selection | list[Selection], path: StrPath) -> None:
     if is_selection(what):
         document = _selections_to_json(what, complete=True)
         # A plain selection needs nothing that format 1 lacks, so older releases can read it too.
-        version = VERSION if document.keys() & {"trees", "parts", "blend"} else 1
+        version = _VERSIONS["selection"] if document.keys() & {"trees", "parts", "blend"} else 1
         write_text(path, json.dumps(_stamp("selection", version) | document, default=plain) + "\n")
         return
     import skops.io
@@ -158,10 +159,10 @@ def _stamp(kind: str, version: int) -> dict[str, Any]:
 def _checked(document: dict[str, Any], kind: str) -> dict[str, Any]:
     if document["format"] != f"ensprune-{kind}":
         raise EnspruneError(f"It is not a {kind} file.")
-    if document["version"] > VERSION:
+    if document["version"] > _VERSIONS[kind]:
         raise EnspruneError(
             f"Its format is version {document['version']}, and this release reads up to "
-            f"{VERSION}. Upgrade ensprune."
+            f"{_VERSIONS[kind]}. Upgrade ensprune."
         )
     return document
 
@@ -242,7 +243,6 @@ def _archive(content: bytes, trust: bool) -> Any:
 
 def _saved_model(manifest: dict[str, Any], members: dict[str, Any]) -> Any:
     from ..estimators.classes import as_estimator
-    from ..estimators.old_pickles import shells_of
     from ..models.pool import FittedPool
     from ..models.pruned import PrunedEnsemble
     from ..models.wrapped import JointSelection
@@ -254,6 +254,8 @@ def _saved_model(manifest: dict[str, Any], members: dict[str, Any]) -> Any:
             "size": len(selection),
         }
         members["shells"] = shells_of(members["steps"], manifest["name"])
+    if manifest["version"] < 3:
+        members["model"] = with_its_old_scale(members["model"])
     if manifest["adapter"] is None:
         pool = attrs.evolve(FittedPool.open(members["model"]), shells=members["shells"])
         selection = JointSelection.of(selection if isinstance(selection, list) else [selection])

@@ -179,12 +179,15 @@ class FittedPool:
             )
         return outputs
 
-    def predict(self, X: Any) -> Array:
-        """What the model itself predicts, as class probabilities or values."""
+    def predict(self, X: Any, keeps_shape: bool = False) -> Array:
+        """What the model itself predicts, as class probabilities or values.
+
+        One value for each row is flat. With `keeps_shape`, it is a column if the model makes it so.
+        """
         with as_input_error(self.model):
             own, classes = self.adapter.predict(self.model, X), self.info.classes
         if classes is None:
-            return own.reshape(-1) if self.info.n_targets == 1 else own
+            return own.reshape(-1) if self.info.n_targets == 1 and not keeps_shape else own
         return (
             own if own.ndim == 2 else np.eye(len(classes))[encode(own, classes, "The prediction")]
         )

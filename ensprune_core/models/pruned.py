@@ -117,10 +117,10 @@ class PrunedEnsemble:
         parts = parts_of(self.selection)
         return parts if len(parts) > 1 else parts[0]
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any, keeps_shape: bool = False) -> Array:
         """Class probabilities or values, for rows that have been through the preprocessing."""
         if self.fusion is None:
-            return self.pool.predict(X)
+            return self.pool.predict(X, keeps_shape)
         soft = self.pool.info.probabilities and self.fusion.averages != "labels"
         outputs = self.pool.outputs(X, soft).take(self.selection.renumbered())
         return self.fusion.checked_fuse(outputs, self.fusion_state)
@@ -134,6 +134,9 @@ class PrunedEnsemble:
         names, categorical = pool.info.features, None
         if not pool.transformers:
             names = self.columns
+        if trees.categories and trees.categorical_features is None:
+            with contextlib.suppress(EnspruneError):
+                categorical = sorted(pool.adapter.columns(pool.model))
         if not pool.transformers and self.schema:
             categorical = [j for j, own in enumerate(self.schema) if own.dtype == "category"]
         with warnings.catch_warnings(action="ignore"):

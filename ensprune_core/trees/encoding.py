@@ -59,12 +59,18 @@ def as_matrix(trees: TreeEnsemble, X: Any, features: Array) -> Array:
         for position, j in enumerate(features):
             matrix[:, position] = _column(getattr(X, "iloc", X)[:, j], categories.get(j))
     else:
-        matrix = _numbers(X.take(features, axis=1))
+        matrix = as_floats(trees, X.take(features, axis=1))
     if trees.missing_values:
         ranges = [trees.missing_values.get(j, (np.nan, np.nan)) for j in features]
         low, high = np.reshape(ranges, (-1, 2)).T
         matrix[(matrix >= low) & (matrix <= high)] = np.nan
     return matrix
+
+
+def as_floats(trees: TreeEnsemble, X: Array) -> Array:
+    """An array as the model's library converts it."""
+    rounds = trees.float32_integers and X.dtype.kind in "iu"
+    return _numbers(X.astype(np.float32) if rounds else X)
 
 
 def _column(values: Any, categories: Sequence[Any] | None) -> Array:
@@ -100,7 +106,7 @@ def with_matrix(trees: TreeEnsemble, X: Any, features: Array, matrix: Array) -> 
             values = listed[np.where(known, values, -1).astype(int)]
         if not is_frame:
             X[:, j] = values
-        elif (dtype := X.dtypes.iloc[j]) == "category":
+        elif (dtype := X.dtypes.iloc[j]) == "category" and j in categories:
             codes = dtype.categories.astype(object).get_indexer(values)
             X.isetitem(j, type(X.iloc[:, j].array).from_codes(codes, dtype=dtype))
         else:

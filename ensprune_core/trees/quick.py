@@ -8,7 +8,7 @@ import numpy as np
 
 from ..values import Array, TreeEnsemble
 from ..values.links import linked
-from .encoding import as_matrix, checked_rows
+from .encoding import as_floats, as_matrix
 from .predicting import Packed, packed
 
 #: Up to this many rows, Python looks up a frame's categories faster than pandas does.
@@ -42,9 +42,9 @@ class QuickPredictor:
         """`categorical` are the columns of dtype "category", if they are known."""
         from .kernel import predict_rows
 
-        positions = (
-            categorical if trees.categorical_features is None else trees.categorical_features
-        )
+        positions = trees.categorical_features
+        if positions is None:
+            positions = categorical if trees.categories else []
         codes = None
         if (
             positions is not None
@@ -100,17 +100,35 @@ class QuickPredictor:
 
     def _matrix(self, X: Any) -> Array | None:
         """The rows as floats, with codes for categories."""
+        if type(X) is np.ndarray and X.dtype.kind in "biuf" and not self.trees.categorical_features:
+            return np.ascontiguousarray(as_floats(self.trees, X))
+        if not hasattr(X, "iloc") and type(X) is not np.ndarray:
+            return None
+        if X.ndim != 2 or X.shape[1] != self.trees.n_features or not self._knows_columns(X):
+            return None
+        if not self.codes and hasattr(X, "iloc"):
+            return np.ascontiguousarray(X.to_numpy(float, na_value=np.nan))
+        return self._look_up(X) if len(X) <= _FEW_ROWS else self._encode(X)
+
+    def _knows_columns(self, X: Any) -> bool:
+        """Whether it has the model's columns, with numbers wherever there are no categories."""
+        if self.codes is None:
+            return False
+        by_position = self.trees.categorical_features is not None
         if type(X) is np.ndarray:
-            if X.dtype.kind not in "biuf" or self.trees.categorical_features:
-                return self._encoded(X)
-            return np.ascontiguousarray(X, dtype=float)
-        if not hasattr(X, "iloc") or X.ndim != 2:
-            return None
+            return by_position and bool(self.codes) and X.dtype.kind in "biufO"
         if self.names is not None and X.columns.tolist() != self.names:
-            return None
-        if self.codes is None or len(X) > _FEW_ROWS or X.shape[1] != self.trees.n_features:
-            return self._encoded(X)
-        rows = [X.iloc[0].tolist()] if len(X) == 1 else X.to_numpy(object).tolist()
+            return False
+        return all(
+            (by_position or dtype.name == "category") if j in self.codes else dtype.kind in "biuf"
+            for j, dtype in enumerate(X.dtypes.tolist())
+        )
+
+    def _look_up(self, X: Any) -> Array | None:
+        """None if a category is unknown. Libraries differ on whether that is an error."""
+        assert self.codes is not None
+        is_row = len(X) == 1 and hasattr(X, "iloc")
+        rows = [X.iloc[0].tolist()] if is_row else np.asarray(X, dtype=object).tolist()
         try:
             for j, known in self.codes.items():
                 for row in rows:
@@ -119,18 +137,13 @@ class QuickPredictor:
         except (KeyError, TypeError, ValueError):
             return None
 
-    def _encoded(self, X: Any) -> Array | None:
-        if X.ndim != 2 or X.shape[1] != self.trees.n_features:
+    def _encode(self, X: Any) -> Array | None:
+        """`_look_up` for many rows."""
+        import pandas as pd
+
+        assert self.codes is not None
+        matrix = as_matrix(attrs.evolve(self.trees, missing_values={}), X, np.arange(X.shape[1]))
+        columns = getattr(X, "iloc", X)
+        if any((np.isnan(matrix[:, j]) & pd.notna(columns[:, j])).any() for j in self.codes):
             return None
-        kinds = {
-            dtype.kind for dtype in getattr(X, "dtypes", [X.dtype] if type(X) is np.ndarray else [])
-        }
-        if kinds <= set("biuf") and not self.trees.categories and hasattr(X, "iloc"):
-            return np.ascontiguousarray(X.to_numpy(float, na_value=np.nan))
-        if not self.trees.categories or not all(self.trees.categories) or not kinds <= set("biufO"):
-            return None
-        if not hasattr(X, "iloc") and self.trees.categorical_features is None:
-            return None
-        return np.ascontiguousarray(
-            as_matrix(self.trees, checked_rows(self.trees, X), np.arange(X.shape[1]))
-        )
+        return np.ascontiguousarray(matrix)

@@ -150,7 +150,7 @@ def _stops(tree: Tree, original: Tree) -> Array:
 
 def as_ensemble(selection: Selection, pool: TreeEnsemble) -> TreeEnsemble:
     """The model that a selection with trees stands for, with its weights in the leaves."""
-    form = selection.details.get(NEW_TREES, {"merge": pool.merge, "link": pool.link})
+    form = selection.details.get(NEW_TREES, {"merge": pool.merge})
     weights = selection.weights * (len(selection) if form["merge"] == "mean" else 1)
     members = [
         [attrs.evolve(tree, values=tree.values * weight) for tree in member]
@@ -158,9 +158,8 @@ def as_ensemble(selection: Selection, pool: TreeEnsemble) -> TreeEnsemble:
     ]
     intercept = np.zeros(max(tree.columns.stop for member in members for tree in member))
     intercept += 0.0 if selection.intercept is None else selection.intercept
-    return attrs.evolve(
-        pool, members=members, intercept=intercept, merge=form["merge"], link=form["link"]
-    )
+    link = pool.link if form["merge"] == pool.merge else form["link"]
+    return attrs.evolve(pool, members=members, intercept=intercept, merge=form["merge"], link=link)
 
 
 def without_constant_rounds(selection: Selection, pool: TreePool) -> Selection:

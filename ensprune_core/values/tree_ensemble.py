@@ -38,7 +38,7 @@ class TreeEnsemble:
         listed counts as missing. Where an entry is None or absent, pandas' codes are used.
     categorical_features : list of int, default=None
         The columns that `categories` describes. If None, it describes the columns of a data frame
-        that have the dtype "category", and arrays hold codes.
+        that have the dtype "category", and arrays hold codes. Other columns are read by value.
     missing_values : dict of int to (float, float), default={}
         For a feature, the closed interval of numbers that count as missing, besides NaN.
     sparse_missing : bool, default=False
@@ -46,6 +46,8 @@ class TreeEnsemble:
     float32 : bool, default=False
         Whether the library rounds its input to 32 bits. The thresholds allow for that, and a new
         one must lie between two values that 32 bits can tell apart.
+    float32_integers : bool, default=False
+        Whether it rounds an array of integers to 32-bit floats, although it keeps 64-bit ones.
     monotone : dict of int to int, default={}
         For a feature, 1 if the prediction may only rise with it, or -1 if it may only fall.
     threshold : float, default=None
@@ -76,6 +78,7 @@ class TreeEnsemble:
     missing_values: dict[int, tuple[float, float]] = attrs.Factory(dict)
     sparse_missing: bool = False
     float32: bool = False
+    float32_integers: bool = False
     monotone: dict[int, int] = attrs.Factory(dict)
     threshold: float | None = None
 

@@ -50,7 +50,14 @@ def _link(model: Any) -> str:
         model, "catboost", "CatBoostClassifier"
     ):  # Its own loss.
         return "softmax" if len(model.classes_) > 2 else "logistic"
-    return _LINKS.get(_loss(model), "identity")
+    return "identity" if _predicts_raw_scores(model) else _LINKS.get(_loss(model), "identity")
+
+
+def _predicts_raw_scores(model: Any) -> bool:
+    """Whether `predict` leaves out a regression loss's link, as that of a bare `CatBoost` does."""
+    has_link = _LINKS.get(_loss(model)) in ("exp", "mean-variance")
+    default_type = getattr(model, "_get_default_prediction_type", lambda: "RawFormulaVal")
+    return has_link and default_type() == "RawFormulaVal"
 
 
 def _classes(model: Any) -> Array | None:
@@ -104,9 +111,9 @@ class CatBoostAdapter(BoostingAdapter):
             return None
         import catboost
 
-        if is_json:
-            return catb_json.imported(catboost.CatBoost, content)
-        return catboost.CatBoost().load_model(blob=content)
+        model = catb_json.imported(catboost.CatBoost, content, "json" if is_json else "cbm")
+        # A file does not name its class. Only a regressor predicts on the scale of the targets.
+        return catboost.to_regressor(model) if _predicts_raw_scores(model) else model
 
     def describe(self, model: Any) -> PoolInfo:
         if model.get_text_feature_indices() or model.get_embedding_feature_indices():
@@ -132,7 +139,7 @@ class CatBoostAdapter(BoostingAdapter):
             _feature_names(model),
             bool(_constraints(model)),
             n_targets=width if classes is None else 1,
-            predicts_targets=not other_scale,
+            predicts_targets=not other_scale and not _predicts_raw_scores(model),
             threshold=0.5 if loss in _MULTI_LABEL else threshold and float(threshold),
         )
 

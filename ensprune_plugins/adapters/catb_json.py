@@ -27,10 +27,10 @@ def exported(model: Any, leaves: Array) -> Document:
         return dict(json.loads(Path(path).read_bytes()))
 
 
-def imported(cls: type, content: bytes) -> Any:
+def imported(cls: type, content: bytes, form: str = "json") -> Any:
     with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, "model.json")).write_bytes(content)
-        return cls().load_model(str(path), format="json")
+        (path := Path(folder, "model")).write_bytes(content)
+        return cls().load_model(str(path), format=form)
 
 
 def has_target_statistics(model: Any) -> bool:

@@ -144,6 +144,7 @@ class _Averaging(SklearnAdapter):
             intercept=np.zeros(members[0][0].values.shape[1]),
             classes=classes_of(model),
             feature_names=features_of(model),
+            categorical_features=[],
             float32=True,
             monotone={j if own is None else int(own[j]): way for j, way in first.items()},
         )

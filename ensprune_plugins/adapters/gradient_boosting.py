@@ -55,6 +55,7 @@ class GradientBoostingAdapter(BoostingAdapter, SklearnAdapter):
             link=link_of(model, width),
             classes=classes_of(model),
             feature_names=features_of(model),
+            categorical_features=[],
             float32=True,
         )
 

@@ -27,6 +27,13 @@ def _booster(model: Any) -> Any:
     return getattr(model, "booster_", model)
 
 
+def _predicted(model: Any, X: Any, **options: bool) -> Any:
+    """A scikit-learn wrapper reads an array of objects in 64 bits, and its booster in 32."""
+    if hasattr(model, "booster_") and getattr(X, "dtype", None) == np.dtype(object):
+        X = X.astype(float)
+    return _booster(model).predict(X, **options)
+
+
 def _classes(model: Any, text: Text) -> Array | None:
     """A scikit-learn wrapper's class says whether it classifies, and a bare booster's objective."""
     if is_a(model, "lightgbm", "LGBMModel"):
@@ -116,7 +123,7 @@ class LightGBMAdapter(BoostingAdapter):
 
     def predict(self, model: Any, X: Any) -> Array:
         classes = _classes(model, Text.of(_booster(model), num_iteration=1))
-        return two_columns(_booster(model).predict(X), classes is not None)
+        return two_columns(_predicted(model, X), classes is not None)
 
     def is_forest(self, model: Any) -> bool:
         return "average_output" in Text.of(_booster(model), num_iteration=1).header
@@ -152,6 +159,7 @@ class LightGBMAdapter(BoostingAdapter):
             feature_names=_feature_names(booster),
             categories=booster.pandas_categorical or (),
             missing_values=dict.fromkeys(text.zero_is_missing, (-ZERO, ZERO)),
+            float32_integers=True,
             monotone=_constraints(text),
         )
 
@@ -159,7 +167,7 @@ class LightGBMAdapter(BoostingAdapter):
         return self.read_trees(part) if is_a(part, "lightgbm", "Booster") else None
 
     def apply(self, model: Any, trees: TreeEnsemble, X: Any) -> list[Array]:
-        leaves = _booster(model).predict(X, pred_leaf=True)
+        leaves = _predicted(model, X, pred_leaf=True)
         return after_splits(leaves.toarray() if hasattr(leaves, "toarray") else leaves, trees)
 
     def write_trees(self, model: Any, rounds: Rounds, indices: Array | None) -> Any:

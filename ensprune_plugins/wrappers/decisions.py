@@ -3,6 +3,7 @@
 from typing import Any
 
 import attrs
+import numpy as np
 
 from ensprune_core import Array, Wrapper
 
@@ -29,6 +30,13 @@ class CalibrationWrapper(Wrapper):
         ]
         estimator = template(model.estimator, inner[0])
         return with_attributes(model, calibrated_classifiers_=folds, estimator=estimator)
+
+    def targets(self, model: Any, y: Array) -> list[Array]:
+        # Under temperature scaling, the folds learn the positions of text labels.
+        return [
+            y if set(inner.classes_) <= set(model.classes_) else np.searchsorted(model.classes_, y)
+            for inner in self.unwrap(model)
+        ]
 
     def example(self, inner: Any, X: Array, y: Array) -> Any:
         from sklearn.calibration import CalibratedClassifierCV
