@@ -10,6 +10,7 @@ import numpy as np
 
 from ..data.rows import SelectionData
 from ..interfaces import Component, FusionRule
+from ..models.constraints import check_constraints
 from ..models.pool import FittedPool
 from ..models.pruned import PrunedEnsemble, native_pool
 from ..registry import resolve
@@ -182,8 +183,8 @@ def build_model(
     if pool.adapter.refits and fusion is None and changed:
         y = data.targets.y if pool.info.classes is None else pool.info.classes[data.targets.y]
         pool.adapter.refit(ensemble.pool.model, rows.X, y, rows.weights)
-    if selection.trees is not None or selection.weights.min() < 0:
-        _warn_if_not_monotone(pool, ensemble.pool)
+    if selection.trees is not None or selection.weights.min() < 0 or state is not None:
+        check_constraints(pool, ensemble)
     return ensemble
 
 
@@ -196,23 +197,6 @@ def _simplified(selection: Selection, data: SelectionData) -> Selection:
     if data.info.additive and (data.info.trees or data.info.monotone):
         return selections.without_constant_rounds(selection, data.pool.tree_pool)
     return selection
-
-
-def _warn_if_not_monotone(pool: FittedPool, kept: FittedPool) -> None:
-    may_have_any = pool.info.monotone or pool.info.trees
-    if not may_have_any or pool.trees is None or not pool.trees.monotone or kept.trees is None:
-        return
-    names = pool.info.features or range(pool.trees.n_features)
-    lost = [
-        names[feature]
-        for feature, direction in pool.trees.monotone.items()
-        if any((tree.feature[~tree.is_monotone(direction)] == feature).any() for tree in kept.trees)
-    ]
-    if lost:
-        warn(
-            f"The model is monotonic in the features {lost}, and the pruned one may not be. "
-            "The method 'auto' keeps monotonic constraints."
-        )
 
 
 def _build_wrapped(data: SelectionData, selection: Selection) -> PrunedEnsemble:

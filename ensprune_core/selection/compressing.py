@@ -42,6 +42,7 @@ def compressed(
     elif why := selections.why_not_a_replacement(small, trees):
         raise method.broke("shape", why)
     else:
+        small = small if small.merge == trees.merge else selections.with_bins(small, X)
         selection = selections.of_new_trees(small, method.starting_members(plain, budget))
         selection = selection.noting(**{FINGERPRINT: selections.fingerprint(trees)})
     if len(selection) > (budget.size or np.inf) or small.n_nodes > (budget.max_nodes or np.inf):

@@ -7,10 +7,12 @@ import attrs
 import numpy as np
 
 from ..values import Array, EnspruneError, Selection, Tree, TreeEnsemble, TreePool
+from .encoding import as_matrix, used_features
 from .structure import check_structure, why_malformed
 
 #: The key of a selection's details that says how a compressor's trees merge, and their link.
 NEW_TREES = "new_trees"
+_BINS, _BINNED_ROWS = 255, 200_000
 
 
 def fingerprint(pool: TreePool | TreeEnsemble) -> str:
@@ -33,6 +35,24 @@ def of_new_trees(trees: TreeEnsemble, starts: Array | None) -> Selection:
         trees=trees.members,
         details={NEW_TREES: record, "leaves_changed": True},
     )
+
+
+def with_bins(trees: TreeEnsemble, X: Any) -> TreeEnsemble:
+    """With the bin of each threshold, as histogram gradient boosting would bin the rows `X`."""
+    flat = [attrs.evolve(tree, bin=np.zeros(len(tree.values), np.uint8)) for tree in trees]
+    rows = X[:: 1 + X.shape[0] // _BINNED_ROWS]
+    for feature in used_features(trees):
+        values = as_matrix(trees, rows, np.array([feature]))[:, 0]
+        values = np.sort(values[~np.isnan(values)])
+        # Each value has a bin of its own if there are enough. Else the bins are quantiles.
+        edges = np.unique(values)
+        if len(edges) > _BINS:
+            edges = np.unique(np.quantile(values, np.arange(1, _BINS) / _BINS))
+        for tree in flat:
+            own = tree.feature == feature
+            tree.bin[own] = (edges.searchsorted(tree.threshold[own], "right") - 1).clip(0)
+    each = iter(flat)
+    return attrs.evolve(trees, members=[[next(each) for _ in member] for member in trees.members])
 
 
 def why_not_a_replacement(small: Any, pool: TreeEnsemble) -> str | None:

@@ -50,6 +50,11 @@ class TreeEnsemble:
         Whether it rounds an array of integers to 32-bit floats, although it keeps 64-bit ones.
     monotone : dict of int to int, default={}
         For a feature, 1 if the prediction may only rise with it, or -1 if it may only fall.
+    interactions : list of list of int, default=()
+        If there are any, the features on each path from a root to a leaf must all be in one of
+        these groups, or be a single one.
+    symmetric : bool, default=False
+        Whether each level of a tree has one split, which new trees should keep to.
     threshold : float, default=None
         For an exporter: the probability above which the second of two classes is predicted, if that
         is not 0.5.
@@ -80,6 +85,8 @@ class TreeEnsemble:
     float32: bool = False
     float32_integers: bool = False
     monotone: dict[int, int] = attrs.Factory(dict)
+    interactions: Sequence[Sequence[int]] = ()
+    symmetric: bool = False
     threshold: float | None = None
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -49,6 +49,9 @@ class Tree:
         The training weight at each node, which for a booster is the sum of the Hessians.
     count : ndarray of shape (n_positions,), default=()
         The number of training rows at each node.
+    bin : ndarray of shape (n_positions,), default=()
+        The last of the rows' 255 histogram bins that goes left. It only serves further training
+        of a sum of trees that is exported as histogram gradient boosting.
     """
 
     values: Array
@@ -63,6 +66,7 @@ class Tree:
     gain: Array = _unknown()
     weight: Array = _unknown()
     count: Array = _unknown()
+    bin: Array = _unknown()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # A tree that release 0.1.0 pickled has no splits, so those keep their defaults.
@@ -132,6 +136,22 @@ class Tree:
             nodes=len(kept),
             categories={number[n]: codes for n, codes in self.categories.items() if n in number},
         )
+
+    def path_features(self) -> set[frozenset[int]]:
+        """List the features that interact.
+
+        Returns
+        -------
+        set of frozenset of int
+            For each path from the root to a leaf, the features that it tests.
+        """
+        assert self.children is not None
+        above: dict[int, frozenset[int]] = {0: frozenset()}
+        for node in np.concatenate(self.levels()).tolist():
+            if self.children[node, 0] >= 0:
+                tested = above.pop(node) | {int(self.feature[node])}
+                above |= dict.fromkeys(self.children[node].tolist(), tested)
+        return set(above.values())
 
     def is_monotone(self, direction: int) -> Array:
         """Find the splits that order the last output column in one direction.

@@ -9,7 +9,7 @@ def round_down(threshold: Array) -> Array:
     """The largest 32-bit float that is at most each threshold."""
     with np.errstate(over="ignore"):
         near = np.asarray(threshold).astype(np.float32)
-    return np.where(near > threshold, np.nextafter(near, np.float32(-np.inf)), near)
+        return np.where(near > threshold, np.nextafter(near, np.float32(-np.inf)), near)
 
 
 def widen(threshold: Array) -> Array:

@@ -95,7 +95,7 @@ def _only_numbers(model: Any) -> bool:
 class CatBoostAdapter(BoostingAdapter):
     """CatBoost's models and scikit-learn wrappers, as early stopping left them."""
 
-    revision = 2
+    revision = 3
     suffixes = (".cbm",)
     onnx_exporter = "onnx(catboost=true)"
     trusted_types = tuple(
@@ -171,6 +171,7 @@ class CatBoostAdapter(BoostingAdapter):
             feature_names=_feature_names(model),
             float32=True,
             monotone=_constraints(model),
+            symmetric=model._object._is_oblivious(),
         )
 
     def stored_trees(self, part: Any) -> TreeEnsemble | None:

@@ -96,7 +96,7 @@ def _asymmetric(tree: Document, n_leaves: int) -> tuple[Array, Array, Array, Arr
 
 
 def replace_trees(document: Document, trees: Sequence[Tree], scale: float) -> None:
-    """Put any trees on numeric features in the document, in CatBoost's asymmetric form."""
+    """Put any trees on numeric features in the document, as symmetric ones if they all are."""
     trees = [tree.compact() for tree in trees]
     features = {f["flat_feature_index"]: f for f in document["features_info"]["float_features"]}
     borders: dict[int, set[float]] = {column: set() for column in features}
@@ -111,21 +111,43 @@ def replace_trees(document: Document, trees: Sequence[Tree], scale: float) -> No
         feature["borders"] = sorted(borders[column])
         split_index |= {(column, b): len(split_index) + i for i, b in enumerate(feature["borders"])}
 
-    def written(tree: Tree, node: int) -> Document:
-        assert tree.children is not None
-        if tree.children[node, 0] < 0:
-            value = (tree.values[node] / scale).tolist()
-            weight = statistic(tree, "weight")[node]
-            return {"value": value if len(value) > 1 else value[0], "weight": weight}
+    def split_at(tree: Tree, node: int) -> Document:
         column, border = tree.feature[node], float(round_down(tree.threshold[node]))
-        split = {
+        return {
             "border": border,
             "float_feature_index": features[column]["feature_index"],
             "split_index": split_index[column, border],
             "split_type": "FloatFeature",
         }
-        left, right = (written(tree, child) for child in tree.children[node])
-        return {"split": split, "left": left, "right": right}
 
+    def asymmetric(tree: Tree, node: int = 0) -> Document:
+        assert tree.children is not None
+        if tree.children[node, 0] < 0:
+            value = (tree.values[node] / scale).tolist()
+            weight = statistic(tree, "weight")[node]
+            return {"value": value if len(value) > 1 else value[0], "weight": weight}
+        left, right = (asymmetric(tree, child) for child in tree.children[node])
+        return {"split": split_at(tree, node), "left": left, "right": right}
+
+    def symmetric(tree: Tree) -> Document:
+        *levels, leaves = tree.levels()
+        return {
+            "leaf_values": (tree.values[leaves] / scale).ravel().tolist(),
+            "leaf_weights": statistic(tree, "weight")[leaves].tolist(),
+            "splits": [split_at(tree, level[0]) for level in reversed(levels)],
+        }
+
+    stays_symmetric = trees_key(document) == "oblivious_trees" and all(map(_is_symmetric, trees))
     del document[trees_key(document)]
-    document["trees"] = [written(tree, 0) for tree in trees]
+    if stays_symmetric:
+        document["oblivious_trees"] = list(map(symmetric, trees))
+    else:
+        document["trees"] = list(map(asymmetric, trees))
+
+
+def _is_symmetric(tree: Tree) -> bool:
+    return all(
+        not tree.is_leaf[level].any()
+        and len(set(zip(tree.feature[level], tree.threshold[level], strict=True))) == 1
+        for level in tree.levels()[:-1]
+    )

@@ -77,7 +77,11 @@ def _written(model: Any, tree: Tree) -> Iterator[Any]:
     for feature in np.unique(nodes["feature_idx"][~leaf]):  # Only further training reads the bins.
         own = ~leaf & (nodes["feature_idx"] == feature)
         edges = model._bin_mapper.bin_thresholds_[feature]
-        nodes["bin_threshold"][own] = edges.searchsorted(tree.threshold[own])
+        nodes["bin_threshold"][own] = ((edges[1:] + edges[:-1]) / 2).searchsorted(
+            tree.threshold[own]
+        )
+    if len(tree.bin):
+        nodes["bin_threshold"] = tree.bin
     splits = list(tree.categories)
     nodes["is_categorical"][splits], nodes["bitset_idx"][splits] = True, range(len(splits))
     bitsets = [bitset_of(codes, _BITSET_WORDS) for codes in tree.categories.values()]
@@ -117,6 +121,11 @@ class HistogramBoostingAdapter(BoostingAdapter, SklearnAdapter):
             categories=categories,
             categorical_features=columns[: len(categories)].tolist(),
             monotone=_constraints(model),
+            # scikit-learn applies them to the trees' own order of the features.
+            interactions=[
+                columns[sorted(group)].tolist()
+                for group in model._check_interaction_cst(len(columns)) or ()
+            ],
         )
 
     def apply(self, model: Any, trees: TreeEnsemble, X: Any) -> list[Array]:

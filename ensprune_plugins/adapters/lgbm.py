@@ -161,6 +161,7 @@ class LightGBMAdapter(BoostingAdapter):
             missing_values=dict.fromkeys(text.zero_is_missing, (-ZERO, ZERO)),
             float32_integers=True,
             monotone=_constraints(text),
+            interactions=text.interactions,
         )
 
     def stored_trees(self, part: Any) -> TreeEnsemble | None:

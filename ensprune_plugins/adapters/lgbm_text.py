@@ -59,6 +59,12 @@ class Text:
         feature, kind = map(self.split_numbers, ("split_feature", "decision_type"))
         return set(feature[kind & (_ZERO_IS_MISSING | _CATEGORICAL) == _ZERO_IS_MISSING].tolist())
 
+    @property
+    def interactions(self) -> list[list[int]]:
+        declared = re.search(r"(?m)^\[interaction_constraints: (.*)\]$", self.tail)
+        groups = re.findall(r"\[([^\[\]]*)\]", declared[1] if declared else "")
+        return [list(map(int, re.findall(r"\d+", group))) for group in groups]
+
     def category_columns(self, sizes: list[int]) -> list[int]:
         """The columns that had the dtype "category", given how many categories each had.
 
@@ -108,9 +114,13 @@ class Text:
         return [_read(_fields(block), i % width, scale) for i, block in enumerate(self.blocks)]
 
     def with_trees(self, trees: list[Tree], scale: float) -> str:
+        # Each tree has the shrinkage of the one whose place it takes. LightGBM's `refit` reads it.
+        rates = [_fields(block)["shrinkage"] for block in self.blocks]
         zero_is_missing = self.zero_is_missing
         blocks = (
-            f"Tree={i}\n{_written(t, scale, zero_is_missing)}\n\n" for i, t in enumerate(trees)
+            f"Tree={i}\n{_written(tree, scale, zero_is_missing)}"
+            f"shrinkage={rates[min(i, len(rates) - 1)]}\n\n\n"
+            for i, tree in enumerate(trees)
         )
         head, rounds = re.sub(r"(?m)^tree_sizes=.*\n", "", self.head), len(trees) // self.width
         tail = re.sub(r"\[num_iterations: \d+\]", f"[num_iterations: {rounds}]", self.tail)
@@ -200,5 +210,5 @@ def _written(tree: Tree, scale: float, zero_is_missing: set[int]) -> str:
     if bitsets:
         fields["cat_boundaries"] = np.cumsum([0, *map(len, bitsets)])
         fields["cat_threshold"] = np.concatenate(bitsets)
-    fields |= {"is_linear": 0, "shrinkage": 1}
+    fields["is_linear"] = 0
     return "".join(f"{k}={' '.join(map(repr, np.ravel(v).tolist()))}\n" for k, v in fields.items())

@@ -61,3 +61,12 @@ def apparent_constraints(trees: Sequence[Tree]) -> dict[int, int]:
             if left:
                 left -= set(tree.feature[~tree.is_monotone(direction)].tolist())
     return dict.fromkeys(possible[-1], -1) | dict.fromkeys(possible[1], 1)
+
+
+def apparent_interactions(trees: Sequence[Tree]) -> list[list[int]]:
+    """The groups of features that no path joins, if there are several."""
+    groups: list[frozenset[int]] = []
+    for path in set().union(*(tree.path_features() for tree in trees)) - {frozenset()}:
+        joined = path.union(*(group for group in groups if group & path))
+        groups = [*(group for group in groups if not group & path), joined]
+    return sorted(map(sorted, groups)) if len(groups) > 1 else []

@@ -15,7 +15,7 @@ from ensprune_core import Array, Column, EnspruneError, PoolInfo, Tree, TreeEnse
 from .._kernels.thresholds import widen
 from .additive import BoostingAdapter, Rounds, boosting_info, by_tree, two_columns, unsupported
 from .common import classes_of, is_a
-from .node_statistics import apparent_constraints, declared_constraints
+from .node_statistics import apparent_constraints, apparent_interactions, declared_constraints
 from .xgb_json import Document, category_lists, read_tree, written_tree
 
 _LINKS = {
@@ -88,10 +88,18 @@ class _Settings:
         return declared_constraints(list(map(int, re.findall(r"-?\d", declared))))
 
     @property
+    def interactions(self) -> list[list[int]]:
+        declared = self.learner["gradient_booster"]["tree_train_param"]["interaction_constraints"]
+        return list(json.loads(declared or "[]"))
+
+    @property
     def may_be_from_file(self) -> bool:
         """A model file omits the training parameters, which then have their defaults."""
         trained = self.learner["gradient_booster"]["tree_train_param"]
-        return (round(float(trained["eta"]), 6), trained["max_depth"]) == (0.3, "6")
+        has_defaults = (round(float(trained["eta"]), 6), trained["max_depth"]) == (0.3, "6")
+        # Only `fit` gives a scikit-learn wrapper a metric. A booster also gets one from `eval`.
+        was_fitted = hasattr(self.model, "get_booster") and self.learner["metrics"]
+        return has_defaults and not (was_fitted or self.constraints or self.interactions)
 
 
 def _predicted(model: Any, X: Any, **options: bool) -> Array:
@@ -132,7 +140,7 @@ def _trees(forest: Document, count: int | None = None) -> list[Tree]:
 class XGBoostAdapter(BoostingAdapter):
     """XGBoost's boosters, random forests and scikit-learn wrappers, as `predict` runs them."""
 
-    revision = 2
+    revision = 3
     reads_libsvm = True
     suffixes = (".ubj", ".json")
     trusted_types = (
@@ -169,7 +177,7 @@ class XGBoostAdapter(BoostingAdapter):
             raise unsupported(f"XGBoost's {kind} booster", "it is not a plain sum of trees")
         several, objective = settings.n_targets > 1, settings.objective
         other_scale = objective.startswith(_OTHER_SCALE) or (several and "quantile" in objective)
-        return boosting_info(
+        info = boosting_info(
             settings.forest_size or settings.n_rounds,
             settings.classes,
             _booster(model).feature_names,
@@ -178,6 +186,8 @@ class XGBoostAdapter(BoostingAdapter):
             predicts_targets=settings.classifies or not other_scale,
             threshold=0.5 if several and settings.classifies else None,
         )
+        is_inferred = settings.may_be_from_file and bool(self.read_trees(model).monotone)
+        return attrs.evolve(info, monotone=True) if is_inferred else info
 
     def columns(self, model: Any) -> dict[int, Column]:
         booster = _booster(model)
@@ -217,9 +227,9 @@ class XGBoostAdapter(BoostingAdapter):
         base = np.array(json.loads(learner["learner_model_param"]["base_score"]), float, ndmin=1)
         if link in ("logistic", "exp"):  # It is stored as a prediction, not as a score.
             base = np.log(base / (1 - base) if link == "logistic" else base)
-        constraints = settings.constraints
-        if not constraints and settings.may_be_from_file:
-            constraints = apparent_constraints(trees)
+        constraints, interactions = settings.constraints, settings.interactions
+        if settings.may_be_from_file:
+            constraints, interactions = apparent_constraints(trees), apparent_interactions(trees)
         return TreeEnsemble(
             members=[[trees[i] for i in member] for member in _member_order(settings, len(trees))],
             n_features=booster.num_features(),
@@ -233,6 +243,7 @@ class XGBoostAdapter(BoostingAdapter):
             sparse_missing=True,
             float32=True,
             monotone=constraints,
+            interactions=interactions,
         )
 
     def stored_trees(self, part: Any) -> TreeEnsemble | None:

@@ -1,6 +1,7 @@
 """Features as bins between the model's own thresholds, and trees over those bins.
 
-Any such threshold is one that the model's library can hold exactly.
+A finished tree's thresholds are moved clear of the data's values, so that rounding a row to 32 bits
+does not send it the other way.
 """
 
 from typing import Any, NamedTuple
@@ -8,7 +9,10 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 
-from ensprune_core import Array, Tree, TreeEnsemble
+from ensprune_core import Array, Tree, TreeEnsemble, predict_trees
+
+from .._kernels.thresholds import widen
+from ..adapters.node_statistics import statistic
 
 MISSING = 255
 #: A feature's room in a histogram. With 256, all features would compete for the same cache lines.
@@ -18,6 +22,10 @@ STRIDE = 273
 RIGHT, LEFT, LEARNED = 0, 1, 2
 #: New splits use only the features that the model relies on most.
 MOST_FEATURES = 200
+#: A threshold keeps this part of the gap between two values from each. With sevenths, it does not
+#: land on a value of the same number of decimals that the rows happen to lack.
+_MARGIN = 1 / 7
+_TRIED_CELLS = 1 << 20
 
 
 @attrs.define(eq=False)
@@ -53,6 +61,11 @@ class BinnedTree:
         return tree
 
     @property
+    def used_features(self) -> Array:
+        """The feature of each split, in the order in which they were made."""
+        return np.asarray(self.feature[np.argsort(self.left)[np.count_nonzero(self.left == 0) :]])
+
+    @property
     def children(self) -> Array:
         return np.where(self.left[:, None] > 0, self.left[:, None] + np.arange(2), -1)
 
@@ -80,14 +93,20 @@ class Bins:
     edges : list of ndarray
         For each, the upper end of each bin but the last or, if it is categorical, each bin's code.
         The last bin takes the rest.
-    features : ndarray of shape (n_features, 4)
+    written : list of ndarray
+        For each, the thresholds that stand for its edges or, if it is categorical, all its codes.
+    features : ndarray of shape (n_features, 5)
         For each: its number of bins, whether it is categorical, the rule for its missing values,
-        and whether most of the model's splits send them left.
+        the bin that those follow at a split that meets none, and whether it may be split on.
+    groups : ndarray of bool of shape (n_groups, n_features)
+        Under interaction constraints, the sets of features to one of which each tree must keep.
     """
 
     columns: Array
     edges: list[Array]
+    written: list[Array]
     features: Array
+    groups: Array
 
     @classmethod
     def of(cls, trees: TreeEnsemble, rows: Any) -> "Bins":
@@ -95,25 +114,40 @@ class Bins:
             np.concatenate([getattr(tree, name)[~tree.is_leaf] for tree in trees])
             for name in ("feature", "threshold", "missing_left")
         )
+        weight = np.concatenate([statistic(tree, "weight")[~tree.is_leaf] for tree in trees])
         categorical = {int(tree.feature[node]) for tree in trees for node in tree.categories}
         counts = np.bincount(feature, minlength=1)
         ranked = np.argsort(-counts, kind="stable")[
             : np.clip(np.count_nonzero(counts), 1, MOST_FEATURES)
         ]
         order = np.argsort(feature.astype(np.min_scalar_type(len(counts))), kind="stable")
-        ends, columns, edges, features = counts.cumsum(), np.sort(ranked), [], []
+        ends, columns, edges, written, features = counts.cumsum(), np.sort(ranked), [], [], []
         for column, values in zip(columns, dense_columns(trees, rows, columns), strict=True):
             own = order[ends[column] - counts[column] : ends[column]]
             values = values[~np.isnan(values)]
             if column in categorical:
                 codes, seen = np.unique(values[values >= 0].astype(int), return_counts=True)
                 edges.append(np.sort(codes[np.argsort(-seen, kind="stable")[: MISSING - 1]]))
+                written.append(codes)
+                rule, stand_in = LEARNED, _code_like_missing(trees, rows, column, edges[-1])
             else:
                 edges.append(_edges(threshold[own], values))
-            left = missing_left[own].mean() if len(own) else 0
-            rule = {0: RIGHT, 1: LEFT}.get(left, LEARNED)
-            features.append((len(edges[-1]) + 1, column in categorical, rule, left > 0.5))
-        return cls(columns, edges, np.array(features, dtype=np.int64))
+                written.append(_clear_of(values, edges[-1], trees.float32))
+                rule = {0: RIGHT, 1: LEFT}.get(missing_left[own].mean() if len(own) else 0, LEARNED)
+                pull = np.where(missing_left[own], weight[own], -weight[own])
+                stand_in = _bin_like_missing(edges[-1], threshold[own], pull)
+            features.append((len(edges[-1]) + 1, column in categorical, rule, stand_in, True))
+        groups = [np.isin(columns, group) for group in trees.interactions]
+        groups += list(np.eye(len(columns), dtype=bool)) * bool(groups)
+        return cls(columns, edges, written, np.array(features, dtype=np.int64), np.array(groups))
+
+    def kept_to(self, used: Array) -> tuple[Array, bool]:
+        """`features` for the group with most of the first features `used`, and if it has all."""
+        groups, has_all = self.groups, True
+        for feature in used:
+            has_all &= bool(groups[:, feature].any())
+            groups = groups[groups[:, feature]] if groups[:, feature].any() else groups
+        return np.column_stack([self.features[:, :-1], groups[0]]), has_all
 
     def binned(self, trees: TreeEnsemble, rows: Any) -> Array:
         bins = np.empty((rows.shape[0], len(self.columns)), np.uint8)
@@ -162,24 +196,59 @@ class Bins:
 
     def to_tree(self, binned: BinnedTree, values: Array, column: int = 0) -> Tree:
         goes_left = np.unpackbits(binned.mask, axis=1, bitorder="little").astype(bool)
-        threshold = np.zeros(len(values))
+        threshold, children = np.zeros(len(values)), binned.children
         categories: dict[int, Array] = {}
         for j in np.unique(binned.feature[binned.left > 0]):
             nodes, edges = np.flatnonzero((binned.feature == j) & (binned.left > 0)), self.edges[j]
-            if self.features[j, 1]:
-                categories |= {int(node): edges[goes_left[node, : len(edges)]] for node in nodes}
-            else:
-                threshold[nodes] = edges[goes_left[nodes, : len(edges)].sum(axis=1) - 1]
+            if not self.features[j, 1]:
+                threshold[nodes] = self.written[j][goes_left[nodes, : len(edges)].sum(axis=1) - 1]
+                continue
+            for node in nodes.tolist():
+                categories[node] = edges[goes_left[node, : len(edges)]]
+                if goes_left[node, MISSING]:  # Unseen categories go right, and count as missing.
+                    categories[node] = np.setdiff1d(self.written[j], categories[node])
+                    children[node], goes_left[node, MISSING] = children[node, ::-1], False
         return Tree(
             values=values.astype(float),
             nodes=len(values),
             column=column,
-            children=binned.children,
+            children=children,
             feature=self.columns[binned.feature],
             threshold=threshold,
             missing_left=goes_left[:, MISSING],
             categories=categories,
         )
+
+
+def _bin_like_missing(edges: Array, thresholds: Array, pull: Array) -> int:
+    """The bin that the splits most often send the way of a missing value.
+
+    `pull` is the weight of each split's rows, and negative if it sends a missing value right.
+    """
+    pull_by_last_left_bin = np.bincount(edges.searchsorted(thresholds), pull, len(edges) + 1)
+    return int(pull_by_last_left_bin[::-1].cumsum()[::-1].argmax())
+
+
+def _code_like_missing(trees: TreeEnsemble, rows: Any, column: int, codes: Array) -> int:
+    """The bin of the category for which the model predicts most as it does for a missing one."""
+    count = int(np.clip(_TRIED_CELLS // (rows.shape[1] * (len(codes) + 1)), 1, 32))
+    some = rows[np.linspace(0, rows.shape[0] - 1, count).astype(int)]
+    tried = np.tile(some.toarray() if hasattr(some, "toarray") else some, (len(codes) + 1, 1))
+    (tried := tried.astype(float))[:, column] = np.append(codes, np.nan).repeat(count)
+    scores = predict_trees(trees, tried, raw=True).reshape(len(codes) + 1, -1)
+    return int(((scores[:-1] - scores[-1]) ** 2).sum(axis=1).argmin()) if len(codes) else 0
+
+
+def _clear_of(values: Array, edges: Array, float32: bool) -> Array:
+    """Thresholds that divide the values as `edges` do, and lie on or next to none of them."""
+    if len(values := np.unique(values[np.isfinite(values)])) < 2:
+        return edges
+    above, padded = values.searchsorted(edges, "right"), np.r_[-np.inf, values, np.inf]
+    low, high = padded[above], padded[above + 1]
+    margin = _MARGIN * np.minimum(high - low, np.median(np.diff(values)))
+    moved = edges.clip(low + margin, high - margin)
+    moved = widen(moved) if float32 else moved
+    return np.where(np.isfinite(edges) & (low <= moved) & (moved < high), moved, edges)
 
 
 def _edges(thresholds: Array, values: Array) -> Array:

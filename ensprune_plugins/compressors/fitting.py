@@ -10,7 +10,7 @@ import numpy as np
 
 from ensprune_core import Array, RunContext
 
-from . import split_kernels
+from . import split_kernels, symmetric
 from .binning import BinnedTree
 from .losses import Loss
 from .sampling import sample
@@ -84,11 +84,20 @@ def _adopted(student: Student, loss: Loss, tree: BinnedTree) -> BinnedTree:
 def _grown(student: Student, loss: Loss, draws: Array | None, max_nodes: int) -> BinnedTree:
     data, (sums, ridge) = student.data, loss.split_sums()
     taken, others = sample(sums, draws)
-    tree = BinnedTree.empty(max_nodes, len(data.rows), student.width)
-    arrays = (taken, tree.left, tree.feature, tree.mask, tree.leaves)
-    tree = tree.first(
-        split_kernels.grow(data.rows, data.cells, data.bins.features, sums, ridge, *arrays)
-    )
+
+    def best_first(features: Array) -> BinnedTree:
+        tree = BinnedTree.empty(max_nodes, len(data.rows), student.width)
+        arrays = (taken, tree.left, tree.feature, tree.mask, tree.leaves)
+        return tree.first(split_kernels.grow(data.rows, data.cells, features, sums, ridge, *arrays))
+
+    if student.teacher.symmetric:
+        tree = BinnedTree.empty(max_nodes, len(data.rows), student.width)
+        tree = tree.first(symmetric.grow(data, sums, ridge, taken, tree))
+        others = np.append(taken, others)
+    else:
+        tree = best_first(data.bins.features)
+    if len(data.bins.groups):  # That tree's first splits choose the group of features.
+        tree = best_first(data.bins.kept_to(tree.used_features)[0])
     _route(student, tree, others)
     loss.refit(tree, _NEWTON_STEPS)
     return tree
@@ -101,7 +110,12 @@ def _retune(
     data, weights = student.data, loss.weights.copy()
     taken, others = sample(weights.reshape(-1, 1), draws)
     loss.refit(tree)
-    rows_and_bins = (data.rows, data.cells, data.bins.features)
+    features, is_free = data.bins.features, not student.teacher.symmetric
+    if len(data.bins.groups):  # The model's own trees may use another group on each path.
+        features, is_free = data.bins.kept_to(tree.used_features)
+    if not is_free:
+        return
+    rows_and_bins = (data.rows, data.cells, features)
     problem = (loss.base, loss.target, weights, tree.values, loss.factors(tree.values))
     arrays = (tree.left, tree.feature, tree.mask, tree.leaves, np.empty_like(weights))
 

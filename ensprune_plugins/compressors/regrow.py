@@ -27,13 +27,14 @@ class Regrow(Compressor):
     is fitted to what the others leave. In each of `sweeps` passes, its splits are retuned from the
     root down, or a fresh tree replaces it if that is better. It needs no targets. Where several
     sizes are tried, each smaller one starts from the last, with half the sweeps.
+    Monotonic and interaction constraints hold, and CatBoost's symmetric trees stay symmetric.
     `form=additive` turns a forest classifier into a sum of trees, which is stronger at small sizes.
     """
 
     needs_targets = False
     reads_objective = False
     cost = "training `1 + 3 * sweeps` small ensembles on `rows` rows"
-    revision = 4
+    revision = 5
 
     form: Literal["native", "additive"] = attrs.field(
         default="native", validator=in_(("native", "additive"))
@@ -136,5 +137,9 @@ def _equal_sizes(
         count = max(count, min(2 * count, ADDITIVE_TREES))
     count = max(count, room * width * n_members // trees.n_nodes)  # No larger than the model's.
     count = max(1, min(count, budget.size or n_members, room // 7))
+    if trees.symmetric:  # Full trees have 3, 7, 15, ... nodes.
+        size = 2 ** round(np.log2(room / count + 1)) - 1
+        size = size // 2 if size > room else size
+        return [[size] * width] * min(room // size, budget.size or n_members)
     splits = (room - count) // 2
     return [[1 + 2 * (splits // count + (i < splits % count))] * width for i in range(count)]

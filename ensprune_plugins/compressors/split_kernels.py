@@ -119,6 +119,8 @@ def _best_split(
             for b in range(n_bins + 1):
                 for k in range(width):
                     total[k] += cells[b if b < n_bins else MISSING, k]
+        if not features[column, 4]:
+            continue
         if is_category:  # In the order of their means, which is the best one for one output.
             count -= count > 0 and used[count - 1] == n_bins - 1  # The rare categories stay right.
             key = 1
@@ -170,7 +172,8 @@ def _best_split(
         code = best_used[i] if is_category else np.uint8(i)
         mask[code >> 3] |= 1 << (code & 7)
     if features[best_column, 2] == LEARNED and histogram[best_column, MISSING, 0] <= 1e-6:
-        best_missing = features[best_column, 3]
+        stand_in = features[best_column, 3]
+        best_missing = (mask[stand_in >> 3] >> (stand_in & 7)) & 1
     mask[31] |= best_missing << 7
     if not linear:
         for k in range(1, width):
@@ -186,6 +189,13 @@ def _clear(histogram: Array, features: Array) -> None:
             cells[i] = 0
         for i in range(MISSING * histogram.shape[2], 256 * histogram.shape[2]):
             cells[i] = 0
+
+
+@compiled
+def histograms(cells: Cells, order: Array, ends: Array, sums: Array, out: Array) -> None:
+    """Fill one histogram of `out` for each run of the rows in `order`."""
+    for node in range(len(out)):
+        _fill(out[node], cells, order[ends[node] : ends[node + 1]], sums)
 
 
 @compiled

@@ -72,7 +72,8 @@ class Student(abc.ABC):
         for tree, own, column in zip(member, values, self.columns(), strict=True):
             ordered = self._monotone(tree, own, np.ones((len(own), 1)))  # Again, after rounding.
             read = self.data.bins.to_tree(tree, ordered, column)
-            trees.append(_with_statistics(read, tree.leaves, self.data.weights))
+            drops = not self.teacher.symmetric
+            trees.append(_with_statistics(read, tree.leaves, self.data.weights, drops))
         return trees
 
     def columns(self) -> list[int]:
@@ -217,8 +218,8 @@ def student_of(teacher: TreeEnsemble, data: TrainingSet, summed: bool) -> Studen
     return LeastSquares(teacher, data, mean=not summed)
 
 
-def _with_statistics(tree: Tree, leaves: Array, weights: Array) -> Tree:
-    """Give each split its weight, mean and gain, and drop any that sends all rows one way."""
+def _with_statistics(tree: Tree, leaves: Array, weights: Array, drops: bool) -> Tree:
+    """Give each split its weight, mean and gain. `drops` any that sends all rows one way."""
     assert tree.children is not None
     count, weight = (np.bincount(leaves, w, tree.nodes).astype(float) for w in (None, weights))
     values, gain, children = tree.values, np.zeros(tree.nodes), tree.children
@@ -230,6 +231,6 @@ def _with_statistics(tree: Tree, leaves: Array, weights: Array) -> Tree:
         values[splits] = (values[below] * shares(weight[below])[:, :, None]).sum(axis=1)
         spread = ((values[below] - values[splits, None]) ** 2).sum(axis=2)
         gain[splits] = (weight[below] * spread).sum(axis=1)
-        idle = (count[below] == 0).any(axis=1) & (splits > 0)
+        idle = (count[below] == 0).any(axis=1) & (splits > 0) & drops
         stands_for[splits[idle]] = below[idle, count[below[idle]].argmax(axis=1)]
     return attrs.evolve(tree, gain=gain, weight=weight, count=count).compact()

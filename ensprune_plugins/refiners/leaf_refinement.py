@@ -6,9 +6,9 @@ import attrs
 import numpy as np
 from attrs.validators import ge, gt, optional
 
-from ensprune_core import Array, Budget, Refiner, Selection, TreePool, blocks, shares
+from ensprune_core import Array, Budget, Refiner, Selection, Tree, TreePool, blocks, shares
 
-from .leaves import default_size, nothing_fits, onto_simplex
+from .leaves import default_size, monotone_leaves, nothing_fits, onto_simplex
 
 _SEARCH_STEPS = 6
 
@@ -173,7 +173,11 @@ class _Model:
 
     def trees(self, leaves: Array) -> list[list[Any]]:
         parts = iter(np.split(leaves * self.unit, self.starts[1:-1]))
-        return [
-            [attrs.evolve(t, values=next(parts)[:, t.columns]) for t in self.pool.members[m]]
-            for m in self.members
-        ]
+
+        def refined(tree: Tree) -> Tree:
+            values, directions = next(parts)[:, tree.columns], self.pool.monotone
+            if directions:
+                values = monotone_leaves(tree, values, np.ones((len(values), 1)), directions)
+            return attrs.evolve(tree, values=values)
+
+        return [list(map(refined, self.pool.members[member])) for member in self.members]

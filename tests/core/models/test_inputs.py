@@ -50,7 +50,7 @@ def test_catboost_predicts_on_the_scale_of_its_own_predict(cls, loss, tmp_path):
     ],
 )
 def test_a_category_column_of_numbers_is_read_by_value(model):
-    months = RNG.choice([12, 24, 36, 48, 60], size=len(X))
+    months = np.random.default_rng(1).choice([12, 24, 36, 48, 60], size=len(X))
     rows = pd.DataFrame({"months": pd.Categorical(months), "x": X[:, 0]})
     model.fit(rows, months / 12 + X[:, 0])
     small = prune(model, rows, method="regrow(rows=4000)", max_nodes=400, random_state=0)
@@ -63,7 +63,7 @@ def test_a_category_column_of_numbers_is_read_by_value(model):
 @pytest.mark.parametrize("dtype", ["i8", "u4", "f4", "f8", object])
 @pytest.mark.parametrize("is_bare", [False, True])
 def test_lightgbm_rounds_large_integers_as_it_does_itself(dtype, is_bare):
-    days = RNG.integers(1, 29, len(X))
+    days = np.random.default_rng(1).integers(1, 29, len(X))
     rows = np.column_stack([20_240_100 + days, days % 3]).astype(dtype)
     model = lightgbm.LGBMRegressor(n_estimators=9, verbose=-1).fit(rows.astype(float), days % 2)
     model = model.booster_ if is_bare else model

@@ -31,7 +31,7 @@ def test_every_split_is_the_best_that_a_plain_search_finds(width):
     rows[rng.random(len(rows)) < 0.7, 1] = 0
     targets = np.sin(rows @ rng.normal(size=(4, width - 1)) / 3)
     sums = rng.random((len(rows), 1)) * np.column_stack([np.ones(len(rows)), targets])
-    bins = Bins(np.arange(4), [], np.tile([N_BINS, 0, RIGHT, 0], (4, 1)))
+    bins = Bins(np.arange(4), [], [], np.tile([N_BINS, 0, RIGHT, 0, 1], (4, 1)), np.empty(0))
     tree = BinnedTree.empty(21, len(rows), 1)
     splits = (tree.left, tree.feature, tree.mask)
     problem = (rows, bins.cells(rows), bins.features, sums.astype(np.float32), RIDGE)
@@ -53,7 +53,7 @@ def test_a_tree_grown_on_some_rows_is_the_one_that_they_give_alone():
     rng = np.random.default_rng(0)
     rows = rng.integers(N_BINS, size=(3000, 4), dtype=np.uint8)
     sums, some = rng.random((3000, 2), np.float32), np.flatnonzero(rng.random(3000) < 0.5)
-    bins = Bins(np.arange(4), [], np.tile([N_BINS, 0, RIGHT, 0], (4, 1)))
+    bins = Bins(np.arange(4), [], [], np.tile([N_BINS, 0, RIGHT, 0, 1], (4, 1)), np.empty(0))
 
     def leaves(rows, sums, order):
         tree = BinnedTree.empty(31, len(rows), 1)
