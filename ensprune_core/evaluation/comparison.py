@@ -14,7 +14,7 @@ from ..models.pruned import PrunedEnsemble, parts_of
 from ..registry import resolve
 from ..selection.applying import build_model
 from ..trees.selections import NEW_TREES
-from ..values import EnspruneError
+from ..values import EnspruneError, Selection
 from ..values.hints import ArrayLike, Features, Model
 from .footprint import Footprint
 from .intervals import MetricResult
@@ -94,12 +94,10 @@ def evaluate(
     split = TrainTestSplit.with_test_rows(
         data := SelectionData.from_pool(opened, attrs.evolve(test, y=None)), test
     )
-    # A stack's final estimator would have to learn from the test rows, so its first k are averaged.
-    fusion = resolve("average", FusionRule) if opened.adapter.refits else None
     models = {
         "pruned": ensemble,
         "full": PrunedEnsemble.whole(opened, data.full_pool),
-        "first_k": build_model(data, split.first(equal_size(ensemble, opened)), fusion),
+        "first_k": _unfitted(data, split.first(equal_size(ensemble, opened))),
     }
     predictions = {key: split.predict_with(model) for key, model in models.items()}
     results = scored(split.metrics(wanted, pruned.objective), split, predictions)
@@ -126,6 +124,15 @@ def equal_size(kept: PrunedEnsemble, pool: FittedPool) -> int:
         return len(selection)
     assert pool.nodes is not None and kept.pool.nodes is not None
     return min(1 + int(pool.nodes.cumsum().searchsorted(kept.pool.nodes.sum())), pool.info.size)
+
+
+def _unfitted(test: SelectionData, selection: Selection) -> PrunedEnsemble:
+    """Nothing may learn from test rows: calibrators stay, and a stack's members are averaged."""
+    pool = test.pool
+    if pool.parts:
+        return PrunedEnsemble(pool.subset(selection), selection, pool.features)
+    fusion = resolve("average", FusionRule) if pool.adapter.refits else None
+    return build_model(test, selection, fusion)
 
 
 def _checked_ensemble(pruned: object, pool: object) -> PrunedEnsemble:

@@ -4,13 +4,14 @@ import abc
 from typing import Any, ClassVar
 
 from ..values import Array
+from ..values.hints import Features
 from .component import Component
 
 
 class Wrapper(Component):
     """Base class for taking ensembles out of a meta-estimator, and putting smaller ones back.
 
-    Whatever the meta-estimator learned itself, such as a calibration or a threshold, is kept.
+    Whatever the meta-estimator learned itself is kept, unless `refit` renews it.
 
     Attributes
     ----------
@@ -71,6 +72,21 @@ class Wrapper(Component):
         -------
         object
             A copy that refers to none of the old inner models. `model` itself is not modified.
+        """
+
+    def refit(self, model: Any, original: Any, X: Features, row_weights: Array | None) -> None:
+        """Renew, in place, what was learned from the old inner models' scores. Nothing by default.
+
+        Parameters
+        ----------
+        model : object
+            A deep copy of what `rewrap` returned.
+        original : object
+            The meta-estimator that it should imitate.
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The input samples, which may be the training rows.
+        row_weights : ndarray of shape (n_samples,) or None
+            Sample weights.
         """
 
     def preprocessing(self, model: Any) -> list[Any]:

@@ -57,11 +57,16 @@ class WrappedPool(FittedPool):
         padded = [np.pad(nodes, (0, self.info.size - len(nodes))) for nodes in each]
         return np.sum(padded, axis=0) if len(each) == len(self.parts) else None
 
-    def part_rows(self, X: Any, y: Array | None) -> Iterator[tuple[Any, Array | None]]:
-        """For each of `parts`, the rows before its own preprocessing, and its targets."""
+    def inner_rows(self, X: Any) -> Any:
         with as_input_error(self.model):
             for step in self.wrapper.preprocessing(self.model):
                 X = step.transform(X)
+        return X
+
+    def part_rows(self, X: Any, y: Array | None) -> Iterator[tuple[Any, Array | None]]:
+        """For each of `parts`, the rows before its own preprocessing, and its targets."""
+        X = self.inner_rows(X)
+        with as_input_error(self.model):
             targets = [None] * len(self.inner) if y is None else self.wrapper.targets(self.model, y)
         for pool, own in zip(self.inner, targets, strict=True):
             if isinstance(pool, WrappedPool):
@@ -69,13 +74,24 @@ class WrappedPool(FittedPool):
             else:
                 yield X, own
 
-    def with_parts(self, models: Iterator[Any]) -> "WrappedPool":
-        """A copy around other native models: one for each of `parts`, with its preprocessing."""
-        inner = [
-            pool.with_parts(models).export() if isinstance(pool, WrappedPool) else next(models)
-            for pool in self.inner
-        ]
-        return self.with_model(copy.deepcopy(self.wrapper.rewrap(self.model, inner)))
+    def with_parts(
+        self, models: Iterator[Any], X: Any = None, row_weights: Array | None = None
+    ) -> "WrappedPool":
+        """A copy around other native models: one for each of `parts`, with its preprocessing.
+
+        With rows, each meta-estimator renews what it learned from the old ones, innermost first.
+        """
+        inner = []
+        for pool in self.inner:
+            if isinstance(pool, WrappedPool):
+                rows = None if X is None else pool.transform(self.inner_rows(X))
+                inner.append(pool.with_parts(models, rows, row_weights).export())
+            else:
+                inner.append(next(models))
+        model = copy.deepcopy(self.wrapper.rewrap(self.model, inner))
+        if X is not None:
+            self.wrapper.refit(model, self.model, X, row_weights)
+        return self.with_model(model)
 
     def subset(self, selection: Selection) -> "WrappedPool":
         each = zip(self.parts, self.spread(selection), strict=True)

@@ -216,7 +216,7 @@ def _build_wrapped(data: SelectionData, selection: Selection) -> PrunedEnsemble:
             f"This {type(pool.model).__name__} was fitted around a forest, which cannot become a "
             "sum of trees there. Use form=native."
         )
-    kept = pool.with_parts(part.export() for part in parts)
+    kept = pool.with_parts((part.export() for part in parts), X, data.dataset.weights)
     kept.check_holds([part.pool for part in parts], X)
     joint = JointSelection.of([part.selection for part in parts])
     return PrunedEnsemble(kept, attrs.evolve(joint, details=selection.details), pool.features)

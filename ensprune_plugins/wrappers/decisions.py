@@ -5,15 +5,21 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ensprune_core import Array, Wrapper
+from ensprune_core import Array, EnspruneError, Wrapper, shares, take_rows
 
 from ..adapters.common import is_a
+from ..refiners.synthetic import mixed
 from .common import frozen_like, template, with_attributes
+
+_MIXED_ROWS, _FEWEST_ROWS, _WINDOW = 4000, 20, 10
 
 
 @attrs.define(kw_only=True)
 class CalibrationWrapper(Wrapper):
-    """CalibratedClassifierCV. The ensemble of each fold is pruned, and its calibrators are kept."""
+    """CalibratedClassifierCV. The ensemble of each fold is pruned.
+
+    Its calibrators are then refitted to give the full model's probabilities, which needs no labels.
+    """
 
     trusted_types = ("sklearn.calibration.*",)
 
@@ -31,6 +37,21 @@ class CalibrationWrapper(Wrapper):
         estimator = template(model.estimator, inner[0])
         return with_attributes(model, calibrated_classifiers_=folds, estimator=estimator)
 
+    def refit(self, model: Any, original: Any, X: Any, row_weights: Array | None) -> None:
+        rows = _fresh_rows(original, X, row_weights)
+        folds = zip(model.calibrated_classifiers_, original.calibrated_classifiers_, strict=True)
+        for fold, old in folds:
+            scores, old_scores = _calibrators_inputs(fold, rows), _calibrators_inputs(old, rows)
+            if np.allclose(scores, old_scores, rtol=1e-5, atol=1e-7):
+                continue
+            _check_enough(X, model)
+            for calibrator, own, was in zip(fold.calibrators, scores, old_scores, strict=True):
+                wanted = calibrator.predict(was).astype(float)
+                wanted = wanted if wanted.ndim == 2 else np.column_stack([1 - wanted, wanted])
+                # Each row stands once for each class, with that class's probability as its weight.
+                row, label = np.nonzero(wanted > 1e-9)
+                calibrator.fit(own[row], label, sample_weight=wanted[row, label])
+
     def targets(self, model: Any, y: Array) -> list[Array]:
         # Under temperature scaling, the folds learn the positions of text labels.
         return [
@@ -46,7 +67,11 @@ class CalibrationWrapper(Wrapper):
 
 @attrs.define(kw_only=True)
 class ThresholdWrapper(Wrapper):
-    """FixedThresholdClassifier and TunedThresholdClassifierCV. The threshold is kept."""
+    """FixedThresholdClassifier and TunedThresholdClassifierCV.
+
+    A fixed threshold is kept. A tuned one moves where that clearly gives more of the full model's
+    labels, as it does once fewer rounds have narrowed the scores.
+    """
 
     def accepts(self, model: Any) -> bool:
         return is_a(model, "sklearn", "BaseThresholdClassifier")
@@ -63,7 +88,68 @@ class ThresholdWrapper(Wrapper):
         estimator = new if prefit else template(model.estimator, inner[0])
         return with_attributes(model, estimator_=new, estimator=estimator)
 
+    def refit(self, model: Any, original: Any, X: Any, row_weights: Array | None) -> None:
+        if not hasattr(model, "best_threshold_"):
+            return
+        rows = _fresh_rows(original, X, row_weights)
+        wanted = _thresholded(original, rows) >= original.best_threshold_
+        scores = _thresholded(model, rows)
+        values, rank = np.unique(scores, return_inverse=True)
+        best = values[np.bincount(rank, 2 * wanted - 1)[::-1].cumsum()[::-1].argmax()]
+        was_right, is_right = ((scores >= cut) == wanted for cut in (model.best_threshold_, best))
+        gained, changed = is_right.sum() - was_right.sum(), (is_right != was_right).sum()
+        # Two standard errors, for as many independent rows as these were mixed from.
+        if gained > 2 * np.sqrt(changed * max(1, len(scores) / _count(X))):
+            model.best_threshold_ = float(best + values[max(0, values.searchsorted(best) - 1)]) / 2
+
     def example(self, inner: Any, X: Array, y: Array) -> Any:
         from sklearn.model_selection import FixedThresholdClassifier
 
         return FixedThresholdClassifier(inner, threshold=0.8).fit(X, y)
+
+
+def _count(X: Any) -> int:
+    return int(X.shape[0] if hasattr(X, "shape") else len(X))
+
+
+def _check_enough(X: Any, model: Any) -> None:
+    if _count(X) < _FEWEST_ROWS:
+        raise EnspruneError(
+            f"The calibrators of this {type(model).__name__} are refitted on X, and {_count(X)} "
+            f"rows are too few for that. Pass at least {_FEWEST_ROWS}, and hundreds if you can."
+        )
+
+
+def _fresh_rows(classifier: Any, X: Any, row_weights: Array | None) -> Any:
+    """Rows that each mix two with similar predictions.
+
+    `X` may be the training rows, on which scores are more extreme than they will ever be again.
+    """
+    if getattr(X, "ndim", 0) != 2:
+        return X
+    rng = np.random.default_rng(0)
+    weights = None if row_weights is None else shares(row_weights)
+    window = _WINDOW * max(1, _MIXED_ROWS // _count(X))  # Each row is drawn about so many times.
+    X = take_rows(X, rng.choice(_count(X), _MIXED_ROWS, p=weights))
+    probabilities = classifier.predict_proba(X)
+    order = np.lexsort((probabilities.max(axis=1), probabilities.argmax(axis=1)))
+    steps = rng.integers(-window, window + 1, _MIXED_ROWS)
+    return mixed(X, order, order.take(np.arange(_MIXED_ROWS) + steps, mode="clip"), rng, noise=0)
+
+
+def _calibrators_inputs(fold: Any, X: Any) -> Array:
+    """What each of a fold's calibrators is given, along the first axis."""
+    estimator = fold.estimator
+    has_margins = hasattr(estimator, "decision_function")
+    scores = estimator.decision_function(X) if has_margins else estimator.predict_proba(X)
+    scores = np.asarray(scores, dtype=float).reshape(len(scores), -1)
+    return scores[None] if fold.method == "temperature" else scores.T[-len(fold.calibrators) :]
+
+
+def _thresholded(model: Any, X: Any) -> Array:
+    """The score of the positive class that a tuned threshold is compared with."""
+    estimator, positive = model.estimator_, model._curve_scorer._get_pos_label()
+    is_second = positive is None or positive == estimator.classes_[1]
+    if model.response_method != "decision_function" and hasattr(estimator, "predict_proba"):
+        return np.asarray(estimator.predict_proba(X)[:, int(is_second)])
+    return np.asarray(estimator.decision_function(X) * (1 if is_second else -1))

@@ -8,12 +8,14 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import answer, same, table
+import sklearn
+from helpers import answer, is_before, same, table
 from sklearn import ensemble as e
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import fbeta_score, make_scorer
 from sklearn.model_selection import (
     FixedThresholdClassifier,
     GridSearchCV,
@@ -112,6 +114,11 @@ def ensembles_in(model):
     return found
 
 
+def folds_in(model):
+    calibrated = model[-1].estimator_ if hasattr(model, "steps") else model
+    return getattr(calibrated, "calibrated_classifiers_", [])
+
+
 @pytest.mark.parametrize("name", MODELS)
 def test_the_first_k_are_the_same_wrapper_around_the_first_k(name):
     model, X, y = fitted(name)
@@ -119,6 +126,8 @@ def test_the_first_k_are_the_same_wrapper_around_the_first_k(name):
     for ensemble in ensembles_in(by_hand):
         ensemble.estimators_, ensemble.n_estimators = ensemble.estimators_[:3], 3
     small = prune(model, X, y, "early-stopping", 3)
+    for own, refitted in zip(folds_in(by_hand), folds_in(small.export()), strict=True):
+        own.calibrators = refitted.calibrators
     for ours in (small, small.export()):
         same(answer(ours, X), answer(by_hand, X))
         same(ours.predict(X), by_hand.predict(X))
@@ -211,3 +220,48 @@ def test_the_command_line_prunes_and_predicts(name, cli, tmp_path):
     assert result["test"]["pruned"] == pytest.approx(small.score(X, y))
     printed = np.array(cli("predict", "m.ens", "data.csv").out.split()[1:])
     same(printed.astype(small.predict(X).dtype), small.predict(X))
+
+
+def three_parts(classes):
+    X, y, X_test, y_test = table(classes, 6000)
+    return (X[:1500], y[:1500]), (X[1500:], y[1500:]), (X_test, y_test)
+
+
+@pytest.mark.parametrize("method", ["sigmoid", "isotonic", "temperature"])
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize(
+    "ensemble",
+    [e.AdaBoostClassifier(), e.HistGradientBoostingClassifier(max_iter=60)],
+    ids=["adaboost", "histogram"],
+)
+def test_a_calibrated_model_stays_as_calibrated_as_new_labels_would_make_it(
+    ensemble, classes, method
+):
+    if method == "temperature" and is_before(sklearn, "1.8"):
+        pytest.skip("this scikit-learn has no temperature scaling")
+    train, new, test = three_parts(classes)
+    train, new, test = ((X, np.unique_inverse(y)[1]) for X, y in (train, new, test))
+
+    def calibrated(model):
+        return CalibratedClassifierCV(FrozenEstimator(model), method=method).fit(*new)
+
+    def brier(model):
+        return np.mean((model.predict_proba(test[0]) - np.eye(classes)[test[1]]) ** 2)
+
+    model = calibrated(ensemble.fit(*train))
+    before = brier(model)
+    small = prune(model, train[0], method="early-stopping", size=6)
+    by_labels = calibrated(small.export().calibrated_classifiers_[0].estimator.estimator)
+    assert brier(small) < brier(by_labels) + 0.003 and brier(model) == before
+    with pytest.raises(EnspruneError, match="5 rows are too few"):
+        prune(model, train[0][:5], method="early-stopping", size=6)
+
+
+@pytest.mark.parametrize("positive", ["ant", "bee"])
+def test_a_tuned_threshold_follows_scores_that_fewer_rounds_have_narrowed(positive):
+    train, new, test = three_parts(2)
+    booster = FrozenEstimator(e.HistGradientBoostingClassifier(max_iter=60).fit(*train))
+    scoring = make_scorer(fbeta_score, beta=4, pos_label=positive)
+    model = TunedThresholdClassifierCV(booster, scoring=scoring, cv="prefit", refit=False).fit(*new)
+    small = prune(model, new[0], method="early-stopping", size=5)
+    assert np.mean(small.predict(test[0]) == model.predict(test[0])) > 0.85
