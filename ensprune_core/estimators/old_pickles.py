@@ -59,6 +59,7 @@ def upgraded_state(state: dict[str, Any]) -> dict[str, Any]:
     """The pickled attributes of an estimator, as this release keeps them."""
     from ..models.pool import FittedPool
     from ..models.pruned import PrunedEnsemble
+    from ..registry.matching import unwrap
 
     state = {"n_jobs": None, "format": None} | state
     version = state.pop("_version", 2)
@@ -72,6 +73,8 @@ def upgraded_state(state: dict[str, Any]) -> dict[str, Any]:
             pool, selection, columns, old.fusion, old.state, old.no_native_form, n_features
         )
     if version < 3 and (ensemble := state.get("_ensemble")) is not None:
-        pool = attrs.evolve(ensemble.pool, model=with_its_old_scale(ensemble.pool.model))
+        pool = ensemble.pool.with_model(with_its_old_scale(ensemble.pool.model))
         state["_ensemble"] = attrs.evolve(ensemble, pool=pool)
+        if unwrap(state["pool"])[1] is ensemble.pool.model:
+            state["pool"] = pool.wrap(pool.model)
     return state

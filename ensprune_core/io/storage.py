@@ -254,8 +254,6 @@ def _saved_model(manifest: dict[str, Any], members: dict[str, Any]) -> Any:
             "size": len(selection),
         }
         members["shells"] = shells_of(members["steps"], manifest["name"])
-    if manifest["version"] < 3:
-        members["model"] = with_its_old_scale(members["model"])
     if manifest["adapter"] is None:
         pool = attrs.evolve(FittedPool.open(members["model"]), shells=members["shells"])
         selection = JointSelection.of(selection if isinstance(selection, list) else [selection])
@@ -263,6 +261,8 @@ def _saved_model(manifest: dict[str, Any], members: dict[str, Any]) -> Any:
         pool = FittedPool(
             members["model"], resolve(manifest["adapter"], "adapter"), members["shells"]
         )
+    if manifest["version"] < 3:
+        pool = pool.with_model(with_its_old_scale(pool.model))
     ensemble = PrunedEnsemble(
         pool,
         selection,

@@ -93,7 +93,9 @@ class Export:
         return content
 
     def _by_adapter(self) -> bytes:
-        graph = self.ensemble.pool.adapter.to_onnx(self.ensemble.export(), self._some_rows())
+        pool = self.ensemble.pool
+        model = pool.export() if pool.trees is None else pool.wrap(pool.model)
+        graph = pool.adapter.to_onnx(model, self._some_rows())
         return bytes(graph.SerializeToString())
 
     def _some_rows(self) -> Any:

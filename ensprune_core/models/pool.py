@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import sys
 from typing import Any, Self
 
 import attrs
@@ -139,7 +140,9 @@ class FittedPool:
 
     def with_model(self, model: Any) -> Self:
         """A pool of `model` with its own copy of the preprocessing."""
-        return attrs.evolve(self, model=model, shells=copy.deepcopy(self.shells))
+        if "imblearn" in sys.modules:  # Else no member can hold a sampler.
+            model = without_resampled_rows(model)
+        return attrs.evolve(self, model=model, shells=without_resampled_rows(self.shells))
 
     def subset(self, selection: Selection) -> "FittedPool":
         return self.with_model(self.adapter.subset(self.model, selection))
@@ -218,6 +221,17 @@ class FittedPool:
                 "override predict or use a setting that the adapter does not know. Pass its "
                 "members as a list, or their predictions to select."
             )
+
+
+def without_resampled_rows(model: Any) -> Any:
+    """A deep copy whose samplers are unfitted. They never predict, and SMOTE keeps real rows."""
+    copies: dict[int, Any] = {}
+    twin = copy.deepcopy(model, copies)
+    for part in copies.values():
+        if hasattr(type(part), "fit_resample") and not hasattr(part, "steps"):
+            for name in [name for name in vars(part) if name.endswith("_")]:
+                delattr(part, name)
+    return twin
 
 
 def predictions_match(own: Array, rebuilt: Array, only_labels: bool = False) -> bool:

@@ -62,11 +62,12 @@ def voting_of(
     from sklearn.utils import Bunch
 
     named = list(zip(names or [f"m{i}" for i in range(len(members))], members, strict=True))
-    shares = None if weights is None else weights.tolist()
+    shares = None if weights is None else weights.copy()  # skl2onnx takes no list.
     if classes is None:
         model = VotingRegressor(named, weights=shares)
     else:
         model = VotingClassifier(named, voting="soft" if soft else "hard", weights=shares)
+        model.flatten_transform = False  # skl2onnx converts no other.
         model.le_ = LabelEncoder().fit(classes)
         model.classes_ = model.le_.classes_
     model.estimators_, model.named_estimators_ = list(members), Bunch(**dict(named))
@@ -100,7 +101,7 @@ class VotingAdapter(SklearnAdapter):
 
     def subset(self, model: Any, selection: Selection) -> Any:
         require_weighted_mean(selection, model, signed=classes_of(model) is None)
-        weights = None if is_even(selection) else selection.weights.tolist()
+        weights = None if is_even(selection) else selection.weights.copy()
         return copy_with(model, weights=weights, **_kept(model, selection))
 
     def averaging(self, model: Any, what: str) -> Any:

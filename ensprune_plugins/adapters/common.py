@@ -43,9 +43,11 @@ def pick(items: Sequence[Any] | Array, selection: Selection) -> list[Any]:
 def copy_with(model: Any, **changes: Any) -> Any:
     """A deep copy with some attributes replaced first, and without what belongs to the original.
 
-    That is its out-of-bag results, and any method that scikit-learn left bound to it.
+    That is its out-of-bag results, any method that scikit-learn left bound to it, and the second
+    copy of each member that imbalanced-learn keeps with its sampler.
     """
     shell = copy.copy(model)
+    vars(shell).update({name: [] for name in ("samplers_", "pipelines_") if name in vars(shell)})
     vars(shell).update(changes)
     for name, value in list(vars(shell).items()):
         if inspect.ismethod(value) or (name.startswith("oob_") and name.endswith("_")):

@@ -18,6 +18,7 @@ from ensprune_core import (
     TreePool,
 )
 
+from .committees import voting_of
 from .common import (
     all_give_probabilities,
     classes_of,
@@ -38,6 +39,7 @@ from .sklearn_trees import (
     leaf_values,
     new_estimator,
     read_tree,
+    take_all_columns,
     with_priority,
     write_tree,
 )
@@ -112,6 +114,19 @@ class _Averaging(SklearnAdapter):
             leaf_values(member)[:] *= weight * len(selection) / (old or 1)
             leaf_values(member)[:] += 0 if selection.intercept is None else selection.intercept
         return small
+
+    def export(self, model: Any) -> Any:
+        """A classifier with unequal weights becomes a soft vote, whose trees give probabilities."""
+        classes = classes_of(model)
+        if classes is None or not _plain_trees(model):
+            return model
+        if ((weights := _folded_weights(model)) == 1).all():
+            return model
+        members = copy.deepcopy(model.estimators_)
+        for member, weight, features in zip(members, weights, _features(model), strict=True):
+            leaf_values(member)[:] /= weight or 1
+            take_all_columns(member, model, features)
+        return voting_of(members, classes, weights=weights / weights.sum())
 
     def per_member(self, model: Any, selection: Selection) -> dict[str, Any]:
         """The attributes with one entry per member, cut to the selection."""

@@ -89,6 +89,17 @@ def new_estimator(template: Any, tree: Tree, n_features: int) -> Any:
     return estimator
 
 
+def take_all_columns(estimator: Any, ensemble: Any, features: Array | None) -> None:
+    """Let a tree that got the columns `features` of its ensemble's rows take those rows whole."""
+    if hasattr(ensemble, "feature_names_in_"):
+        estimator.feature_names_in_ = ensemble.feature_names_in_.copy()
+    if features is not None:
+        state, estimator.n_features_in_ = estimator.tree_.__getstate__(), ensemble.n_features_in_
+        nodes, splits = state["nodes"].copy(), estimator.tree_.children_left != _LEAF
+        nodes["feature"][splits] = features[nodes["feature"][splits]]
+        _set_nodes(estimator, nodes, state["values"], state["max_depth"])
+
+
 def _set_nodes(estimator: Any, nodes: Array, values: Array, depth: int) -> None:
     old = estimator.tree_
     estimator.tree_ = type(old)(estimator.n_features_in_, old.n_classes, old.n_outputs)

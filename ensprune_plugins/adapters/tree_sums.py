@@ -63,9 +63,6 @@ class TreeSumAdapter(BoostingAdapter):
             )
         return adapter.from_trees(blank, model)
 
-    def to_onnx(self, model: Any, X: Any) -> Any:
-        return HistogramBoostingAdapter().to_onnx(model, X)
-
 
 def _blank_booster(trees: TreeEnsemble) -> Any:
     """A booster that knows the features and the classes, and has learned nothing."""

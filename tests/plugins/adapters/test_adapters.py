@@ -123,7 +123,10 @@ def test_a_subset_is_what_its_members_say():
     own = [bagging[i].predict_proba(X[:, bagging.estimators_features_[i]]) for i in chosen.indices]
     weighted = prune(bagging, X, selection=chosen).export()
     same(weighted.predict_proba(X), np.average(own, axis=0, weights=chosen.weights))
-    same(weighted.estimators_samples_[1], bagging.estimators_samples_[2])
+    same(
+        prune(bagging, X, selection=[0, 2]).export().estimators_samples_[1],
+        bagging.estimators_samples_[2],
+    )
     again = prune(weighted, X, y, "early-stopping", 2)
     same(again.predict_proba(X), np.average(own[:2], axis=0, weights=[5, 3]))
 

@@ -8,6 +8,7 @@ import pickle
 
 import numpy as np
 import pytest
+from sklearn.ensemble import VotingClassifier
 
 for library in ("xgboost", "lightgbm", "catboost"):
     pytest.importorskip(library)
@@ -53,7 +54,11 @@ def test_every_form_of_a_model_predicts_what_its_library_does(seed, tmp_path):
     if method == "omp" and not info.additive and small.selection_.weights.min() < 0:
         return  # A forest of classifiers has no native form with negative weights.
     native = pickle.loads(pickle.dumps(small.export()))
-    assert type(native) is type(model) and adapter.describe(native).size == len(small.selection_)
+    if isinstance(native, VotingClassifier):  # A forest has no weights of its own.
+        assert np.ptp(small.selection_.weights) and len(native.estimators_) == len(small.selection_)
+    else:
+        assert type(native) is type(model)
+        assert adapter.describe(native).size == len(small.selection_)
     close(case.answer(native), ours)
     if hasattr(native, "predict_proba"):
         labels = np.asarray(native.predict(X_test)).reshape(small.predict(X_test).shape)
