@@ -38,10 +38,11 @@ def object_bytes(folder, header):
     return int(subprocess.run(["size", out], capture_output=True, check=True).stdout.split()[9])
 
 
-def predicted(folder, header, X):
+def predicted(folder, header, X, *flags):
     """The positions of the classes, or None, and the probabilities or values."""
-    path = compiled(folder, header, ["gcc", "-std=c99", "-O2", "-shared", "-fPIC", *STRICT])
-    library, X = ctypes.CDLL(str(path)), np.ascontiguousarray(X, np.float32)
+    path = compiled(folder, header, ["gcc", "-std=c99", "-O2", "-shared", "-fPIC", *STRICT, *flags])
+    dtype = np.float64 if "const double *x" in header else np.float32
+    library, X = ctypes.CDLL(str(path)), np.ascontiguousarray(X, dtype)
     rows = [row.ctypes for row in X]
     if not (width := re.search(r"MODEL_N_(CLASSES|OUTPUTS) (\d+)", header)):
         library.model_predict.restype = ctypes.c_float

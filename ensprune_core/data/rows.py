@@ -79,8 +79,8 @@ class SelectionData:
         Whether the pool was trained on these rows.
     unseen : ndarray of shape (n_members, n_samples) or None
         The out-of-bag mask.
-    first_rows : object
-        A few of the rows before the preprocessing, which show the form of the model's input.
+    given_rows : object
+        All the rows before the preprocessing, which show the form and the precision of the input.
     """
 
     dataset: Dataset
@@ -90,7 +90,7 @@ class SelectionData:
     validation: str | None = None
     in_sample: bool = False
     unseen: Array | None = None
-    first_rows: Any = None
+    given_rows: Any = None
     _computed: dict[bool, PoolOutputs] = attrs.Factory(dict)
 
     @classmethod
@@ -112,8 +112,7 @@ class SelectionData:
             )
         X, y = pool.transform(dataset.X), _encoded_targets(dataset.y, pool.info)
         info = attrs.evolve(pool.info, labelled=y is not None, masked=validation == "oob")
-        first_rows = take_rows(dataset.X, slice(PROBE_ROWS))
-        data = cls(attrs.evolve(dataset, X=X, y=y), info, pool, first_rows=first_rows)
+        data = cls(attrs.evolve(dataset, X=X, y=y), info, pool, given_rows=dataset.X)
         if validation != "oob":
             return data
         unseen = _out_of_bag(pool, X) if info.bootstrapped else None

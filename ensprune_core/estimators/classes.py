@@ -147,7 +147,8 @@ class PrunedModel(BaseEstimator):  # type: ignore[misc]
         Parameters
         ----------
         X : array-like or sparse matrix of shape (n_samples, n_features)
-            Rows on which the graph is checked against the model, in onnxruntime.
+            Rows in the types and the precision that the graph will get. They decide where its
+            thresholds lie, and it is checked on them in onnxruntime.
 
         Returns
         -------
@@ -163,12 +164,13 @@ class PrunedModel(BaseEstimator):  # type: ignore[misc]
     def to_c(self, X: Features, name: str = "model", *, trees_only: bool = False) -> str:
         """Convert a pruned tree model to one C99 header.
 
-        Imputers, min-max and standard scalers, and one-hot encoders are folded into the trees.
+        Imputers, scalers and one-hot encoders are folded into the trees.
 
         Parameters
         ----------
         X : array-like or sparse matrix of shape (n_samples, n_features)
-            Rows on which the header's tables are checked against the model. No compiler is needed.
+            Rows in the types and the precision that the header will get. They decide where its
+            thresholds lie, and its tables are checked on them. No compiler is needed.
         name : str, default="model"
             The start of each C name, as in `model_predict`.
         trees_only : bool, default=False

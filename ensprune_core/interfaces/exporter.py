@@ -9,9 +9,10 @@ from .component import Component
 class Exporter(Component):
     """Writes trees in a format for deployment, and runs the result so that it can be checked.
 
-    The trees that it gets take 32-bit floats, and their thresholds are such floats. Any
-    preprocessing is folded into them. A feature in `categorical_features` holds a position in its
-    list of `categories`.
+    The trees that it gets take 32-bit floats, and their thresholds are such floats. Where those
+    cannot tell the user's values apart, `trees.float32` is false and both have 64 bits. Any
+    preprocessing is folded into the trees. A feature in `categorical_features` holds a position in
+    its list of `categories`, which has None for those that no split tells from an unknown one.
     """
 
     kind = "exporter"
@@ -44,8 +45,8 @@ class Exporter(Component):
         trees : TreeEnsemble
             The model, for its classes, link and the like. The splits and the leaves must come from
             `content`, or nothing is checked.
-        X : ndarray of float32 of shape (n_samples, n_features)
-            The input samples, with NaN for missing values.
+        X : ndarray of shape (n_samples, n_features)
+            The input samples, as floats of the trees' width, with NaN for missing values.
 
         Returns
         -------

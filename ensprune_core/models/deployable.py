@@ -1,22 +1,24 @@
-"""A pruned model as an exporter takes it: trees over the user's own columns, in 32 bits."""
+"""A pruned model as an exporter takes it: trees over the user's own columns."""
 
+from collections.abc import Callable
 from typing import Any
 
 import attrs
 import numpy as np
 
-from ..trees.encoding import as_matrix, category_lists, checked_rows
-from ..values import Array, EnspruneError, Tree, TreeEnsemble
+from ..trees.encoding import category_lists, checked_rows, used_features
+from ..values import EnspruneError, Tree, TreeEnsemble
 from .folding import folded
+from .input_rows import InputRows
+from .narrowing import in_32_bits
 from .pool import FittedPool
 
 #: Categories that are whole numbers below this are given as themselves, and not by position.
 _MOST_PLAIN = 4096
-_TINIEST = float(np.finfo(np.float32).tiny)
 
 
-def deployable(pool: FittedPool, X: Any) -> TreeEnsemble:
-    """The pool's trees with its preprocessing folded in. `X` shows the form of the input."""
+def deployable(pool: FittedPool, rows: InputRows) -> TreeEnsemble:
+    """The pool's trees with its preprocessing folded in, in 32 bits if those do for such rows."""
     if pool.parts:
         raise EnspruneError(
             f"The trees of this {type(pool.model).__name__} are only a part of it, so it cannot be "
@@ -27,20 +29,15 @@ def deployable(pool: FittedPool, X: Any) -> TreeEnsemble:
             f"This {type(pool.model).__name__} cannot be read as trees with plain splits, so it "
             "cannot be exported as such. Use export() or save()."
         )
+    trees, X = _with_each_tree(trees, Tree.compact), rows.numbers
     if pool.transformers:
-        trees = folded(trees, pool.transformers, np.shape(X)[1])
-        trees = _by_value(
-            attrs.evolve(trees, feature_names=pool.features), unknown_is_missing=False
-        )
+        trees = folded(trees, pool.transformers, X.shape[1])
+        trees = _by_value(attrs.evolve(trees, feature_names=pool.features))
     elif trees.categorical_features is not None:
-        trees = _by_value(trees, unknown_is_missing=True)
+        trees = _by_value(_with_unknown_as_missing(trees))
     else:
         lists = category_lists(trees, checked_rows(trees, X))
-        trees = attrs.evolve(
-            trees,
-            categories=[list(own) for own in lists.values()],
-            categorical_features=list(lists),
-        )
+        trees = _with_unknown_as_missing(_with_lists(trees, lists))
     gaps = trees.missing_values
     if trees.sparse_missing and hasattr(X, "tocsr"):  # The export takes such rows with their zeros.
         if any(not low <= 0 <= high for low, high in gaps.values()):
@@ -48,49 +45,67 @@ def deployable(pool: FittedPool, X: Any) -> TreeEnsemble:
                 "Both absent entries and a number count as missing. Pass dense rows."
             )
         gaps = dict.fromkeys(range(trees.n_features), (0.0, 0.0))
-    return attrs.evolve(
-        trees,
-        members=[list(map(_in_32_bits, member)) for member in trees.members],
-        missing_values={
-            j: (-float(_at_most(-low)), float(_at_most(high))) for j, (low, high) in gaps.items()
-        },
-        float32=True,
-        threshold=pool.info.threshold,
-    )
+    trees = attrs.evolve(trees, missing_values=gaps, threshold=pool.info.threshold)
+    return in_32_bits(trees, pool, rows) or attrs.evolve(trees, float32=False)
 
 
-def as_input(trees: TreeEnsemble, X: Any, keeps_unknown: bool) -> Array:
-    """Rows as an export takes them. With `keeps_unknown`, an unknown category is -1, not NaN."""
-    import pandas as pd
+def with_needed_categories(trees: TreeEnsemble, X: Any) -> TreeEnsemble:
+    """With None for each category that every split treats as an unknown one.
 
-    X = checked_rows(trees, X)
-    matrix = as_matrix(
-        attrs.evolve(trees, missing_values={}, sparse_missing=False), X, np.arange(trees.n_features)
-    )
-    for j in trees.categorical_features or () if keeps_unknown else ():
-        matrix[np.isnan(matrix[:, j]) & np.asarray(pd.notna(getattr(X, "iloc", X)[:, j])), j] = -1
-    return matrix.astype(np.float32)
-
-
-def _at_most(limit: Any) -> Array:
-    with np.errstate(over="ignore"):
-        near = np.asarray(limit).astype(np.float32)
-    return np.where(near > limit, np.nextafter(near, np.float32(-np.inf)), near).astype(float)
-
-
-def _in_32_bits(tree: Tree) -> Tree:
-    threshold = _at_most(tree.threshold)
-    # Some processors read such a number as zero, and would then send zero to the left.
-    threshold[(threshold < 0) & (threshold > -_TINIEST)] = -_TINIEST
-    return attrs.evolve(tree, threshold=threshold)
+    Categories are cells of the user's data, so a file names no more of them than it must. A column
+    of text that the model ignores has just one None.
+    """
+    tested: dict[int, set[int]] = {j: set() for j in used_features(trees).tolist()}
+    lists = _lists(trees)
+    for tree in trees:
+        for node in np.flatnonzero(~tree.is_leaf & np.isin(tree.feature, list(lists))).tolist():
+            j = tree.feature[node]  # Ordered categories are compared by their positions.
+            tested[j].update(tree.categories.get(node, range(len(lists[j]))))
+    needed: dict[int, list[Any]] = {}
+    dtypes = list(getattr(X, "dtypes", ()))
+    for j in sorted({*lists, *(j for j, dtype in enumerate(dtypes) if dtype.kind == "O")}):
+        listed = lists.get(j) or getattr(X, "iloc", X)[:100, j].dropna().tolist()
+        if j in lists and tested.get(j):
+            needed[j] = [value if i in tested[j] else None for i, value in enumerate(listed)]
+        elif any(isinstance(value, str) for value in listed) and (j in lists or j not in tested):
+            needed[j] = [None]
+    return _with_lists(trees, needed)
 
 
-def _by_value(trees: TreeEnsemble, unknown_is_missing: bool) -> TreeEnsemble:
+def _lists(trees: TreeEnsemble) -> dict[int, list[Any]]:
+    pairs = zip(trees.categorical_features or (), trees.categories, strict=True)
+    return {j: list(own or ()) for j, own in pairs}
+
+
+def _with_lists(trees: TreeEnsemble, lists: dict[int, Any]) -> TreeEnsemble:
+    categories = [list(own) for own in lists.values()]
+    return attrs.evolve(trees, categories=categories, categorical_features=list(lists))
+
+
+def _with_each_tree(trees: TreeEnsemble, change: Callable[[Tree], Tree]) -> TreeEnsemble:
+    return attrs.evolve(trees, members=[list(map(change, member)) for member in trees.members])
+
+
+def _with_unknown_as_missing(trees: TreeEnsemble) -> TreeEnsemble:
+    """What a split does not list goes right, so missing values are made to go right too."""
+    lists = _lists(trees)
+
+    def mirrored(tree: Tree) -> Tree:
+        assert tree.children is not None
+        children, missing_left = tree.children.copy(), tree.missing_left.copy()
+        sets = dict(tree.categories)
+        for node, codes in tree.categories.items():
+            if missing_left[node] and (known := lists.get(tree.feature[node])):
+                children[node], missing_left[node] = children[node, ::-1], False
+                sets[node] = np.setdiff1d(np.arange(len(known)), codes)
+        return attrs.evolve(tree, children=children, missing_left=missing_left, categories=sets)
+
+    return _with_each_tree(trees, mirrored)
+
+
+def _by_value(trees: TreeEnsemble) -> TreeEnsemble:
     """For a model that takes the categories themselves: small whole numbers stay as they are."""
-    lists = {
-        j: list(own or ())
-        for j, own in zip(trees.categorical_features or (), trees.categories, strict=True)
-    }
+    lists = _lists(trees)
     plain = {
         j: np.array(own, dtype=int)
         for j, own in lists.items()
@@ -98,19 +113,11 @@ def _by_value(trees: TreeEnsemble, unknown_is_missing: bool) -> TreeEnsemble:
     }
 
     def recoded(tree: Tree) -> Tree:
-        assert tree.children is not None
-        children, missing_left, sets = tree.children.copy(), tree.missing_left.copy(), {}
+        sets = dict(tree.categories)
         for node, codes in tree.categories.items():
-            known = np.arange(len(lists[j := tree.feature[node]]))
-            is_left = np.isin(known, codes)
-            if unknown_is_missing and missing_left[node]:  # What is not listed goes right.
-                children[node], missing_left[node], is_left = children[node, ::-1], False, ~is_left
-            sets[node] = plain.get(j, known)[is_left]
-        return attrs.evolve(tree, children=children, missing_left=missing_left, categories=sets)
+            if (values := plain.get(tree.feature[node])) is not None:
+                sets[node] = values[codes[codes < len(values)]]
+        return attrs.evolve(tree, categories=sets)
 
-    return attrs.evolve(
-        trees,
-        members=[list(map(recoded, member)) for member in trees.members],
-        categories=[own for j, own in lists.items() if j not in plain],
-        categorical_features=[j for j in lists if j not in plain],
-    )
+    listed = {j: own for j, own in lists.items() if j not in plain}
+    return _with_lists(_with_each_tree(trees, recoded), listed)

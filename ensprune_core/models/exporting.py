@@ -1,8 +1,7 @@
 """Exports, each compared with the model before it is handed over."""
 
-import contextlib
 import copy
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import attrs
@@ -10,30 +9,31 @@ import numpy as np
 
 from ..interfaces import Exporter
 from ..registry import resolve
-from ..trees.probes import probe_rows
-from ..values import Array, EnspruneError, TreeEnsemble, take_rows, warn
+from ..trees.encoding import as_matrix, checked_rows, used_features, with_matrix
+from ..trees.predicting import predict_trees
+from ..trees.probes import probe_rows, recombined_rows
+from ..values import Array, EnspruneError, TreeEnsemble, blocks, take_rows
 from ..values.arrays import count_rows
 from ..values.columns import align
-from .deployable import as_input, deployable
+from .deployable import deployable, with_needed_categories
 from .folding import NotFoldableError
+from .input_rows import InputRows
 from .pool import FittedPool, rounding_of
 from .pruned import PrunedEnsemble
 
 _CHECKED_ROWS, _CHECKED_CELLS = 5000, 1 << 22
-#: Another converter computes in 32 bits, so a few rows on a threshold may take the other branch.
-_FOREIGN_MISMATCH = 0.01
 
 
 @attrs.frozen(eq=False)
 class Export:
-    """A model in one format, for input like `X`.
+    """A model in one format, for input like `rows`.
 
     `trees` is None where the model's adapter has to write ONNX, as it is not just trees.
     """
 
     ensemble: PrunedEnsemble
     exporter: Exporter
-    X: Any
+    rows: InputRows
     trees: TreeEnsemble | None
 
     @classmethod
@@ -46,14 +46,15 @@ class Export:
             raise EnspruneError(
                 f"This model cannot be exported: {ensemble.no_native_form} Use save()."
             )
+        rows = InputRows.of(X)
         is_onnx = type(exporter) is type(resolve("onnx", Exporter))
         if is_onnx and (pool.parts or pool.trees is None):
-            return cls(ensemble, exporter, X, None)
+            return cls(ensemble, exporter, rows, None)
         try:
-            trees = deployable(pool, X)
+            trees = deployable(pool, rows)
         except NotFoldableError as error:
             if is_onnx:
-                return cls(ensemble, exporter, X, None)
+                return cls(ensemble, exporter, rows, None)
             raise EnspruneError(
                 f"The preprocessing step {error} cannot be folded into the trees. To export the "
                 "trees alone, which then take the preprocessed rows, pass trees_only=True to to_c."
@@ -61,31 +62,28 @@ class Export:
         if is_onnx and pool.transformers:
             by_column = hasattr(pool.transformers[0], "transformers_") and hasattr(X, "columns")
             if trees.categories and not by_column:
-                return cls(ensemble, exporter, X, None)
+                return cls(ensemble, exporter, rows, None)
             exporter = copy.copy(exporter).set_params(by_column=by_column)
         elif is_onnx:
             exporter = resolve(pool.adapter.onnx_exporter, Exporter)
-        return cls(
-            ensemble,
-            exporter,
-            X,
-            attrs.evolve(trees, feature_names=ensemble.columns or trees.feature_names),
-        )
+        names = ensemble.columns or trees.feature_names
+        return cls(ensemble, exporter, rows, attrs.evolve(trees, feature_names=names))
 
     @property
     def n_bytes(self) -> int:
-        return len(self._by_adapter()) if self.trees is None else self.exporter.size(self.trees)
+        if self.trees is None:
+            return len(self._by_adapter())
+        return self.exporter.size(with_needed_categories(self.trees, self.rows.numbers))
 
     def checked(self, name: str = "model") -> bytes:
         if (trees := self.trees) is None:
             self._compare_foreign(content := self._by_adapter())
             return content
-        content, pool = self.exporter.write(trees, name), self.ensemble.pool
-        for rows, expected in self._batches(trees):
-            found = self.exporter.run(
-                content, trees, as_input(trees, rows, bool(pool.transformers))
-            )
-            if (differs := _differing(pool, found, expected)).any():
+        written, pool = with_needed_categories(trees, self.rows.numbers), self.ensemble.pool
+        content = self.exporter.write(written, name)
+        for X, expected in self._cases(trees):
+            differs = _differing(pool, self.exporter.run(content, written, X), expected)
+            if differs.any():
                 raise self.exporter.broke(
                     "faithful",
                     f"wrote a file that predicts differently on {differs.mean():.1%} of some rows",
@@ -95,39 +93,58 @@ class Export:
     def _by_adapter(self) -> bytes:
         pool = self.ensemble.pool
         model = pool.export() if pool.trees is None else pool.wrap(pool.model)
-        graph = pool.adapter.to_onnx(model, self._some_rows())
-        return bytes(graph.SerializeToString())
+        return bytes(pool.adapter.to_onnx(model, self._some_rows()).SerializeToString())
 
     def _some_rows(self) -> Any:
-        n_rows, width = self.X.shape
+        n_rows, width = self.rows.given.shape
         count = min(n_rows, _CHECKED_ROWS, 1 + _CHECKED_CELLS // width)
-        return take_rows(self.X, np.linspace(0, n_rows - 1, count).astype(int))
+        return take_rows(self.rows.given, np.linspace(0, n_rows - 1, count).astype(int))
 
-    def _batches(self, trees: TreeEnsemble | None) -> Iterator[tuple[Any, Array]]:
-        """The user's rows and the probes, rounded to 32 bits, with what the model makes of them."""
-        pool, (X, restore) = self.ensemble.pool, _with_seconds(self._some_rows())
-        coded = (trees and trees.categorical_features) or ()
-        for number, rows in enumerate([X, *probe_rows(X, trees, made_up=True)]):
-            rows = _with_seconds(restore(_rounded(rows, coded)))[0]
-            try:
-                expected = self.ensemble.predict(pool.transform(restore(rows)))
-            except EnspruneError:
-                if number:  # A model may reject made-up rows, such as those with gaps.
-                    continue
-                raise
-            yield rows, expected
+    def _predicted(self, X: Any, made_up: bool) -> Array | None:
+        """What the model makes of rows. It may reject made-up ones, such as those with gaps."""
+        try:
+            return self.ensemble.predict(self.ensemble.pool.transform(X))
+        except EnspruneError:
+            if made_up:
+                return None
+            raise
+
+    def _cases(self, trees: TreeEnsemble) -> Iterator[tuple[Array, Array | None]]:
+        """Input for the export, with the right answer if there is one.
+
+        The model answers for the user's rows, and for probes made of the user's values. A probe
+        on a threshold is no such value, so there the trees answer.
+        """
+        some, keeps_unknown = InputRows.of(self._some_rows()), bool(self.ensemble.pool.transformers)
+        yield some.as_input(trees, keeps_unknown), self._predicted(some.given, made_up=False)
+        coded = attrs.evolve(
+            trees,
+            feature_names=None,
+            categories=(),
+            categorical_features=(),
+            float32_integers=False,
+        )
+        for probes in probe_rows(some.numbers, trees, made_up=True):
+            X = InputRows.of(probes).as_input(trees, keeps_unknown)
+            yield X, predict_trees(coded, X)
+            near = InputRows.of(some.restored(_on_given_values(probes, trees, some)))
+            yield near.as_input(trees, keeps_unknown), self._predicted(near.given, made_up=True)
 
     def _compare_foreign(self, content: bytes) -> None:
+        """Another converter knows nothing of the user's values, so all rows are tried, and more."""
         try:
             import onnxruntime
         except ImportError as error:
             raise EnspruneError("ONNX export needs the extra: pip install '.[onnx]'.") from error
         session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
-        inputs, pool, outcomes = session.get_inputs(), self.ensemble.pool, []
-        for rows, expected in self._batches(None):
-            rows = rows.toarray() if hasattr(rows, "toarray") else rows
+        inputs, X, some = session.get_inputs(), self.rows.given, self._some_rows()
+        given = [(take_rows(X, part), False) for part in blocks(*X.shape, _CHECKED_CELLS)]
+        probes = [recombined_rows(some), *probe_rows(some, None, made_up=True)]
+        for rows, made_up in [*given, *((rows, True) for rows in probes)]:
+            expected = self._predicted(rows, made_up)
+            dense = rows.toarray() if hasattr(rows, "toarray") else InputRows.of(rows).numbers
             columns = (
-                [rows] if len(inputs) == 1 else [rows.iloc[:, [j]] for j in range(len(inputs))]
+                [dense] if len(inputs) == 1 else [dense.iloc[:, [j]] for j in range(len(inputs))]
             )
             feed = {
                 spec.name: np.asarray(part, dtype=object if "string" in spec.type else np.float32)
@@ -136,18 +153,14 @@ class Export:
             *labels, values = session.run(None, feed)
             if isinstance(values, list):  # One dictionary per row, by class.
                 values = np.array([list(row.values()) for row in values])
-            outcomes.append(_differing(pool, (next(iter(labels), None), values), expected))
-        worst = max(d.mean() for d in outcomes if d is outcomes[0] or d.sum() > 2)
-        if worst > _FOREIGN_MISMATCH:
-            raise EnspruneError(
-                f"The ONNX graph predicts differently from the model on {worst:.0%} of some rows, "
-                "so the converter does not fully support it. Use export() or save() instead."
-            )
-        if count := outcomes[0].sum():
-            warn(
-                f"The ONNX graph predicts differently on {count} of {len(outcomes[0])} "
-                "rows, since it computes in 32 bits."
-            )
+            differs = _differing(self.ensemble.pool, (next(iter(labels), None), values), expected)
+            if differs.any():
+                raise EnspruneError(
+                    f"The ONNX graph predicts differently from the model on {differs.sum()} of "
+                    f"{len(differs)} {'rows like yours' if made_up else 'of your rows'}: skl2onnx "
+                    "computes in 32 bits, or does not fully support the model. Use export() or "
+                    "save()."
+                )
 
 
 def trees_alone(ensemble: PrunedEnsemble) -> PrunedEnsemble:
@@ -160,9 +173,13 @@ def trees_alone(ensemble: PrunedEnsemble) -> PrunedEnsemble:
     return attrs.evolve(ensemble, pool=pool, columns=pool.features)
 
 
-def _differing(pool: FittedPool, found: tuple[Array | None, Array], expected: Array) -> Array:
+def _differing(
+    pool: FittedPool, found: tuple[Array | None, Array], expected: Array | None
+) -> Array:
     """The rows with other values, or with another label where the classes are not tied."""
     labels, values = found
+    if expected is None:
+        return np.zeros(len(values), bool)
     if np.size(values) != expected.size:
         return np.ones(len(expected), bool)
     errors = np.abs(np.reshape(values, expected.shape) - expected).reshape(len(expected), -1)
@@ -175,37 +192,15 @@ def _differing(pool: FittedPool, found: tuple[Array | None, Array], expected: Ar
     return np.asarray(differs)
 
 
-def _rounded(X: Any, coded: Collection[int]) -> Any:
-    """Numbers as 32 bits hold them, but in 64, so that no preprocessing rounds them again."""
-    is_frame = hasattr(X, "iloc")
-    if not is_frame and X.dtype.kind in "biuf" and not coded:
-        return X.astype(np.float32).astype(float)
-    X = X.copy()
-    for j in set(range(X.shape[1])).difference(coded):
-        if not is_frame:
-            with contextlib.suppress(TypeError, ValueError):
-                X[:, j] = X[:, j].astype(np.float32).astype(float)
-        elif (column := X.iloc[:, j]).dtype.kind in "iuf":
-            near = column.astype(np.float32).astype(float)
-            X.isetitem(j, column if column.dtype.kind != "f" and (near == column).all() else near)
-    return X
-
-
-def _with_seconds(X: Any) -> tuple[Any, Callable[[Any], Any]]:
-    """Rows with times as seconds since 1970, and the function that turns those back."""
-    import pandas as pd
-
-    times = [name for name, dtype in getattr(X, "dtypes", {}).items() if dtype.kind == "M"]
-    if not times:
-        return X, lambda rows: rows
-    epoch, X = pd.Timestamp(0, tz="UTC"), X.copy()
-    for name in times:
-        X[name] = (pd.to_datetime(X[name], utc=True) - epoch).dt.total_seconds()
-
-    def restore(rows: Any) -> Any:
-        rows = rows.copy()
-        for name in times:
-            rows[name] = pd.to_datetime(rows[name].round(), unit="s")
-        return rows
-
-    return X, restore
+def _on_given_values(probes: Any, trees: TreeEnsemble, rows: InputRows) -> Any:
+    """With each number moved to the nearest that its column has in `rows`."""
+    features = np.setdiff1d(used_features(trees), trees.categorical_features or ()).astype(int)
+    plain = attrs.evolve(trees, missing_values={}, float32_integers=False)
+    matrix = as_matrix(plain, probes := checked_rows(trees, probes), features)
+    for j, column in zip(features, matrix.T, strict=True):
+        if len(values := rows.values(trees, j)):
+            is_filled = ~np.isnan(column)
+            column[is_filled] = values[
+                ((values[1:] + values[:-1]) / 2).searchsorted(column[is_filled])
+            ]
+    return with_matrix(trees, probes, features, matrix)

@@ -37,7 +37,7 @@ class _Feature:
 
 
 def folded(trees: TreeEnsemble, steps: Sequence[Any], n_inputs: int) -> TreeEnsemble:
-    """Trees that take the input of `steps`, as 32-bit floats, and predict what these did."""
+    """Trees that take the input of `steps`, and predict what these did. Nodes keep their places."""
     features = _through(steps, [_Feature(j) for j in range(n_inputs)])
     lists: dict[int, Any] = {}
     for feature in features:  # A column that is used twice must mean the same both times.
@@ -50,9 +50,7 @@ def folded(trees: TreeEnsemble, steps: Sequence[Any], n_inputs: int) -> TreeEnse
     listed = {j: values for j, values in sorted(lists.items()) if values is not None}
     return attrs.evolve(
         trees,
-        members=[
-            [_folded(tree.compact(), features) for tree in member] for member in trees.members
-        ],
+        members=[[_folded(tree, features) for tree in member] for member in trees.members],
         n_features=n_inputs,
         categories=list(listed.values()),
         categorical_features=list(listed),
@@ -81,7 +79,7 @@ def _through(steps: Sequence[Any], features: list[_Feature]) -> list[_Feature]:
                 for feature, fill in zip(features, step.statistics_, strict=True)
                 if step.keep_empty_features or not _is_missing(fill)
             ]
-        elif name in ("MinMaxScaler", "StandardScaler"):
+        elif name in ("MinMaxScaler", "MaxAbsScaler", "RobustScaler", "StandardScaler"):
             features = [feature.then(_scaling(step, j)) for j, feature in enumerate(features)]
         elif name == "OneHotEncoder" and step.handle_unknown in ("ignore", "error"):
             features = _one_hot(step, features)
@@ -112,8 +110,11 @@ def _scaling(step: Any, j: int) -> Callable[[Any], Any]:
     if hasattr(step, "min_"):
         limits = step.feature_range if step.clip else (-np.inf, np.inf)
         return lambda x: np.clip(x * step.scale_[j] + step.min_[j], *limits)
-    mean, scale = step.mean_[j] if step.with_mean else 0.0, step.scale_[j] if step.with_std else 1.0
-    return lambda x: (x - mean) / scale
+    centres = step.mean_ if getattr(step, "with_mean", False) else getattr(step, "center_", None)
+    centre = 0.0 if centres is None else centres[j]
+    scale = 1.0 if step.scale_ is None else step.scale_[j]
+    limit = 1.0 if getattr(step, "clip", False) else np.inf
+    return lambda x: np.clip((x - centre) / scale, -limit, limit)
 
 
 def _one_hot(encoder: Any, features: list[_Feature]) -> list[_Feature]:
@@ -176,17 +177,16 @@ def _folded(tree: Tree, features: list[_Feature]) -> Tree:
 
 
 def last_float_within(rising: Callable[[Array], Array], limits: Array) -> Array:
-    """For each limit, the largest 32-bit float at which a rising function is within it."""
+    """For each limit, the largest float at which a rising function is within it."""
 
     def as_float(rank: Array) -> Array:
-        return np.asarray(
-            np.sign(rank) * np.abs(rank).astype(np.int32).view(np.float32), dtype=float
-        )
+        return np.asarray(np.sign(rank) * np.abs(rank).view(float))
 
-    infinity = int(np.float32(np.inf).view(np.int32))
-    low, high = np.full(len(limits), -infinity), np.full(len(limits), infinity + 1)
-    while (high - low > 1).any():
-        middle = (low + high) // 2
-        within = rising(as_float(middle)) <= limits
-        low, high = np.where(within, middle, low), np.where(within, high, middle)
-    return as_float(low)
+    # Floats are in the order of their bits, so the largest is found one bit at a time.
+    infinity = np.float64(np.inf).view(np.int64)
+    with np.errstate(over="ignore", invalid="ignore"):
+        rank = np.where(rising(np.zeros(len(limits))) <= limits, 0, -infinity)
+        for bit in reversed(range(63)):
+            tried = rank + np.minimum(1 << bit, np.where(rank < 0, -rank, infinity - rank))
+            rank = np.where(rising(as_float(tried)) <= limits, tried, rank)
+    return as_float(rank)

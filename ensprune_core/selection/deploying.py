@@ -88,4 +88,4 @@ def within_bytes(
 
 def _size(ensemble: PrunedEnsemble, data: SelectionData, options: Options) -> int:
     assert options.format is not None
-    return Export.of(ensemble, options.format, data.first_rows).n_bytes
+    return Export.of(ensemble, options.format, data.given_rows).n_bytes

@@ -48,6 +48,17 @@ def probe_rows(X: Any, trees: TreeEnsemble | None, made_up: bool) -> Iterator[An
     yield with_matrix(trees, take_rows(base, slice(len(matrix))), features, matrix)
 
 
+def recombined_rows(X: Any) -> Any:
+    """New rows of the same precision: each column of some rows of `X`, in an order of its own."""
+    rng = np.random.default_rng(0)
+    rows = take_rows(X, rng.integers(count_rows(X), size=4 * _MOST_ROWS))
+    if hasattr(rows, "iloc"):
+        rows = rows.reset_index(drop=True)
+        for j in range(rows.shape[1]):
+            rows.isetitem(j, rows.iloc[:, j].array.take(rng.permutation(len(rows))))
+    return rng.permuted(rows, axis=0) if isinstance(rows, np.ndarray) else rows
+
+
 def scrambled_rows(X: Any) -> Any:
     """A few rows like those of `X` that are fit to be stored, or None if it is no table.
 

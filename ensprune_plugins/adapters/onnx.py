@@ -4,7 +4,9 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-from ensprune_core import EnspruneError, PoolAdapter
+import numpy as np
+
+from ensprune_core import EnspruneError, PoolAdapter, TreeEnsemble
 
 from ..exporters.onnx_graph import OPSETS, onnx_extra
 from .common import is_a
@@ -56,7 +58,7 @@ def through_trees(adapter: PoolAdapter, model: Any, X: Any) -> Any:
         [pair for pair in model.steps[:-1] if hasattr(pair[1], "transform")] if is_pipeline else []
     )
     last = model[-1] if is_pipeline else model
-    if adapter.to_trees(last) is None:
+    if (trees := adapter.to_trees(last)) is None:
         raise EnspruneError(
             f"The splits of this {type(last).__name__} cannot be read, as with CatBoost's "
             "categories, so it has no ONNX form. Use export() or save()."
@@ -64,6 +66,7 @@ def through_trees(adapter: PoolAdapter, model: Any, X: Any) -> Any:
     rows = X
     for _, step in steps:
         rows = step.transform(rows)
+    rows = rows.astype(np.float32) if steps else rows  # As skl2onnx passes them on.
     graph = prune(last, rows, selection=range(adapter.describe(last).size)).to_onnx(rows)
     if not steps:
         return graph
@@ -71,6 +74,7 @@ def through_trees(adapter: PoolAdapter, model: Any, X: Any) -> Any:
     from sklearn.pipeline import Pipeline
 
     front = through_skl2onnx(Pipeline(steps), X)
+    _forget_untested_texts(front, Pipeline(steps), trees)
     front = compose.add_prefix(front, "before_", rename_inputs=False)
     joint = (front.graph.output[0].name, "@rows")
     graph.graph.input[0].name, old = joint[1], graph.graph.input[0].name
@@ -78,3 +82,23 @@ def through_trees(adapter: PoolAdapter, model: Any, X: Any) -> Any:
         node.input[:] = [joint[1] if name == old else name for name in node.input]
     graph.graph.CopyFrom(compose.merge_graphs(front.graph, graph.graph, [joint]))
     return graph
+
+
+def _forget_untested_texts(front: Any, preprocessing: Any, trees: TreeEnsemble) -> None:
+    """Rename the one-hot categories whose columns reach the trees, and go unused there."""
+    try:
+        names = preprocessing.get_feature_names_out().tolist()
+    except (AttributeError, ValueError):  # Some step does not say what became of its columns.
+        return
+    used = {int(j) for tree in trees for j in tree.feature[~tree.is_leaf]}
+    tested = "\n".join(names[j] for j in used)
+    # A column's name ends in an underscore and its category, which may have underscores too.
+    endings = {name[i + 1 :] for name in names for i, letter in enumerate(name) if letter == "_"}
+    for node in front.graph.node:
+        for texts in (field.strings for field in node.attribute if field.name == "cats_strings"):
+            for i, text in enumerate(map(bytes.decode, list(texts))):
+                if text in endings and f"_{text}" not in tested:
+                    texts[i] = b"\0%d" % i
+            zeros = [field for field in node.attribute if field.name == "zeros"]
+            for field in zeros:  # What is no longer named must count as unknown, not as an error.
+                field.i = 1

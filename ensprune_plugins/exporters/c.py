@@ -1,5 +1,6 @@
 """One C99 header."""
 
+import hashlib
 import re
 import textwrap
 from collections.abc import Iterable
@@ -16,10 +17,18 @@ from .quantising import quantised
 from .scores import Scores
 
 #: The bytes of code and padding, as `gcc -Os` makes them on x86-64, for each part of a header.
-_CODE = {"base": 600, "several": 250, "sets": 150, "gaps": 80}
-_TYPES = {"float32": "float", "uint8": "uint8_t", "uint16": "uint16_t", "uint32": "uint32_t"}
+_CODE = {"base": 600, "several": 100, "link": 150, "sets": 150, "gaps": 80}
+_TYPES = {
+    "float32": "float",
+    "float64": "double",
+    "uint8": "uint8_t",
+    "uint16": "uint16_t",
+    "uint32": "uint32_t",
+}
+#: Names end in a hash of the header, so that a linker never takes one model's for another's.
+_NO_DIGEST = "\0"
 _TABLE = re.compile(
-    r"^static const (\w+) \w+_([a-z]+)\[\d+\] = \{(.*?)\};", re.MULTILINE | re.DOTALL
+    r"^\w+_TABLE\([a-z]+\) (\w+) \w+_([a-z]+)_\w{8}\[\d+\] = \{(.*?)\};", re.MULTILINE | re.DOTALL
 )
 
 
@@ -27,7 +36,8 @@ _TABLE = re.compile(
 class CHeader(Exporter):
     """A C99 header of constant tables, with no heap, no recursion and no library but `math.h`.
 
-    A split takes 6 to 8 bytes. A leaf takes a float for each value, or a byte once it is quantised.
+    A split takes 6 to 8 bytes, or 4 more in 64 bits. A leaf takes a float for each value, or a byte
+    once it is quantised.
     """
 
     def write(self, trees: TreeEnsemble, name: str) -> bytes:
@@ -47,6 +57,8 @@ class CHeader(Exporter):
         text = environment.from_string(source).render(
             name=name,
             NAME=name.upper(),
+            digest=_NO_DIGEST,
+            real="float" if trees.float32 else "double",
             trees=trees,
             scores=scores,
             tables=tables_of(trees, scores),
@@ -54,7 +66,8 @@ class CHeader(Exporter):
             leaf_width=scores.trees[0].values.shape[1],
             categories=dict(zip(trees.categorical_features or (), trees.categories, strict=False)),
         )
-        return text.encode("ascii")
+        digest = hashlib.sha256(text.encode()).hexdigest()[:8]
+        return text.replace(_NO_DIGEST, digest).encode("ascii")
 
     def run(self, content: bytes, trees: TreeEnsemble, X: Array) -> tuple[Array | None, Array]:
         dtypes, scores, tables = {c: dtype for dtype, c in _TYPES.items()}, Scores.of(trees), {}
@@ -68,7 +81,10 @@ class CHeader(Exporter):
     def size(self, trees: TreeEnsemble) -> int:
         """The tables, and an allowance for the code."""
         tables = tables_of(trees, scores := Scores.of(trees))
-        parts = ["base", *["several"] * (scores.width > 1), *tables.keys() & _CODE.keys()]
+        parts = ["base", *tables.keys() & _CODE.keys()]
+        if scores.width > 1:
+            has_link = scores.n_classes > 0 or scores.link != "identity"
+            parts += ["several", *["link"] * has_link]
         return sum(table.nbytes for table in tables.values()) + sum(_CODE[part] for part in parts)
 
     def quantised(self, trees: TreeEnsemble) -> TreeEnsemble:
@@ -82,7 +98,8 @@ def _float(value: float) -> str:
 
 
 def _numbers(table: Array) -> str:
-    words = map(_float, table) if table.dtype.kind == "f" else map(str, table.tolist())
+    words = [str(number).replace("inf", "INFINITY") for number in table.tolist()]
+    words = list(map(_float, table)) if table.dtype == np.float32 else words
     return textwrap.fill(
         ", ".join(words),
         100,
@@ -99,4 +116,4 @@ def _strings(values: Iterable[Any]) -> str:
         escaped = re.sub(rb"[^\w .,:+=()-]", lambda found: b"\\%03o" % ord(found[0]), text.encode())
         return f'"{escaped.decode()}"'
 
-    return "{" + ", ".join(quoted(str(value)) for value in values) + "}"
+    return "{" + ", ".join(quoted("(unused)" if v is None else str(v)) for v in values) + "}"

@@ -18,7 +18,7 @@ Tables = dict[str, Array]
 
 
 def tables_of(model: TreeEnsemble, scores: Scores) -> Tables:
-    trees, sets = scores.trees, _Sets()
+    trees, sets, real = scores.trees, _Sets(), np.float32 if model.float32 else np.float64
     shift = 2 if any(tree.categories for tree in trees) else 1
     thresholds, tests, lefts, leaves = [], [], [], []
     for tree in trees:
@@ -32,7 +32,7 @@ def tables_of(model: TreeEnsemble, scores: Scores) -> Tables:
         leaves.append(tree.values[own])
     tables = {
         "splits": _narrowest([len(left) for left in lefts]),
-        "threshold": np.concatenate(thresholds).astype(np.float32),
+        "threshold": np.concatenate(thresholds).astype(real),
         "test": _narrowest(np.concatenate(tests)),
         "left": _narrowest(np.concatenate(lefts)),
         **_leaf_tables(model, scores, leaves),
@@ -44,7 +44,7 @@ def tables_of(model: TreeEnsemble, scores: Scores) -> Tables:
     if model.missing_values:
         gaps = np.tile([np.inf, -np.inf], (model.n_features, 1))
         gaps[list(model.missing_values)] = list(model.missing_values.values())
-        tables["gaps"] = (gaps[0] if (gaps == gaps[0]).all() else gaps.ravel()).astype(np.float32)
+        tables["gaps"] = (gaps[0] if (gaps == gaps[0]).all() else gaps.ravel()).astype(real)
     # C has no empty arrays.
     return {
         name: table if len(table) else np.zeros(1, table.dtype) for name, table in tables.items()

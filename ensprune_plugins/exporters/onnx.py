@@ -13,6 +13,8 @@ from .scores import Scores
 
 #: What a missing text becomes on its way into onnxruntime.
 _NO_TEXT = ("nan", "None", "")
+#: What the check gives in place of a category that the graph does not name.
+_UNKNOWN_TEXT, _UNKNOWN_NUMBER = "\0unknown", -(2.0**62)
 
 
 @attrs.define(kw_only=True)
@@ -29,9 +31,10 @@ class Onnx(Exporter):
     def write(self, trees: TreeEnsemble, name: str) -> bytes:
         with onnx_extra():
             graph, scores = Graph(), Scores.of(trees)
+        real = _real(trees)
         X = self._columns(graph, trees) if self.by_column else None
-        X = X or graph.input("features" if self.catboost else "X", "f4", trees.n_features)
-        total = _summed_trees(graph, _without_gaps(graph, X, trees), trees.n_features, scores)
+        X = X or graph.input("features" if self.catboost else "X", real, trees.n_features)
+        total = _summed_trees(graph, _without_gaps(graph, X, trees), trees, scores)
         total = (
             graph.node("Div", total, np.float32(scores.divisor)) if scores.divisor > 1 else total
         )
@@ -55,10 +58,8 @@ class Onnx(Exporter):
         parts = list(X.T[:, :, None]) if self.by_column else [X]
         for j, values in _categories(trees).items() if self.by_column else ():
             keys, codes = _keys(values), np.nan_to_num(parts[j], nan=-2).astype(int)
-            others = (
-                ["nan", "\0unknown"] if keys.dtype == object else np.array([np.nan, 3e38], "f4")
-            )
-            parts[j] = np.append(keys, others)[codes]
+            others = ["nan", _UNKNOWN_TEXT] if keys.dtype == object else [np.nan, _UNKNOWN_NUMBER]
+            parts[j] = np.append(keys, np.array(others, keys.dtype))[codes]
         *labels, prediction = session.run(
             None, {i.name: p for i, p in zip(session.get_inputs(), parts, strict=True)}
         )
@@ -69,25 +70,14 @@ class Onnx(Exporter):
         return next(iter(labels), None), prediction.reshape(len(X), -1)
 
     def _columns(self, graph: Graph, trees: TreeEnsemble) -> str:
-        columns, categories = [], _categories(trees)
-        for j, name in enumerate(trees.feature_names or map(str, range(trees.n_features))):
-            if j not in categories:
-                columns.append(graph.input(name, "f4", 1))
-                continue
-            keys = _keys(categories[j])
-            codes = dict(zip(keys.tolist(), map(float, range(len(keys))), strict=True))
-            codes = dict.fromkeys(_NO_TEXT if keys.dtype == object else (), np.nan) | codes
-            given, kind = (
-                graph.input(name, keys.dtype, 1),
-                "strings" if keys.dtype == object else "floats",
-            )
-            table = {f"keys_{kind}": list(codes), "values_floats": list(codes.values())}
-            code = graph.node("ml.LabelEncoder", given, **table, default_float=-1.0)
-            columns.append(
-                code
-                if kind == "strings"
-                else graph.node("Where", graph.node("IsNaN", given), given, code)
-            )
+        categories, real = _categories(trees), _real(trees)
+        names = trees.feature_names or map(str, range(trees.n_features))
+        columns = [
+            _coded(graph, name, categories[j], real)
+            if j in categories
+            else graph.input(name, real, 1)
+            for j, name in enumerate(names)
+        ]
         return graph.node("Concat", *columns, axis=1)
 
     def _classify(
@@ -113,11 +103,38 @@ def _categories(trees: TreeEnsemble) -> dict[int, list[Any]]:
     return {j: list(values) for j, values in pairs if values}
 
 
+def _real(trees: TreeEnsemble) -> type[np.floating[Any]]:
+    return np.float32 if trees.float32 else np.float64
+
+
 def _keys(categories: list[Any]) -> Array:
     """Categories as the graph's input holds them: floats if they all are, and else text."""
-    if all(isinstance(value, int | float) for value in categories):
-        return np.array(categories, np.float32)
-    return np.array(list(map(str, categories)), dtype=object)
+    named = [value for value in categories if value is not None]
+    if named and all(isinstance(value, int | float) for value in named):
+        numbers = [_UNKNOWN_NUMBER if value is None else value for value in categories]
+        return np.array(numbers, np.float32 if max(map(abs, named)) < 2**24 else np.float64)
+    return np.array([_UNKNOWN_TEXT if v is None else str(v) for v in categories], dtype=object)
+
+
+def _coded(graph: Graph, name: str, categories: list[Any], real: Any) -> str:
+    """An input of categories, as their positions: -1 if unknown, and NaN if missing."""
+    keys = _keys(categories)
+    given = graph.input(name, keys.dtype, 1)
+    codes = {keys[i]: float(i) for i, value in enumerate(categories) if value is not None}
+    if keys.dtype == object:
+        codes = dict.fromkeys(_NO_TEXT, np.nan) | codes
+        looked_up, table = given, {"keys_strings": list(codes)}
+    elif keys.dtype == np.float32:
+        looked_up, table = given, {"keys_floats": list(map(float, codes))}
+    else:  # There is no table of 64-bit floats, and categories this large are whole numbers.
+        looked_up, table = graph.cast(given, "i8"), {"keys_int64s": list(map(int, codes))}
+    values = list(codes.values())
+    code = graph.node(
+        "ml.LabelEncoder", looked_up, **table, values_floats=values, default_float=-1.0
+    )
+    if keys.dtype != object:
+        code = graph.node("Where", graph.node("IsNaN", given), np.float32(np.nan), code)
+    return code if real is np.float32 else graph.cast(code, real)
 
 
 def _label_type(classes: Array) -> Array:
@@ -134,24 +151,24 @@ def _without_gaps(graph: Graph, X: str, trees: TreeEnsemble) -> str:
     """With NaN for the numbers that the model counts as missing."""
     if not trees.missing_values:
         return X
-    gaps = np.tile(np.array([np.inf, -np.inf], "f4"), (trees.n_features, 1))
+    gaps = np.tile(np.array([np.inf, -np.inf], _real(trees)), (trees.n_features, 1))
     gaps[list(trees.missing_values)] = list(trees.missing_values.values())
     above, below = (
         graph.node("GreaterOrEqual", X, gaps[:, 0]),
         graph.node("LessOrEqual", X, gaps[:, 1]),
     )
-    return graph.node("Where", graph.node("And", above, below), np.float32(np.nan), X)
+    return graph.node("Where", graph.node("And", above, below), _real(trees)(np.nan), X)
 
 
 def _with_memberships(
-    graph: Graph, X: str, width: int, scores: Scores
+    graph: Graph, X: str, model: TreeEnsemble, scores: Scores
 ) -> tuple[str, dict[Any, int]]:
     """Add a column for each categorical test, which is 1 for the rows that go right."""
     tests: dict[int, dict[tuple[tuple[int, ...], bool], None]] = {}
     for tree in scores.trees:
         for node, codes in tree.categories.items():
             tests.setdefault(tree.feature[node], {})[_test(codes, tree.missing_left[node])] = None
-    parts = [X]
+    parts, real = [X], _real(model)
     columns: dict[Any, int] = {}
     for feature, own in tests.items():
         n_codes = 1 + max(max(codes, default=0) for codes, _ in own)
@@ -163,16 +180,16 @@ def _with_memberships(
         table = np.ones((n_codes + 2, len(own)), np.uint8)
         for column, (left, missing_left) in enumerate(own):
             table[[*left, *[-1] * missing_left], column] = 0
-            columns[feature, left, missing_left] = width + len(columns)
+            columns[feature, left, missing_left] = model.n_features + len(columns)
         value = graph.node("Gather", X, np.array(feature, np.int64), axis=1)
         inside = graph.node(
             "And",
-            graph.node("Greater", value, np.float32(-1)),
-            graph.node("Less", value, np.float32(n_codes)),
+            graph.node("Greater", value, real(-1)),
+            graph.node("Less", value, real(n_codes)),
         )
-        row = graph.node("Where", inside, value, np.float32(n_codes))
-        row = graph.node("Where", graph.node("IsNaN", value), np.float32(n_codes + 1), row)
-        parts.append(graph.cast(graph.node("Gather", table, graph.cast(row, "i8")), "f4"))
+        row = graph.node("Where", inside, value, real(n_codes))
+        row = graph.node("Where", graph.node("IsNaN", value), real(n_codes + 1), row)
+        parts.append(graph.cast(graph.node("Gather", table, graph.cast(row, "i8")), real))
     return graph.node("Concat", *parts, axis=1) if tests else X, columns
 
 
@@ -180,8 +197,8 @@ def _test(codes: Array, missing_left: bool) -> tuple[tuple[int, ...], bool]:
     return tuple(sorted(map(int, codes))), bool(missing_left)
 
 
-def _summed_trees(graph: Graph, X: str, width: int, scores: Scores) -> str:
-    X, columns = _with_memberships(graph, X, width, scores)
+def _summed_trees(graph: Graph, X: str, model: TreeEnsemble, scores: Scores) -> str:
+    X, columns = _with_memberships(graph, X, model, scores)
     parts = []
     for number, tree in enumerate(scores.trees):
         assert tree.children is not None
@@ -211,6 +228,10 @@ def _summed_trees(graph: Graph, X: str, width: int, scores: Scores) -> str:
             }
         )
     fields = {key: np.concatenate([part[key] for part in parts]).tolist() for key in parts[0]}
+    if not model.float32:
+        from onnx.numpy_helper import from_array
+
+        fields["nodes_values_as_tensor"] = from_array(np.array(fields.pop("nodes_values")))
     return graph.node("ml.TreeEnsembleRegressor", X, n_targets=scores.width, **fields)
 
 

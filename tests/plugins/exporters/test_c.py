@@ -78,7 +78,7 @@ def test_any_model_predicts_the_same_in_c_and_onnx(seed, tmp_path):
     small = prune(
         case.model, case.X, method="distil(rows=2000)" if seed % 3 else "early-stopping", **options
     )
-    header, rows = small.to_c(case.X), in_32_bits(case.X_test)
+    header, rows = small.to_c(case.X), case.X_test
     floats = np.float32(as_floats(header, rows))
     positions, values = predicted(tmp_path, header, floats)
     assert_same(small, rows, None if positions is None else small.classes_[positions], values)
@@ -165,11 +165,9 @@ def test_imputing_scaling_and_one_hot_encoding_are_folded_in(model, tmp_path):
         remainder="passthrough",
     )
     small = prune(make_pipeline(steps, model).fit(frame, y), frame, selection=range(5))
-    rows = in_32_bits(
-        frame.assign(
-            town=np.roll(frame["town"].replace("Bern", "new"), 1),
-            shop=np.roll(frame["shop"] + 5, 2),
-        )
+    rows = frame.assign(
+        town=np.roll(frame["town"].replace("Bern", "new"), 1),
+        shop=np.roll(frame["shop"] + 5, 2),
     )
     header = small.to_c(frame)
     assert_same(small, rows, *predicted(tmp_path, header, as_floats(header, rows)))
@@ -216,7 +214,7 @@ def test_a_budget_bounds_the_object_and_is_used(method, limit, tmp_path):
         <= object_bytes(tmp_path, header)
         <= limit
     )
-    rows = in_32_bits(X_NEW)
+    rows = X_NEW
     assert (
         small.classes_[predicted(tmp_path, header, rows)[0]].tolist()
         == small.predict(rows).tolist()

@@ -1,0 +1,86 @@
+"""The user's rows as the numbers that an export takes, and other numbers as such rows."""
+
+import contextlib
+from typing import Any
+
+import attrs
+import numpy as np
+
+from ..trees.encoding import as_matrix, checked_rows, used_features, with_matrix
+from ..values import Array, TreeEnsemble, take_rows
+
+
+@attrs.frozen(eq=False)
+class InputRows:
+    """`given` are the rows untouched. In `numbers`, times have become whole seconds since 1970."""
+
+    given: Any
+    numbers: Any
+
+    @classmethod
+    def of(cls, X: Any) -> "InputRows":
+        import pandas as pd
+
+        times = [j for j, dtype in enumerate(getattr(X, "dtypes", ())) if dtype.kind == "M"]
+        numbers, epoch = X.copy() if times else X, pd.Timestamp(0, tz="UTC")
+        for j in times:
+            since = pd.to_datetime(X.iloc[:, j], utc=True) - epoch
+            numbers.isetitem(j, np.floor(since.dt.total_seconds()))
+        return cls(X, numbers)
+
+    def dtype(self, feature: int) -> np.dtype[Any]:
+        """The type of number that a column holds."""
+        own = self.given.dtypes.iloc[feature] if hasattr(self.given, "iloc") else self.given.dtype
+        own = getattr(own, "numpy_dtype", own)
+        return np.dtype(own if own.kind in "iuf" else np.int64 if own.kind == "M" else float)
+
+    def values(self, trees: TreeEnsemble, feature: int) -> Array:
+        """The distinct finite numbers in a column, in order."""
+        plain = attrs.evolve(trees, missing_values={}, float32_integers=False)
+        column = as_matrix(plain, checked_rows(trees, self.numbers), np.array([feature]))
+        return np.unique(column[np.isfinite(column)])
+
+    def with_values(self, trees: TreeEnsemble, features: Array, matrix: Array) -> Any:
+        """Copies of the first row, in which some features have these values."""
+        first = take_rows(checked_rows(trees, self.numbers), np.zeros(len(matrix), int))
+        return self.restored(with_matrix(trees, first, features, matrix))
+
+    def restored(self, rows: Any) -> Any:
+        """Rows like `numbers` in the types of `given`, which decide how the model rounds them."""
+        import pandas as pd
+
+        if not hasattr(rows, "iloc"):
+            return _in_type(rows, self.given.dtype)
+        rows = rows.copy()
+        for j, dtype in enumerate(self.given.dtypes):
+            column = rows.iloc[:, j]
+            if dtype.kind == "M":
+                rows.isetitem(j, pd.to_datetime(np.floor(column), unit="s"))
+            elif dtype != column.dtype:
+                rows.isetitem(j, _in_type(column, dtype))
+        return rows
+
+    def as_input(self, trees: TreeEnsemble, keeps_unknown: bool) -> Array:
+        """As an export takes them. With `keeps_unknown`, an unknown category is -1, not NaN."""
+        import pandas as pd
+
+        X, used = checked_rows(trees, self.numbers), used_features(trees)
+        plain = attrs.evolve(trees, missing_values={}, sparse_missing=False, float32_integers=False)
+        matrix = np.zeros(X.shape)
+        matrix[:, used] = as_matrix(plain, X, used)
+        for j in trees.categorical_features or () if keeps_unknown else ():
+            is_filled = np.asarray(pd.notna(getattr(X, "iloc", X)[:, j]))
+            matrix[np.isnan(matrix[:, j]) & is_filled, j] = -1
+        with np.errstate(over="ignore"):
+            return matrix.astype(np.float32 if trees.float32 else float)
+
+
+def _in_type(values: Any, dtype: Any) -> Any:
+    """As floats of that width, or as integers if that changes none of them."""
+    if dtype.kind not in "iuf":
+        return values
+    with contextlib.suppress(TypeError, ValueError), np.errstate(all="ignore"):
+        cast = values.astype(dtype)
+        if dtype.kind == "f" or not (cast != values).sum():
+            return cast
+    return values
