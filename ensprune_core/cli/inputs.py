@@ -14,11 +14,11 @@ from ..io.inputs import ModelFile, schema_like, table_for
 from ..io.prediction_tables import Roles
 from ..io.predictions import read_saved
 from ..io.preparing import trainer_for
-from ..io.schema import Schema
 from ..io.sources import Dialect
 from ..io.storage import load
 from ..io.tables import Table, bundled, name_of, table_of
 from ..models.pool import FittedPool
+from ..models.schema import Schema
 from ..values import EnspruneError, PoolOutputs, Selection
 from .console import library_output_on_stderr, notice
 

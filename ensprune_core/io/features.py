@@ -7,12 +7,12 @@ from typing import Any
 import attrs
 import pandas as pd
 
+from ..models.schema import Schema
 from ..values import Column, EnspruneError, blocks
 from ..values.columns import match_columns
 from .categories import Categories, as_codes, as_strings
 from .cells import Cells
 from .libsvm import Sparse
-from .schema import Schema
 from .sources import CHUNK_CELLS, Source
 from .tables import TARGET_NAMES, is_blank
 
@@ -88,14 +88,15 @@ class FeatureReader:
 
     def _read(self, written: Any, column: Column) -> Any:
         cells = self.cells
-        if column.categories is not None:
+        if column.categories:
             if written.name not in self._categories:
                 self._categories[written.name] = Categories.of(column, cells, written)
             return self._categories[written.name].read(written)
         if column.dtype in ("text", "hashed"):
             return as_strings(written, may_be_boolean=column.dtype == "hashed")
         if column.dtype == "category":
-            return as_codes(cells.inferred(written))
+            values = cells.inferred(written)
+            return as_codes(values) if column.categories is None else values.astype("category")
         if column.dtype is None or column.dtype == "object":
             return cells.inferred(written) if column.dtype is None else cells.text(written)
         dtype = pd.api.types.pandas_dtype(column.dtype)

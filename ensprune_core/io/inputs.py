@@ -10,6 +10,7 @@ import pandas as pd
 from ..estimators.classes import ensemble_of
 from ..models.pool import FittedPool
 from ..models.pruned import PrunedEnsemble
+from ..models.schema import Schema
 from ..values import Array, Column, EnspruneError
 from ..values.columns import schema_of
 from .categories import value_of
@@ -17,7 +18,6 @@ from .features import FeatureReader
 from .files import StrPath
 from .formats import open_source, reading
 from .libsvm import Sparse
-from .schema import Schema
 from .sources import Dialect, tidy
 from .storage import is_selection
 from .tables import Table, labelled_rows, name_of, read_whole, target_and_features
@@ -42,7 +42,8 @@ class ModelFile:
 
     @property
     def schema(self) -> Schema:
-        return Schema.of(self.pool, self.pruned)
+        pruned = self.pruned
+        return Schema.of(self.pool, pruned and pruned.columns, pruned and pruned.schema)
 
 
 def schema_like(table: Table) -> Schema:

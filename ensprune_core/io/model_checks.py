@@ -1,20 +1,25 @@
 """What makes a loaded model safe to use: sound trees, and the predictions it was saved with."""
 
+import contextlib
 import io
 import itertools
 import json
 import sys
 import types
+import warnings
 import zipfile
 from typing import Any
 
+import attrs
 import numpy as np
 
 from ..models.pool import predictions_match
 from ..models.pruned import PrunedEnsemble
 from ..registry.matching import instances
 from ..trees.structure import check_structure
-from ..values import EnspruneError, TreeEnsemble, warn
+from ..values import Array, EnspruneError, TreeEnsemble, warn
+
+_STORED_ROWS = 16
 
 
 def _objects_in(root: Any) -> list[Any]:
@@ -80,38 +85,39 @@ def version_changes(saved: dict[str, str]) -> str:
 
 
 def recorded_predictions(ensemble: PrunedEnsemble) -> dict[str, Any] | None:
-    """The model's sample rows and its predictions for them, in types that skops can store."""
-    if (rows := ensemble.sample_rows) is None:
-        return None
-    try:
+    """Made-up rows and the model's predictions for them, in types that skops can store."""
+    ensemble = attrs.evolve(ensemble, schema=ensemble.storable_schema)
+    # Whatever a step of the user's own makes of such rows, the versions are still checked.
+    with contextlib.suppress(Exception), warnings.catch_warnings(action="ignore"):
+        if (rows := ensemble.made_up_rows(_STORED_ROWS)) is None:
+            return None
         record = {"rows": rows, "columns": None}
         if hasattr(rows, "iloc"):
             record = {
                 "rows": rows.rename(columns=str).to_parquet(),
                 "columns": rows.columns.tolist(),
             }
-        return record | {"predictions": ensemble.predict(ensemble.pool.transform(_rows_of(record)))}
-    except (ValueError, TypeError, NotImplementedError):
-        return None  # Parquet or the model rejects them. The versions are still checked.
+        predictions = _predicted(ensemble, record)
+        return record | {"predictions": predictions} if np.isfinite(predictions).all() else None
+    return None
 
 
-def _rows_of(record: dict[str, Any]) -> Any:
+def _predicted(ensemble: PrunedEnsemble, record: dict[str, Any]) -> Array:
     import pandas as pd
 
-    if record["columns"] is None:
-        return record["rows"]
-    return pd.read_parquet(io.BytesIO(record["rows"])).set_axis(record["columns"], axis=1)
+    rows = record["rows"]
+    if record["columns"] is not None:
+        rows = pd.read_parquet(io.BytesIO(rows)).set_axis(record["columns"], axis=1)
+    with warnings.catch_warnings(action="ignore"):
+        return ensemble.predict(ensemble.pool.transform(rows))
 
 
-def check_predictions(ensemble: PrunedEnsemble, record: dict[str, Any] | None, changes: str) -> Any:
-    """Refuse a model that predicts differently from when it was saved. Returns its sample rows."""
+def check_predictions(
+    ensemble: PrunedEnsemble, record: dict[str, Any] | None, changes: str
+) -> None:
+    """Refuse a model that predicts differently from when it was saved."""
     if record is None:
         if changes:
             warn(f"This model's predictions may have changed. {changes}")
-        return None
-    rows = _rows_of(record)
-    if not predictions_match(
-        ensemble.predict(ensemble.pool.transform(rows)), record["predictions"]
-    ):
+    elif not predictions_match(_predicted(ensemble, record), record["predictions"]):
         raise EnspruneError("It no longer predicts what it did when it was saved.")
-    return rows

@@ -77,7 +77,7 @@ def save(what: Predictor | Selection | list[Selection], path: StrPath) -> None:
         "selection": _selections_to_json(ensemble.selections, complete=False),
         "columns": ensemble.columns,
         "n_features": ensemble.n_features,
-        "schema": [attrs.asdict(column) for column in ensemble.schema or ()],
+        "schema": [attrs.asdict(column) for column in ensemble.storable_schema or ()],
         "params": _storable(Options.among(vars(what))),
     }
     members["probes"] = recorded_predictions(ensemble)
@@ -274,5 +274,5 @@ def _saved_model(manifest: dict[str, Any], members: dict[str, Any]) -> Any:
         schema=tuple(Column(**column) for column in manifest.get("schema", ())) or None,
     )
     changes = version_changes(manifest.get("libraries", {}))
-    rows = check_predictions(ensemble, members.get("probes"), changes)
-    return as_estimator(attrs.evolve(ensemble, sample_rows=rows), manifest["params"])
+    check_predictions(ensemble, members.get("probes"), changes)
+    return as_estimator(ensemble, manifest["params"])

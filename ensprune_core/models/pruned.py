@@ -8,18 +8,23 @@ from collections.abc import Callable
 from typing import Any
 
 import attrs
+import joblib
 import numpy as np
 
 from ..interfaces import FusionRule
 from ..registry.matching import adapter_for
 from ..trees import selections
 from ..trees.predicting import predict_trees
-from ..trees.probes import probe_rows, scrambled_rows
+from ..trees.probes import probe_rows
 from ..trees.quick import QuickPredictor
 from ..trees.structure import check_structure
 from ..values import Array, Column, EnspruneError, NoNativeFormError, Selection, TreeEnsemble
 from ..values.columns import align, columns_of, schema_of
+from .made_up import made_up_rows
 from .pool import FittedPool, predictions_match
+from .schema import Schema, without_needless_categories
+
+_TRIED_ROWS = 256
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -42,8 +47,6 @@ class PrunedEnsemble:
         Why the pool's library cannot express this model.
     n_features : int or None
         The number of input columns, if known.
-    sample_rows : object
-        A few made-up input rows, on which `load` checks that the predictions have not changed.
     schema : tuple of Column or None
         The type of each column of the data frame that it was pruned on.
     """
@@ -55,7 +58,6 @@ class PrunedEnsemble:
     fusion_state: Any = None
     no_native_form: str | None = None
     n_features: int | None = None
-    sample_rows: Any = None
     schema: tuple[Column, ...] | None = None
 
     @classmethod
@@ -103,13 +105,36 @@ class PrunedEnsemble:
             X.shape[1] if getattr(X, "ndim", 0) > 1 else None,
         )
         n_features = len(columns) if columns else width
-        return attrs.evolve(
-            self,
-            columns=columns,
-            n_features=n_features,
-            sample_rows=scrambled_rows(X),
-            schema=schema_of(X),
-        )
+        return attrs.evolve(self, columns=columns, n_features=n_features, schema=schema_of(X))
+
+    def made_up_rows(self, count: int) -> Any:
+        """Input rows with no cell of the user's data, or None if the input is no table."""
+        stored = self.schema or [Column()] * (self.n_features or 0)
+        return made_up_rows(self.pool, Schema.of(self.pool, self.columns, stored), count)
+
+    @functools.cached_property
+    def storable_schema(self) -> tuple[Column, ...] | None:
+        """`schema` as a file or a pickle may hold it."""
+        if not any(column.categories for column in self.schema or ()):
+            return self.schema
+        assert self.columns is not None and self.schema is not None
+        return without_needless_categories(self.pool, self.columns, self.schema, self._reads)
+
+    def _reads(self, feature: int) -> bool:
+        """Whether other names and codes for a column's categories change anything."""
+
+        def effect(is_changed: bool) -> str:
+            with warnings.catch_warnings(action="ignore"), contextlib.suppress(Exception):
+                rows = self.made_up_rows(_TRIED_ROWS)
+                if is_changed:
+                    column = rows.iloc[::-1, feature].array
+                    names = range(-len(column.categories), 0)
+                    rows.isetitem(feature, column.rename_categories(names))
+                rows = self.pool.transform(rows)
+                return str(joblib.hash(rows if self.pool.transformers else self.predict(rows)))
+            return "refused"
+
+        return effect(is_changed=False) != effect(is_changed=True)
 
     @property
     def selections(self) -> Selection | list[Selection]:
@@ -146,9 +171,11 @@ class PrunedEnsemble:
         return QuickPredictor.of(trees, names, categorical, takes_nan)
 
     def __getstate__(self) -> dict[str, Any]:
-        return attrs.asdict(self, recurse=False)  # What is cached can be made again.
+        # What is cached can be made again.
+        return attrs.asdict(self, recurse=False) | {"schema": self.storable_schema}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        state.pop("sample_rows", None)  # Version 2 held some of the user's cells.
         self.__init__(**state)  # type: ignore[misc]
 
     def export(self) -> Any:

@@ -59,37 +59,6 @@ def recombined_rows(X: Any) -> Any:
     return rng.permuted(rows, axis=0) if isinstance(rows, np.ndarray) else rows
 
 
-def scrambled_rows(X: Any) -> Any:
-    """A few rows like those of `X` that are fit to be stored, or None if it is no table.
-
-    Each cell comes from another row, and text that occurs only once, such as a name, is left out.
-    """
-    import pandas as pd
-
-    if getattr(X := np.asarray(X, dtype=object) if isinstance(X, list) else X, "ndim", 0) != 2:
-        return None
-    rng, (n_rows, width) = np.random.default_rng(0), X.shape
-    count = int(np.clip(1024 // width, 2, 8))
-    if hasattr(X, "tocsr"):
-        cells = X.tocsr()[rng.integers(n_rows, size=8 * count)].tocoo()
-        kept = rng.random(cells.nnz) < 1 / 8
-        places = (rng.integers(count, size=kept.sum()), cells.col[kept])
-        return type(X.tocsr())((cells.data[kept], places), shape=(count, width))
-    drawn = rng.integers(n_rows, size=(count, width))
-    if isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
-        return np.take_along_axis(np.asarray(X), drawn, axis=0)
-    frame = pd.DataFrame(X)
-    some = frame.iloc[:count].reset_index(drop=True)
-    for j, rows in enumerate(drawn.T):
-        column = frame.iloc[:, j]
-        cells = column.iloc[rows].reset_index(drop=True)
-        if column.dtype.kind == "O" and column.dtype != "category":
-            repeated = column.dropna().astype(str).pipe(lambda text: text[text.duplicated()])
-            cells = cells.mask(cells.map(type).eq(str) & ~cells.astype(str).isin(repeated), "")
-        some.isetitem(j, cells)
-    return some if hasattr(X, "iloc") else some.to_numpy()
-
-
 def _telling_rows(X: Any) -> Array:
     """Evenly spaced rows, and the first with each category of a column or a missing value in it."""
     rows = [np.linspace(0, count_rows(X) - 1, _GIVEN_ROWS).astype(int)]

@@ -20,7 +20,8 @@ class Column:
         with no missing value, "hashed" such strings or whole numbers, and None that it is unknown.
     categories : tuple, default=None
         The values that the model knows, in the order of their codes. A None among them is the
-        missing value of an "object" column, or a lost name of a "category" column.
+        missing value of an "object" column, or a lost name of a "category" column. If there are
+        none, a "category" column takes any values, in any order.
     """
 
     dtype: str | None = None

@@ -91,14 +91,14 @@ def _forget_untested_texts(front: Any, preprocessing: Any, trees: TreeEnsemble) 
     except (AttributeError, ValueError):  # Some step does not say what became of its columns.
         return
     used = {int(j) for tree in trees for j in tree.feature[~tree.is_leaf]}
-    tested = "\n".join(names[j] for j in used)
+    tested = " ".join(f"{names[j]} " for j in used).replace("^", " ")  # Also in a product or power.
     # A column's name ends in an underscore and its category, which may have underscores too.
     endings = {name[i + 1 :] for name in names for i, letter in enumerate(name) if letter == "_"}
     for node in front.graph.node:
         for texts in (field.strings for field in node.attribute if field.name == "cats_strings"):
             for i, text in enumerate(map(bytes.decode, list(texts))):
-                if text in endings and f"_{text}" not in tested:
+                if text in endings and f"_{text} " not in tested:
                     texts[i] = b"\0%d" % i
-            zeros = [field for field in node.attribute if field.name == "zeros"]
-            for field in zeros:  # What is no longer named must count as unknown, not as an error.
+        for field in node.attribute:
+            if field.name == "zeros":  # What is no longer named must be unknown, not an error.
                 field.i = 1

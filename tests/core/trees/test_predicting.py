@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 from ensprune_core import EnspruneError, Tree, TreeEnsemble, predict_trees, resolve
-from ensprune_core.trees.probes import probe_rows, scrambled_rows
+from ensprune_core.trees.probes import probe_rows
 from ensprune_plugins._kernels.thresholds import round_down, widen
 
 # x0 <= 1.5 or missing: 10. Otherwise 20 if x1 is category 0 or 2, else 30.
@@ -118,11 +118,3 @@ def test_probe_rows_reach_every_leaf_threshold_and_category():
     assert {1.5, np.nextafter(1.5, 2)} <= set(probes["x"]) and {"a", "b", "c"} <= set(
         probes["kind"]
     )
-
-
-def test_stored_sample_rows_give_away_no_row_and_no_name():
-    X = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3)), columns=list("abc"))
-    X = X.assign(name=[f"person {i}" for i in range(200)], town=["north", "south"] * 100)
-    rows = scrambled_rows(X)
-    assert (rows.dtypes == X.dtypes).all() and rows.merge(X, on=list("abc")).empty
-    assert set(rows["name"]) == {""} and set(rows["town"]) == {"north", "south"}

@@ -1,13 +1,12 @@
 """What a fitted model knows of its input columns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import attrs
 
-from ..models.pool import FittedPool
-from ..models.pruned import PrunedEnsemble
 from ..values import Column, EnspruneError
+from .pool import FittedPool
 
 
 @attrs.frozen
@@ -30,20 +29,23 @@ class Schema:
     counts_from_zero: bool = False
 
     @classmethod
-    def of(cls, pool: FittedPool, pruned: PrunedEnsemble | None = None) -> "Schema":
-        """From the model's own steps and, if it was pruned, the rows that it was pruned on."""
+    def of(
+        cls,
+        pool: FittedPool,
+        names: Sequence[str] | None = None,
+        stored: Sequence[Column] | None = None,
+    ) -> "Schema":
+        """From the model's own steps and, if it was pruned, the columns that it was pruned on."""
         from sklearn.utils import get_tags
 
-        names, stored = (pruned and pruned.columns) or pool.features, pruned and pruned.schema
-        while pool.parts and not pool.transformers:  # The rows reach its ensembles as they are.
-            pool = pool.parts[0]
+        names, pool = names or pool.features, first_to_read(pool)
         first = [*pool.transformers, pool.model][0]
         count = len(stored or names or ()) or getattr(first, "n_features_in_", None)
         if not count and not pool.transformers and pool.trees is not None:
             count = pool.trees.n_features
         columns = None
         if count:
-            known = _taken_by(pool, list(names or range(count)), bool(stored))
+            known = _taken_by(pool, list(names or range(count)), stored)
             columns = [
                 _merged(own, known.get(i)) for i, own in enumerate(stored or [Column()] * count)
             ]
@@ -52,30 +54,59 @@ class Schema:
         return cls(names, columns, takes_sparse or is_bare, is_bare)
 
 
+def first_to_read(pool: FittedPool) -> FittedPool:
+    """Of a meta-estimator that passes its rows on as they are, the first ensemble."""
+    return first_to_read(pool.parts[0]) if pool.parts and not pool.transformers else pool
+
+
+def without_needless_categories(
+    pool: FittedPool, names: Sequence[str], stored: Sequence[Column], is_read: Callable[[int], bool]
+) -> tuple[Column, ...]:
+    """The columns that a model was pruned on, without the categories that predicting can spare.
+
+    Those are the user's cells. Only a model that goes by their order, and does not know it, needs
+    them. Where its steps do not tell, `is_read` says whether it uses the column at all.
+    """
+    known, columns = _taken_by(first_to_read(pool), list(names), stored), list(stored)
+    for j, column in enumerate(stored):
+        own = known.get(j, Column())
+        if column.categories and own.dtype == "hashed":
+            columns[j] = Column("object") if _is_text(column) else Column("category", ())
+        elif column.categories and not (_lacks_names(own) if own.dtype else is_read(j)):
+            columns[j] = Column("category", ())
+    return tuple(columns)
+
+
+def _lacks_names(known: Column) -> bool:
+    return known.dtype == "category" and None in (known.categories or [None])
+
+
+def _is_text(stored: Column) -> bool:
+    return stored.dtype == "object" or any(isinstance(v, str) for v in stored.categories or ())
+
+
 def _merged(stored: Column, known: Column | None) -> Column:
     """The rows' type wins, except that the model knows best what its categories are."""
-    if known is None or (stored.dtype is not None and not known.is_categorical):
+    if known is None or known.dtype is None:
         return stored
+    if not known.is_categorical:
+        return known if stored.dtype in (None, "category") else stored
     if known.dtype == "hashed":
-        is_text = stored.dtype == "object" or any(
-            isinstance(v, str) for v in stored.categories or ()
-        )
-        return Column("text") if is_text else known
-    if stored.dtype != "category":
-        return known
-    if known.dtype == "category" and None not in (known.categories or [None]):
-        return known
-    return Column("category", stored.categories or known.categories)
+        return Column("text") if _is_text(stored) else known
+    return stored if stored.categories and _lacks_names(known) else known
 
 
-def _taken_by(pool: FittedPool, names: list[Any], has_dtypes: bool) -> dict[int, Column]:
+def _taken_by(
+    pool: FittedPool, names: list[Any], stored: Sequence[Column] | None
+) -> dict[int, Column]:
     """What is known of each position, from the first step that needs a type there."""
     try:
         own = pool.adapter.columns(pool.model)
-    except EnspruneError:
-        if not has_dtypes:
+    except EnspruneError:  # It has categories, and only the stored columns tell where.
+        if not stored:
             raise
-        own = {}
+        coded = (i for i, column in enumerate(stored) if column.dtype == "category")
+        own = {} if pool.transformers else dict.fromkeys(coded, Column("category"))
     if not pool.transformers:
         plain = Column("float64" if pool.info.trees or pool.info.additive else None)
         return {i: own.get(i, plain) for i in range(len(names))}
