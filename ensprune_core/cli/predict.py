@@ -23,6 +23,14 @@ def predict(
     encoding: o.Encoding = None,
     id_column: o.IdColumn = None,
     logits: o.Logits = False,
+    task: Annotated[
+        str | None,
+        Option(metavar="TASK", help="classification or regression, if a selection lacks it."),
+    ] = None,
+    classes: Annotated[
+        str | None,
+        Option(metavar="LIST", help="The classes, with commas, if a selection lacks them."),
+    ] = None,
     probabilities: Annotated[
         bool, Option("--probabilities", help="Add a column for each class.")
     ] = False,
@@ -34,6 +42,7 @@ def predict(
 ) -> None:
     """Predict each row of a file, and print the predictions as CSV, with any id."""
     from ..io.blending import apply_selection
+    from ..io.categories import labels_of
     from ..io.files import replacing
     from ..io.inputs import ModelFile
     from ..io.kinds import PREDICTIONS
@@ -52,12 +61,13 @@ def predict(
         with library_output_on_stderr(), replacing(out or Path(folder, "rows")) as scratch:
             if isinstance(loaded := load(model, trust=trust), Selection):
                 roles = Roles(id=id_column, drop=drop or [], dialect=dialect)
-                frames: Iterable[Any] = [
-                    apply_selection(loaded, data, logits, roles).frame(probabilities)
-                ]
-            elif logits:
+                listed = classes and labels_of(classes.split(","))
+                merged = apply_selection(loaded, data, logits, roles, task=task, classes=listed)
+                frames: Iterable[Any] = [merged.frame(probabilities)]
+            elif logits or task or classes:
                 raise EnspruneError(
-                    "--logits describes saved predictions. Leave it out for a model."
+                    "--logits, --task and --classes describe saved predictions. Leave them out "
+                    "for a model."
                 )
             else:
                 opened = ModelFile.of(loaded, model)

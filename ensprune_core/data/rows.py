@@ -179,7 +179,12 @@ class SelectionData:
         """The selection of every member, with the pool's own weights."""
         if self.source and self.pool.parts:
             return Selection(range(self.info.size))
-        return (self.known_outputs or self[:PROBE_ROWS].outputs(False)).whole
+        return self.some_outputs.whole
+
+    @functools.cached_property
+    def some_outputs(self) -> PoolOutputs:
+        """Those on any of the rows, which show what the members predict and how they are named."""
+        return self.known_outputs or self[:PROBE_ROWS].outputs(False)
 
     @property
     def targets(self) -> PoolOutputs:

@@ -16,17 +16,25 @@ from .prediction_files import Saved, open_saved
 from .prediction_tables import Roles
 from .predictions import members_of
 
+_CLASSES = "classes=[...] (--classes)"
+
 
 @attrs.frozen(eq=False)
 class Blended:
-    """Class probabilities or values, with the rows' ids if they have any."""
+    """Class probabilities or values, with the rows' ids if they have any.
+
+    `needs_classes` names what cannot be given because the classes are only a stand-in.
+    """
 
     prediction: Array
     classes: Array | None
     ids: Any
+    needs_classes: str | None = None
 
     @property
     def labels(self) -> Array:
+        if self.needs_classes == "labels":
+            raise _unrecorded("classes", "which class each column of probabilities is", _CLASSES)
         return (
             self.prediction
             if self.classes is None
@@ -39,6 +47,8 @@ class Blended:
             raise EnspruneError(
                 "A selection of regressors has no probabilities. Ask for its values."
             )
+        if self.needs_classes == "probabilities":
+            raise _unrecorded("classes", "which classes no member predicts here", _CLASSES)
         return self.prediction
 
     def frame(self, probabilities: bool) -> Any:
@@ -56,31 +66,52 @@ class Blended:
 
 
 def apply_selection(
-    selection: Selection, predictions: Any, logits: bool, roles: Roles | None = None
+    selection: Selection,
+    predictions: Any,
+    logits: bool,
+    roles: Roles | None = None,
+    *,
+    task: str | None = None,
+    classes: Any = None,
+    fusion: Any = None,
 ) -> Blended:
     if selection.trees is not None or selection.details.get("leaves_changed"):
         raise EnspruneError(
             "This selection changed its trees' leaves, so the members' predictions no longer "
             "apply. Predict with the pruned model."
         )
-    blend, names = selection.blend, _kept_names(selection)
+    blend, names, needs_classes = selection.blend, _kept_names(selection), None
+    if blend is not None and blend.fusion is None:
+        raise EnspruneError(
+            "This selection's model does more than merge its members' predictions, as a stack, a "
+            "calibrator or a threshold does. Predict with the pruned model."
+        )
+    if blend is not None and any(given is not None for given in (task, classes, fusion)):
+        raise EnspruneError("This selection records its task, classes and rule. Leave those out.")
     saved = _opened(predictions, attrs.evolve(roles or Roles(), needs_truth=False, wanted=names))
     members = _kept(selection, names, members_of(saved)[1])
-    classes = saved.extras.get("classes") if blend is None else blend.classes
+    classes = saved.extras.get("classes") if classes is None else np.asarray(classes)
+    classes = classes if blend is None else blend.classes
     logits = logits or bool(blend and blend.logits and not isinstance(predictions, PoolOutputs))
     stack, named, _ = stacked(members, classes, blend.columns if blend else (), logits)
-    blend = blend or _plain_blend(selection, stack, classes)
+    if blend is None:
+        if isinstance(predictions, PoolOutputs) and predictions.classes is None:
+            task = "regression"
+        task = "classification" if logits or classes is not None else task
+        blend = _unrecorded_blend(selection, stack, task, classes, fusion)
+        if classes is None and blend.classes is not None:
+            needs_classes = "probabilities" if blend.kind == "labels" else "labels"
     if named is not None and blend.classes is not None and len(named) != len(blend.classes):
         raise EnspruneError(
             f"The columns name the classes {named.tolist()}, and the selection has "
             f"{blend.classes.tolist()}."
         )
     prediction = blended(selection, blend, _as_outputs(stack, blend, names))
-    return Blended(prediction, blend.classes, saved.ids)
+    return Blended(prediction, blend.classes, saved.ids, needs_classes)
 
 
 def _kept_names(selection: Selection) -> list[str]:
-    if selection.blend is not None:
+    if selection.blend is not None and selection.blend.names:
         return [selection.blend.names[i] for i in selection.indices]
     return list(map(str, selection.details.get("names", selection.indices)))
 
@@ -114,7 +145,7 @@ def _kept(selection: Selection, names: list[str], members: dict[str, Any]) -> di
     given, blend = list(members), selection.blend
     size = (
         len(blend.names)
-        if blend
+        if blend and blend.names
         else selection.details.get("pool_size", max(len(given), selection.indices.max() + 1))
     )
     is_counted = given == list(map(str, range(len(given))))
@@ -135,41 +166,74 @@ def _kept(selection: Selection, names: list[str], members: dict[str, Any]) -> di
     )
 
 
-def _plain_blend(selection: Selection, stack: Array, classes: Array | None) -> Blend:
-    """For a selection that records no blend, such as one of format 1: a vote or a mean."""
-    numbers = stack[np.isfinite(stack)] if stack.dtype.kind == "f" else np.zeros(1)
-    if stack.ndim == 3:
-        classes = np.arange(stack.shape[2]) if classes is None else classes
-        return Blend(kind="probabilities", names=(), classes=classes, fusion="average")
-    if (numbers % 1).any() or selection.intercept is not None:
-        return Blend(kind="values", names=(), fusion="average")
-    classes = (
-        np.unique(np.array(pd.Series(stack.ravel()).dropna().tolist()))
-        if classes is None
-        else classes
+def _unrecorded(what: str, open_question: str, argument: str) -> EnspruneError:
+    return EnspruneError(
+        f"This selection does not record its {what}, and the predictions do not show "
+        f"{open_question}. Pass {argument}, or select again."
     )
-    prior = np.full(len(classes), 1 / len(classes))
-    return Blend(kind="labels", names=(), classes=classes, fusion="majority", prior=prior)
+
+
+def _unrecorded_blend(
+    selection: Selection, stack: Array, task: str | None, classes: Array | None, fusion: Any
+) -> Blend:
+    """For a selection that was written by hand or by an earlier release, from what is certain."""
+    if task not in (None, "classification", "regression"):
+        raise EnspruneError(f"The task must be classification or regression, got {task!r}.")
+    values = pd.Series(stack.ravel()).dropna().infer_objects()
+    is_number = values.dtype.kind in "iuf"
+    are_labels = stack.ndim == 2 and not (is_number and (values % 1).any())
+    are_shares = is_number and values.between(0, 1).all()
+    if stack.ndim == 3:
+        are_shares = are_shares and np.allclose(stack.sum(axis=2), 1, atol=0.02)
+    if task is None and (not is_number or (are_shares and stack.ndim == 3)):
+        task = "classification"
+    elif task is None and (are_shares or are_labels):
+        if not are_labels or (stack != stack[0]).any() or selection.intercept is not None:
+            other = "labels to vote on" if are_labels else "probabilities of a class"
+            question = f"whether they are {other} or values to average"
+            raise _unrecorded("task", question, "task='classification' or 'regression' (--task)")
+        task = "classification"  # The members agree, so a vote and a mean do too.
+    if task != "classification":
+        prior = np.zeros(stack.shape[2:] or 1)
+        return Blend(kind="values", names=(), fusion=fusion or "average", prior=prior)
+    if selection.intercept is not None:
+        raise EnspruneError("This selection does not record how its scores add up. Select again.")
+    are_labels = are_labels and (classes is None or not are_shares or values.isin(classes).all())
+    if classes is None:
+        width = stack.shape[2] if stack.ndim == 3 else 2
+        classes = np.unique(np.array(values.tolist())) if are_labels else np.arange(width)
+    return Blend(
+        kind="labels" if are_labels else "probabilities",
+        names=(),
+        classes=classes,
+        fusion=fusion or ("majority" if are_labels else "average"),
+        prior=np.full(len(classes), 1 / len(classes)),
+    )
 
 
 def _as_outputs(stack: Array, blend: Blend, names: list[str]) -> PoolOutputs:
     classes = blend.classes
-    if blend.kind == "labels" and classes is not None:
+    if classes is not None and blend.kind == "labels":
+        if stack.shape[2:] == classes.shape:
+            stack = classes[encoding.member_numbers(stack, "probabilities", names).argmax(axis=2)]
         if stack.ndim != 2:
             raise EnspruneError("The selection was made on labels. Give one label for each row.")
         labels = encoding.encode_members(as_labels(stack, classes), classes, names)
         return PoolOutputs(
             classes=classes, labels=labels, abstains=encoding.has_gaps(labels, classes)
         )
+    if blend.kind == "probabilities" and classes is not None and _are_labels(stack, classes):
+        raise EnspruneError("The selection merges probabilities. Give those, and not labels.")
     stack = encoding.member_numbers(stack, blend.kind, names)
     if blend.kind == "scores":
         return PoolOutputs(
             classes=classes, scores=stack.reshape(*stack.shape[:2], -1), link=blend.link
         )
     if classes is None:
-        if stack.ndim != 2:
-            raise EnspruneError("The selection was made on values. Give one value for each row.")
-        return PoolOutputs(values=stack)
+        width = 1 if blend.prior is None else len(blend.prior)
+        if np.prod(stack.shape[2:]) != width:
+            raise EnspruneError(f"The selection was made on values. Give {width} for each row.")
+        return PoolOutputs(values=stack if width > 1 else stack.reshape(stack.shape[:2]))
     stack = np.stack([1 - stack, stack], axis=-1) if stack.ndim == 2 else stack
     if stack.shape[2] != len(classes):
         raise EnspruneError(
@@ -178,3 +242,9 @@ def _as_outputs(stack: Array, blend: Blend, names: list[str]) -> PoolOutputs:
         )
     encoding.check_probabilities(stack, names)
     return PoolOutputs(classes=classes, labels=stack.argmax(axis=2), probabilities=stack)
+
+
+def _are_labels(stack: Array, classes: Array) -> bool:
+    """The labels 0 and 1 are also the probabilities of the second class. No others are."""
+    is_whole = stack.dtype.kind in "iu" and classes.tolist() != [0, 1]
+    return stack.dtype.kind in "OU" or (is_whole and set(np.unique(stack)) <= set(classes))

@@ -94,6 +94,15 @@ def value_of(cell: Any) -> Any:
     return float(text.replace(",", ".")) if is_decimal else BOOLEANS.get(text, cell)
 
 
+def labels_of(texts: list[str]) -> list[Any]:
+    """As numbers if all are plainly written ones, and else as they are."""
+    values = list(map(value_of, texts))
+    is_plain = all(
+        str(v) == t and not isinstance(v, str) for v, t in zip(values, texts, strict=True)
+    )
+    return values if is_plain else texts
+
+
 def as_strings(written: Any, may_be_boolean: bool) -> Any:
     """For a model that hashes its categories: no missing value, and 1 and 0 for booleans."""
     codes, values = pd.factorize(written)

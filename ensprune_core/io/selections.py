@@ -17,7 +17,7 @@ def plain(value: Any) -> Any:
 
 
 def selection_to_json(selection: Selection, complete: bool) -> dict[str, Any]:
-    """With `complete`, the whole ordering and any new leaves go in too."""
+    """With `complete`, the whole ordering, any new leaves and what the rule learned go in too."""
     document: dict[str, Any] = {
         "indices": selection.indices,
         "weights": selection.weights,
@@ -29,7 +29,7 @@ def selection_to_json(selection: Selection, complete: bool) -> dict[str, Any]:
         steps = [selection_to_json(s, False) if isinstance(s, Selection) else s for s in path.steps]
         document["path"] = {"whole": selection_to_json(path.whole, False), "steps": steps}
     if selection.blend is not None:
-        document["blend"] = _blend_to_json(selection.blend)
+        document["blend"] = _blend_to_json(selection.blend, complete)
     if complete and selection.trees is not None:
         document["trees"] = [list(map(_tree_to_json, member)) for member in selection.trees]
     return document
@@ -55,11 +55,11 @@ def selection_from_json(document: dict[str, Any]) -> Selection:
     )
 
 
-def _blend_to_json(blend: Blend) -> dict[str, Any]:
-    state = blend.state
+def _blend_to_json(blend: Blend, complete: bool) -> dict[str, Any]:
+    state, fusion = blend.state if complete else None, blend.fusion and str(blend.fusion)
     if state is not None and not isinstance(blend.fusion, str):
         state = blend.fusion.state_to_json(state)
-    return attrs.asdict(blend, recurse=False) | {"fusion": str(blend.fusion), "state": state}
+    return attrs.asdict(blend, recurse=False) | {"fusion": fusion, "state": state}
 
 
 def _blend_from_json(fields: dict[str, Any]) -> Blend:

@@ -261,13 +261,17 @@ def _saved_model(manifest: dict[str, Any], members: dict[str, Any]) -> Any:
         pool = FittedPool(
             members["model"], resolve(manifest["adapter"], "adapter"), members["shells"]
         )
+    fusion = manifest["fusion"] and resolve(manifest["fusion"], "fusion")
+    if selection.blend is not None and members["state"] is not None:
+        blend = attrs.evolve(selection.blend, fusion=fusion, state=members["state"])
+        selection = attrs.evolve(selection, blend=blend)
     if manifest["version"] < 3:
         pool = pool.with_model(with_its_old_scale(pool.model))
     ensemble = PrunedEnsemble(
         pool,
         selection,
         manifest["columns"] and tuple(manifest["columns"]),
-        manifest["fusion"] and resolve(manifest["fusion"], "fusion"),
+        fusion,
         members["state"],
         manifest["no_native_form"],
         manifest["n_features"],

@@ -10,12 +10,13 @@ import numpy as np
 
 from ..data.rows import SelectionData
 from ..interfaces import Component, FusionRule
-from ..models.constraints import check_constraints
 from ..models.pool import FittedPool
 from ..models.pruned import PrunedEnsemble, native_pool
 from ..registry import resolve
 from ..trees import selections
-from ..values import Array, EnspruneError, PoolInfo, PoolOutputs, Selection, warn
+from ..trees.constraints import check_constraints
+from ..values import Array, EnspruneError, PoolInfo, PoolOutputs, Selection, shares, warn
+from ..values.blend import Blend
 from ..values.encoding import encode
 from ..values.outputs import without_targets
 from ..values.selection import has_signed_weights
@@ -178,14 +179,52 @@ def build_model(
         raise EnspruneError("New trees were fitted to merge in their own way. Leave out fusion.")
     fusion = None if selections.NEW_TREES in selection.details else fusion
     selection, state = fit_fusion(data, _simplified(selection, data), fusion)
+    blend = _blend_of_model(data.some_outputs, data.info, fusion or pool.fusion, state)
+    selection = attrs.evolve(selection, blend=blend).noting(pool_size=pool.info.size)
+    if (pool.adapter.refits and fusion is None) or pool.info.threshold is not None:
+        selection = _without_rule(selection)
     ensemble = PrunedEnsemble.of(pool, selection, rows.X, fusion, state)
     changed = not np.array_equal(selection.indices, np.arange(pool.info.size))
     if pool.adapter.refits and fusion is None and changed:
         y = data.targets.y if pool.info.classes is None else pool.info.classes[data.targets.y]
         pool.adapter.refit(ensemble.pool.model, rows.X, y, rows.weights)
-    if selection.trees is not None or selection.weights.min() < 0 or state is not None:
-        check_constraints(pool, ensemble)
+    _check_keeps_constraints(pool, ensemble)
     return ensemble
+
+
+def _check_keeps_constraints(pool: FittedPool, pruned: PrunedEnsemble) -> None:
+    is_signed, learns = pruned.selection.weights.min() < 0, pruned.fusion_state is not None
+    if not (pool.info.monotone or pool.info.trees):
+        return
+    if pruned.selection.trees is None and not is_signed and not learns:
+        return
+    if pool.trees is not None:
+        is_outside_trees = learns or (is_signed and pruned.fusion is not None)
+        check_constraints(pool.trees, None if is_outside_trees else pruned.pool.trees)
+    elif pool.info.monotone and is_signed:
+        raise EnspruneError("A negative weight would reverse a monotonic constraint. Use 'auto'.")
+
+
+def _blend_of_model(outputs: PoolOutputs, info: PoolInfo, rule: FusionRule, state: Any) -> Blend:
+    """For a fitted pool, which breaks ties as its library does. `outputs` only show the form."""
+    kind = next(filter(outputs.has, ("scores", "values", "labels")))
+    is_soft = kind == "labels" and info.probabilities and rule.averages != "labels"
+    is_named = any(name not in (str(i), f"m{i}") for i, name in enumerate(outputs.names))
+    return Blend(
+        kind="probabilities" if is_soft else kind,
+        names=outputs.names if is_named else (),
+        classes=outputs.classes,
+        link=outputs.link,
+        fusion=rule,
+        state=state,
+        prior=shares(np.ones(outputs.n_classes or outputs.n_targets)),
+    )
+
+
+def _without_rule(selection: Selection) -> Selection:
+    """For a model whose prediction does not follow from its members' predictions alone."""
+    assert selection.blend is not None
+    return attrs.evolve(selection, blend=attrs.evolve(selection.blend, fusion=None, state=None))
 
 
 def _simplified(selection: Selection, data: SelectionData) -> Selection:
@@ -218,7 +257,7 @@ def _build_wrapped(data: SelectionData, selection: Selection) -> PrunedEnsemble:
         )
     kept = pool.with_parts((part.export() for part in parts), X, data.dataset.weights)
     kept.check_holds([part.pool for part in parts], X)
-    joint = JointSelection.of([part.selection for part in parts])
+    joint = JointSelection.of([_without_rule(part.selection) for part in parts])
     return PrunedEnsemble(kept, attrs.evolve(joint, details=selection.details), pool.features)
 
 

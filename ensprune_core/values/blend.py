@@ -17,9 +17,10 @@ class Blend:
     kind : "labels", "probabilities", "values" or "scores"
         What the members predict.
     names : sequence of str
-        Every member of the pool.
-    fusion : FusionRule or str
-        The rule. From a file it is a name string, and `state` is then plain data.
+        Every member of the pool, or none if they go by position.
+    fusion : FusionRule, str or None
+        The rule. From a file it is a name string, and `state` is then plain data. None if the
+        model does more than merge its members, as a stack or a calibrator does.
     state : object
         What the rule learned.
     prior : ndarray

@@ -48,7 +48,8 @@ class Selection:
     path : object, default=None
         The ordering behind `at`. It is set by `along`.
     blend : object, default=None
-        What `predict` needs: the members' names, the classes and the fusion rule. `select` sets it.
+        What `predict` needs: the members' names, the classes and the fusion rule. `select` and
+        `prune` set it.
 
     Examples
     --------
@@ -156,7 +157,7 @@ class Selection:
         blend = self.blend and attrs.evolve(self.blend, state=None)
         return attrs.evolve(self._path.at(size), path=self._path, details=method, blend=blend)
 
-    def predict(self, predictions: Any, *, logits: bool = False) -> Array:
+    def predict(self, predictions: Any, *, logits: bool = False, **unrecorded: Any) -> Array:
         """Merge the kept members' predictions for new rows.
 
         Parameters
@@ -167,6 +168,10 @@ class Selection:
             needed. A path is read as by `read_predictions`.
         logits : bool, default=False
             Whether the members give logits.
+        **unrecorded : dict
+            Only for a selection that does not record them: `task`, which is "classification" or
+            "regression", `classes` in the order of the columns, and `fusion`. By default labels
+            are voted on, and probabilities and values are averaged.
 
         Returns
         -------
@@ -175,9 +180,9 @@ class Selection:
         """
         from ..io.blending import apply_selection
 
-        return apply_selection(self, predictions, logits).labels
+        return apply_selection(self, predictions, logits, **unrecorded).labels
 
-    def predict_proba(self, predictions: Any, *, logits: bool = False) -> Array:
+    def predict_proba(self, predictions: Any, *, logits: bool = False, **unrecorded: Any) -> Array:
         """Merge the kept members' predictions for new rows into class probabilities.
 
         Parameters
@@ -186,6 +191,8 @@ class Selection:
             As for `predict`.
         logits : bool, default=False
             Whether the members give logits.
+        **unrecorded : dict
+            As for `predict`.
 
         Returns
         -------
@@ -194,7 +201,7 @@ class Selection:
         """
         from ..io.blending import apply_selection
 
-        return apply_selection(self, predictions, logits).probabilities
+        return apply_selection(self, predictions, logits, **unrecorded).probabilities
 
     def within(self, whole: "Selection") -> "Selection":
         """Fill in the weights and the intercept, where they were left out.

@@ -215,7 +215,7 @@ def test_monotonic_constraints_that_a_file_omits_are_found_in_its_trees(tmp_path
     booster = load(tmp_path / "model.json")
     small = prune(booster, X, size=8, random_state=0)
     assert small.selection_.details["leaves_changed"] and not falls_along_first_feature(small, X)
-    with pytest.raises(EnspruneError, match=r"monotonic in the features \['0"):
+    with pytest.raises(EnspruneError, match=r"monotonic in the features \[0"):
         prune(booster, X, selection=Selection(range(40), -np.ones(40)))
 
 
