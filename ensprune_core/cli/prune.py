@@ -114,7 +114,7 @@ def prune(
     if check and tolerance is None:
         raise EnspruneError("--check tests a tolerance. Pass --tolerance as well.")
     sources, destination = [data, model, predictions, test], out and Destination(out, format)
-    check_destination(out, destination and destination.kinds, sources)
+    check_destination(out, destination.kinds if destination else None, sources)
     check_destination(report, [REPORT], [*sources, out])
     inputs = read_inputs(locals())
     if destination:
@@ -139,7 +139,7 @@ def prune(
     if json:
         print_json({"data": inputs.summary} | result_document(result))
     else:
-        for table in (models_table(result), metrics_table(result)):
+        for table in (models_table(result), *[metrics_table(result)] * bool(result.results)):
             print_table(table)
             print()
         print(verdict(result), *notes(result), sep="\n")

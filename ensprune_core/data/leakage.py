@@ -1,24 +1,39 @@
 """Noticing training rows that were passed as unseen."""
 
+import contextlib
+
+import attrs
 import numpy as np
 
-from ..interfaces import FusionRule
-from ..values import Array, PoolOutputs, Selection, shares, warn
-from .rows import SelectionData
+from ..models.pool import FittedPool
+from ..values import Array, EnspruneError, Selection, shares, take_rows, warn
+from ..values.errors import as_input_error
+from .rows import Dataset, SelectionData
 
-_FIRST_LOOK, _SAMPLE_ROWS = 400, 2000
-_LAST_ROUNDS, _TELLING_LEAVES = 30, 100
+_SAMPLE_ROWS = 2000
+#: A forest gives a training row's class the 63% of its trees that saw the row, or more.
+_DISPUTED = 0.75
+#: On unseen rows, a forest that is often so divided is often wrong too, unless the problem is easy.
+_FEWEST_DISPUTED, _DISPUTED_PER_ERROR = 10, 5
+#: With fewer rows, the leaves of neighbouring rounds hold much the same ones.
+_LAST_ROUNDS, _TELLING_LEAVES, _TELLING_ROWS = 30, 100, 500
 #: On unseen rows, the median of a leaf's squared z-score is 0.45 or more.
 _TOO_CLOSE = 0.2
 
 
-def warn_if_training_rows(data: SelectionData) -> None:
-    if data.validation is None and are_training_rows(data):
-        bootstrapped = data.pool.info.bootstrapped
-        fix = "pass validation='oob'" if bootstrapped else "hold rows out before training"
-        warn(
-            "These rows look like the pool's training rows, on which members seem better than "
-            f"they are. Select on unseen rows, or {fix}."
+def was_trained_on(pool: FittedPool, rows: Dataset) -> bool:
+    data = SelectionData.from_pool(pool, attrs.evolve(rows, y=None))
+    with contextlib.suppress(EnspruneError):  # Test rows may have classes that the pool lacks.
+        data = SelectionData.from_pool(pool, rows)
+    return are_training_rows(data)
+
+
+def check_unseen(pool: FittedPool, rows: Dataset, where: str = "") -> None:
+    """Refuse to report a score on rows that the pool was trained on."""
+    if was_trained_on(pool, rows):
+        raise EnspruneError(
+            "The pool was trained on these rows, so a score on them would be too high. Pass rows "
+            f"that it has not seen{where}."
         )
 
 
@@ -32,36 +47,44 @@ def warn_if_fitted_on(data: SelectionData) -> None:
 
 
 def are_training_rows(data: SelectionData) -> bool:
-    """Whether the pool was trained on these labelled rows, as far as can be told."""
-    if data.validation is not None or not data.info.labelled:
+    """Whether the pool was trained on these rows, where chance would hardly make it seem so."""
+    if data.validation is not None:
         return data.in_sample
     if data.parts:
         return any(map(are_training_rows, data.parts))
-    pool, sample = data.pool, data[:: 1 + len(data.dataset) // _SAMPLE_ROWS]
-    outputs = sample.known_outputs or sample.outputs(
-        data.info.probabilities and not data.info.crisp
-    )
-    return (
-        _too_good(outputs, pool.fusion)
-        or bool(pool.adapter.trained_on(pool.model, data.dataset.X, False))
-        or _leaves_fit_residuals(data)
-    )
-
-
-def _too_good(outputs: PoolOutputs, fusion: FusionRule) -> bool:
-    if outputs.has("values"):
-        exact = np.mean(outputs.values[:8] == outputs.y)
-        return bool(exact > 0.3 and len(np.unique(outputs.y)) > max(20, outputs.n_rows / 4))
-    if not outputs.n_classes:
+    pool = data.pool
+    with as_input_error(pool.model):
+        if pool.adapter.trained_on(pool.model, data.dataset.X, False):
+            return True
+    if not data.info.labelled:
         return False
-    for some in (outputs.rows(slice(None, None, 1 + outputs.n_rows // _FIRST_LOOK)), outputs):
-        probabilities = fusion.checked_fuse(some)
-        if (probabilities.argmax(axis=1) != some.y).any():
-            return False
-    # On unseen rows, a pool that is often uncertain is sometimes wrong. Being right about the
-    # commonest class proves nothing.
-    uncommon = outputs.n_rows - np.bincount(outputs.y).max()
-    return bool(uncommon >= 200 or (uncommon >= 20 and (1 - probabilities.max(axis=1)).sum() >= 8))
+    sample = data[:: 1 + len(data.dataset) // _SAMPLE_ROWS]
+    return _leaves_fit_residuals(data) if data.info.additive else _remembers_targets(sample)
+
+
+def _remembers_targets(data: SelectionData) -> bool:
+    """Whether the members know the targets better than they could without having seen them."""
+    X, y, pool = data.dataset.X, data.targets.y, data.pool
+    if data.info.classes is None:
+        exact = np.mean((data.known_outputs or data.outputs(False)).values[:8] == y)
+        return bool(exact > 0.3 and len(np.unique(y)) > max(20, len(y) / 4))
+    if not (data.info.trees or data.info.monotone):
+        return False
+    right = (data.known_outputs or data.outputs(False)).correct
+    votes, errors = right.mean(axis=0), (pool.predict(X).argmax(axis=1) != y).sum()
+    disputed = np.flatnonzero((votes > 0.5) & (votes < _DISPUTED))
+    if len(disputed) < _FEWEST_DISPUTED + _DISPUTED_PER_ERROR * errors:
+        return False
+    # Often divided and hardly ever wrong: so is a forest on an easy problem. But there the right
+    # votes come from large leaves, and here from small ones that were grown around the row.
+    trees, right = pool.tree_pool, right[:, disputed]
+    # More rows than were trained on would not be right so often.
+    if not all(len(tree.count) and tree.count[0] > len(y) / 2 for (tree,) in trees.members):
+        return False
+    pairs = zip(trees.members, trees.apply(take_rows(X, disputed)), strict=True)
+    sizes = np.log([tree.count[at] for (tree,), (at,) in pairs])
+    gaps = np.average(sizes, 0, weights=~right) - np.average(sizes, 0, weights=right)
+    return bool(gaps.mean() > 2 * gaps.std(ddof=1) / np.sqrt(len(gaps)))
 
 
 def _leaves_fit_residuals(data: SelectionData) -> bool:
@@ -71,7 +94,7 @@ def _leaves_fit_residuals(data: SelectionData) -> bool:
     rate and one penalty therefore explain each leaf's residuals far better than chance allows.
     """
     info = data.info
-    if not info.additive or info.n_targets > 1 or info.size < 2:
+    if info.n_targets > 1 or info.size < 2 or len(data.dataset) < _TELLING_ROWS:
         return False
     sums, squares, terms = _leaf_residuals(data)
     if len(sums) < _TELLING_LEAVES:
@@ -82,7 +105,7 @@ def _leaves_fit_residuals(data: SelectionData) -> bool:
 
 
 def _leaf_residuals(data: SelectionData) -> tuple[Array, Array, Array]:
-    """For each late leaf with residuals of both signs: their sum, their squares, its two terms."""
+    """For each late leaf with mixed residuals: their sum, their squares, and its two terms."""
     pool, X, y, size = data.pool, data.dataset.X, data.targets.y, data.info.size
     last = Selection(range(max(1, size - _LAST_ROUNDS), size)).within(data.full_pool)
     rounds, prediction = pool.subset(last).outputs(X, True).scores, pool.predict(X)
@@ -99,7 +122,7 @@ def _leaf_residuals(data: SelectionData) -> tuple[Array, Array, Array]:
             values, leaf = np.unique(scores[:, column], return_inverse=True)
             curvature = np.bincount(leaf, own * (1 - own) if classifies else None)
             sums, squares = np.bincount(leaf, residuals), np.bincount(leaf, residuals**2)
-            mixed = np.bincount(leaf, residuals > 0) * np.bincount(leaf, residuals < 0) > 0
+            mixed = np.minimum(*(np.bincount(leaf, sign * residuals > 0) for sign in (1, -1))) > 1
             found.append(
                 np.column_stack([sums, squares, values * curvature, values])[mixed & (squares > 0)]
             )

@@ -11,7 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from ..data.leakage import warn_if_fitted_on
-from ..data.rows import Dataset, SelectionData
+from ..data.rows import Dataset
 from ..data.training import Trainer, as_recipe
 from ..interfaces import Component, Exporter, FusionRule, Method, Objective, PoolBuilder
 from ..models.exporting import Export, trees_alone
@@ -22,7 +22,7 @@ from ..registry.matching import is_fitted, unwrap
 from ..selection.applying import build_model
 from ..selection.options import ObjectiveLike, Options
 from ..selection.parking import park_ordering
-from ..selection.selector import Selector
+from ..selection.selector import Selector, rows_for_fitted
 from ..selection.validation import train_for_selection
 from ..values import Array, EnspruneError, TreeEnsemble
 from ..values.columns import align, as_rows
@@ -112,7 +112,7 @@ class PrunedModel(BaseEstimator):  # type: ignore[misc]
         if self._prefit:
             if fit_params:
                 raise EnspruneError(f"The pool is fitted, so {list(fit_params)} cannot apply.")
-            data = SelectionData.from_pool(FittedPool.open(recipe), dataset, self.validation)
+            data = rows_for_fitted(FittedPool.open(recipe), dataset, options, self.validation)
         else:
             trainer = Trainer(recipe, self._task, options.random_state, fit_params=fit_params)
             data = train_for_selection(trainer, dataset, options, self.validation)[0]
@@ -120,7 +120,7 @@ class PrunedModel(BaseEstimator):  # type: ignore[misc]
             other = "PrunedClassifier" if self._task == "regression" else "PrunedRegressor"
             raise EnspruneError(f"The pool is not for {self._task}. Use {other}.")
         selector = Selector.for_data(options, data)
-        if not selector.needs_unseen_rows:  # Else the selector has warned.
+        if not selector.needs_unseen_rows:  # Else such rows are out of bag, or were refused.
             warn_if_fitted_on(data)
         selection = selector.run(data).noting(validation=selector.describe_rows(data))
         return self._adopt(build_model(data, selection, options.fusion).fitted_on(X))

@@ -1,5 +1,6 @@
 """Pruning a model that is already fitted."""
 
+from ..data.leakage import are_training_rows
 from ..data.rows import Dataset, SelectionData
 from ..interfaces import Exporter, FusionRule, Method
 from ..models.pool import FittedPool
@@ -7,7 +8,7 @@ from ..registry.applicable import check_applicable
 from ..selection.applying import build_model, check_no_fusion, checked_selection, warn_of_ties
 from ..selection.deploying import quantised
 from ..selection.options import ObjectiveLike, Options
-from ..selection.selector import Selector
+from ..selection.selector import Selector, rows_for_fitted, trained_on_them
 from ..values import EnspruneError, Selection
 from ..values.hints import ArrayLike, Features, Model
 from ..values.randomness import RandomState
@@ -60,8 +61,9 @@ def prune(
         If int, the number of members to keep. If float, their fraction. If None, the method
         decides.
     validation : None or "oob", default=None
-        None means that the pool has not seen `X`. With "oob", `X` is its training data in the
-        same order, and each member is judged on its out-of-bag rows.
+        With "oob", `X` is the pool's training data in the same order, and each member is judged on
+        its out-of-bag rows. With None, that happens if `X` is recognised as such data. Training
+        rows that cannot be used so are refused, where the method judges members by them.
     selection : Selection, list of Selection or array-like of int, default=None
         Keep exactly these members, and run no method.
     fusion : str or FusionRule, default=None
@@ -127,14 +129,18 @@ def prune(
     params = Options.among(locals())
     options, opened = Options(**params), FittedPool.open(pool)
     dataset = Dataset.checked(X, y, sample_weight, groups)
-    data = SelectionData.from_pool(opened, dataset, validation if selection is None else None)
     if selection is None:
+        data = rows_for_fitted(opened, dataset, options, validation)
         selector = Selector.for_data(options, data)
         selection = selector.run(data).noting(validation=selector.describe_rows(data))
     elif options.limits_size or tolerance is not None:
         raise EnspruneError("A given selection is kept as it is. Leave out size and the budgets.")
     else:
+        data = SelectionData.from_pool(opened, dataset)
         check_no_fusion(options.fusion, data)
+        learns = opened.adapter.refits if options.fusion is None else options.fusion.learns
+        if learns and y is not None and are_training_rows(data):
+            raise trained_on_them(data)
         if options.fusion is not None:
             check_applicable(options.fusion, data.info)
         selection = quantised(data, checked_selection(selection, data), options.format)

@@ -2,7 +2,7 @@
 
 import attrs
 
-from ..data.leakage import warn_if_training_rows
+from ..data.leakage import check_unseen, was_trained_on
 from ..data.rows import Dataset, SelectionData
 from ..data.training import Trainer
 from ..interfaces import FusionRule
@@ -11,7 +11,7 @@ from ..models.pruned import PrunedEnsemble
 from ..registry.applicable import why_declined
 from ..selection.applying import build_model, with_blend
 from ..selection.options import ObjectiveLike, Options
-from ..selection.selector import Selector
+from ..selection.selector import Selector, rows_for_fitted
 from ..selection.validation import train_for_selection
 from ..values import EnspruneError, PoolOutputs, Selection
 from ..values.progress import report_progress
@@ -44,7 +44,7 @@ class Evaluation:
 
     `baseline` differs from `split` where selection held rows out of the pool's training: the full
     pool and the first k are then trained on those rows as well. The first of `results` is the
-    metric that matters most.
+    metric that matters most. There are none if the only rows are the pool's training rows.
     """
 
     selector: Selector
@@ -68,15 +68,16 @@ def prune_and_test(
 
     `objective` is that of the options, as the user spelled it.
     """
+    has_test_rows = True
     if isinstance(pool, PoolOutputs):
         split = baseline = TrainTestSplit.of_outputs(pool, options)
     else:
         assert dataset is not None
+        if isinstance(pool, FittedPool) and test is None and was_trained_on(pool, dataset):
+            has_test_rows, test = False, dataset  # They still serve to time the models.
         split, baseline = _splits(pool, dataset, test, options, validation)
     data, selector = split.data, Selector.for_data(options, split.data)
     metrics = split.metrics(metrics, objective)
-    if test is None:  # Whatever the method, the test rows are at stake.
-        warn_if_training_rows(data)
     selection = selector.run(data).noting(validation=selector.describe_rows(data))
     if isinstance(pool, PoolOutputs):
         selection = selection.noting(names=[pool.names[i] for i in selection.indices])
@@ -88,12 +89,14 @@ def prune_and_test(
         "pruned": pruned,
         "full": _tested(baseline, baseline.data.full_pool, fusion),
         "first_k": _tested(baseline, baseline.first(k), fusion),
-        "best_single": _tested(split, _best_single(split, options), fusion),
     }
+    if has_test_rows:
+        models["best_single"] = _tested(split, _best_single(split, options), fusion)
     nodes = pruned.footprint.nodes if isinstance(pool, Trainer) else None
     if nodes and (rival := trained_rival(baseline.data, nodes, options.random_state)):
         models["rival"] = TestedModel.of(rival, baseline)
-    results = scored(metrics, split, {key: model.prediction for key, model in models.items()})
+    predictions = {key: model.prediction for key, model in models.items()}
+    results = scored(metrics, split, predictions) if has_test_rows else []
     final = kept.selection if kept else with_blend(data, selection, options.fusion)
     return Evaluation(selector, split, baseline, final, models, results)
 
@@ -113,6 +116,7 @@ def _splits(
     options: Options,
     validation: str | float,
 ) -> tuple[TrainTestSplit, TrainTestSplit]:
+    is_given = test is not None and test is not dataset
     if test is None:
         if isinstance(pool, FittedPool) and validation == "oob":
             raise EnspruneError(
@@ -124,10 +128,12 @@ def _splits(
     if isinstance(pool, FittedPool):
         if pool.info.n_targets > 1:  # A data file has one target.
             dataset = attrs.evolve(dataset, y=None)
-        data = baseline = SelectionData.from_pool(pool, dataset, validation)
+        data = baseline = rows_for_fitted(pool, dataset, options, validation)
     else:
         data, full = train_for_selection(pool, dataset, options, validation)
         baseline = SelectionData.from_pool(full or pool.fit(dataset), dataset)
+    if is_given:
+        check_unseen(baseline.pool, test, " with --test")
     return TrainTestSplit.with_test_rows(data, test), TrainTestSplit.with_test_rows(baseline, test)
 
 

@@ -6,6 +6,7 @@ import attrs
 import numpy as np
 import pandas as pd
 
+from ..data.leakage import check_unseen
 from ..data.rows import Dataset, SelectionData
 from ..estimators.classes import PrunedClassifier, PrunedRegressor, ensemble_of
 from ..interfaces import FusionRule
@@ -91,6 +92,7 @@ def evaluate(
         raise EnspruneError("evaluate needs the test rows' targets. Pass y.")
     test, opened = Dataset.checked(X, y, sample_weight, groups), FittedPool.open(pool)
     _check_same_pool(ensemble, opened)
+    check_unseen(opened, test)
     split = TrainTestSplit.with_test_rows(
         data := SelectionData.from_pool(opened, attrs.evolve(test, y=None)), test
     )

@@ -5,11 +5,12 @@ from typing import Any
 
 import pandas as pd
 
-from ..data.rows import Dataset, SelectionData
+from ..data.leakage import check_unseen
+from ..data.rows import Dataset
 from ..interfaces import FusionRule, Method
 from ..models.pool import FittedPool
 from ..selection.options import ObjectiveLike, Options
-from ..selection.selector import Selector
+from ..selection.selector import Selector, rows_for_fitted
 from ..selection.tolerance import falling_sizes
 from ..values import EnspruneError, PoolOutputs, Selection
 from ..values.hints import ArrayLike, Features, Model
@@ -99,15 +100,16 @@ def curve(
     else:
         opened, dataset = FittedPool.open(pool), Dataset.checked(X, y)
         if test is not None:
-            held = Dataset.checked(*test)
+            check_unseen(opened, held := Dataset.checked(*test), " as test")
         elif validation == "oob" or y is None:
             raise EnspruneError(
                 "curve needs unseen rows with targets to score on. Pass test=(X, y)."
             )
         else:
+            check_unseen(opened, dataset, " as test=(X, y)")
             rng = stream(options.random_state, "test")
             dataset, held = dataset.split(TEST_FRACTION, opened.task, rng)
-        data = SelectionData.from_pool(opened, dataset, validation)
+        data = rows_for_fitted(opened, dataset, options, validation)
         split = TrainTestSplit.with_test_rows(data, held)
     given = [as_metric(spec) for spec in (metric, objective) if spec is not None][:1]
     score = split.metrics(given, None)[0] if given else split.plain_score

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data.leakage import warn_if_training_rows
+from ..data.leakage import check_unseen
 from ..data.rows import Dataset, SelectionData
 from ..data.training import Trainer
 from ..estimators.measuring import diversity_matrix
@@ -30,11 +30,10 @@ def unseen_outputs(
     if isinstance(fitted := pool, Trainer):
         training, dataset = dataset.split(TEST_FRACTION, pool.task, stream(seed, "test"))
         fitted = fitted.fit(training)
+    else:
+        check_unseen(fitted, dataset)
     data = SelectionData.from_pool(fitted, dataset)
-    outputs = data.outputs(reads_probabilities(fitted.info, fitted.fusion))
-    if fitted is pool:
-        warn_if_training_rows(data)
-    return outputs
+    return data.outputs(reads_probabilities(fitted.info, fitted.fusion))
 
 
 def usable_measures(outputs: PoolOutputs) -> dict[str, DiversityMeasure]:

@@ -329,7 +329,7 @@ class PoolAdapter(Component):
         return self.trees(model).nodes if self.describe(model).trees else None
 
     def trained_on(self, model: Any, X: Features, in_order: bool) -> bool | None:
-        """Tell whether some rows are the model's training rows.
+        """Tell whether some rows are the model's training rows, include them or are among them.
 
         Parameters
         ----------
@@ -338,7 +338,7 @@ class PoolAdapter(Component):
         X : array-like or sparse matrix of shape (n_samples, n_features)
             The input samples.
         in_order : bool
-            Whether they must also be in the training order.
+            Whether they must be just those rows, in the training order.
 
         Returns
         -------

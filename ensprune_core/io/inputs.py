@@ -42,8 +42,9 @@ class ModelFile:
 
     @property
     def schema(self) -> Schema:
-        pruned = self.pruned
-        return Schema.of(self.pool, pruned and pruned.columns, pruned and pruned.schema)
+        if self.pruned is None:
+            return Schema.of(self.pool)
+        return Schema.of(self.pool, self.pruned.columns, self.pruned.schema)
 
 
 def schema_like(table: Table) -> Schema:

@@ -138,7 +138,7 @@ class Export:
             raise EnspruneError("ONNX export needs the extra: pip install '.[onnx]'.") from error
         session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
         inputs, X, some = session.get_inputs(), self.rows.given, self._some_rows()
-        given = [(take_rows(X, part), False) for part in blocks(*X.shape, _CHECKED_CELLS)]
+        given = [(take_rows(X, part), False) for part in blocks(count_rows(X), X.shape[1])]
         probes = [recombined_rows(some), *probe_rows(some, None, made_up=True)]
         for rows, made_up in [*given, *((rows, True) for rows in probes)]:
             expected = self._predicted(rows, made_up)

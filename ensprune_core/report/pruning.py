@@ -35,7 +35,7 @@ _MOST_PICTURED = 2000
 
 def models_table(evaluation: Evaluation) -> Any:
     """Each model's first score and footprint, then the pruned model's ratio to the full pool."""
-    result, models = evaluation.results[0], evaluation.models
+    models = evaluation.models
     formats: dict[str, tuple[str, Any]] = {
         "members": ("members", "{:,}".format),
         "nodes": ("nodes", "{:,}".format),
@@ -52,7 +52,8 @@ def models_table(evaluation: Evaluation) -> Any:
                 f"{values['pruned'] / values['full']:.2g}x",
             ]
     frame = pd.DataFrame(columns)
-    frame.insert(2, f"test {result.metric.label}", [*map(number, result.scores.values()), ""])
+    for result in evaluation.results[:1]:
+        frame.insert(2, f"test {result.metric.label}", [*map(number, result.scores.values()), ""])
     return _of_numbers(frame)
 
 
@@ -102,6 +103,7 @@ def result_document(evaluation: Evaluation) -> dict[str, Any]:
     details = {
         key: value for key, value in selection.details.items() if key not in ("graph", "history")
     }
+    scores = {key: plain.score(split.truth, model.prediction) for key, model in models.items()}
     return {
         "method": str(evaluation.selector.options.method),
         "chosen": details.pop("method"),
@@ -111,7 +113,7 @@ def result_document(evaluation: Evaluation) -> dict[str, Any]:
         "weights": _per_ensemble(selection, "weights"),
         "leaves_changed": details.pop("leaves_changed", False),
         "score": plain.label.replace("²", "2").lower(),
-        "test": {key: plain.score(split.truth, model.prediction) for key, model in models.items()},
+        "test": scores if evaluation.results else None,
         "metrics": {
             result.metric.name: {key: _or_null(value) for key, value in result.record.items()}
             for result in evaluation.results
@@ -127,7 +129,7 @@ def result_document(evaluation: Evaluation) -> dict[str, Any]:
     }
 
 
-def write_report(evaluation: Evaluation, path: StrPath, name: str) -> None:
+def _test_sections(evaluation: Evaluation) -> list[Section]:
     selector, split, selection = evaluation.selector, evaluation.split, evaluation.selection
     k = evaluation.models["first_k"].footprint.members
     sizes = [max(1, round(k * factor)) for factor in (0.125, 0.25, 0.5, 1, 2)]
@@ -136,11 +138,7 @@ def write_report(evaluation: Evaluation, path: StrPath, name: str) -> None:
     metric = evaluation.results[0].metric
     by_size = scores_by_size(selector, split, evaluation.baseline, metric, sizes, known)
     curve = functools.partial(plot_curve, by_size)
-    report_progress("Drawing")
-    sections = [
-        Section("On the test rows", " ".join(notes(evaluation)), models_table(evaluation)),
-        Section("Against the baselines", "", metrics_table(evaluation), [curve]),
-    ]
+    sections = [Section("Against the baselines", "", metrics_table(evaluation), [curve])]
     plain = not (selector.info.additive or split.data.parts or selector.info.n_targets > 1)
     if plain and 1 < selector.info.size <= _MOST_PICTURED:
         outputs = split.labelled_outputs(probabilities=False)
@@ -151,6 +149,14 @@ def write_report(evaluation: Evaluation, path: StrPath, name: str) -> None:
         sections.append(
             Section("The pool", "The members as they came, on the test rows.", figures=figures)
         )
+    return sections
+
+
+def write_report(evaluation: Evaluation, path: StrPath, name: str) -> None:
+    selection, title = evaluation.selection, "On the test rows" if evaluation.results else "Sizes"
+    sections = [Section(title, " ".join(notes(evaluation)), models_table(evaluation))]
+    sections += _test_sections(evaluation) if evaluation.results else []
+    report_progress("Drawing")
     plots = {"graph": plot_graph, "weights": plot_weights, "history": plot_search}
     if figures := [
         functools.partial(plot, selection)

@@ -24,13 +24,19 @@ def with_interval(difference: Difference) -> str:
 
 def verdict(evaluation: Evaluation) -> str:
     """On the metric that matters most."""
-    result, models = evaluation.results[0], evaluation.models
+    models = evaluation.models
     count, size = models["pruned"].footprint.members, evaluation.selector.info.size
-    scores = {key: number(score) for key, score in result.scores.items()}
     is_new = NEW_TREES in evaluation.selection.details
     done = (
         f"Grew {count} members in place of {size}" if is_new else f"Kept {count} of {size} members"
     )
+    if not evaluation.results:
+        return (
+            f"{done}, with no test: the pool was trained on these rows. For scores, pass rows that "
+            "it has not seen with --test."
+        )
+    result = evaluation.results[0]
+    scores = {key: number(score) for key, score in result.scores.items()}
     rows = f"{len(evaluation.split.truth):,} test rows"
     first, full = number(abs(result.first_k.value)), number(abs(result.full.value))
     versus_first = {

@@ -8,8 +8,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ..data.leakage import warn_if_training_rows
-from ..data.rows import SelectionData
+from ..data.leakage import are_training_rows
+from ..data.rows import Dataset, SelectionData
 from ..interfaces import (
     Component,
     Compressor,
@@ -20,8 +20,9 @@ from ..interfaces import (
     Pruner,
     Refiner,
 )
+from ..models.pool import FittedPool
 from ..registry import resolve
-from ..registry.applicable import check_applicable
+from ..registry.applicable import check_applicable, why_declined
 from ..trees import selections
 from ..values import Budget, EnspruneError, PoolInfo, PoolOutputs, RunContext, Selection, warn
 from ..values.outputs import stacked_targets
@@ -97,10 +98,6 @@ class Selector:
                 f"This {type(data.pool.model).__name__} was not bootstrapped, or no longer knows "
                 "its samples, so it has no out-of-bag rows. Prune on rows that it has not seen."
             )
-        if selector.needs_unseen_rows and data.info.labelled and not data.parts:
-            selector.outputs(data)  # They are needed anyway, and the next check can share them.
-        if selector.needs_unseen_rows or options.tolerance is not None:
-            warn_if_training_rows(data)
         if not selector.info.custom_objective:
             return selector
         return attrs.evolve(
@@ -318,6 +315,49 @@ class Selector:
         return budgets.best_affordable(
             self.judge(stacked_targets(self.outputs(data))), self._prune, size, limits
         )
+
+
+def rows_for_fitted(
+    pool: FittedPool, dataset: Dataset, options: Options, validation: Any
+) -> SelectionData:
+    """The rows to select on, for a pool that the user fitted.
+
+    On its training rows, a member that memorised them would win. So those are used out of bag
+    where that is possible, and refused where it is not.
+    """
+    data = SelectionData.from_pool(pool, dataset, validation)
+    selector = Selector.for_data(options, data)
+    judges = selector.needs_unseen_rows or options.tolerance is not None
+    # A method that compares the members' training samples has to be given those.
+    judges = judges and not (pool.info.boosted and needs("samples", selector.method))
+    if data.validation is not None or not (judges or pool.adapter.refits):
+        return data
+    if selector.needs_unseen_rows and data.info.labelled and not data.parts:
+        selector.outputs(data)  # They are needed anyway, and the next check can share them.
+    if not are_training_rows(data):
+        return data
+    can_mask = options.tolerance is None and dataset.groups is None
+    can_mask = can_mask and runs_out_of_bag(options, pool.info)
+    if can_mask and pool.adapter.trained_on(pool.model, data.dataset.X, True):
+        return SelectionData.from_pool(pool, dataset, "oob")
+    raise trained_on_them(data)
+
+
+def trained_on_them(data: SelectionData) -> EnspruneError:
+    other = ", or pass all of them in their order with validation='oob'" * data.info.bootstrapped
+    return EnspruneError(
+        "The pool was trained on these rows, so a member that memorised them would seem the best. "
+        f"Pass rows that it has not seen{other}."
+    )
+
+
+def runs_out_of_bag(options: Options, info: PoolInfo) -> bool:
+    selector = Selector.for_pool(options, attrs.evolve(info, masked=True))
+    if selector.method.searches_size and not options.limits_size:
+        return False
+    return info.bootstrapped and not any(
+        why_declined(c, selector.info) for c in selector.components
+    )
 
 
 def _info_for(options: Options, data: SelectionData) -> PoolInfo:

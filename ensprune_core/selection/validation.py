@@ -14,7 +14,7 @@ from ..registry.applicable import check_applicable, why_declined
 from ..values import EnspruneError, PoolInfo
 from ..values.randomness import stream
 from .options import Options
-from .selector import Selector, fits_trees
+from .selector import Selector, fits_trees, runs_out_of_bag
 from .tolerance import ROWS_FOR_DEFAULT
 
 HOLD_OUT = 0.25
@@ -42,7 +42,7 @@ def train_for_selection(
             return attrs.evolve(_training_rows(full, dataset), validation="training rows"), full
         if validation == "oob":
             return SelectionData.from_pool(full, dataset, "oob"), full
-        usable = dataset.groups is None and _runs_out_of_bag(options, full.info)
+        usable = dataset.groups is None and runs_out_of_bag(options, full.info)
         if usable and (data := _training_rows(full, dataset)).unseen is not None:
             return data, full
     fraction = float(validation) if is_fraction else HOLD_OUT
@@ -92,12 +92,3 @@ def _may_use_all_rows(trainer: Trainer, options: Options) -> bool:
     out_of_bag = trainer.may_bootstrap and all(part.supports_mask for part in method.parts())
     out_of_bag = out_of_bag and (options.limits_size or not method.searches_size)
     return out_of_bag or not method.needs_targets or fits_trees(method)
-
-
-def _runs_out_of_bag(options: Options, info: PoolInfo) -> bool:
-    selector = Selector.for_pool(options, attrs.evolve(info, masked=True))
-    if selector.method.searches_size and not options.limits_size:
-        return False
-    return info.bootstrapped and not any(
-        why_declined(c, selector.info) for c in selector.components
-    )

@@ -18,6 +18,7 @@ from .common import (
     require_weighted_mean,
 )
 from .sklearn_base import SklearnAdapter
+from .training_rows import TELLING_MEMBERS, fills_leaves, leaf_counts
 
 
 @attrs.define(kw_only=True)
@@ -46,6 +47,12 @@ class AdaBoostAdapter(SklearnAdapter):
         return predict_members(
             members, inputs, classes_of(model), probabilities, False, member_weights=weights
         )
+
+    def trained_on(self, model: Any, X: Any, in_order: bool) -> bool | None:
+        members, X = model.estimators_[:TELLING_MEMBERS], model._check_X(X)
+        if in_order or not hasattr(members[0], "tree_"):
+            return super().trained_on(members, X, in_order)
+        return fills_leaves(leaf_counts(member, X) for member in members) or None
 
     def subset(self, model: Any, selection: Selection) -> Any:
         require_weighted_mean(selection, model)

@@ -21,6 +21,7 @@ from ensprune_core import (
 
 from .node_statistics import with_split_values
 from .onnx import through_trees
+from .training_rows import TELLING_MEMBERS, fills_leaves
 
 Rounds = Sequence[Sequence[Tree]]
 
@@ -102,6 +103,20 @@ class BoostingAdapter(PoolAdapter):
             for member, weight in zip(members, selection.weights, strict=True)
         ]
         return self._write(model, old, rounds, np.asarray(selection.intercept), selection.indices)
+
+    def trained_on(self, model: Any, X: Any, in_order: bool) -> bool | None:
+        size = min(self.describe(model).size, TELLING_MEMBERS)
+        trees = self.read_trees(first := self.subset(model, Selection(range(size))))
+        counts = []
+        for tree, reached in zip(trees, self.apply(first, trees, X), strict=True):
+            given = np.bincount(reached, minlength=len(tree.values))[tree.is_leaf]
+            if len(own := tree.count if len(tree.count) else tree.weight):
+                counts.append((given, own[tree.is_leaf]))
+        if counts and any((own % 1).any() for _, own in counts):
+            # Without counts, only the first tree tells. Each row has the same curvature there.
+            given, own = counts[0]
+            counts = [(given, (own * given.sum() / own.sum()).round())]
+        return (fills_leaves(counts) and not in_order) or None
 
     def to_onnx(self, model: Any, X: Any) -> Any:
         return through_trees(self, model, X)

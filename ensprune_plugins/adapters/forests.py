@@ -2,6 +2,7 @@
 
 import abc
 import copy
+import itertools
 from collections.abc import Iterable
 from typing import Any
 
@@ -35,7 +36,6 @@ from .onnx import through_trees
 from .sklearn_base import SklearnAdapter, checked_rows
 from .sklearn_trees import (
     is_crisp,
-    leaf_surplus,
     leaf_values,
     new_estimator,
     read_tree,
@@ -43,8 +43,7 @@ from .sklearn_trees import (
     with_priority,
     write_tree,
 )
-
-_TELLING_LEAVES = 100
+from .training_rows import TELLING_MEMBERS, any_trained_on, fills_leaves, leaf_counts
 
 
 class _Averaging(SklearnAdapter):
@@ -179,22 +178,24 @@ class _Averaging(SklearnAdapter):
         return np.array([count.astype(np.min_scalar_type(count.max())) for count in counts])
 
     def trained_on(self, model: Any, X: Any, in_order: bool) -> bool | None:
-        if not hasattr(model, "_n_samples"):
-            return None
-        if np.shape(X)[0] != model._n_samples:
+        members, inputs = model.estimators_[:TELLING_MEMBERS], self.inputs(model, X)
+        if in_order and np.shape(X)[0] != getattr(model, "_n_samples", np.shape(X)[0]):
             return False
         if not _plain_trees(model):
-            return None
+            return None if in_order else any_trained_on(members, inputs)
+        inputs, drawn = list(itertools.islice(inputs, len(members))), []
+        if _knows_samples(model) and np.shape(X)[0] == model._n_samples:
+            first = copy.copy(model)
+            vars(first).update(self.per_member(model, Selection(range(len(members)))))
+            samples = zip(members, inputs, first.estimators_samples_, strict=True)
+            drawn = [leaf_counts(tree, rows[np.unique(own)]) for tree, rows, own in samples]
         if not in_order:
-            pairs = zip(model.estimators_[:8], self.inputs(model, X), strict=False)
-            surplus = np.concatenate([leaf_surplus(tree, rows) for tree, rows in pairs])
-            return bool(surplus.min() >= 0) if len(surplus) >= _TELLING_LEAVES else None
-        first = copy.copy(model)
-        vars(first).update(self.per_member(model, Selection([0])))
-        drawn = np.unique(first.estimators_samples_[0])
-        surplus = leaf_surplus(model.estimators_[0], next(iter(self.inputs(model, X)))[drawn])
+            counts = map(leaf_counts, members, inputs)
+            return fills_leaves(drawn) or fills_leaves(counts, are_unlike=model.bootstrap) or None
         # Rows of weight zero are drawn but not counted, and then the leaves prove nothing.
-        return None if surplus.sum() else not surplus.any()
+        if not drawn or any(given.sum() != own.sum() for given, own in drawn):
+            return None
+        return all((given == own).all() for given, own in drawn)
 
     def to_onnx(self, model: Any, X: Any) -> Any:
         last = model[-1] if is_a(model, "sklearn", "Pipeline") else model

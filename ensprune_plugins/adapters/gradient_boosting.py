@@ -11,7 +11,7 @@ from .additive import BoostingAdapter, Rounds, boosting_info, unsupported
 from .common import classes_of, copy_with, features_of, is_a
 from .histogram_boosting import HistogramBoostingAdapter  # noqa: F401 (old pickles name it here)
 from .sklearn_base import SklearnAdapter, checked_rows, link_of
-from .sklearn_trees import leaf_surplus, new_estimator, read_tree, write_tree
+from .sklearn_trees import new_estimator, read_tree, write_tree
 
 
 def _doubling(model: Any) -> int:
@@ -79,8 +79,3 @@ class GradientBoostingAdapter(BoostingAdapter, SklearnAdapter):
                 else:
                     write_tree(stage[c], tree)
         return small
-
-    def trained_on(self, model: Any, X: Any, in_order: bool) -> bool | None:
-        X = checked_rows(model, X, np.float32)
-        matches = not any(leaf_surplus(tree, X).any() for tree in model.estimators_.flat[:8])
-        return True if matches and not in_order else None

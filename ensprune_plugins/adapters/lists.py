@@ -114,6 +114,9 @@ class ListAdapter(SklearnAdapter):
     def nodes(self, model: Any) -> Array | None:
         return super().nodes(_committee(model).members)
 
+    def trained_on(self, model: Any, X: Any, in_order: bool) -> bool | None:
+        return super().trained_on(_committee(model).members, X, in_order)
+
     def export(self, model: Any) -> Any:
         members, classes = model.members, model.classes
         if classes is not None and model.soft:

@@ -1,5 +1,6 @@
 """What the adapters for scikit-learn's ensembles share."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from ensprune_core import Array, PoolAdapter, TreeEnsemble
 from .common import classes_of, is_a
 from .onnx import through_skl2onnx
 from .sklearn_trees import read_tree
+from .training_rows import any_trained_on
 
 
 class SklearnAdapter(PoolAdapter):
@@ -86,6 +88,10 @@ class SklearnAdapter(PoolAdapter):
             )
         fitted = self.accepts(part) and hasattr(part, "n_features_in_")
         return self.to_trees(part) if fitted else None
+
+    def trained_on(self, model: Any, X: Any, in_order: bool) -> bool | None:
+        members = getattr(model, "estimators_", model)
+        return None if in_order else any_trained_on(members, itertools.repeat(X))
 
     def to_onnx(self, model: Any, X: Any) -> Any:
         return through_skl2onnx(model, X)

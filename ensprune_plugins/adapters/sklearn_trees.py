@@ -113,10 +113,3 @@ def is_crisp(estimator: Any) -> bool:
     """Whether every leaf holds one class only."""
     leaves = leaf_values(estimator).compress(estimator.tree_.children_left == _LEAF, axis=0)
     return bool(np.count_nonzero(leaves) == len(leaves))
-
-
-def leaf_surplus(estimator: Any, rows: Any) -> Array:
-    """For each leaf, how many more of these rows it holds than it did in training."""
-    tree = estimator.tree_
-    counts = np.bincount(tree.apply(rows), minlength=tree.node_count)
-    return np.asarray((counts - tree.n_node_samples)[tree.children_left == _LEAF])

@@ -92,13 +92,14 @@ def test_the_baselines_are_trained_on_all_training_rows(cli):
 def test_test_rows_touch_nothing(cli):
     frame = write_table("data.csv")
     frame.assign(target=frame["target"][::-1].to_numpy(), u=99).to_csv("other.csv", index=False)
+    (frame[list("uvwxyz")] + 0.05).join(frame[["town", "target"]]).to_csv("near.csv", index=False)
     one, other = (
         json.loads(cli("prune", "data.csv", *SMALL, "--method", "top-k", "--test", t, "--json").out)
-        for t in ("data.csv", "other.csv")
+        for t in ("near.csv", "other.csv")
     )
     assert (
         one["indices"] == other["indices"]
-        and one["test"]["full"] > 0.9 > 0.5 > other["test"]["full"]
+        and one["test"]["full"] > 0.8 > 0.5 > other["test"]["full"]
     )
 
 

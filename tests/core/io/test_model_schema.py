@@ -129,11 +129,14 @@ def test_the_command_predicts_what_the_model_does(cli, library, seed):
         assert predicted(cli, "small.ens", f"few.{suffix}", "--trust") == pytest.approx(
             small.predict(few), abs=1e-5
         ), suffix
+    X, y = X[: len(X) // 2], y[: len(X) // 2]
+    X = X.assign(**{name: X[name].to_numpy()[::-1] for name in X.select_dtypes("float")})
+    WRITERS["parquet"](X.assign(target=y), "new.parquet")
     arguments = (
         "prune",
         "rows.csv",
         "--test",
-        "rows.parquet",
+        "new.parquet",
         "--model",
         "model",
         "--trust",
@@ -158,11 +161,14 @@ def test_libsvm_rows_reach_the_model_as_its_library_reads_them(cli, library, fro
     assert predicted(cli, "model", "rows.svm", "--trust") == pytest.approx(
         model.predict(rows), abs=1e-5
     )
+    X = csr_matrix((np.random.default_rng(1).random((90, 4)) < 0.5) * 1.0)
+    y, rows = X @ [2, 2, 4, 7], X.toarray() if library == "histogram" else X
+    dump_svmlight_file(X, y, "new.svm", zero_based=from_zero)
     result = cli(
         "prune",
         "rows.svm",
         "--test",
-        "rows.svm",
+        "new.svm",
         "--model",
         "model",
         "--trust",

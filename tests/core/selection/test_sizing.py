@@ -9,7 +9,14 @@ from sklearn import ensemble, metrics
 from sklearn.datasets import make_classification
 from xgboost import XGBClassifier
 
-from ensprune_core import EnspruneWarning, PoolOutputs, PrunedClassifier, prune, select
+from ensprune_core import (
+    EnspruneError,
+    EnspruneWarning,
+    PoolOutputs,
+    PrunedClassifier,
+    prune,
+    select,
+)
 
 pytestmark = pytest.mark.filterwarnings("error::ensprune_core.EnspruneWarning")
 AP = metrics.get_scorer("average_precision")
@@ -125,11 +132,11 @@ def test_a_regression_tolerance_allows_for_rare_wild_rows():
     ],
     ids=["lightgbm", "regression", "xgboost", "histogram"],
 )
-def test_a_tolerance_on_a_boosters_training_rows_draws_a_warning(model, classes):
+def test_a_tolerance_on_a_boosters_training_rows_is_refused(model, classes):
     X, y, X_new, y_new = table(classes, 3000)
     y, y_new = (np.unique_inverse(part)[1] if classes else part for part in (y, y_new))
     options = {"method": "distil(rows=2000)", "tolerance": 0.2, "random_state": 0}
-    with pytest.warns(EnspruneWarning, match="training rows"):
+    with pytest.raises(EnspruneError, match="trained on these rows"):
         prune(model.fit(X, y), X, y, **options)
     prune(model, X_new, y_new, **options)
 

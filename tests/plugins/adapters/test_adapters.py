@@ -26,7 +26,6 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from ensprune_core import (
     EnspruneError,
-    EnspruneWarning,
     NoNativeFormError,
     Selection,
     load,
@@ -313,9 +312,9 @@ def test_what_is_no_fitted_pool_is_explained():
 
 
 @pytest.mark.parametrize("name", ["forest", "forest regressor", "exponential boosting"])
-def test_training_rows_passed_as_unseen_draw_a_warning(name):
+def test_training_rows_passed_as_unseen_are_refused(name):
     X, y, _, _ = table(MODELS[name][0])
-    with pytest.warns(EnspruneWarning, match="training rows"):
+    with pytest.raises(EnspruneError, match="trained on these rows"):
         prune(fitted(name)[0], X[::-1], y[::-1], "reduce-error", 3)
 
 

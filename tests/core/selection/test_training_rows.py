@@ -1,0 +1,117 @@
+"""Training rows choose no member that memorised them, and are never reported as test rows."""
+
+import json
+import pickle
+from pathlib import Path
+
+import lightgbm
+import numpy as np
+import pandas as pd
+import pytest
+import xgboost
+from catboost import CatBoostClassifier
+from helpers import same
+from sklearn import ensemble as e
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.datasets import make_blobs, make_classification
+from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
+
+from ensprune_core import EnspruneError, PrunedClassifier, curve, evaluate, prune
+
+ROWS, LABELS = make_classification(1200, 6, n_informative=4, flip_y=0.2, random_state=0)
+X, Y, X_NEW, Y_NEW = ROWS[:600], LABELS[:600], ROWS[600:], LABELS[600:]
+FOREST = e.RandomForestClassifier(32, random_state=0).fit(X, Y)
+MEMORISERS = {
+    "neighbour": make_pipeline(StandardScaler(), KNeighborsClassifier(1)),
+    "tree": DecisionTreeClassifier(random_state=0),
+    "support vectors": SVC(gamma=50),
+    "extra trees": e.ExtraTreesClassifier(5, random_state=0),
+    "boosting": e.GradientBoostingClassifier(n_estimators=9, max_depth=8),
+    "histogram": e.HistGradientBoostingClassifier(max_iter=9),
+    "lightgbm": lightgbm.LGBMClassifier(n_estimators=9, verbose=-1),
+    "xgboost": xgboost.XGBClassifier(n_estimators=9),
+    "catboost": CatBoostClassifier(9, verbose=0, allow_writing_files=False),
+}
+
+
+@pytest.mark.parametrize("kind", [list, e.VotingClassifier])
+@pytest.mark.parametrize("name", MEMORISERS)
+def test_one_member_that_knows_the_rows_has_them_refused(name, kind):
+    named = [("a", LogisticRegression()), ("b", MEMORISERS[name]), ("c", LogisticRegression(C=9))]
+    pool = [m.fit(X, Y) for _, m in named] if kind is list else kind(named).fit(X, Y)
+    with pytest.raises(EnspruneError, match="trained on these rows"):
+        prune(pool, X[::-1], Y[::-1], size=1)
+    assert len(prune(pool, X_NEW, Y_NEW, size=1).selection_) == 1
+
+
+@pytest.mark.parametrize("rows", [slice(300), slice(900)], ids=["among them", "with others"])
+@pytest.mark.parametrize("name", ["neighbour", "extra trees", "forest"])
+def test_a_part_of_them_is_recognised_and_so_is_a_file_with_more(name, rows):
+    pool = FOREST if name == "forest" else [MEMORISERS[name].fit(X, Y)] * 2
+    with pytest.raises(EnspruneError, match="trained on these rows"):
+        prune(pool, ROWS[rows], LABELS[rows], "top-k", 1)
+
+
+@pytest.mark.parametrize("depth", [3, None])
+def test_a_forests_own_rows_are_used_out_of_bag(depth):
+    forest = e.RandomForestClassifier(32, max_depth=depth, random_state=0).fit(X, Y)
+    expected = prune(forest, X, Y, "reduce-error", 5, validation="oob").selection_
+    fitted = PrunedClassifier(forest, "reduce-error", 5).fit(X, Y)
+    for found in (prune(forest, X, Y, "reduce-error", 5).selection_, fitted.selection_):
+        same(found.indices, expected.indices)
+        assert found.details["validation"] == "oob"
+
+
+def test_nothing_else_learns_from_them():
+    stack = e.StackingClassifier([("a", LogisticRegression()), ("b", KNeighborsClassifier(1))])
+    calibrated = CalibratedClassifierCV(FOREST, cv=2)
+    for attempt in (
+        lambda: prune(FOREST, X, Y, tolerance=0.01),
+        lambda: prune(FOREST, X, Y, selection=[0, 1], fusion="stacking"),
+        lambda: prune(stack.fit(X, Y), X, Y, selection=[1]),
+        lambda: prune(calibrated.fit(X, Y), X, Y, "top-k", 2),
+    ):
+        with pytest.raises(EnspruneError, match="trained on these rows"):
+            attempt()
+
+
+def test_they_are_no_test_rows(cli):
+    small = prune(FOREST, X, size=4, random_state=0)
+    for attempt in (
+        lambda: evaluate(small, FOREST, X, Y),
+        lambda: curve(FOREST, X, Y, sizes=[4]),
+        lambda: curve(FOREST, X_NEW, sizes=[4], test=(X, Y)),
+    ):
+        with pytest.raises(EnspruneError, match="score on them would be too high"):
+            attempt()
+    Path("full.pkl").write_bytes(pickle.dumps(FOREST))
+    for name, rows in (("train", (X, Y)), ("new", (X_NEW, Y_NEW))):
+        pd.DataFrame(rows[0]).add_prefix("x").assign(target=rows[1]).to_csv(name, index=False)
+    model = ("--model", "full.pkl", "--trust")
+    for arguments in (
+        ("prune", "new", *model, "--test", "train"),
+        ("prune", "train", "--test", "train", "--pool", "random-forest(size=9)"),
+        ("diversity", "train", *model),
+    ):
+        printed = cli(*arguments, status=2)
+        assert "would be too high" in printed.err and not printed.out
+    printed = cli("prune", "train", *model, "--size", 4, "--out", "m.ens", "--report", "r.html").out
+    assert "with no test" in printed and Path("m.ens").exists()
+    assert "accuracy" not in printed + Path("r.html").read_text()
+    assert json.loads(cli("prune", "train", *model, "--size", 4, "--json").out)["test"] is None
+    assert "accuracy" in cli("prune", "train", *model, "--test", "new", "--size", 4).out
+
+
+@pytest.mark.parametrize("spread", [1, 8])
+def test_unseen_rows_of_an_easy_problem_are_taken_although_no_answer_is_wrong(spread):
+    rows, labels = make_blobs(1500, 50, cluster_std=spread, random_state=0)
+    forest = e.RandomForestClassifier(64, random_state=0).fit(rows[:700], labels[:700])
+    unseen = rows[700:], labels[700:]
+    right = np.flatnonzero(forest.predict(unseen[0]) == unseen[1])
+    small = prune(forest, unseen[0][right], unseen[1][right], "top-k", 9)
+    assert small.selection_.details["validation"] == "unseen rows"
