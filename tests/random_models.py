@@ -64,6 +64,18 @@ OBJECTIVES = {
     ],
 }
 
+CONSTRAINTS = {
+    "histogram": [{"interaction_cst": "pairwise"}, {"monotonic_cst": [1, 0, 0, 0]}],
+    "xgboost": [
+        {"interaction_constraints": "[[0], [1, 2]]"},
+        {"monotone_constraints": "(1,0,0,0)"},
+    ],
+    "lightgbm": [
+        {"interaction_constraints": [[0], [1, 2]]},
+        {"monotone_constraints": [1, 0, 0, 0]},
+    ],
+}
+
 
 @dataclasses.dataclass
 class Draw:
@@ -83,6 +95,29 @@ class Draw:
         method = model.predict_proba if hasattr(model, "predict_proba") else model.predict
         return np.asarray(method(self.X_test))
 
+    def other_forms(self):
+        """The test rows as they may also arrive, each alone and in batches of two sizes."""
+        X, rng = self.X_test, np.random.default_rng(0)
+        forms = {"as in training": X}
+        if hasattr(X, "iloc"):
+            numbers = list(X.select_dtypes("number"))
+            forms["float32"] = X.astype(dict.fromkeys(numbers, "f4"))
+            forms["gaps"] = X.assign(**{n: X[n].mask(rng.random(len(X)) < 0.3) for n in numbers})
+            forms["integers"] = X.assign(**{n: X[n].fillna(0).astype(int) for n in numbers})
+            for name in X.select_dtypes("category"):
+                values = X[name].cat.categories
+                forms["reordered"] = X.assign(
+                    **{name: X[name].cat.reorder_categories(values[::-1])}
+                )
+                unseen = X[name].cat.rename_categories({values[0]: values[0] * 7})
+                forms["unseen"] = X.assign(**{name: unseen})
+        elif isinstance(X, np.ndarray):
+            forms["float32"] = X.astype("f4")
+            forms["gaps"] = np.where(rng.random(X.shape) < 0.3, np.nan, X)
+            forms["integers"] = np.nan_to_num(X).astype(int)
+        for name, rows in forms.items():
+            yield from ((f"{name}, {count}", rows[:count]) for count in (1, 32, ROWS))
+
 
 def draw(seed):
     rng = np.random.default_rng(seed)
@@ -96,18 +131,18 @@ def draw(seed):
     kind, params = pick(*OBJECTIVES[library])
     form = pick("array", "frame", "sparse", "categories", "codes")
     native_categories = library in ("histogram", "xgboost", "lightgbm", "catboost")
-    if (form == "sparse" and library == "histogram") or (
-        form in ("categories", "codes") and not native_categories
-    ):
+    if (form == "sparse" and library == "histogram") or (form == "codes" and not native_categories):
         form = "array"
     if form == "codes" and library in ("xgboost", "catboost"):
         form = "categories"
     missing = library != "boosting" and form != "sparse" and pick(True, False)
-    X, signal = _rows(
-        rng, form, missing, pick(*NAMES), pick(["z", "x", "é y", "w"], [30, 10, 20, 5]), library
-    )
+    names, categories = pick(*NAMES), pick(["z", "x", "é y", "w"], [30, 10, 20, 5])
+    categories = categories if native_categories else [30, 10, 20, 5]  # These read them as numbers.
+    X, signal = _rows(rng, form, missing, names, categories, library)
+    if form == "array" and not missing and seed % 3 == 0:  # Such as dates, beyond 32 bits.
+        X = (10 * X).astype(int) + np.array([20_240_100, 0, 0, 0])
     y = _targets(signal, kind, library, pick)
-    model, fit = _model(library, kind, form, dict(params), pick)
+    model, fit = _model(library, kind, form, params := dict(params), pick)
     train, held, test = (slice(i * ROWS, (i + 1) * ROWS) for i in range(3))
     rows = X.iloc if hasattr(X, "iloc") else X
     if kind == "ranks":
@@ -126,6 +161,8 @@ def draw(seed):
     description = f"{form}, {missing=}, {kind}, {list(fit)}, {type(model).__name__} {params}"
     if library in ("xgboost", "lightgbm") and kind in ("value", "positive") and pick(True, False):
         model = model.get_booster() if library == "xgboost" else model.booster_
+    if library == "catboost" and kind == "positive" and seed % 2:
+        model.__class__ = catboost.CatBoost  # Its predict gives raw scores.
     has_splits = library != "catboost" or form != "categories"
     return Draw(description, model, rows[held], y[held], rows[test], has_splits)
 
@@ -175,6 +212,8 @@ def _model(library, kind, form, params, pick):
     task = "Ranker" if kind == "ranks" else "Classifier" if classifies else "Regressor"
     stops = kind != "ranks" and pick(True, False, False)
     params["random_state"] = 0
+    if library in CONSTRAINTS and kind in ("value", "binary") and form in ("array", "frame"):
+        params |= {} if params.keys() & {"objective", "loss"} else pick({}, *CONSTRAINTS[library])
     if library == "forest":
         params |= {"max_depth": pick(None, 4), "max_leaf_nodes": pick(None, 12)}
         return getattr(e, pick("RandomForest", "ExtraTrees") + task)(10, **params), {}

@@ -3,6 +3,7 @@
 For a long run, set `ENSPRUNE_DRAWS` to the number of models.
 """
 
+import itertools
 import os
 import pickle
 
@@ -13,6 +14,8 @@ from sklearn.ensemble import VotingClassifier
 for library in ("xgboost", "lightgbm", "catboost"):
     pytest.importorskip(library)
 
+import catboost  # noqa: E402
+import xgboost  # noqa: E402
 from random_models import draw  # noqa: E402
 
 from ensprune_core import components, load, predict_trees, prune, save  # noqa: E402
@@ -49,6 +52,7 @@ def test_every_form_of_a_model_predicts_what_its_library_does(seed, tmp_path):
 
     judged = info.predicts_targets and not (info.additive and info.n_targets > 1)
     method = np.random.default_rng(seed).choice(METHODS if judged else METHODS[:2])
+    method = "auto" if info.monotone else method
     small = prune(model, case.X, case.y, str(method), min(4, info.size), random_state=seed)
     ours = case.answer(small)
     if method == "omp" and not info.additive and small.selection_.weights.min() < 0:
@@ -72,3 +76,37 @@ def test_every_form_of_a_model_predicts_what_its_library_does(seed, tmp_path):
             case.answer(loaded if what is small else prune(model, case.X, selection=loaded)), ours
         )
     np.testing.assert_array_equal(case.answer(model), original)
+
+
+def own_predict(model, rows):
+    """What a user gets from `predict`, or None if the model refuses the rows."""
+    try:
+        if isinstance(model, xgboost.Booster):
+            rows = xgboost.DMatrix(rows, enable_categorical=True)
+        return np.asarray(model.predict(rows))
+    except (ValueError, catboost.CatBoostError):
+        return None
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("seed", range(int(os.environ.get("ENSPRUNE_DRAWS", 40))))
+def test_every_form_of_input_gets_the_answer_of_the_models_own_predict(seed):
+    case = draw(1000 + seed)
+    print(case.description)
+    pairs = [(prune(case.model, case.X, method="early-stopping", size=1.0), case.model)]
+    if case.has_splits:
+        small = prune(case.model, case.X, method="regrow(rows=2000)", size=3, random_state=0)
+        pairs.append((small, small.export()))
+    for (ours, theirs), (form, rows) in itertools.product(pairs, case.other_forms()):
+        print(form)
+        if own_predict(case.model, rows) is None:
+            continue
+        found, expected = ours.predict(rows), own_predict(theirs, rows)
+        if hasattr(ours, "classes_"):
+            # CatBoost alone gives its labels as a column. A tie may go either way.
+            differs = found.ravel().astype(object) != expected.ravel().astype(object)
+            assert differs.sum() <= len(differs) // 100
+        else:
+            scale = np.abs(own_predict(theirs, case.X_test)).max()
+            assert found.shape == expected.shape
+            np.testing.assert_allclose(found.ravel(), expected.ravel(), rtol=0, atol=2e-5 * scale)

@@ -74,12 +74,12 @@ def test_any_model_predicts_the_same_in_c_and_onnx(seed, tmp_path):
         with pytest.raises(EnspruneError, match="cannot be read as trees"):
             prune(case.model, case.X, format="c")
         return
+    refits = "regrow(rows=2000)" if "monoton" in case.description else "distil(rows=2000)"
+    method = refits if seed % 3 else "early-stopping"
     options = {"size": 0.5, "format": "c" if seed % 2 else None, "random_state": seed}
-    small = prune(
-        case.model, case.X, method="distil(rows=2000)" if seed % 3 else "early-stopping", **options
-    )
+    small = prune(case.model, case.X, method=method, **options)
     header, rows = small.to_c(case.X), case.X_test
-    floats = np.float32(as_floats(header, rows))
+    floats = as_floats(header, rows).astype("f8" if "const double *x" in header else "f4")
     positions, values = predicted(tmp_path, header, floats)
     assert_same(small, rows, None if positions is None else small.classes_[positions], values)
     if seed % 2:
