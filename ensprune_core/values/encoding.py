@@ -138,15 +138,14 @@ def classes_of(labels: Array, y: Array, names: Sequence[str] | None = None) -> A
             "outputs, use from_probabilities or from_values."
         )
     other_type = any(isinstance(v, str) != isinstance(classes.tolist()[0], str) for v in strange)
-    if other_type or (strange == predicted and len(classes) > 1):
+    # Two rare classes may each miss one side. Labels that count from 1 against 0 do so often.
+    unpredicted = set(classes.tolist()) - predicted
+    is_renamed = strange and unpredicted and np.isin(y, list(unpredicted)).mean() > 0.05
+    is_renamed = is_renamed and np.mean([v in strange for v in labels[0].tolist()]) > 0.05
+    if other_type or (is_renamed and len(classes) > 1):
         raise EnspruneError(
             f"The members predict {list(strange)[:5]} but y holds {classes.tolist()[:5]}. "
             "Write both with the same labels."
-        )
-    if strange and (unpredicted := set(classes.tolist()) - predicted):
-        warn(
-            f"The members predict {sorted(strange)[:5]}, which y lacks, and never "
-            f"{sorted(unpredicted)[:5]}, which it holds. Check that both use the same labels."
         )
     # A gap makes floats of whole labels, which must not change their type.
     return np.array(sorted([*classes.tolist(), *strange])) if strange else classes

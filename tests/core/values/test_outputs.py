@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from helpers import random_labels
 
-from ensprune_core import EnspruneError, EnspruneWarning, PoolOutputs, Selection, select, split_rows
+from ensprune_core import EnspruneError, PoolOutputs, Selection, select, split_rows
 
 H, Y = random_labels(0, members=4, rows=12)
 
@@ -17,7 +17,7 @@ def test_labels_of_any_type_become_positions(classes):
 def test_booleans_and_classes_that_y_lacks():
     assert PoolOutputs.from_labels(H > 0, Y > 0).classes.tolist() == [False, True]
     assert PoolOutputs.from_labels([[0, 1, 5]], [0, 1, 1]).classes.tolist() == [0, 1, 5]
-    with pytest.warns(EnspruneWarning, match="same labels"):
+    with pytest.raises(EnspruneError, match="same labels"):
         PoolOutputs.from_labels([[0, 1, 2]], [1, 2, 3])
 
 
