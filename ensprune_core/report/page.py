@@ -9,7 +9,7 @@ from typing import Any
 
 import attrs
 
-from .tables import Bold, cells, number_columns
+from .tables import as_html
 
 
 @attrs.frozen(eq=False)
@@ -30,13 +30,7 @@ def as_page(title: str, verdicts: Sequence[str], sections: Sequence[Section]) ->
     source = resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8")
     template = jinja2.Environment(autoescape=True, trim_blocks=True).from_string(source)
     return template.render(
-        title=title,
-        verdicts=verdicts,
-        sections=sections,
-        cells=cells,
-        number_columns=number_columns,
-        is_bold=lambda cell: isinstance(cell, Bold),
-        picture=_picture,
+        title=title, verdicts=verdicts, sections=sections, as_html=as_html, picture=_picture
     )
 
 

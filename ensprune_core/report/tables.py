@@ -1,8 +1,10 @@
-"""Frames as Markdown and LaTeX, with users' names kept as text."""
+"""Frames as text, Markdown, LaTeX and HTML, with users' names kept as text."""
 
 import collections
+import html
 import math
 import re
+from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
@@ -27,8 +29,8 @@ class Bold(str):
     """A cell to print in bold."""
 
 
-def cells(frame: Any) -> list[list[str]]:
-    """The header and each row as text, with numbers rounded for reading.
+def _written(frame: Any, escaped: Callable[[str], str], bold: str = "{}") -> Any:
+    """A frame of text, with numbers rounded for reading, for one of pandas' writers.
 
     `attrs["headings"]` may give a heading for each column.
     """
@@ -37,7 +39,7 @@ def cells(frame: Any) -> list[list[str]]:
         if pd.isna(value):
             return ""
         if not isinstance(value, float):
-            return value if isinstance(value, Bold) else " ".join(str(value).split())
+            return " ".join(str(value).split())
         if math.isinf(value):
             return "-∞" if value < 0 else "∞"
         if column in ("p", "p_holm", "seconds"):
@@ -46,35 +48,35 @@ def cells(frame: Any) -> list[list[str]]:
             return f"{value + 0:.3g}"
         return f"{value + 0:.{_DECIMALS.get(column, 4)}f}"
 
+    def cell(column: str, value: Any) -> str:
+        return (bold if isinstance(value, Bold) else "{}").format(escaped(shown(column, value)))
+
     names, headings = list(map(str, frame.columns)), frame.attrs.get("headings", {})
     largest = collections.defaultdict(float, frame.select_dtypes(float).abs().max().rename(str))
-    rows = (list(map(shown, names, row)) for row in frame.itertuples(index=False))
-    return [[headings.get(name, name) for name in names], *rows]
+    rows = [list(map(cell, names, row)) for row in frame.itertuples(index=False)]
+    return pd.DataFrame(rows, columns=[escaped(headings.get(n, n)) for n in names], dtype=object)
 
 
-def number_columns(frame: Any) -> list[bool]:
-    """Which columns align right: numbers, and those of text that `attrs["numbers"]` lists."""
+def _sides(frame: Any) -> list[str]:
+    """Numbers align right, and so do the columns of text that `attrs["numbers"]` lists."""
     listed = frame.attrs.get("numbers", ())
-    return [dtype.kind in "iuf" or name in listed for name, dtype in frame.dtypes.items()]
+    return ["right" if t.kind in "iuf" or n in listed else "left" for n, t in frame.dtypes.items()]
 
 
 def as_text(frame: Any) -> str:
     """Aligned columns that are never wrapped or cut, whatever the terminal's width."""
-    rows = [["".join(filter(str.isprintable, cell)) for cell in row] for row in cells(frame)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    sides = [">" if right else "<" for right in number_columns(frame)]
-    layout = "  ".join(f"{{:{side}{width}}}" for side, width in zip(sides, widths, strict=True))
-    return "\n".join(layout.format(*row).rstrip() for row in rows)
+    text = _written(frame, lambda cell: "".join(filter(str.isprintable, cell)))
+    lines = pd.DataFrame([text.columns.tolist(), *text.to_numpy().tolist()], dtype=object)
+    # pandas aligns right, one space apart.
+    for (position, column), side in zip(lines.items(), _sides(frame), strict=True):
+        lines[position] = column.str.ljust(column.str.len().max() * (side == "left")) + " "
+    return re.sub("(?m) +$", "", lines.to_string(index=False, header=False))
 
 
 def as_markdown(frame: Any) -> str:
-    def escaped(cell: str) -> str:
-        text = re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", cell)
-        return f"**{text}**" if isinstance(cell, Bold) else text
-
-    header, *rows = (list(map(escaped, row)) for row in cells(frame))
-    rule = ["---:" if right else "---" for right in number_columns(frame)]
-    return "".join(f"| {' | '.join(row)} |\n" for row in [header, rule, *rows])
+    text = _written(frame, lambda cell: re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", cell), "**{}**")
+    aligned = {"colalign": _sides(frame), "disable_numparse": True} if len(text) else {}
+    return re.sub(" +", " ", text.to_markdown(index=False, **aligned)) + "\n"
 
 
 def as_latex(frame: Any) -> str:
@@ -82,20 +84,15 @@ def as_latex(frame: Any) -> str:
 
     def escaped(cell: str) -> str:
         text = re.sub(r"[\\~^<>|\[\]*&%$#_{}±∞]", lambda m: _LATEX.get(m[0], "\\" + m[0]), cell)
-        text = re.sub(r"^-(?=\d|\$)", "$-$", text)
-        return rf"\textbf{{{text}}}" if isinstance(cell, Bold) else text
+        return re.sub(r"^-(?=\d|\$)", "$-$", text)
 
-    header, *rows = (" & ".join(map(escaped, row)) + r" \\" for row in cells(frame))
-    columns = "".join("r" if right else "l" for right in number_columns(frame))
-    return "\n".join(
-        [
-            rf"\begin{{tabular}}{{{columns}}}",
-            r"\toprule",
-            header,
-            r"\midrule",
-            *rows,
-            r"\bottomrule",
-            r"\end{tabular}",
-            "",
-        ]
-    )
+    columns = "".join(side[0] for side in _sides(frame))
+    text = _written(frame, escaped, r"\textbf{{{}}}")
+    return str(text.to_latex(index=False, escape=False, column_format=columns))
+
+
+def as_html(frame: Any) -> str:
+    text, sides = _written(frame, html.escape, "<b>{}</b>"), _sides(frame)
+    aligned = [f'<div class="{side}">{{}}</div>'.format for side in sides]
+    text.columns = [align(heading) for align, heading in zip(aligned, text.columns, strict=True)]
+    return str(text.to_html(index=False, escape=False, border=0, formatters=aligned))
