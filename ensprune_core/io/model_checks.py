@@ -55,17 +55,18 @@ def with_checked_trees(content: Any) -> Any:
 
 
 def check_embedded_models(archive: bytes) -> None:
-    """Have the adapters read each model that a skops file holds as text, before skops does."""
-    texts: list[str] = []
+    """Have the adapters read each library's model in a skops file, before skops does."""
+    contents: list[bytes] = []
 
     def collect(node: dict[str, Any]) -> None:
         if node.get("__loader__") == "JsonNode" and "\\n" in node["content"]:
-            texts.append(str(json.loads(node["content"])))
+            contents.append(str(json.loads(node["content"])).encode(errors="replace"))
 
     with zipfile.ZipFile(io.BytesIO(archive)) as files:
         json.loads(files.read("schema.json"), object_hook=collect)
-    for text, adapter in itertools.product(texts, instances("adapter")):
-        adapter.read(text.encode(errors="replace"))
+        contents += [files.read(name) for name in files.namelist() if name.endswith(".bin")]
+    for content, adapter in itertools.product(contents, instances("adapter")):
+        adapter.read(content)
 
 
 def library_versions(content: Any) -> dict[str, str]:

@@ -68,7 +68,12 @@ def _blend_from_json(fields: dict[str, Any]) -> Blend:
         for key in ("classes", "prior", "accuracies")
         if fields[key] is not None
     }
-    return Blend(**fields | arrays)
+    blend = Blend(**fields | arrays)
+    n_members = len(blend.names if blend.accuracies is None else blend.accuracies)
+    per_class = [a for a in (blend.classes, blend.prior) if a is not None]
+    if len(set(blend.names)) not in (0, n_members) or len(set(map(len, per_class))) > 1:
+        raise EnspruneError("Its members or its classes do not fit together, so it is damaged.")
+    return blend
 
 
 def _tree_to_json(tree: Tree) -> dict[str, Any]:

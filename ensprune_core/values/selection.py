@@ -75,6 +75,11 @@ class Selection:
                 f"A selection of {len(self)} members needs as many finite weights, "
                 f"got {self.weights}."
             )
+        if self.blend is not None and self.indices.max() >= (len(self.blend.names) or np.inf):
+            raise EnspruneError(
+                f"The selection keeps member {self.indices.max()}, and its pool has only "
+                f"{len(self.blend.names)}, counted from 0."
+            )
         if self.intercept is not None and not np.isfinite(self.intercept).all():
             raise EnspruneError(f"A selection's intercept must be finite, got {self.intercept}.")
 

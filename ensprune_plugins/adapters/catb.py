@@ -9,9 +9,9 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ensprune_core import Array, Column, PoolInfo, Tree, TreeEnsemble
+from ensprune_core import Array, Column, EnspruneError, PoolInfo, Tree, TreeEnsemble
 
-from . import catb_json
+from . import catb_json, catb_trial
 from .additive import BoostingAdapter, Rounds, after_splits, boosting_info, unsupported
 from .common import is_a
 
@@ -111,7 +111,9 @@ class CatBoostAdapter(BoostingAdapter):
             return None
         import catboost
 
-        model = catb_json.imported(catboost.CatBoost, content, "json" if is_json else "cbm")
+        if not catb_trial.survives(content, form := "json" if is_json else "cbm"):
+            raise EnspruneError("CatBoost fails on it, so it is truncated or damaged.")
+        model = catb_json.imported(catboost.CatBoost, content, form)
         # A file does not name its class. Only a regressor predicts on the scale of the targets.
         return catboost.to_regressor(model) if _predicts_raw_scores(model) else model
 

@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ensprune_core import Array, Column, EnspruneError, PoolInfo, TreeEnsemble
+from ensprune_core import Array, Column, PoolInfo, TreeEnsemble
 
 from .additive import BoostingAdapter, Rounds, after_splits, boosting_info, two_columns, unsupported
 from .common import classes_of, is_a
@@ -82,16 +82,11 @@ class LightGBMAdapter(BoostingAdapter):
         early = b"\nfeature importances:" in content and b"\nparameters:" not in content
         if not early and b"end of parameters" not in content:
             raise EOFError("the model's text ends early")
-        text = content.decode().replace("\r\n", "\n")
-        # LightGBM crashes on printing a model with such a split, so `stored_trees` is too late.
-        features = Text.parse(text).split_numbers("split_feature")
-        if ((features < 0) | (features > int(Text.parse(text).header["max_feature_idx"]))).any():
-            raise EnspruneError(
-                "A tree splits on a feature that the model lacks, so it is damaged."
-            )
+        text = Text.parse(content.decode().replace("\r\n", "\n"))
+        text.check()
         import lightgbm
 
-        return lightgbm.Booster(model_str=text)
+        return lightgbm.Booster(model_str=text.with_blocks(text.blocks))
 
     def describe(self, model: Any) -> PoolInfo:
         text = Text.of(_booster(model))

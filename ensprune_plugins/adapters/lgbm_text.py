@@ -15,6 +15,9 @@ from .node_statistics import statistic
 ZERO = float(np.float32(1e-35))
 # The bits of `decision_type`.
 _CATEGORICAL, _DEFAULT_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8
+_SPLIT_FIELDS = ["split_feature", "split_gain", "threshold", "decision_type", "left_child"]
+_SPLIT_FIELDS += ["right_child", "internal_value", "internal_weight", "internal_count"]
+_LEAF_FIELDS = ("leaf_value", "leaf_weight", "leaf_count")
 Fields = dict[str, str]
 
 
@@ -36,9 +39,10 @@ class Text:
 
     @classmethod
     def parse(cls, text: str) -> "Text":
-        body, end, tail = text.partition("end of trees\n")
+        # An early LightGBM did not mark the end of the trees.
+        body, *tail = re.split(r"(end of trees\n|\nfeature importances:)", text, maxsplit=1)
         head, *blocks = re.split(r"^Tree=\d+\n", body, flags=re.MULTILINE)
-        return cls(head, blocks, end + tail)
+        return cls(head, blocks, "".join(tail))
 
     @property
     def header(self) -> Fields:
@@ -117,14 +121,60 @@ class Text:
         # Each tree has the shrinkage of the one whose place it takes. LightGBM's `refit` reads it.
         rates = [_fields(block)["shrinkage"] for block in self.blocks]
         zero_is_missing = self.zero_is_missing
-        blocks = (
-            f"Tree={i}\n{_written(tree, scale, zero_is_missing)}"
-            f"shrinkage={rates[min(i, len(rates) - 1)]}\n\n\n"
-            for i, tree in enumerate(trees)
-        )
-        head, rounds = re.sub(r"(?m)^tree_sizes=.*\n", "", self.head), len(trees) // self.width
-        tail = re.sub(r"\[num_iterations: \d+\]", f"[num_iterations: {rounds}]", self.tail)
-        return head + "".join(blocks) + tail
+        blocks = [
+            f"{_written(tree, scale, zero_is_missing)}shrinkage={rate}\n\n\n"
+            for tree, rate in zip(trees, rates + rates[-1:] * len(trees), strict=False)
+        ]
+        rounds = f"[num_iterations: {len(trees) // self.width}]"
+        return re.sub(r"\[num_iterations: \d+\]", rounds, self.with_blocks(blocks))
+
+    def with_blocks(self, blocks: list[str]) -> str:
+        """Without `tree_sizes`, with which LightGBM reads in threads, and dies of an error."""
+        trees = "".join(f"Tree={i}\n{block}" for i, block in enumerate(blocks))
+        return re.sub(r"(?m)^tree_sizes=.*\n", "", self.head) + trees + self.tail
+
+    def check(self) -> None:
+        """Refuse a text whose parts do not fit together. LightGBM trusts its counts and indices."""
+        header = self.header
+        n_classes = re.search(r"num_class:(\S*)", header.get("objective", ""))
+        widths = {self.width, int(header["num_class"]), int(n_classes[1]) if n_classes else 1}
+        fits = len(widths - {1} if self.objective == ["custom"] else widths) <= 1 <= self.width
+        sizes = " ".join(str(len(f"Tree={i}\n{block}")) for i, block in enumerate(self.blocks))
+        if header.get("tree_sizes", sizes) != sizes:
+            raise EnspruneError(
+                "Its trees are not those that its tree_sizes lists, so it is damaged. If you "
+                "edited them, delete that line."
+            )
+        if not (fits and sizes and len(self.blocks) % self.width == 0 and self.tail):
+            raise EnspruneError("Its trees do not fit its number of classes, so it is damaged.")
+        for number, block in enumerate(self.blocks):
+            if not _is_sound(block, int(header["max_feature_idx"]) + 1):
+                raise EnspruneError(f"Tree {number} has parts that do not fit, so it is damaged.")
+
+
+def _is_sound(text: str, n_features: int) -> bool:
+    block = _fields(text.rstrip("\n"))
+    n_leaves, n_sets = int(block["num_leaves"]), int(block["num_cat"])
+
+    def numbers(key: str) -> Array:
+        return np.array(block.get(key, "").split(), dtype=float)
+
+    def within(indices: Array, start: int, stop: int) -> bool:
+        return bool(((indices >= start) & (indices < stop)).all())
+
+    if n_leaves == 1 or block.get("is_linear", "0") != "0":
+        return len(numbers("leaf_value")) == n_leaves and (n_leaves == 1 or "leaf_const" in block)
+    sizes = dict.fromkeys(_SPLIT_FIELDS, n_leaves - 1) | dict.fromkeys(_LEAF_FIELDS, n_leaves)
+    children, ends = np.r_[numbers("left_child"), numbers("right_child")], numbers("cat_boundaries")
+    return (
+        len(block) == text.rstrip("\n").count("\n") + 1
+        and all(len(block[key].split()) == size for key, size in sizes.items() if key in block)
+        and within(numbers("split_feature"), 0, n_features)
+        and np.array_equal(np.sort(children), np.r_[-n_leaves:0, 1 : n_leaves - 1])
+        and within(numbers("threshold")[numbers("decision_type") % 2 == _CATEGORICAL], 0, n_sets)
+        and len(ends) == n_sets + bool(n_sets)
+        and (np.diff(np.r_[0, ends, len(numbers("cat_threshold"))]) >= 0).all()
+    )
 
 
 def _read(block: Fields, column: int, scale: float) -> Tree:

@@ -3,8 +3,6 @@
 import copy
 import json
 import re
-import tempfile
-from pathlib import Path
 from typing import Any
 
 import attrs
@@ -16,6 +14,7 @@ from .._kernels.thresholds import widen
 from .additive import BoostingAdapter, Rounds, boosting_info, by_tree, two_columns, unsupported
 from .common import classes_of, is_a
 from .node_statistics import apparent_constraints, apparent_interactions, declared_constraints
+from .xgb_files import check_file, vector_leaves
 from .xgb_json import Document, category_lists, read_tree, written_tree
 
 _LINKS = {
@@ -159,6 +158,10 @@ class XGBoostAdapter(BoostingAdapter):
         old = _OLD_BINARY.search(content[:400])
         if not old and not (content.startswith(b"{") and b"learner" in content[:40]):
             return None
+        if not old:
+            check_file(content)
+        if b"Config" in content[:20]:
+            return None  # The state of a pickled booster, which is no model file.
         import xgboost
 
         try:
@@ -191,7 +194,9 @@ class XGBoostAdapter(BoostingAdapter):
 
     def columns(self, model: Any) -> dict[int, Column]:
         booster = _booster(model)
-        positions = [i for i, kind in enumerate(booster.feature_types or ()) if kind == "c"]
+        # Without names it was trained on an array, which holds the codes themselves.
+        kinds = booster.feature_types if booster.feature_names else None
+        positions = [i for i, kind in enumerate(kinds or ()) if kind == "c"]
         lists = category_lists(json.loads(booster.save_raw("json"))["learner"]) if positions else []
         known = dict(zip(positions, lists, strict=False))
         return {i: Column("category", known.get(i) or None) for i in positions}
@@ -219,10 +224,7 @@ class XGBoostAdapter(BoostingAdapter):
             _LINKS.get(settings.objective, "identity"),
         )
         if int(forest["trees"][0]["tree_param"]["size_leaf_vector"]) > 1:
-            raise unsupported(
-                "An XGBoost model with multi_strategy='multi_output_tree'",
-                "its leaves are vectors, which XGBoost stores in an experimental format",
-            )
+            raise vector_leaves()
         trees = _trees(forest, forest["iteration_indptr"][settings.n_rounds])
         base = np.array(json.loads(learner["learner_model_param"]["base_score"]), float, ndmin=1)
         if link in ("logistic", "exp"):  # It is stored as a prediction, not as a score.
@@ -302,6 +304,9 @@ class XGBoostAdapter(BoostingAdapter):
                 f"XGBoost's file cannot say that {model.missing} stands for a missing value. End "
                 "the name in .ens or .pkl instead."
             )
-        with tempfile.TemporaryDirectory() as folder:  # Only a file holds a wrapper's type.
-            model.save_model(path := Path(folder, f"model{suffix}"))
-            return path.read_bytes()
+        from sklearn.utils import get_tags
+
+        if (booster := _booster(model)) is not model:  # A wrapper's file records its type.
+            booster, kind = booster.copy(), get_tags(model).estimator_type
+            booster.set_attr(scikit_learn=json.dumps({"_estimator_type": kind}))
+        return bytes(booster.save_raw(suffix[1:]))
