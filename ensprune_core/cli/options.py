@@ -39,6 +39,30 @@ Decimal = Annotated[
 Encoding = Annotated[
     str | None, Option(metavar="NAME", help="Such as cp1250. By default UTF-8, UTF-16 or cp1252.")
 ]
+DayFirst = Annotated[
+    bool | None,
+    Option(
+        "--day-first/--month-first",
+        help="The order in a date such as 3/4/2024.",
+        show_default=False,
+    ),
+]
+MatchCase = Annotated[
+    bool | None,
+    Option(
+        "--match-case/--ignore-case", help="Whether Yes and yes are two values.", show_default=False
+    ),
+]
+ZeroBased = Annotated[
+    bool | None,
+    Option("--zero-based/--one-based", help="How a LIBSVM file counts.", show_default=False),
+]
+Codes = Annotated[
+    bool, Option("--codes", help="Categories that the model's file omits are given as codes.")
+]
+PositiveClass = Annotated[
+    str | None, Option(metavar="LABEL", help="The class of a single column of probabilities.")
+]
 Pool = Annotated[
     str | None, Option(metavar="S", help="The pool to train. By default random-forest.")
 ]
@@ -57,7 +81,7 @@ Predictions = Annotated[
 ]
 IdColumn = Annotated[
     str | None,
-    Option("--id", metavar="COL", help="The column that identifies a row, and is no feature."),
+    Option("--id", metavar="COL", help="The column that names a row and is no feature, or 'none'."),
 ]
 Logits = Annotated[bool, Option("--logits", help="The saved predictions are logits.")]
 Trust = Annotated[bool, Option("--trust", help="Open a pickle, which can run any code.")]

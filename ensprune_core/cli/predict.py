@@ -21,6 +21,9 @@ def predict(
     sep: o.Sep = None,
     decimal: o.Decimal = None,
     encoding: o.Encoding = None,
+    day_first: o.DayFirst = None,
+    zero_based: o.ZeroBased = None,
+    codes: o.Codes = False,
     id_column: o.IdColumn = None,
     logits: o.Logits = False,
     task: Annotated[
@@ -42,27 +45,27 @@ def predict(
 ) -> None:
     """Predict each row of a file, and print the predictions as CSV, with any id."""
     from ..io.blending import apply_selection
-    from ..io.categories import labels_of
     from ..io.files import replacing
-    from ..io.inputs import ModelFile
+    from ..io.formats import open_source
     from ..io.kinds import PREDICTIONS
-    from ..io.predicting import format_of, predictions_of, write_frames
-    from ..io.prediction_tables import Roles
+    from ..io.predicting import ModelFile, format_of, predictions_of, write_frames
+    from ..io.reading import Reading
     from ..io.results import check_destination
-    from ..io.sources import Dialect
+    from ..io.spellings import value_of
     from ..io.storage import load
     from ..values import EnspruneError, Selection
 
-    dialect = Dialect(header=header, sep=sep, decimal=decimal, encoding=encoding)
+    reading, source = Reading.among(locals()), None
     form = format_of(out) if out else "json" if json else "csv"
     check_destination(out, [PREDICTIONS], [model, data])
     # Nothing is printed until every row is predicted, so that an error leaves no partial result.
     with tempfile.TemporaryDirectory() as folder:
         with library_output_on_stderr(), replacing(out or Path(folder, "rows")) as scratch:
             if isinstance(loaded := load(model, trust=trust), Selection):
-                roles = Roles(id=id_column, drop=drop or [], dialect=dialect)
-                listed = classes and labels_of(classes.split(","))
-                merged = apply_selection(loaded, data, logits, roles, task=task, classes=listed)
+                listed: Any = classes and classes.split(",")
+                if listed and listed == [str(value_of(label)) for label in listed]:
+                    listed = list(map(value_of, listed))
+                merged = apply_selection(loaded, data, logits, reading, task=task, classes=listed)
                 frames: Iterable[Any] = [merged.frame(probabilities)]
             elif logits or task or classes:
                 raise EnspruneError(
@@ -71,8 +74,11 @@ def predict(
                 )
             else:
                 opened = ModelFile.of(loaded, model)
-                frames = predictions_of(opened, data, dialect, drop or [], id_column, probabilities)
+                source = open_source(data, reading, opened.schema.names or ())
+                frames = predictions_of(opened, source, data, probabilities)
             write_frames(frames, scratch, form)
+        if source and source.notes:
+            notice(" ".join(source.notes))
         if out is not None:
             notice(f"Wrote {out}.")
             if json:

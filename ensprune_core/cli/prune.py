@@ -22,11 +22,16 @@ def prune(
     sep: o.Sep = None,
     decimal: o.Decimal = None,
     encoding: o.Encoding = None,
+    day_first: o.DayFirst = None,
+    match_case: o.MatchCase = None,
+    zero_based: o.ZeroBased = None,
+    codes: o.Codes = False,
     pool: o.Pool = None,
     model: o.Model = None,
     predictions: o.Predictions = None,
     id_column: o.IdColumn = None,
     logits: o.Logits = False,
+    positive_class: o.PositiveClass = None,
     trust: o.Trust = False,
     method: Annotated[
         str | None, Option(metavar="S", help="A pruner, a refiner or a compressor. Default: auto.")

@@ -56,16 +56,17 @@ def gatnar(
     """Correlate each measure with the majority vote's error, over all ensembles of three."""
     import pandas as pd
 
-    from ..study.datasets import Reading
+    from ..io.reading import Reading
+    from ..study.datasets import data_sets
     from ..study.gatnar import experiment, on_real_pools
 
-    read = Reading(target=target, drop=drop or []).data_sets(data) if data else []
-    data_sets = [one.sampled(max_rows, seed) for one in read]
+    read = data_sets(data, None, Reading(target=target, drop=drop or [])) if data else []
+    read = [one.sampled(max_rows, seed) for one in read]
     with progress():
         document: dict[str, Any] = {
             "experiments": [experiment(n, accuracy) for n in rows or (10, 100)]
         }
-        real = on_real_pools(data_sets, pools or None, seed) if data_sets else None
+        real = on_real_pools(read, pools or None, seed) if read else None
     if json:
         records = (
             {}

@@ -34,7 +34,7 @@ class PoolAdapter(Component):
     refits : bool
         Whether the model learns how to merge its members, so that `refit` must follow `subset`.
     reads_libsvm : bool
-        Whether the library reads LIBSVM files itself, and counts their indices from 0.
+        Whether the library reads LIBSVM files itself, so that their rows reach it sparse.
     suffixes : tuple of str
         The endings of the library's own files, which `write` makes. The first is its default.
     onnx_exporter : str

@@ -11,10 +11,12 @@ import pandas as pd
 from ..selection.blending import blended
 from ..values import Array, EnspruneError, PoolOutputs, Selection, encoding
 from ..values.blend import Blend
-from .class_columns import as_labels, stacked
-from .prediction_files import Saved, open_saved
-from .prediction_tables import Roles
+from .class_columns import stacked
 from .predictions import members_of
+from .reading import Reading
+from .saved_files import open_saved
+from .saved_tables import Saved
+from .spellings import as_labels
 
 _CLASSES = "classes=[...] (--classes)"
 
@@ -69,7 +71,7 @@ def apply_selection(
     selection: Selection,
     predictions: Any,
     logits: bool,
-    roles: Roles | None = None,
+    reading: Reading | None = None,
     *,
     task: str | None = None,
     classes: Any = None,
@@ -88,12 +90,13 @@ def apply_selection(
         )
     if blend is not None and any(given is not None for given in (task, classes, fusion)):
         raise EnspruneError("This selection records its task, classes and rule. Leave those out.")
-    saved = _opened(predictions, attrs.evolve(roles or Roles(), needs_truth=False, wanted=names))
+    saved = _opened(predictions, reading or Reading(), names)
     members = _kept(selection, names, members_of(saved)[1])
     classes = saved.extras.get("classes") if classes is None else np.asarray(classes)
     classes = classes if blend is None else blend.classes
     logits = logits or bool(blend and blend.logits and not isinstance(predictions, PoolOutputs))
-    stack, named, _ = stacked(members, classes, blend.columns if blend else (), logits)
+    order = blend.columns if blend and len(blend.columns) > 1 else ()
+    stack, named, _ = stacked(members, classes, order, logits)
     if blend is None:
         if isinstance(predictions, PoolOutputs) and predictions.classes is None:
             task = "regression"
@@ -116,9 +119,9 @@ def _kept_names(selection: Selection) -> list[str]:
     return list(map(str, selection.details.get("names", selection.indices)))
 
 
-def _opened(predictions: Any, roles: Roles) -> Saved:
+def _opened(predictions: Any, reading: Reading, wanted: list[str]) -> Saved:
     if isinstance(predictions, str | os.PathLike) or hasattr(predictions, "columns"):
-        return open_saved(predictions, roles)
+        return open_saved(predictions, reading, False, wanted)
     if isinstance(predictions, Mapping):
         return Saved({str(name): own for name, own in predictions.items()})
     if isinstance(outputs := predictions, PoolOutputs):
@@ -234,7 +237,9 @@ def _as_outputs(stack: Array, blend: Blend, names: list[str]) -> PoolOutputs:
         if np.prod(stack.shape[2:]) != width:
             raise EnspruneError(f"The selection was made on values. Give {width} for each row.")
         return PoolOutputs(values=stack if width > 1 else stack.reshape(stack.shape[:2]))
-    stack = np.stack([1 - stack, stack], axis=-1) if stack.ndim == 2 else stack
+    if stack.ndim == 2:
+        is_first = list(blend.columns) == [str(classes[0])]
+        stack = np.stack([stack, 1 - stack] if is_first else [1 - stack, stack], axis=-1)
     if stack.shape[2] != len(classes):
         raise EnspruneError(
             f"The selection was made on the probabilities of {len(classes)} classes. Give a column "

@@ -1,7 +1,6 @@
-"""From a file's columns to numbers, times or text. Only a column's distinct text is looked at."""
+"""From a file's columns to numbers, times or text. Only a column's distinct cells are looked at."""
 
-import decimal
-import numbers
+import datetime
 import re
 from collections.abc import Collection
 from typing import Any
@@ -11,34 +10,41 @@ import numpy as np
 import pandas as pd
 
 from ..values import EnspruneError
-from .sources import Source, tidy
-from .times import day_comes_first, is_time, parsed_times
+from .sources import Source
+from .spellings import BOOLEANS, MISSING, tidy
+from .times import are_times, day_comes_first, parsed_times
 
-MISSING = frozenset(
-    {"", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<null>", "<NA>", "NaT"}
+_TEXT = "string[pyarrow]"
+_WITH_UNIT = (
+    r"^(?:([$€£]) ?[-+]?[\d.,]+|[-+]?\d[\d.,]*(?: ?([%$€£])| ([^\W\d]\S*|°\w?))"
+    r"|[-+]?\d+[.,]\d+([^\W\d]\S*))$"
 )
-BOOLEANS = {"true": True, "false": False}
-_NUMBER = re.compile(r"[-+\u2212]?(\d[\d.,' \u00a0\u202f]*|[.,]\d+)([eE][-+]?\d+)?")
-#: As accounts write one: (1.5) or 1.5-.
-_NEGATIVE = re.compile(r"^(?:\((\d[\d.,'\s]*)\)|(\d[\d.,'\s]*)-)$")
-_ASCII_SIGNS = str.maketrans("\u2212\uff0d\uff0b\uff0e", "--+.")
-_WITH_UNIT = re.compile(
-    r"([$€£]) ?[-+]?[\d.,]+|[-+]?\d[\d.,]*(?: ?([%$€£])| ([^\W\d]\S*|°\w?))"
-    r"|[-+]?\d+[.,]\d+([^\W\d]\S*)"
-)
-_SHEET_ERROR = re.compile(r"#(DIV/0!|NAME\?|NULL!|NUM!|REF!|VALUE!|SPILL!|CALC!)")
+_CONVERTIBLE = "[0-9\uff10-\uff19]|^(?i:true|false)$"
+_SHEET_ERRORS = ("#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!", "#SPILL!", "#CALC!")
 #: For each decimal mark, a number with that mark and perhaps the other between thousands.
-_SPELLED = {
-    point: re.compile(
-        rf"[-+]?(?:[1-9]\d{{0,2}}(?:\{group}\d{{3}})+(?:\{point}\d+)?"
-        rf"|(?:\d+\{point}?\d*|\{point}\d+)(?:[eE][-+]?\d+)?)"
-    )
+_NUMBER = {
+    point: rf"[-+]?(?:[1-9]\d{{0,2}}(?:\{group}\d{{3}})+(?:\{point}\d+)?"
+    rf"|(?:\d+\{point}?\d*|\{point}\d+)(?:[eE][-+]?\d+)?|(?i:inf|infinity))"
     for point, group in (".,", ",.")
 }
 
 
-def is_number(cell: str) -> bool:
-    return _NUMBER.fullmatch(cell) is not None
+@attrs.frozen(eq=False)
+class Distinct:
+    """A column's distinct cells, tidied, as `text` or as the `typed` values of a sheet or frame."""
+
+    column: Any
+    codes: Any
+    text: Any
+    typed: Any
+
+    @property
+    def is_filled(self) -> Any:
+        return self.text.notna() | self.typed.notna()
+
+    def spread(self, values: Any) -> Any:
+        """A column with one of these values in the place of each cell."""
+        return values.take(self.codes).set_axis(self.column.index).rename(self.column.name)
 
 
 @attrs.frozen(eq=False)
@@ -46,210 +52,160 @@ class Cells:
     """Converts the columns of a source's rows, and names the cell where that fails."""
 
     source: Source
-    decimal: str
-    #: Whether the first rows left no doubt about the decimal mark.
-    is_settled: bool
+    #: None where the first rows leave it open.
+    decimal: str | None
     _day_first: dict[str, bool] = attrs.Factory(dict)
 
     @classmethod
     def of(cls, source: Source, numeric: Collection[str]) -> "Cells":
         """With the decimal mark that the first rows of the columns `numeric` show."""
-        if source.dialect.decimal or source.is_typed:
-            return cls(source, source.dialect.decimal or ".", True)
-        first = source.frame[list(numeric)].to_numpy(object).ravel().tolist()
-
-        def shows(point: str, other: str) -> bool:
-            cells = (_plain(cell) for cell in first if isinstance(cell, str) and point in cell)
-            return any(
-                _SPELLED[point].fullmatch(c) and not _SPELLED[other].fullmatch(c) for c in cells
-            )
-
-        if shows(",", "."):
-            return cls(source, ",", True)
-        return cls(source, ".", not source.comma_may_be_decimal or shows(".", ","))
+        if source.reading.decimal or source.is_typed:
+            return cls(source, source.reading.decimal or ".")
+        cells = source.head[list(numeric)].to_numpy().ravel().tolist()
+        marked = [c for c in cells if "," in c] + [c for c in cells if "." in c][:2000]
+        first = _plain(pd.Series(marked, dtype=_TEXT))
+        point, comma = (first.str.fullmatch(_NUMBER[mark], na=False) for mark in ".,")
+        if (comma & ~point).any():
+            return cls(source, ",")
+        is_settled = (point & ~comma).any() or getattr(source, "sep", None) == ","
+        return cls(source, "." if is_settled else None)
 
     def inferred(self, column: Any) -> Any:
         """As numbers, booleans or times if it holds those, and else as text."""
         if column.dtype.kind in "biufM":
-            return self._finite(column) if column.dtype.kind == "f" else column
-        if column.dtype == "category" and self.source.is_typed:
-            return self.text(column)
-        codes, values = self._distinct(column)
-        counts, known = np.bincount(codes, minlength=len(values)), values.notna()
-        if not known.any():
-            return pd.Series(np.nan, column.index, name=column.name)
-        if all(
-            isinstance(v, bool) or (self._may_convert(v) and v.lower() in BOOLEANS)
-            for v in values[known]
-        ):
-            flags = self.numbers(column)
-            return flags if flags.isna().any() else flags.astype(bool)
+            return self.numbers(column) if column.dtype.kind == "f" else column
+        cells = self._distinct(column)
+        text, known = cells.text, cells.is_filled
+        if self.source.is_typed:
+            is_text = column.dtype == "category" or text.count()
+        else:
+            is_text = text.count() == known.sum() > 0 and not text.str.contains(_CONVERTIBLE).any()
+        if is_text:
+            return self._as_text(cells)
+        counts = np.bincount(cells.codes, minlength=len(known))
 
         def is_mostly(holds: Any) -> bool:
-            odd = known & ~holds
-            return not odd.any() or (
-                holds.sum() > 8 and counts[odd].sum() < 0.3 * counts[known].sum()
-            )
+            odd = counts[known & ~holds].sum()
+            return bool(not odd or (holds.sum() > 8 and odd < 0.3 * counts[known].sum()))
 
-        if is_mostly(values.map(self._is_numeric)):
+        is_flag = text.str.lower().isin(BOOLEANS) | cells.typed.map(pd.api.types.is_bool)
+        if is_flag[known].all():
+            flags = self.numbers(column)
+            return flags if flags.hasnans else flags.astype(bool)
+        spells_number = _plain(text).str.fullmatch("|".join(_NUMBER.values()), na=False)
+        if is_mostly(spells_number | _numbers_among(cells.typed).notna()):
             return self.numbers(column)
-        if is_mostly(values.map(is_time)):
+        if is_mostly(are_times(_with_dates(cells))):
             return self.times(column)
-        self._refuse_units(column, values[known])
-        return self.text(column)
+        self._refuse_units(column.name, text.dropna())
+        return self._as_text(cells)
 
     def numbers(self, column: Any) -> Any:
-        """Floats, with 1 and 0 for booleans."""
+        """Finite floats, with 1 and 0 for booleans."""
+        numbers = self.numbers_or_nan(column)
+        odd = np.isinf(numbers.to_numpy())
+        if column.dtype.kind not in "biuf":
+            odd |= numbers.isna().to_numpy() & ~self.is_missing(column)
+        if not odd.any():
+            return numbers
+        plain = _plain(column[odd].head(1).astype(_TEXT)).iloc[0]
+        fix = "Write a finite number, leave the cell empty, or drop the column."
+        if self.decimal is None and "," in plain:
+            fix = "The comma may mark decimals or thousands. Name the decimal mark with --decimal."
+        elif re.search(r"\d[.,]\d", plain) and re.fullmatch("|".join(_NUMBER.values()), plain):
+            fix = f"Use one decimal mark, or pass --decimal. It was taken to be {self.decimal!r}."
+        raise self._error(column[odd], "holds numbers", fix)
+
+    def numbers_or_nan(self, column: Any) -> Any:
         if column.dtype.kind in "biuf":
-            return self._finite(column.astype(float))
-        codes, values = self._distinct(column)
-        floats = values.map(self._number, na_action="ignore").astype(float)
-        if (odd := (values.notna() & floats.isna()).to_numpy()).any():
-            self._refuse_number(column, int(odd[codes].argmax()))
-        return self._finite(_spread(floats, codes, column))
+            return column.astype(float)
+        cells = self._distinct(column)
+        if not cells.text.count():
+            return cells.spread(_numbers_among(cells.typed))
+        plain, point = _plain(cells.text), self.decimal or "."
+        fits = plain.str.fullmatch(_NUMBER[point], na=False)
+        fits &= self.decimal is not None or ~plain.str.contains(",", na=False)
+        digits = plain.where(fits).str.replace(".,".replace(point, ""), "").str.replace(",", ".")
+        flags = plain[~fits].str.lower().map(BOOLEANS).astype(float)
+        numbers = digits.astype("double[pyarrow]").astype(float).fillna(flags)
+        return cells.spread(numbers.fillna(_numbers_among(cells.typed)))
 
     def times(self, column: Any) -> Any:
         """In UTC, unless the file gives them a zone by name."""
         if column.dtype.kind == "M":
             return column
-        (codes, values), name = self._distinct(column), column.name
-        if self._day_first.get(name) is None and (order := day_comes_first(values)) is None:
+        text = _with_dates(cells := self._distinct(column))
+        order = self._day_first.get(column.name, self.source.reading.day_first)
+        if (order := day_comes_first(text) if order is None else order) is not None:
+            self._day_first[column.name] = order
+        times = parsed_times(text, bool(order))
+        if (odd := cells.spread(cells.is_filled & times.isna())).any():
+            fix = "Write it as 2024-01-31, or leave the cell empty."
+            raise self._error(column[odd], "holds dates", fix)
+        has_both = order is None and text.str.match(r"\d\d?[-/]\d", na=False).any()
+        if has_both and not times.equals(parsed_times(text, True)):
             raise EnspruneError(
-                f"The dates in the column {name!r}, such as {values.dropna().iloc[0]!r}, may start "
-                "with the day or the month. Write them as 2024-01-31."
+                f"The dates in the column {column.name!r}, such as {text.dropna().iloc[0]!r}, may "
+                "start with the day or the month. Pass --day-first or --month-first."
             )
-        day_first = (
-            self._day_first[name]
-            if name in self._day_first
-            else self._day_first.setdefault(name, bool(order))
-        )
-        times = parsed_times(values, day_first)
-        if (odd := (values.notna() & times.isna()).to_numpy()).any():
-            raise self._error(
-                column,
-                int(odd[codes].argmax()),
-                "holds dates",
-                "Write it as 2024-01-31, or leave the cell empty.",
-            )
-        has_zone = values.map(
-            lambda v: bool(re.search(r":\d\d.*(?i:z|utc|[-+]\d\d(:?\d\d)?)$", str(v)))
-        ).any()
-        return _spread(times if has_zone else times.dt.tz_localize(None), codes, column)
+        return cells.spread(times)
 
-    def text(self, column: Any, kept: Collection[str] = ()) -> Any:
-        """Objects, with NaN for a missing value unless it is spelled as one of `kept`."""
-        codes, values = self._distinct(column, kept)
-        if len(set(map(type, values.dropna()))) > 1 or not self.source.is_typed:
+    def text(self, column: Any) -> Any:
+        """Objects, with NaN for a missing value."""
+        return self._as_text(self._distinct(column))
+
+    def _as_text(self, cells: Distinct) -> Any:
+        if (failed := cells.text.isin(_SHEET_ERRORS).to_numpy()).any():
+            fix = "Fix the formula, or leave the cell empty."
+            raise self._error(cells.column[failed[cells.codes]], "should hold values", fix)
+        values = cells.typed
+        if cells.text.notna().any() or not self.source.is_typed:
             values = values.map(str, na_action="ignore").astype(object)
-        return _spread(values, codes, column)
+        return cells.spread(values.mask(cells.text.notna(), cells.text.astype(object)))
 
     def is_missing(self, column: Any, kept: Collection[str] = ()) -> Any:
-        """Where `text` would give NaN."""
+        """The texts `kept` are values, even if they are spelled like a gap."""
         if column.dtype.kind in "biuf":
             return column.isna().to_numpy()
-        codes, values = self._distinct(column, kept)
-        return values.isna().to_numpy()[codes]
+        cells = self._distinct(column, kept)
+        return ~cells.is_filled.to_numpy()[cells.codes]
 
-    def _distinct(self, column: Any, kept: Collection[str] = ()) -> tuple[Any, Any]:
-        """Each row's position among the column's values, which are tidied and NaN where missing."""
+    def _distinct(self, column: Any, kept: Collection[str] = ()) -> Distinct:
         codes, values = pd.factorize(column, use_na_sentinel=False)
-        cleaned = [tidy(value) if isinstance(value, str) else value for value in values]
-        missing = set() if self.source.is_typed else MISSING - set(kept)
-        for position, value in enumerate(cleaned):
-            if not isinstance(value, str):
-                continue
-            if value in missing:
-                cleaned[position] = np.nan
-            elif value[:1] == "#" and _SHEET_ERROR.fullmatch(value):
-                raise self._error(
-                    column,
-                    int((codes == position).argmax()),
-                    "should hold values",
-                    "Fix the formula, or leave the cell empty.",
-                )
-            elif value == column.name and self._is_header(
-                column.index[(codes == position).argmax()]
-            ):
-                place = self.source.place(column.index[(codes == position).argmax()], column.name)
-                raise EnspruneError(f"{place.capitalize()} repeats the header. Delete it.")
-        return codes, pd.Series(cleaned, dtype=object)
+        missing, values = () if self.source.is_typed else MISSING - set(kept), values.tolist()
+        text = [tidy(cell) if isinstance(cell, str) else None for cell in values]
+        typed = [np.nan if isinstance(cell, str) or pd.isna(cell) else cell for cell in values]
+        text = [None if cell in missing else cell for cell in text]
+        return Distinct(column, codes, pd.Series(text, dtype=_TEXT), pd.Series(typed, dtype=object))
 
-    def _is_header(self, row: int) -> bool:
-        names = [name for name in self.source.names if name not in self.source.unnamed]
-        if len(names) < 2 or self.source.is_typed:
-            return False
-        chunks = self.source.chunks(self.source.names)
-        found = next(chunk.loc[row, names] for chunk in chunks if row in chunk.index)
-        return [tidy(str(cell)) for cell in found] == names
-
-    def _may_convert(self, value: Any) -> bool:
-        return isinstance(value, str) and not self.source.is_typed
-
-    def _is_numeric(self, value: Any) -> bool:
-        if self._may_convert(value):
-            plain = _plain(value)
-            return plain.lower().lstrip("-+") in ("inf", "infinity") or any(
-                p.fullmatch(plain) for p in _SPELLED.values()
-            )
-        return isinstance(value, numbers.Real | decimal.Decimal) and value == value
-
-    def _number(self, value: Any) -> float:
-        if not isinstance(value, str):
-            return (
-                float(value)
-                if isinstance(value, numbers.Real | decimal.Decimal | np.bool_)
-                else np.nan
-            )
-        if not _SPELLED[self.decimal].fullmatch(plain := _plain(value)) or (
-            "," in plain and not self.is_settled
-        ):
-            return float(BOOLEANS.get(plain.lower(), np.nan))
-        return float(plain.replace("," if self.decimal == "." else ".", "").replace(",", "."))
-
-    def _refuse_number(self, column: Any, position: int) -> None:
-        plain, fix = (
-            _plain(str(column.iloc[position])),
-            "Write a finite number, leave the cell empty, or drop the column.",
-        )
-        if all(pattern.fullmatch(plain) for pattern in _SPELLED.values()):
-            fix = "The comma may mark decimals or thousands. Name the decimal mark with --decimal."
-        elif any(pattern.fullmatch(plain) for pattern in _SPELLED.values()):
-            fix = f"Use one decimal mark, or pass --decimal. It was taken to be {self.decimal!r}."
-        raise self._error(column, position, "holds numbers", fix)
-
-    def _refuse_units(self, column: Any, values: Any) -> None:
+    def _refuse_units(self, name: str, text: Any) -> None:
         """Numbers with a unit would become so many categories."""
-        if len(values) > 8 or all(re.search(r"\d[.,]\d", str(value)) for value in values):
-            found = [_WITH_UNIT.fullmatch(str(value)) for value in values]
-            units = {match and match[match.lastindex or 0] for match in found}
-            if None not in units and len(units) == 1:
+        if len(text) and re.match(_WITH_UNIT, text.iloc[0]):
+            units = text.astype(object).str.extract(_WITH_UNIT).fillna("").sum(axis=1)
+            if units.nunique() == 1 and (len(text) > 8 or text.str.contains(r"\d[.,]\d").all()):
                 raise EnspruneError(
-                    f"The column {column.name!r} holds numbers with the unit {units.pop()!r}, "
-                    f"such as {values.iloc[0]!r}. Write plain numbers, or drop the column."
+                    f"The column {name!r} holds numbers with the unit {units.iloc[0]!r}, such as "
+                    f"{text.iloc[0]!r}. Write plain numbers, or drop the column."
                 )
 
-    def _finite(self, column: Any) -> Any:
-        if (infinite := np.isinf(column.to_numpy(float, na_value=np.nan))).any():
-            raise self._error(
-                column,
-                int(infinite.argmax()),
-                "holds numbers",
-                "Give a finite number or leave it empty.",
-            )
-        return column
-
-    def _error(self, column: Any, position: int, holds: str, fix: str) -> EnspruneError:
-        place, cell = self.source.place(column.index[position], column.name), column.iloc[position]
-        return EnspruneError(
-            f"The column {column.name!r} {holds}, but {place} has {str(cell).strip()!r}. {fix}"
-        )
+    def _error(self, odd: Any, holds: str, fix: str) -> EnspruneError:
+        place, cell = self.source.place(odd.index[0], odd.name), str(odd.iloc[0]).strip()
+        return EnspruneError(f"The column {odd.name!r} {holds}, but {place} has {cell!r}. {fix}")
 
 
-def _plain(cell: str) -> str:
-    """With an ASCII minus in front, and no spaces or apostrophes between thousands."""
-    cell = _NEGATIVE.sub(r"-\1\2", cell.strip().translate(_ASCII_SIGNS))
-    return re.sub(r"(?<=\d)[ '\u00a0\u202f](?=\d{3})", "", cell)
+def _plain(text: Any) -> Any:
+    """In ASCII, with a minus for (1.5) and 1.5-, and no spaces or apostrophes between thousands."""
+    if (is_wide := text.str.contains("[\uff0b-\uff19]", na=False)).any():
+        text = text.mask(is_wide, text.str.normalize("NFKC"))
+    text = text.str.replace(r"^\((\d.*)\)$|^(\d.*)-$|^" + "\u2212", r"-\1\2", regex=True)
+    return text.str.replace("[ '\u2019\u00a0\u202f](\\d{3})", r"\1", regex=True)
 
 
-def _spread(values: Any, codes: Any, column: Any) -> Any:
-    return values.take(codes).set_axis(column.index).rename(column.name)
+def _numbers_among(typed: Any) -> Any:
+    return pd.to_numeric(typed, errors="coerce").astype(float)
+
+
+def _with_dates(cells: Distinct) -> Any:
+    """The text, and in it the dates that are typed as such."""
+    dates = [value for value in cells.typed.dropna().items() if isinstance(value[1], datetime.date)]
+    return cells.text.fillna(pd.Series({i: date.isoformat() for i, date in dates}, dtype=_TEXT))

@@ -8,8 +8,7 @@ import numpy as np
 
 from ..values import Array, EnspruneError
 from ..values.links import LINKS
-from .categories import value_of
-from .sources import tidy
+from .spellings import as_labels, matcher
 
 
 def stacked(
@@ -19,85 +18,66 @@ def stacked(
 
     `classes` are those that are known, and `order` any headings that were seen before.
     """
-    arrays, named, order = {}, None, list(order)
-    for member, part in members.items():
-        if hasattr(part, "columns"):
-            if (found := _by_class(part, classes)) is not None:
-                part, named = found
-            else:
-                keys = dict(zip(_keys(list(part.columns)), part.columns, strict=True))
-                order = order or (
-                    sorted(keys, key=int) if "".join(keys).isdecimal() else list(keys)
+    frames = {name: part for name, part in members.items() if hasattr(part, "columns")}
+    labels = {name: _classes_in(part, classes) for name, part in frames.items()}
+    named, order, arrays = None, list(order), {}
+    if classes is not None and (found := {label for own in labels.values() for label in own}):
+        # A heading may name a class that no row has.
+        named = classes if found <= set(classes) else np.array(sorted({*classes.tolist(), *found}))
+    for name, part in members.items():
+        if name in frames and part.shape[1] > 1 and not labels[name]:
+            keys = _keys(list(part.columns))
+            order = order or (sorted(keys, key=int) if "".join(keys).isdecimal() else keys)
+            if set(keys) != set(order):
+                raise EnspruneError(
+                    f"{name} has the columns {list(part.columns)[:10]}, which name neither the "
+                    "classes nor those of the other members. Leave any others out with --drop."
                 )
-                if set(keys) != set(order):
-                    raise EnspruneError(
-                        f"{member} has the columns {list(part.columns)[:10]}, which name neither "
-                        "the classes nor those of the other members. Leave any others out with "
-                        "--drop."
-                    )
-                part = part[[keys[key] for key in order]]
-        arrays[member] = _from_logits(member, np.asarray(part)) if logits else np.asarray(part)
+            part = part.set_axis(keys, axis=1)[order]
+        array = np.asarray(part.iloc[:, 0] if name in frames and part.shape[1] == 1 else part)
+        array = _from_logits(name, array) if logits else array
+        arrays[name] = _by_class(name, array, labels[name], named) if labels.get(name) else array
     if {array.shape[1:] for array in arrays.values()} == {(), (2,)}:
         arrays = {n: np.column_stack([1 - a, a]) if a.ndim == 1 else a for n, a in arrays.items()}
     first = next(iter(arrays))
-    for member, array in arrays.items():
+    for name, array in arrays.items():
         if array.shape != arrays[first].shape:
             raise EnspruneError(
-                f"{member} has shape {array.shape}, and {first} has {arrays[first].shape}. Every "
+                f"{name} has shape {array.shape}, and {first} has {arrays[first].shape}. Every "
                 "member must predict the same rows, in the same form."
             )
     is_text = any(array.dtype.kind in "OU" for array in arrays.values())
     return np.array(list(arrays.values()), dtype=object if is_text else None), named, order
 
 
-def as_labels(stack: Array, like: Array) -> Array:
-    """Labels in the type of `like`, since a file cannot tell 1 from "1". A gap becomes None."""
-    import pandas as pd
-
-    has_gaps = stack.dtype.kind == "f" and np.isnan(stack).any()
-    if like.dtype.kind not in "OU" and stack.dtype.kind not in "OU" and not has_gaps:
-        return stack
-    codes, values = pd.factorize(stack.ravel())
-    by_text = {tidy(str(label)): label for label in np.unique(like).tolist()}
-    by_value = {value_of(label): label for label in by_text.values()}
-    labels = [
-        by_text.get(
-            tidy(str(value)),
-            value
-            if isinstance(value, str) and like.dtype.kind in "OU"
-            else by_value.get(value_of(value), value),
-        )
-        for value in values.tolist()
-    ]
-    return np.asarray(np.array([*labels, None], dtype=object)[codes.reshape(stack.shape)])
+def _classes_in(frame: Any, classes: Array | None) -> list[Any]:
+    """The class that each heading names, or none if they are not about the classes."""
+    if classes is None or any(dtype.kind not in "iuf" for dtype in frame.dtypes):
+        return []
+    headings, match = list(map(str, frame.columns)), matcher(classes.tolist())
+    if len(headings) == 1:  # In `pred_1` the number may be that of a fold, so only a word counts.
+        label = match(re.sub(r"(?i)^p(rob[a-z]*|red)?[\W_]+|\)$|[\W_]prob[a-z]*$", "", headings[0]))
+        return [label] if isinstance(label, str) and len(classes) == 2 else []
+    for keys in (headings, _keys(headings)):
+        labels = list(dict.fromkeys(as_labels(np.array(keys), classes)))
+        n_known = len(set(labels) & set(classes.tolist()))
+        is_alike = {isinstance(label, str) for label in labels} == {classes.dtype.kind in "OU"}
+        if is_alike and len(labels) == len(keys) and n_known in (len(keys), len(classes)):
+            return labels
+    return []
 
 
-def _by_class(frame: Any, classes: Array | None) -> tuple[Any, Array] | None:
-    """The columns in the order of the classes, if their headings name those."""
-    if classes is None:
-        return None
-    known = {tidy(str(label)): label for label in classes.tolist()}
-    for keys in (list(frame.columns), _keys(list(frame.columns))):
-        columns = dict(zip(keys, frame.columns, strict=True))
-        if not known.keys() <= columns.keys():
-            continue
-        # A heading may name a class that no row has.
-        more = [
-            key if classes.dtype.kind in "OU" else value_of(key)
-            for key in columns
-            if key not in known
-        ]
-        if len({isinstance(label, str) for label in [*more, *known.values()]}) == 1:
-            labels = dict(
-                zip(
-                    [*known.values(), *more],
-                    [*known, *(k for k in columns if k not in known)],
-                    strict=True,
-                )
-            )
-            order = sorted(labels) if more else list(labels)
-            return frame[[columns[labels[label]] for label in order]], np.array(order)
-    return None
+def _by_class(member: str, shares: Array, labels: list[Any], classes: Any) -> Array:
+    """A class without a column has the probability that the others leave."""
+    position = {label: i for i, label in enumerate(classes.tolist())}
+    spread = np.zeros((len(shares), len(classes)))
+    spread[:, [position.pop(label) for label in labels]] = shares.reshape(len(shares), -1)
+    rest = (1 - spread.sum(axis=1)).clip(0)
+    if len(position) > 1 and (rest > 0.02).any():
+        raise EnspruneError(f"{member} has no columns for the classes {list(position)}. Add them.")
+    if len(position) == 1 and (len(labels) == 1 or (rest > 0.02).any()):
+        spread[:, position.popitem()[1]] = rest
+    return spread
 
 
 def _keys(names: list[str]) -> list[str]:

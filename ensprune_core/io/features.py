@@ -1,143 +1,204 @@
 """Reading a file's features as a model's schema says."""
 
+import collections
 import contextlib
-from collections.abc import Collection, Iterator, Sequence
+import datetime
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import attrs
+import numpy as np
 import pandas as pd
 
 from ..models.schema import Schema
-from ..values import Column, EnspruneError, blocks
+from ..values import Array, Column, EnspruneError, warn
 from ..values.columns import match_columns
-from .categories import Categories, as_codes, as_strings
 from .cells import Cells
+from .files import StrPath
+from .formats import open_source
+from .headers import TARGET_NAMES
+from .ids import is_called_id, is_index
 from .libsvm import Sparse
-from .sources import CHUNK_CELLS, Source
-from .tables import TARGET_NAMES, is_blank
+from .reading import Reading, naming
+from .rows import all_rows, labelled_rows
+from .sources import Source
+from .spellings import BOOLEANS, MISSING, as_labels, matcher, spelled, tidy, value_of
+from .tables import Table, name_of, target_and_features, weights_of
+from .targets import targets_of
+
+_FROM_PYTHON = "prune it in Python on a data frame, and use the model that `save` writes"
+
+
+def table_for(schema: Schema, classes: Array | None, path: StrPath, reading: Reading) -> Table:
+    """A table with the features and the labels as a model knows them."""
+    source = open_source(path, reading, schema.names or ())
+    labels = [] if classes is None else list(map(str, classes.tolist()))
+    with naming(path):
+        target, features = target_and_features(source, schema.names or ())
+        reader = FeatureReader.of(schema, source, features, [target] * (classes is None))
+        if target in reader.columns:
+            raise EnspruneError(
+                f"The target {target!r} is a feature of the model. Name the true one with --target."
+            )
+        frame = all_rows(reader.cells, reader.text + [target] * bool(labels))
+        frame = labelled_rows(reader.cells, frame, target, labels)
+        X = reader.features(frame)
+        if classes is None:
+            y, task = targets_of(reader.cells, frame[target], "regression")
+        else:
+            y, task = as_labels(frame[target], classes).tolist(), "classification"
+            if classes.dtype.kind not in "OU" and (odd := [v for v in y if isinstance(v, str)]):
+                raise EnspruneError(
+                    f"The target {target!r} holds {odd[0]!r}, and the model's classes are "
+                    f"{classes.tolist()[:10]}. Write the labels as it does, or check --target."
+                )
+    reader.warn_of_unknown()
+    weights = weights_of(source, frame)
+    return Table(name_of(path), X, np.array(y), target, task, weights, source.notes)
 
 
 @attrs.frozen(eq=False)
 class FeatureReader:
-    """For each of the model's columns, in order, the file's column `names` that holds it."""
+    """`columns` has the model's features in order, each under the name that the file gives it."""
 
     schema: Schema
     cells: Cells
-    names: list[str]
-    columns: Sequence[Column]
-    _categories: dict[str, Categories] = attrs.Factory(dict)
+    columns: dict[str, Column]
+    matrix: Any = None
+    _counts: dict[str, collections.Counter[Any]] = attrs.Factory(dict)
 
     @classmethod
     def of(
-        cls, schema: Schema, source: Source, others: Collection[str], values: Collection[str] = ()
+        cls, schema: Schema, source: Source, offered: Sequence[str], values: Collection[str] = ()
     ) -> "FeatureReader":
-        """`others` are known not to be features. Of those, `values` will be read as numbers."""
-        if isinstance(source, Sparse) and _takes_matrix(schema):
-            return cls(schema, Cells.of(source, ()), [], [])
+        """A model without names takes the columns `offered`. The `values` are numbers too."""
+        if isinstance(source, Sparse):
+            return cls(schema, Cells.of(source, ()), {}, source.matrix(schema))
         if schema.names is None:
-            names = _by_position(schema, source, others)
-        else:  # A LIBSVM file omits the columns that are all zero.
-            names = match_columns(
-                schema.names, schema.names if isinstance(source, Sparse) else source.names
-            )
-        columns = schema.columns or [Column()] * len(names)
-        numeric = [n for n, c in zip(names, columns, strict=True) if not c.is_categorical]
-        return cls(schema, Cells.of(source, [*numeric, *values]), names, columns)
+            names = _by_position(source, offered, len(schema.columns or ()))
+        else:
+            names = match_columns(schema.names, source.names)
+        columns = dict(zip(names, schema.columns or [Column()] * len(names), strict=True))
+        numeric = [name for name, column in columns.items() if not column.is_categorical]
+        return cls(schema, Cells.of(source, [*numeric, *values]), columns)
 
     @property
     def text(self) -> list[str]:
         """The columns whose spelling matters."""
-        return [n for n, c in zip(self.names, self.columns, strict=True) if c.is_categorical]
-
-    def chunks(self, text: Collection[str] = ()) -> Iterator[tuple[Any, Any]]:
-        """The model's input, beside the file's columns for the same rows."""
-        source = self.cells.source
-        if isinstance(source, Sparse) and not self.names:
-            X, labels = self._matrix(source), pd.DataFrame({source.target: source.y})
-            width = X.nnz // len(labels) if self.schema.takes_sparse else X.shape[1]
-            for rows in blocks(len(labels), width, CHUNK_CELLS):
-                yield X[rows] if self.schema.takes_sparse else X[rows].toarray(), labels.iloc[rows]
-            return
-        for frame in source.chunks([*self.text, *text], self.cells.decimal):
-            if len(frame):
-                yield self.features(frame), frame
-        self.warn_of_unknown()
+        return [name for name, column in self.columns.items() if column.is_categorical]
 
     def features(self, frame: Any) -> Any:
         """The model's input for some rows of the file."""
-        source = self.cells.source
-        if isinstance(source, Sparse) and not self.names:
-            X = self._matrix(source)[frame.index]
-            return X if self.schema.takes_sparse else X.toarray()
-        if isinstance(source, Sparse):
-            frame = frame.drop(columns=source.target).reindex(columns=self.names, fill_value=0.0)
-        pairs = zip(self.names, self.columns, strict=True)
-        X = pd.DataFrame(dict(enumerate(self._read(frame[n], c) for n, c in pairs)), copy=False)
-        X = X.set_axis(pd.RangeIndex(len(X)))
+        if self.matrix is None:
+            columns = [self._read(frame[name], own) for name, own in self.columns.items()]
+            X = pd.DataFrame(dict(enumerate(columns)), copy=False).reset_index(drop=True)
+        elif self.schema.takes_sparse:
+            return self.matrix[frame.index]
+        else:
+            X = pd.DataFrame(self.matrix[frame.index].toarray())
         if self.schema.names is not None:
             return X.set_axis(list(self.schema.names), axis=1)
         return X if any(dtype == "category" for dtype in X.dtypes) else X.to_numpy()
 
     def warn_of_unknown(self) -> None:
-        for name, categories in self._categories.items():
-            categories.warn_of_unknown(name)
-
-    def _matrix(self, source: Sparse) -> Any:
-        width = len(self.schema.columns or ()) or source.X.shape[1] - (source.target == "0")
-        return source.matrix(width, self.schema.counts_from_zero)
+        for name, unknown in self._counts.items():
+            if (n_known := unknown.pop(None)) < unknown.total():
+                warn(
+                    f"The model does not know {unknown.total()} of the "
+                    f"{unknown.total() + n_known} values in the column {name!r}, such as "
+                    f"{unknown.most_common(1)[0][0]!r}. It knows "
+                    f"{list(self.columns[name].categories or ())[:5]}. Check their spelling."
+                )
 
     def _read(self, written: Any, column: Column) -> Any:
         cells = self.cells
         if column.categories:
-            if written.name not in self._categories:
-                self._categories[written.name] = Categories.of(column, cells, written)
-            return self._categories[written.name].read(written)
+            return self._categories(written, column)
         if column.dtype in ("text", "hashed"):
-            return as_strings(written, may_be_boolean=column.dtype == "hashed")
+            return _as_strings(written, may_be_boolean=column.dtype == "hashed")
         if column.dtype == "category":
             values = cells.inferred(written)
-            return as_codes(values) if column.categories is None else values.astype("category")
+            return self._codes(values) if column.categories is None else values.astype("category")
         if column.dtype is None or column.dtype == "object":
             return cells.inferred(written) if column.dtype is None else cells.text(written)
-        dtype = pd.api.types.pandas_dtype(column.dtype)
-        if dtype.kind == "M":
-            times, zone = cells.times(written), getattr(dtype, "tz", None)
-            is_naive = times.dt.tz is None
-            times = times.dt.tz_localize(zone) if is_naive else times.dt.tz_convert(zone)
-            return times.astype(dtype)
+        if (dtype := pd.api.types.pandas_dtype(column.dtype)).kind == "M":
+            times, zone = cells.times(written).dt, getattr(dtype, "tz", None)
+            return (times.tz_convert if times.tz else times.tz_localize)(zone).astype(dtype)
         numbers = cells.numbers(written)
-        return numbers.astype(dtype) if dtype.kind == "f" else _as_whole(numbers, dtype)
+        with contextlib.suppress(TypeError, ValueError):  # Integers, unless that loses a value.
+            if dtype.kind == "f" or numbers.astype(dtype).astype(float).equals(numbers):
+                return numbers.astype(dtype)
+        return numbers
 
+    def _categories(self, written: Any, column: Column) -> Any:
+        """An encoder gets an unknown value as it is, and a booster a missing value in its place."""
+        listed, is_coded = list(column.categories or ()), column.dtype == "category"
+        known = [value for value in listed if value is not None]
+        gap = None if len(known) < len(listed) and not is_coded else np.nan
+        if is_coded and len(known) < len(listed):
+            known += self._lost_names(written.name, known, len(listed) - len(known))
+        if any(isinstance(value, datetime.date) for value in known):
+            written, known = self.cells.times(written), list(pd.to_datetime(known))
+        is_typed, has_text = self.cells.source.is_typed, any(isinstance(v, str) for v in known)
+        codes, values = pd.factorize(written)
+        counts = self._counts.setdefault(written.name, collections.Counter({None: 0}))
+        match, found = matcher(known), []
+        for value, count in zip(values, np.bincount(codes[codes >= 0]).tolist(), strict=True):
+            if (own := match(value)) is not None:
+                counts[None] += count
+            elif (text := spelled(value)) in ({""} if is_typed else MISSING):
+                own = gap
+            else:  # An encoder refuses a mixture of types.
+                counts[value] += count
+                own = np.nan if is_coded else text if has_text else value_of(value)
+            found.append(own)
+        empty = "" if "" in known and not is_typed else gap
+        read = pd.Series([*found, empty], dtype=object).take(codes).set_axis(written.index)
+        if is_coded:
+            return read.astype(pd.CategoricalDtype(known))
+        return read if has_text or gap is None else read.infer_objects()
 
-def _takes_matrix(schema: Schema) -> bool:
-    """False for a model that ensprune trained on a LIBSVM file, whose indices name its columns."""
-    return schema.names is None or not all(name.isdecimal() for name in schema.names)
-
-
-def _by_position(schema: Schema, source: Source, others: Collection[str]) -> list[str]:
-    names = [
-        n
-        for n in source.names
-        if n not in {*others, source.target} and n.lower() not in TARGET_NAMES
-    ]
-    count = len(schema.columns or names)
-    while len(names) > count and is_blank(source, names[-1]):  # Rows that end in a separator.
-        names.pop()
-    if len(names) != count:
-        raise EnspruneError(
-            f"The model takes {count} features by position, and the file has {len(names)}. "
-            + (
-                "Leave the other columns out with --drop."
-                if len(names) > count
-                else "Add the others."
+    def _lost_names(self, name: str, known: list[str], count: int) -> list[str]:
+        """The names that the library lost are the last ones, which the file can supply."""
+        first = next(self.cells.source.frames([name], ".", False))[name]
+        others = sorted(set(self.cells.text(first).dropna()) - set(map(tidy, known)))
+        if len(others) != count:
+            raise EnspruneError(
+                f"The model's file has lost {count} categories of the column {name!r}, as XGBoost "
+                f"does with text that is not ASCII. Instead, {_FROM_PYTHON}."
             )
+        return others
+
+    def _codes(self, column: Any) -> Any:
+        if column.dtype.kind not in "iuf" or not self.cells.source.reading.codes:
+            raise EnspruneError(
+                f"The model's file does not record the categories of the column {column.name!r}, "
+                "and their order decides the predictions. If the column holds their codes, counted "
+                f"from 0, pass --codes. If it holds the categories themselves, {_FROM_PYTHON}."
+            )
+        return column
+
+
+def _by_position(source: Source, offered: Sequence[str], count: int) -> list[str]:
+    names = [n for n in offered if n != source.target and n.lower() not in TARGET_NAMES]
+    if source.reading.id_column != "none":
+        names = [name for name in names if not is_index(source, name)]
+    if source.reading.id_column is None and count and len(names) > count:
+        names = [name for name in names if not is_called_id(name)]
+    while count and len(names) > count and source.is_blank(names[-1]):
+        names.pop()
+    if count and len(names) != count:
+        raise EnspruneError(
+            f"The model takes {count} features by position, and the file has {len(names)}: "
+            f"{names[:10]}. Leave other columns out with --drop, or take ids too with --id none."
         )
     return names
 
 
-def _as_whole(numbers: Any, dtype: Any) -> Any:
-    """As integers or booleans, unless that would lose a value."""
-    with contextlib.suppress(TypeError, ValueError):
-        if (whole := numbers.astype(dtype)).astype(float).equals(numbers):
-            return whole
-    return numbers
+def _as_strings(written: Any, may_be_boolean: bool) -> Any:
+    """For a model that hashes its categories: no missing value, and 1 and 0 for booleans."""
+    codes, values = pd.factorize(written)
+    texts = list(map(spelled, values))
+    if may_be_boolean and all(text.lower() in BOOLEANS for text in texts):
+        texts = [str(int(BOOLEANS[text.lower()])) for text in texts]
+    return pd.Series([*texts, ""], dtype=object).take(codes).set_axis(written.index)

@@ -1,8 +1,7 @@
 """Opening a data file, in the format that its content shows."""
 
-import contextlib
+import itertools
 import re
-import zipfile
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
@@ -12,126 +11,120 @@ import pandas as pd
 from ..values import EnspruneError
 from .delimited import open_delimited
 from .files import StrPath
-from .headers import start_of
+from .headers import first_rows, start_of
 from .libsvm import is_libsvm, open_libsvm
-from .sources import CHUNK_CELLS, Dialect, Source, tidy
-from .text_files import FIRST_LINES, DataFile, TextFile
+from .reading import Reading, naming
+from .sources import CHUNK_CELLS, DataFile, Source
+from .spellings import tidy
 from .weka import open_arff
 
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
 
-def open_source(path: StrPath, dialect: Dialect | None = None, known: Sequence[str] = ()) -> Source:
+
+def open_source(path: StrPath, reading: Reading, known: Sequence[str] = ()) -> Source:
     """`known` are the names of a model's columns, if there is one."""
     if isinstance(path, str) and path.startswith("openml:"):
-        return _openml(path.removeprefix("openml:"))
-    file, dialect = DataFile.at(path), dialect or Dialect()
-    with reading(path):
-        with file.open() as raw:
-            start = raw.read(4)
-        if start == b"PAR1":
-            return Parquet.of(file)
+        return _openml(path.removeprefix("openml:"), reading)
+    with naming(path), (file := DataFile.at(path)).open() as raw:
+        if (start := raw.read(4)) == b"PAR1":
+            head = next(_parquet_frames(file, 30))
+            index = [name for name in head.columns if name in head.attrs["index"]]
+            return Parquet(head=head, reading=reading, file=file, index=index)
         if start == b"PK\x03\x04":
-            return Sheet.of(file, dialect, known)
-        text = TextFile.of(file, dialect.encoding)
-        lines = text.first_lines()
+            return _sheet(file, reading, known)
+        with file.text(encoding := reading.encoding or _encoding(file)) as stream:
+            lines = stream.readlines(1 << 16)
+        if any("\0" in line for line in lines):
+            raise UnicodeError
+        if not any(map(str.strip, lines)):
+            raise EnspruneError("The file has no rows.")
         if any(re.match(r"\s*@(relation|attribute)\s", line, re.IGNORECASE) for line in lines):
-            return open_arff(text)
-        return open_libsvm(text) if is_libsvm(lines) else open_delimited(text, dialect, known)
+            return open_arff(file, encoding, reading)
+        if is_libsvm(lines):
+            return open_libsvm(file, encoding, reading)
+        return open_delimited(file, encoding, lines, reading, known)
 
 
-@contextlib.contextmanager
-def reading(path: StrPath) -> Iterator[None]:
-    """Name the file in what a reader refuses."""
-    try:
-        yield
-    except (ValueError, KeyError, zipfile.BadZipFile) as error:
-        if str(error).startswith("Cannot read"):
-            raise
-        raise EnspruneError(f"Cannot read {path}. {error}") from error
+def _encoding(file: DataFile) -> str:
+    """As chardet finds it, in the first lines that are more than ASCII."""
+    import chardet
+
+    sample = next(itertools.filterfalse(bytes.isascii, file.blocks()), b"")
+    found = chardet.detect(sample, max_bytes=len(sample) + 1, include_encodings=_ENCODINGS)
+    return found["encoding"] or "utf-8"
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, slots=False, kw_only=True)
 class Parquet(Source):
     file: DataFile
 
-    @classmethod
-    def of(cls, file: DataFile) -> "Parquet":
-        import pyarrow.parquet
-
-        with file.open() as raw:
-            return cls(_as_frame(pyarrow.parquet.read_schema(raw).empty_table(), 0), file)
-
-    def read(self, text: Collection[str] = (), decimal: str = ".") -> Any:
-        import pyarrow.parquet
-
-        with reading(self.file.path), self.file.open() as raw:
-            return _as_frame(pyarrow.parquet.ParquetFile(raw).read(), 0)
-
-    def chunks(self, text: Collection[str] = (), decimal: str = ".") -> Iterator[Any]:
-        import pyarrow.parquet
-
-        done, size = 0, max(1, CHUNK_CELLS // max(1, len(self.names)))
-        with reading(self.file.path), self.file.open() as raw:
-            for batch in pyarrow.parquet.ParquetFile(raw).iter_batches(size):
-                yield _as_frame(batch, done)
-                done += len(batch)
+    def frames(self, text: Collection[str], decimal: str, whole: bool) -> Iterator[Any]:
+        return _parquet_frames(self.file, None if whole else CHUNK_CELLS // len(self.names) + 1)
 
 
-def _as_frame(table: Any, first_row: int) -> Any:
-    frame = table.to_pandas(date_as_object=False).rename(columns=lambda name: tidy(str(name)))
-    return frame.set_axis(pd.RangeIndex(first_row, first_row + len(frame)))
+def _parquet_frames(file: DataFile, n_rows: int | None) -> Iterator[Any]:
+    """An index that pandas stored under a name becomes a column, which `attrs` lists."""
+    import pyarrow.parquet
+
+    with file.open() as raw:
+        stored, done = pyarrow.parquet.ParquetFile(raw), 0
+        is_whole = n_rows is None or not stored.metadata.num_rows
+        for part in [stored.read()] if is_whole else stored.iter_batches(n_rows):
+            frame = part.to_pandas(date_as_object=False)
+            index = [name for name in frame.index.names if name and name not in frame]
+            frame = frame.reset_index(index or None, drop=not index)
+            frame = frame.rename(columns=lambda name: tidy(str(name)))
+            frame.index, frame.attrs = pd.RangeIndex(done, done + len(frame)), {"index": index}
+            done += len(frame)
+            yield frame
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, slots=False, kw_only=True)
 class Sheet(Source):
     """The first sheet of a workbook. Cells keep their types, and text may still spell a number."""
 
-    first_row: int
-    first_column: int
+    cells: Any
 
-    @classmethod
-    def of(cls, file: DataFile, dialect: Dialect, known: Sequence[str]) -> "Sheet":
-        import openpyxl
-
-        with file.open() as raw:
-            sheet = openpyxl.load_workbook(raw, read_only=True, data_only=True).worksheets[0]
-            sheet.reset_dimensions()
-            cells = pd.DataFrame([dict(enumerate(row)) for row in sheet.values], dtype=object)
-        if not (filled := cells.notna()).any(axis=None):
-            raise EnspruneError("The first sheet has no rows.")
-        rows, columns = (axis.index[axis] for axis in (filled.any(axis=1), filled.any()))
-        cells = cells.loc[rows[0] : rows[-1], columns[0] : columns[-1]]
-        first = cells.head(FIRST_LINES).map(lambda cell: "" if pd.isna(cell) else str(cell).strip())
-        start = start_of(
-            {row + 1: list(own) for row, *own in first.itertuples()}, dialect.header, known
-        )
-        body = cells.loc[start.skipped :].set_axis(start.sample.columns, axis=1)
-        return cls(
-            body.reset_index(drop=True),
-            max(start.skipped, rows[0]) + 1,
-            columns[0] + 1,
-            is_typed=False,
-            unnamed=start.unnamed,
-            dialect=dialect,
-        )
+    def frames(self, text: Collection[str], decimal: str, whole: bool) -> Iterator[Any]:
+        yield self.cells.set_axis(self.head.columns, axis=1).reset_index(drop=True)
 
     def place(self, row: int, name: str) -> str:
         from openpyxl.utils import get_column_letter
 
-        letter = get_column_letter(self.first_column + self.names.index(name))
-        return f"cell {letter}{self.first_row + row}"
+        column = self.cells.columns[self.head.columns.get_loc(name)]
+        return f"cell {get_column_letter(column + 1)}{self.cells.index[row] + 1}"
 
 
-def _openml(name: str) -> Source:
-    from sklearn.datasets import fetch_openml
+def _sheet(file: DataFile, reading: Reading, known: Sequence[str]) -> Sheet:
+    import openpyxl
 
     try:
-        found = fetch_openml(
-            **({"data_id": int(name)} if name.isdigit() else {"name": name}), as_frame=True
-        )
+        with file.open() as raw:  # pandas would read a formula's error as a missing value.
+            sheet = openpyxl.load_workbook(raw, read_only=True, data_only=True).worksheets[0]
+            sheet.reset_dimensions()
+            cells = pd.DataFrame([dict(enumerate(row)) for row in sheet.values], dtype=object)
+    except Exception as error:  # A zip, and the XML in it, fail in many ways.
+        raise EnspruneError(f"It is damaged, or no xlsx workbook ({error}).") from error
+    if not len(filled := cells.dropna(how="all").dropna(how="all", axis=1)):
+        raise EnspruneError("The first sheet has no rows.")
+    cells = cells.loc[filled.index[0] : filled.index[-1], filled.columns[0] : filled.columns[-1]]
+    rows = (
+        (number, ["" if pd.isna(cell) else str(cell).strip() for cell in row])
+        for number, *row in cells.itertuples()
+    )
+    skipped, layout = start_of(first_rows(rows), reading.header, known)
+    return Sheet(file=file, reading=reading, cells=cells.loc[skipped:], **layout)
+
+
+def _openml(name: str, reading: Reading) -> Source:
+    from sklearn.datasets import fetch_openml
+
+    key = {"data_id": int(name)} if name.isdigit() else {"name": name}
+    try:
+        found = fetch_openml(**key, as_frame=True)
     except (OSError, ValueError) as error:
         raise EnspruneError(
             f"Cannot fetch '{name}' from OpenML: {error}. Check the name and the network."
         ) from error
-    return Source(
-        found.frame, target=found.target_names[0] if len(found.target_names) == 1 else None
-    )
+    target = found.target_names[0] if len(found.target_names) == 1 else None
+    return Source(head=found.frame, reading=reading, target=target)

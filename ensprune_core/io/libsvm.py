@@ -2,16 +2,18 @@
 
 import io
 import re
-from collections.abc import Collection, Iterator
 from typing import Any
 
 import attrs
+import numpy as np
 import pandas as pd
 
-from ..values import EnspruneError, blocks, require_memory
-from .sources import CHUNK_CELLS, Source
-from .text_files import TextFile
+from ..models.schema import Schema
+from ..values import EnspruneError, require_memory
+from .reading import Reading
+from .sources import DataFile, Source
 
+MAX_COLUMNS = 100_000
 _ROW = re.compile(r"[-+]?[\d.]+(?:[eE][-+]?\d+)?(?:\s+(?:qid:\d+|\d+:[-+]?[\w.][\w.+-]*))*")
 
 
@@ -22,43 +24,60 @@ def is_libsvm(lines: list[str]) -> bool:
     return bool(_ROW.fullmatch(first))
 
 
-def open_libsvm(file: TextFile) -> "Sparse":
+def open_libsvm(file: DataFile, encoding: str, reading: Reading) -> "Sparse":
     from sklearn.datasets import load_svmlight_file
 
-    with file.open() as stream:
-        # From 0, so that a column's name is its index in the file, whichever indices occur.
-        X, y = load_svmlight_file(io.BytesIO(stream.read().encode()), zero_based=True)
-    target, names = "label" if (X.indices == 0).any() else "0", list(map(str, range(X.shape[1])))
-    return Sparse(pd.DataFrame(columns=list(dict.fromkeys([*names, target]))), X, y, target=target)
+    with file.text(encoding) as stream:
+        text = stream.read()
+    # From 0, so that a column's position is its index in the file, whichever indices occur.
+    X, y = load_svmlight_file(io.BytesIO(text.encode()), zero_based=True)
+    declared = re.search(r"# Column indices are (zero|one)-based", text[:1000])
+    if reading.zero_based is None and (declared or (X.indices == 0).any()):
+        reading = attrs.evolve(reading, zero_based=not declared or declared[1] == "zero")
+    target = "label" if (X.indices == 0).any() else "0"
+    return Sparse(head=pd.DataFrame({target: y}), reading=reading, target=target, X=X)
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, slots=False, kw_only=True)
 class Sparse(Source):
-    """As a table, an absent entry is 0, and the label is the column 0 unless a feature is."""
+    """The labels as a table, and beside them the matrix."""
 
     X: Any
-    y: Any
 
-    def read(self, text: Collection[str] = (), decimal: str = ".") -> Any:
-        n_rows, width = self.X.shape
-        require_memory(16 * n_rows * width, "The dense table", "Pass the sparse matrix in Python.")
-        return self._dense(slice(0, n_rows))
-
-    def chunks(self, text: Collection[str] = (), decimal: str = ".") -> Iterator[Any]:
-        return map(self._dense, blocks(len(self.y), len(self.names), CHUNK_CELLS))
-
-    def matrix(self, n_features: int, counts_from_zero: bool) -> Any:
-        """The rows for a model of this width. Where the indices allow both, its library decides."""
-        width, has_zero = self.X.shape[1], self.target != "0"
-        shift = not has_zero and (width > n_features or not counts_from_zero)
-        if width - shift > n_features:
+    def as_table(self) -> Source:
+        """An absent entry is 0, and the label is the column 0 unless a feature is."""
+        if (width := self.X.shape[1]) > MAX_COLUMNS:
             raise EnspruneError(
-                f"The file has the feature index {width - 1}, and the model only {n_features} "
-                "features. Give it rows like those that it was trained on."
+                f"The file has the feature index {width - 1:,}, and the limit for a table is "
+                f"{MAX_COLUMNS:,}. Pass the sparse matrix in Python."
             )
-        parts = (self.X.data, self.X.indices.astype("i4") - shift, self.X.indptr.astype("i4"))
-        return type(self.X)(parts, shape=(len(self.y), n_features))
+        require_memory(16 * len(self.head) * width, "The table", "Pass the matrix in Python.")
+        frame = pd.DataFrame(self.X.toarray()).rename(columns=str).assign(**self.head)
+        return Source(head=frame, reading=self.reading, target=self.target)
 
-    def _dense(self, rows: slice) -> Any:
-        frame = pd.DataFrame(self.X[rows].toarray(), pd.RangeIndex(rows.start, rows.stop))
-        return frame.rename(columns=str).assign(**{str(self.target): self.y[rows]})
+    def matrix(self, schema: Schema) -> Any:
+        """The columns of a model. If ensprune trained it on such a file, its names are indices."""
+        names, (n_rows, width) = schema.names or ["0"], self.X.shape
+        if all(map(str.isdecimal, names)) and "0" not in names and self.target == "0":
+            columns = np.array(names, dtype=int)
+        else:
+            count = len(schema.columns or ()) or width - (self.target == "0")
+            columns = np.arange(count) + self._first_index(count)
+        parts = (self.X.data, self.X.indices.astype("i4"), self.X.indptr.astype("i4"))
+        X = type(self.X)(parts, shape=(n_rows, max(width, end := columns.max() + 1)))
+        return X[:, :end][:, columns]
+
+    def _first_index(self, n_features: int) -> int:
+        highest, zero_based = self.X.shape[1] - 1, self.reading.zero_based
+        if zero_based is None and highest < n_features:
+            raise EnspruneError(
+                f"Its indices could count from 0 or from 1, as none is 0 and none is {n_features}, "
+                "the model's number of features. Pass --zero-based or --one-based."
+            )
+        if highest + bool(zero_based) > n_features or not (zero_based or self.target == "0"):
+            raise EnspruneError(
+                f"The file has indices from {self.X.indices.min()} to {highest}, and the model "
+                f"only {n_features} features, counted from {int(not zero_based)}. Give it rows "
+                "like those that it was trained on."
+            )
+        return int(not zero_based)

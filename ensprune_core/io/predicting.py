@@ -1,52 +1,76 @@
 """A model's predictions for a data file, computed and written some rows at a time."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+import attrs
 import pandas as pd
 
-from ..values import EnspruneError, warn
+from ..estimators.classes import ensemble_of
+from ..models.pool import FittedPool
+from ..models.pruned import PrunedEnsemble
+from ..models.schema import Schema
+from ..values import EnspruneError, blocks, warn
 from .features import FeatureReader
 from .files import StrPath, as_csv
-from .formats import open_source
-from .inputs import ModelFile
+from .reading import naming
 from .results import suffix_of
-from .sources import Dialect
-from .tables import column_named
+from .rows import data_rows
+from .sources import CHUNK_CELLS, Source
+from .storage import is_selection
 
 _FORMATS = {".csv": "csv", ".parquet": "parquet", ".pq": "parquet", ".json": "json"}
 
 
+@attrs.frozen(eq=False)
+class ModelFile:
+    """The ensemble in a file. `pruned` is set where ensprune wrote that."""
+
+    pool: FittedPool
+    pruned: PrunedEnsemble | None
+    schema: Schema
+
+    @classmethod
+    def of(cls, model: Any, path: StrPath) -> "ModelFile":
+        if is_selection(model):
+            raise EnspruneError(f"{path} holds a selection, not members. Name a model file.")
+        if pruned := ensemble_of(model):
+            return cls(pruned.pool, pruned, Schema.of(pruned.pool, pruned.columns, pruned.schema))
+        return cls(pool := FittedPool.open(model), None, Schema.of(pool))
+
+
 def predictions_of(
-    model: ModelFile,
-    path: StrPath,
-    dialect: Dialect,
-    drop: Sequence[str],
-    id_column: str | None,
-    probabilities: bool,
+    model: ModelFile, source: Source, path: StrPath, probabilities: bool
 ) -> Iterator[Any]:
     """Frames that hold one row for each row of the file, in its order."""
     if probabilities and model.pool.task == "regression":
         raise EnspruneError("A regression model has no probabilities. Leave that option out.")
-    schema = model.schema
-    source = open_source(path, dialect, schema.names or ())
-    carried = [] if id_column is None else [column_named(source.names, id_column)]
-    dropped = [column_named(source.names, name) for name in drop] if schema.names is None else []
-    reader = FeatureReader.of(schema, source, dropped + carried)
-    n_rows = n_empty = 0
-    for X, written in reader.chunks(carried):
+    for X, ids in _inputs(model.schema, source, path):
         frame = _predicted(model, X, probabilities)
-        for name in carried:
-            if name in frame or name not in written:
-                raise EnspruneError(f"The column {name!r} cannot be the id. Choose another.")
-            frame.insert(0, name, written[name].set_axis(frame.index))
-        n_rows += len(frame)
-        n_empty += int(written[written.iloc[:, 0].isna()].isna().all(axis=1).sum())
-        yield frame
+        if len(taken := ids.columns.intersection(frame.columns)):
+            raise EnspruneError(f"The column {taken[0]!r} cannot be the id. Rename it.")
+        yield pd.concat([ids.reset_index(drop=True), frame], axis=1)
+
+
+def _inputs(schema: Schema, source: Source, path: StrPath) -> Iterator[tuple[Any, Any]]:
+    """The model's input, beside any id of the same rows."""
+    n_rows = n_empty = 0
+    with naming(path):
+        carried = source.reading.id_among(source.names) or []
+        dropped = () if schema.names else source.reading.dropped_among(source.names)
+        offered = [name for name in source.names if name not in (*carried, *dropped)]
+        reader = FeatureReader.of(schema, source, offered)
+        width = 1 if schema.takes_sparse else len(schema.columns or source.names)
+        for chunk in data_rows(reader.cells, reader.text + carried):
+            for rows in blocks(len(chunk), width, 2 * CHUNK_CELLS):
+                yield reader.features(chunk[rows]), chunk[rows][carried]
+            n_rows += len(chunk)
+            n_empty += int(chunk[chunk.iloc[:, 0].isna()].isna().all(axis=1).sum())
     if not n_rows:
         raise EnspruneError(f"{path} has no rows to predict.")
+    reader.warn_of_unknown()
     if n_empty:
         warn(f"{n_empty} rows of {path} are empty. Each got the prediction for missing values.")
 

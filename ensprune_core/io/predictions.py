@@ -1,6 +1,7 @@
 """Members' saved predictions, with no model."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -8,13 +9,18 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ..values import Array, EnspruneError, PoolOutputs, warn
+from ..values import Array, EnspruneError, PoolOutputs
+from ..values.encoding import as_targets, distinct
 from ..values.hints import ArrayLike
-from .class_columns import as_labels, stacked
+from .class_columns import stacked
 from .files import StrPath
-from .prediction_files import STACKS, Saved, open_saved, with_truth_file
-from .prediction_tables import Roles
+from .reading import Reading
+from .saved_files import STACKS, are_same, open_saved, with_truth
+from .saved_tables import TRUTH_NAMES, Saved
+from .spellings import as_labels, matcher
 from .targets import MOST_NUMERIC_CLASSES
+
+_ANSWERS = re.compile(r"(?i)solution|answer|gold|truth|label|target|^y_(val|test|train|oof)")
 
 
 def read_predictions(
@@ -26,6 +32,7 @@ def read_predictions(
     task: str | None = None,
     id_column: str | None = None,
     logits: bool = False,
+    positive_class: Any = None,
 ) -> PoolOutputs:
     """Read the members' saved labels, probabilities or values.
 
@@ -49,6 +56,9 @@ def read_predictions(
         The column on which the files' rows are joined. Detected by default.
     logits : bool, default=False
         Whether the members give logits, which become probabilities.
+    positive_class : label, default=None
+        The class whose probability a single column holds. By default its heading or the true
+        targets show that.
 
     Returns
     -------
@@ -63,88 +73,121 @@ def read_predictions(
     >>> read_predictions("saved.npz").names
     ('svm', 'knn')
     """
-    roles = Roles(
-        target=target, id=id_column, drop=[drop] if isinstance(drop, str) else drop, task=task
-    )
-    return read_saved(Path(path), y, roles, logits).outputs
+    return read_saved(Path(path), y, Reading.among(locals())).outputs
 
 
 @attrs.frozen(eq=False)
 class SavedPool:
-    """The outputs, what they were read from, and any headings that stand for the classes."""
+    """The outputs, what was taken as what, and the `columns` that a `Blend` must remember."""
 
     outputs: PoolOutputs
-    saved: Saved
+    truth_name: str
+    roles: str
     columns: Sequence[str]
 
 
-def read_saved(path: Path, y: Any, roles: Roles, logits: bool) -> SavedPool:
-    if roles.task not in (None, "classification", "regression"):
-        raise EnspruneError(f"The task must be classification or regression, got {roles.task!r}.")
-    saved = open_saved(path, attrs.evolve(roles, needs_truth=y is None))
-    if isinstance(y, str | os.PathLike):
-        saved = with_truth_file(saved, Path(y), attrs.evolve(roles, drop=()))
-    elif y is not None:
-        saved.check_has_one_order("y")
-        saved = attrs.evolve(saved, truth=np.asarray(y).squeeze())
-    if (truth := saved.truth) is None:
+def read_saved(path: Path, y: Any, reading: Reading) -> SavedPool:
+    saved = open_saved(path, reading, needs_truth=y is None)
+    if y is not None:
+        y = Path(y) if isinstance(y, str | os.PathLike) else y
+        saved = with_truth(saved, y, attrs.evolve(reading, drop=()))
+    if saved.truth is None:
         raise EnspruneError(
             f"{path} must hold the true targets, under a name such as y or target. It has "
             f"{list(saved.members)[:10]}. Name them with --target, or give a file of them as DATA."
         )
-    if not saved.members:
+    truth, (kind, members) = as_targets(saved.truth, several=True), members_of(saved)
+    copies = [] if kind else _copies_of_truth(members, truth, saved.truth_name)
+    if not (members := {name: part for name, part in members.items() if name not in copies}):
         raise EnspruneError(f"{path} holds no member's predictions.")
-    kind, members = members_of(saved)
     classes = saved.extras.get("classes", np.unique(truth))
-    stack, named, columns = stacked(members, classes, (), logits)
+    if "classes" in saved.extras and not 1 < len(distinct(classes)) == classes.size == len(classes):
+        raise EnspruneError(f"The classes in {path} must list each label once, got {classes}.")
+    stack, named, columns = stacked(members, classes, (), reading.logits)
     if stack.shape[1:2] != truth.shape[:1] and kind is None:
         raise EnspruneError(
             f"{next(iter(members))} has shape {stack.shape[1:]}, and the targets have "
             f"{truth.shape}. Every member must predict the same rows."
         )
-    extras = (
-        {} if kind and "names" not in saved.extras else {"names": list(members)}
-    ) | saved.extras
-    extras |= {} if named is None else {"classes": named}
-    outputs = _outputs(stack, truth, roles.task, "probabilities" if logits else kind, extras)
-    return SavedPool(outputs, saved, columns)
+    extras = saved.extras | ({} if named is None else {"classes": named})
+    extras |= {} if kind else {"names": list(members)}
+    names = list(members)
+    roles = {
+        "Members": ", ".join(names[:6]) + f" and {len(names) - 6} more" * (len(names) > 6),
+        "Id": saved.ids is not None and saved.ids.name,
+        "Left out": ", ".join(dict.fromkeys(saved.left_out + copies)),
+    }
+    kind = _kind_of(stack, truth, reading.task, "probabilities" if reading.logits else kind)
+    if kind == "labels" and not (stack.dtype.kind in "biu" and truth.dtype.kind in "biuf"):
+        stack = as_labels(stack, truth)
+    elif kind == "probabilities" and stack.ndim == 2 and len(classes) == 2:
+        positive = _positive_class(stack, truth, classes.tolist(), names, reading.positive_class)
+        roles["The probabilities are of"] = repr(positive)
+        if positive == classes[0]:
+            stack, columns = np.stack([stack, 1 - stack], axis=-1), [str(positive)]
+    outputs = getattr(PoolOutputs, f"from_{kind}")(stack, truth, **extras)
+    said = " ".join(f"{role}: {own}." for role, own in roles.items() if own)
+    return SavedPool(outputs, saved.truth_name, said, columns)
 
 
 def members_of(saved: Saved) -> tuple[str | None, dict[str, Any]]:
     """Each member's predictions. Where one array holds them all, its name says what they are."""
-    stacks = [name for name in STACKS if np.ndim(saved.members.get(name, 0)) > 1]
-    if not stacks:
+    stacks = [name for name in STACKS if getattr(saved.members.get(name), "ndim", 0) > 1]
+    if not stacks or hasattr(saved.members[stacks[0]], "columns"):
         return None, saved.members
-    kind = "probabilities" if "probabilities" in stacks else stacks[0]
-    stack = saved.members[kind]
+    stack = saved.members[kind := "probabilities" if "probabilities" in stacks else stacks[0]]
     names = list(map(str, saved.extras.get("names", range(len(stack)))))
     if len(set(names)) != len(stack):
         raise EnspruneError(f"There are {len(set(names))} distinct names for {len(stack)} members.")
     return kind, dict(zip(names, stack, strict=True))
 
 
-def _outputs(
-    stack: Array, y: Array, task: str | None, kind: str | None, extras: dict[str, Any]
-) -> PoolOutputs:
-    numeric, numbers = y.dtype.kind in "iuf", stack.dtype.kind == "f"
-    fractions = numbers and bool((stack[np.isfinite(stack)] % 1 > 0).any())
-    if task is None and kind not in ("labels", "probabilities") and stack.ndim < 3:
-        values = len(np.unique(y)) if numeric else 0
-        quantity = numeric and (
-            (y % 1).any() or values > MOST_NUMERIC_CLASSES or (fractions and values > 2)
-        )
-        task = "regression" if quantity or kind == "values" else "classification"
+def _copies_of_truth(members: dict[str, Any], truth: Array, truth_name: str) -> list[str]:
+    """What equals the truth is the truth, unless it is one of several members that give labels."""
+    arrays = {name: np.squeeze(np.asarray(part)) for name, part in members.items()}
+    are_labels = not any(a.dtype.kind == "f" and (a % 1 > 0).any() for a in arrays.values())
+    exact = [n for n, a in arrays.items() if a.shape == truth.shape and are_same(a, truth).all()]
+
+    def is_called_so(name: str) -> bool:
+        words = [word.lower() for word in (name, *getattr(members[name], "columns", ()))]
+        return bool(_ANSWERS.search(name) or {*words} & {*TRUTH_NAMES, truth_name.lower()})
+
+    return [name for name in exact if not are_labels or is_called_so(name)]
+
+
+def _kind_of(stack: Array, y: Array, task: str | None, named: str | None) -> str:
+    """Whether the members give "labels", "probabilities" or "values"."""
+    fractions = stack.dtype.kind == "f" and bool((stack[np.isfinite(stack)] % 1 > 0).any())
+    if task is None and named not in ("labels", "probabilities") and stack.ndim < 3:
+        count = len(np.unique(y)) if y.dtype.kind in "iuf" else 0
+        most = 2 if fractions else MOST_NUMERIC_CLASSES
+        is_quantity = count and ((y % 1).any() or count > most)
+        task = "regression" if is_quantity or named == "values" else "classification"
     if task == "regression":
-        return PoolOutputs.from_values(stack, y, **extras)
-    if not (stack.ndim == 3 or kind == "probabilities" or (fractions and kind != "labels")):
-        return PoolOutputs.from_labels(as_labels(stack, y), y, **extras)
-    outputs = PoolOutputs.from_probabilities(stack, y, **extras)
-    if stack.ndim == 2 and np.ptp(outputs.y):
-        first, second = (stack[:, outputs.y == c].mean(axis=1) for c in (0, 1))
-        if (first > second + 0.05).all() and outputs.classes is not None:
-            other, taken = outputs.classes.tolist()
-            warn(
-                f"One column is taken as the probability of {taken!r}, the second class in sorted "
-                f"order, but these look like that of {other!r}. Save a column for each class."
-            )
-    return outputs
+        return "values"
+    are_shares = stack.ndim == 3 or named == "probabilities" or (fractions and named != "labels")
+    return "probabilities" if are_shares else "labels"
+
+
+def _positive_class(
+    shares: Array, y: Array, classes: list[Any], names: list[str], given: Any
+) -> Any:
+    """The class that a single column stands for: the second, unless it is plainly the first."""
+    if given is not None:
+        if (positive := matcher(classes)(given)) is None:
+            raise EnspruneError(f"The positive class must be one of {classes}, got {given!r}.")
+        return positive
+    if shares.shape[1:] != y.shape or shares.dtype.kind != "f":
+        return classes[1]
+    with np.errstate(all="ignore"):  # Each member's correlation with the second class.
+        own, second = shares - shares.mean(axis=1, keepdims=True), y == classes[1]
+        lean = np.nan_to_num(own @ second / (len(y) * own.std(axis=1) * second.std()))
+    errors = lean * np.sqrt(len(y) / (1 - lean**2).clip(1e-9))
+    first, second = errors < -4, errors > 4
+    if first.any() and second.any():
+        raise EnspruneError(
+            f"The single column of {names[first.argmax()]} looks like the probability of "
+            f"{classes[0]!r}, and that of {names[second.argmax()]} like {classes[1]!r}. Name each "
+            "column after its class, or pass the class of all with --positive-class."
+        )
+    return classes[0] if first.any() or np.median(errors) < -2 else classes[1]

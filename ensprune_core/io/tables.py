@@ -1,7 +1,6 @@
 """A data file as features and a target."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,16 +8,19 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from ..values import Array, EnspruneError, warn
-from ..values.encoding import distinct
-from ..values.errors import suggest
+from ..data.rows import Dataset
+from ..values import Array, EnspruneError
+from ..values.encoding import as_weights, distinct
 from .cells import Cells
 from .files import StrPath
-from .formats import open_source, reading
-from .sources import Dialect, Source, tidy
-from .targets import may_be_labels, targets_of, warn_of_case
-
-TARGET_NAMES = ("class", "target", "label")
+from .formats import open_source
+from .headers import TARGET_NAMES
+from .ids import is_id, is_index, may_be_id
+from .libsvm import Sparse
+from .reading import Reading, column_named, naming
+from .rows import all_rows, labelled_rows
+from .sources import Source
+from .targets import in_one_spelling, may_be_labels, targets_of
 
 
 @attrs.frozen(eq=False)
@@ -30,6 +32,12 @@ class Table:
     y: Array
     target: str
     task: str
+    weights: Array | None = None
+    notes: Sequence[str] = ()
+
+    @property
+    def rows(self) -> Dataset:
+        return Dataset(self.X, self.y, self.weights)
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -40,7 +48,7 @@ class Table:
             "missing": 0 if hasattr(self.X, "tocsr") else int(np.asarray(pd.isna(self.X)).sum()),
             "target": self.target,
             "task": self.task,
-        }
+        } | ({"notes": list(self.notes)} if self.notes else {})
 
 
 def read_table(
@@ -48,11 +56,14 @@ def read_table(
     target: str | None = None,
     *,
     drop: Sequence[str] = (),
+    id_column: str | None = None,
     task: str | None = None,
     header: bool | None = None,
     sep: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
+    day_first: bool | None = None,
+    match_case: bool | None = None,
 ) -> Table:
     """Read a data file as features and a target.
 
@@ -65,6 +76,9 @@ def read_table(
         one called class, target or label, else the last.
     drop : sequence of str, default=()
         Columns to leave out, by name or position.
+    id_column : str, default=None
+        The column that identifies a row, and is no feature. "none" makes every column a feature.
+        By default, an index and a column that plainly names the rows are left out.
     task : "classification" or "regression", default=None
         If None, a numeric target with fractions or with over 20 distinct values means
         regression.
@@ -76,12 +90,17 @@ def read_table(
         The decimal mark. Detected by default.
     encoding : str, default=None
         The encoding of text. By default UTF-8, UTF-16 or Windows-1252, as detected.
+    day_first : bool, default=None
+        Whether 3/4/2024 is in April. By default, other dates in the column must show that.
+    match_case : bool, default=None
+        Whether Yes and yes are two values. By default only codes of one letter go by their case.
 
     Returns
     -------
     Table
         Its `X` is a data frame of floats, booleans, times and text, `y` the targets, `target` the
-        name of their column, and `task` "classification" or "regression".
+        name of their column, and `task` "classification" or "regression". `weights` are the row
+        weights of an ARFF file, and `notes` say what was left out or respelled.
 
     Examples
     --------
@@ -92,108 +111,63 @@ def read_table(
     >>> table.X["weight"].tolist(), table.y.tolist()
     ([4.5, 30.25], ['cat', 'dog'])
     """
-    opened = open_source(
-        source, Dialect(header=header, sep=sep, decimal=decimal, encoding=encoding)
-    )
-    return table_of(name_of(source), opened, target, drop, task)
+    return table_of(name_of(source), open_source(source, Reading.among(locals())))
 
 
 def name_of(source: StrPath) -> str:
     return Path(Path(source).name.removesuffix(".gz")).stem
 
 
-def table_of(
-    name: str,
-    source: Source,
-    target: str | None = None,
-    drop: Sequence[str] = (),
-    task: str | None = None,
-) -> Table:
-    if task not in (None, "classification", "regression"):
-        raise EnspruneError(f"The task must be classification or regression, got {task!r}.")
-    target, features = target_and_features(source, target, drop)
-    cells = Cells.of(source, [*features, target])
-    text = [target] * may_be_labels(cells, target, task)
-    cells = Cells.of(source, features) if task == "classification" else cells
-    with reading(f"the data set {name!r}"):
-        frame = labelled_rows(cells, read_whole(cells, text), target)
+def table_of(name: str, source: Source, kept: Collection[str] = ()) -> Table:
+    """The columns `kept` stay, even if they are ids."""
+    with naming(source.file.path if source.file else f"the data set {name!r}"):
+        source = source.as_table() if isinstance(source, Sparse) else source
+        target, features = target_and_features(source, kept)
+        task = source.reading.task
+        cells = Cells.of(source, features if task == "classification" else [*features, target])
+        frame = all_rows(cells, [target] * may_be_labels(source, target))
+        if not source.is_typed and frame[target].dtype == "str":  # It is looked at several times.
+            frame = frame.astype({target: "category"})
+        frame = labelled_rows(cells, frame, target)
         # A column without a name or a value is a stray separator.
         features = [n for n in features if n not in source.unnamed or frame[n].notna().any()]
-        X = pd.DataFrame({n: _feature(cells, frame.pop(n)) for n in features}, copy=False)
-    if not features:
-        raise EnspruneError(
-            f"{name} needs the target and at least one feature, but has only the column "
-            f"{target!r}. Check --sep and --drop."
-        )
-    y, task = targets_of(cells, frame[target], task)
-    _warn_of_ids(X)
-    return Table(name, X.set_axis(pd.RangeIndex(len(y))), y, target, task)
+        columns = {n: _feature(cells, frame[n]) for n in features}
+        ids = _ids_among(source, columns, kept)
+        columns = {n: _respelled(source, own) for n, own in columns.items() if n not in ids}
+        if not columns:
+            raise EnspruneError(
+                f"It needs the target and at least one feature, but has only the column "
+                f"{target!r}. Check --sep, --drop and --id."
+            )
+        y, task = targets_of(cells, frame[target], task)
+    X = pd.DataFrame(columns, copy=False).set_axis(pd.RangeIndex(len(y)))
+    return Table(name, X, y, target, task, weights_of(source, frame), source.notes)
 
 
-def target_and_features(
-    source: Source, target: str | None, drop: Sequence[str]
-) -> tuple[str, list[str]]:
-    names = source.names
-    dropped = {
-        column_named(names, column) for column in ([drop] if isinstance(drop, str) else drop)
-    }
-    kept = [name for name in names if name not in dropped]
-    if target is not None:
-        target = column_named(names, target)
-    elif (target := source.target) is None:
-        target = _usual_target([name for name in kept if not is_blank(source, name)])
-    if target not in kept:
-        raise EnspruneError(f"The target must be among the columns {kept[:10]}. Check --drop.")
-    return target, [name for name in kept if name != target]
+def target_and_features(source: Source, kept: Collection[str] = ()) -> tuple[str, list[str]]:
+    """Without what the user dropped, and without the id that the user or the heading names."""
+    reading, names = source.reading, source.names
+    dropped, given = reading.dropped_among(names), reading.id_among(names)
+    target = source.target if reading.target is None else column_named(names, reading.target)
+    ids = [n for n in names if given != [] and is_index(source, n) and n not in (target, *kept)]
+    if ids := [name for name in dict.fromkeys([*(given or ()), *ids]) if name not in dropped]:
+        source.notes.append(f"Id: {', '.join(ids)}.")
+    names = [name for name in names if name not in dropped and (name not in ids or name in kept)]
+    if target is None:
+        named = [name for name in names if name.lower() in TARGET_NAMES]
+        if len(named) > 1:
+            raise EnspruneError(f"The target could be any of {named}. Name it with --target.")
+        target = next((n for n in named or reversed(names) if not source.is_blank(n)), "")
+    if target not in names:
+        raise EnspruneError(f"The target must be among the columns {names[:10]}. Check --drop.")
+    return target, [name for name in names if name != target]
 
 
-def is_blank(source: Source, name: str) -> bool:
-    """Whether a column has neither a heading nor, in the first rows, a value."""
-    return name in source.unnamed and bool(source.frame[name].fillna("").eq("").all())
-
-
-def read_whole(cells: Cells, text: list[str]) -> Any:
-    """All the rows. A column that turns to text late in the file is read again, as spelled."""
-    frame = cells.source.read(text, cells.decimal)
-    objects = [name for name, dtype in frame.dtypes.items() if dtype == np.dtype(object)]
-    mixed = [n for n in objects if pd.api.types.infer_dtype(frame[n]).startswith("mixed")]
-    return (cells.source.read([*text, *mixed], cells.decimal) if mixed else frame).copy(deep=False)
-
-
-def labelled_rows(cells: Cells, frame: Any, target: str, labels: Sequence[str] = ()) -> Any:
-    """Without the rows that lack a target. `labels` are classes, even if spelled like a gap."""
-    missing = cells.is_missing(frame[target], labels)
-    if missing.all():
-        raise EnspruneError(f"It has no rows with a value for the target {target!r}.")
-    if not missing.any():
-        return frame
-    if len(left_out := frame[missing].dropna(how="all")):
-        warn(
-            f"{len(left_out)} rows have no {target!r}, the first at "
-            f"{cells.source.place(left_out.index[0], target)}. They are left out."
-        )
-    return frame[~missing]
-
-
-def bundled() -> Source:
-    """The data set for a run without a file: scikit-learn's handwritten digits."""
-    from sklearn.datasets import load_digits
-
-    return Source(load_digits(as_frame=True).frame)
-
-
-def column_named(names: list[str], wanted: object) -> str:
-    """The column of that name, else of that name in another case, else at that position."""
-    wanted = tidy(str(wanted))
-    for matches in (
-        [n for n in names if n == wanted],
-        [n for n in names if n.lower() == wanted.lower()],
-    ):
-        if len(matches) == 1:
-            return matches[0]
-    if wanted.isdecimal() and int(wanted) < len(names):
-        return names[int(wanted)]
-    raise EnspruneError(f"No column is named '{wanted}'.{suggest(wanted, names)}")
+def weights_of(source: Source, frame: Any) -> Array | None:
+    if source.weights is None:
+        return None
+    source.notes.append("The rows have weights.")
+    return as_weights(source.weights[frame.index], len(frame), "weights of the rows")
 
 
 def _feature(cells: Cells, written: Any) -> Any:
@@ -201,32 +175,26 @@ def _feature(cells: Cells, written: Any) -> Any:
     if column.dtype.kind == "M":
         in_utc = column if column.dt.tz is None else column.dt.tz_convert(None)
         return in_utc.astype("datetime64[us]")
-    if column.dtype.kind in "iuf" or (column.dtype.kind == "b" and column.isna().any()):
-        return column.astype(float)
-    if column.dtype.kind == "b":
-        return column.astype(bool)
-    warn_of_case(f"In the column {column.name!r},", list(column.dropna().unique()), "categories")
+    if column.dtype.kind in "biuf":
+        return column.astype(bool if column.dtype.kind == "b" and not column.hasnans else float)
     return column
 
 
-def _usual_target(names: list[str]) -> str:
-    named = [name for name in names if name.lower() in TARGET_NAMES]
-    if len(named) > 1:
-        raise EnspruneError(f"The target could be any of {named}. Name it with --target.")
-    return next(iter(named or names[-1:]), "")
+def _respelled(source: Source, column: Any) -> Any:
+    others = column.dtype.kind == "O" and in_one_spelling(source, column)
+    return column.mask(column.isin(others), column.map(others)) if others else column
 
 
-def _warn_of_ids(X: Any) -> None:
-    for position, (name, column) in enumerate(X.items()):
-        numeric = column.dtype.kind == "f"
-        if column.dtype.kind in "bM" or len(column) < 20:
-            continue
-        if numeric and ((column.to_numpy()[:100] % 1 > 0).any() or (column % 1).any()):
-            continue
-        called = re.search(r"(?i:(^|[\W_])(id|index))$|[a-z]I[dD]$", name)
-        is_suspect = not numeric or called or position == 0 or column.is_monotonic_increasing
-        if is_suspect and column.nunique() >= 0.9 * len(column):
-            warn(
-                f"The column {name!r} looks like an id, which a model can only memorise. Leave it "
-                "out with --drop."
-            )
+def _ids_among(source: Source, columns: dict[str, Any], kept: Collection[str]) -> list[str]:
+    """The features whose cells show them to be ids. A file's only feature is none."""
+    if source.reading.id_column == "none" or len(columns) < 2:
+        return []
+    free, first = [name for name in columns if name not in kept], source.names[0]
+    if ids := [name for name in free if is_id(columns[name], name == first)]:
+        source.notes.append(f"Id: {', '.join(ids)}.")
+    elif source.reading.id_column is None and first in free and may_be_id(columns[first]):
+        raise EnspruneError(
+            f"The first column, {first!r}, rises from row to row. It may be an id, which a model "
+            f"can only memorise, or a feature. Pass --id {first} or --id none."
+        )
+    return ids

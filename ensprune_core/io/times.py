@@ -1,56 +1,44 @@
-"""Dates and times, as people spell them."""
+"""Dates and times, as people spell them. Each function takes a column of text."""
 
-import datetime
-import re
+import warnings
 from typing import Any
 
 import pandas as pd
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_CLOCK = r"(?:,?[ T]\d\d?:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[ap]m|z|utc|[-+]\d\d(?::?\d\d)?)?)?"
+_ZONE = r"z|utc|[-+]\d\d(?::?\d\d)?"
+_CLOCK = rf"(?:,?[ T]\d\d?:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[ap]m|{_ZONE})?)?"
 #: A day and a month in either order, then a year. With two digits, points would be a version.
-_DAY_AND_MONTH = r"(\d\d?)[-/.](\d\d?)(?:[-/.]\d{4}|/\d\d)"
+_DAY_AND_MONTH = r"^(\d\d?)[-/.](\d\d?)(?:[-/.](\d{4})|/(\d\d))"
 _SPELLINGS = (
     r"\d{4}[-/.]\d\d?[-/.]\d\d?",
     _DAY_AND_MONTH,
     rf"\d\d?[-. ]+{_MONTH}[-, ]+\d\d(?:\d\d)?",
     rf"{_MONTH} \d\d?,? \d{{4}}",
 )
-_TIME = re.compile(f"(?:{'|'.join(_SPELLINGS)}){_CLOCK}", re.IGNORECASE)
+_OVER_TWELVE = r"(?:1[3-9]|[2-9]\d)"
 
 
-def is_time(value: object) -> bool:
-    return isinstance(value, datetime.date) or (
-        isinstance(value, str) and bool(_TIME.fullmatch(value))
-    )
+def are_times(text: Any) -> Any:
+    return text.str.fullmatch(f"(?:{'|'.join(_SPELLINGS)}){_CLOCK}", case=False, na=False)
 
 
-def day_comes_first(values: Any) -> bool | None:
-    """The order of dates such as 3/4/2020, or None if it matters and they do not show it."""
-    found = [
-        m for value in values if isinstance(value, str) and (m := re.match(_DAY_AND_MONTH, value))
-    ]
-    if any(int(m[1]) > 12 or "." in m[0] for m in found):
+def day_comes_first(text: Any) -> bool | None:
+    """The order in dates such as 3/4/2024, or None if they do not show it."""
+    if text.str.match(rf"{_OVER_TWELVE}[-/]\d|\d\d?\.\d", na=False).any():
         return True
-    if any(int(m[2]) > 12 for m in found) or all(int(m[1]) == int(m[2]) for m in found):
-        return False
-    return None
+    return False if text.str.match(rf"\d\d?[-/]{_OVER_TWELVE}", na=False).any() else None
 
 
-def parsed_times(values: Any, day_first: bool) -> Any:
-    """Times in UTC, and NaT for what is none. A time without a zone is taken to be in UTC."""
-
-    def in_order(match: re.Match[str]) -> str:
-        day, month = (match[1], match[2]) if day_first else (match[2], match[1])
-        if int(month) > 12:  # The parser would swap the two.
-            return "invalid"
-        return f"{month}/{day}/{match[0][match.end(2) + 1 :]}"
-
-    times = pd.to_datetime(
-        values.where(values.map(is_time)), format="ISO8601", errors="coerce", utc=True
-    )
-    if len(others := values[times.isna() & values.map(is_time)]):
-        spelled = others.map(lambda value: re.sub(f"^{_DAY_AND_MONTH}", in_order, str(value)))
-        rest = pd.to_datetime(spelled, format="mixed", errors="coerce", utc=True)
-        times = times.dt.as_unit("us").fillna(rest.dt.as_unit("us"))
-    return times
+def parsed_times(text: Any, day_first: bool) -> Any:
+    """NaT for what is no time. If any has a zone, all are in UTC."""
+    month_first = r"\2/\1/\3\4" if day_first else r"\1/\2/\3\4"
+    text = text.str.replace(_DAY_AND_MONTH, month_first, regex=True)
+    # The parser would swap a month over 12 with the day.
+    text = text.where(are_times(text) & ~text.str.match(rf"{_OVER_TWELVE}/", na=False))
+    with warnings.catch_warnings(action="ignore"):  # It says so where it finds no format.
+        times = pd.to_datetime(text, errors="coerce", utc=True).dt.as_unit("us")
+    rest = pd.to_datetime(text[times.isna()], format="mixed", errors="coerce", utc=True)
+    times = times.fillna(rest.dt.as_unit("us"))
+    has_zone = text.str.contains(rf":\d\d.*(?:{_ZONE})$", case=False, na=False).any()
+    return times if has_zone else times.dt.tz_localize(None)

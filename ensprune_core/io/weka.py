@@ -1,44 +1,34 @@
-"""ARFF, and KEEL's dialect of it. What liac-arff does not know is rewritten before it reads."""
+"""ARFF, and KEEL's dialect of it. What liac-arff does not know is taken out before it reads."""
 
 import re
 
+import numpy as np
 import pandas as pd
 
-from ..values import EnspruneError, warn
-from .sources import Source, tidy
-from .text_files import TextFile
+from ..values import EnspruneError
+from .reading import Reading
+from .sources import DataFile, Source
+from .spellings import tidy
 
 _QUOTED = r"""'(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*\""""
 _ATTRIBUTE = re.compile(rf"(?im)^[ \t]*@attribute\s+({_QUOTED}|[^\s{{]+)[ \t]*(.*?)[ \t]*$")
-_JAVA_FIELDS = {
-    "yyyy": "%Y",
-    "yy": "%y",
-    "MMM": "%b",
-    "MM": "%m",
-    "dd": "%d",
-    "HH": "%H",
-    "mm": "%M",
-    "ss": "%S",
-    "SSS": "%f",
-    "Z": "%z",
-    "'": "",
-}
+_ROLE = re.compile(r"(?im)^[ \t]*@(in|out)puts?\s(.*)")
+_WEIGHT = r",[ \t]*\{[ \t]*([\d.eE+-]+)[ \t]*\}[ \t]*$"
+#: The fields of a date as Java writes them, and as Python does.
+_JAVA = {"yyyy": "%Y", "yy": "%y", "MMM": "%b", "MM": "%m", "dd": "%d", "'": ""}
+_JAVA |= {"HH": "%H", "mm": "%M", "ss": "%S", "SSS": "%f", "Z": "%z"}
 
 
-def open_arff(file: TextFile) -> Source:
+def open_arff(file: DataFile, encoding: str, reading: Reading) -> Source:
     import arff
 
-    with file.open() as stream:
+    with file.text(encoding) as stream:
         text = stream.read().replace("<null>", "?")
     text = re.sub(rf"({_QUOTED})|(?<!\S)%.*", lambda found: found[1] or "", text)
-    text, n_weights = re.subn(r"(?m),[ \t]*\{[\d.eE+-]+\}[ \t]*$", "", text)
-    if n_weights:
-        warn(f"{n_weights} rows have weights, which are not used. In Python, pass sample_weight.")
-    roles = dict(re.findall(r"(?m)^\s*@((?i:in|out))(?i:puts?)\s+(.+?)\s*$", text))
-    roles = {
-        role.lower(): [tidy(name) for name in names.split(",")] for role, names in roles.items()
-    }
-    text, dates = re.sub(r"(?im)^[ \t]*@(in|out)puts?\s.*$", "", text), {}
+    rows = filter(str.strip, re.split(r"(?im)^[ \t]*@data\b", text)[-1].split("\n"))
+    weights = np.array([float(w[1]) if (w := re.search(_WEIGHT, row)) else 1 for row in rows])
+    roles = {role.lower(): list(map(tidy, own.split(","))) for role, own in _ROLE.findall(text)}
+    text, dates = _ROLE.sub("", re.sub(f"(?m){_WEIGHT}", "", text)), {}
 
     def attribute(found: re.Match[str]) -> str:
         name, kind = found.groups()
@@ -57,8 +47,14 @@ def open_arff(file: TextFile) -> Source:
     frame = pd.DataFrame(content["data"], columns=list(kinds), dtype=object)
     frame = frame.astype({name: float for name, kind in kinds.items() if kind == "REAL"})
     for name, java in dates.items():
-        form = re.sub("|".join(_JAVA_FIELDS), lambda field: _JAVA_FIELDS[field[0]], java)
+        form = re.sub("|".join(_JAVA), lambda field: _JAVA[field[0]], java)
         frame[name] = pd.to_datetime(frame[name], format=form or "ISO8601")
     if "in" in roles and "out" in roles:
         frame = frame[[name for name in frame if name in roles["in"] + roles["out"]]]
-    return Source(frame, target=roles["out"][0] if "out" in roles else None)
+    return Source(
+        head=frame,
+        reading=reading,
+        file=file,
+        target=roles["out"][0] if "out" in roles else None,
+        weights=weights if (weights != 1).any() else None,
+    )

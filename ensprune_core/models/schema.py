@@ -6,6 +6,7 @@ from typing import Any
 import attrs
 
 from ..values import Column, EnspruneError
+from ..values.columns import schema_of
 from .pool import FittedPool
 
 
@@ -19,14 +20,13 @@ class Schema:
         None if it takes them by position.
     columns : sequence of Column or None
         None if not even their number is known.
-    takes_sparse, counts_from_zero : bool
-        How it takes the rows of a LIBSVM file.
+    takes_sparse : bool
+        Whether it gets the rows of a LIBSVM file as a sparse matrix.
     """
 
     names: Sequence[str] | None
     columns: Sequence[Column] | None
     takes_sparse: bool = False
-    counts_from_zero: bool = False
 
     @classmethod
     def of(
@@ -50,8 +50,18 @@ class Schema:
                 _merged(own, known.get(i)) for i, own in enumerate(stored or [Column()] * count)
             ]
         takes_sparse = not hasattr(first, "__sklearn_tags__") or get_tags(first).input_tags.sparse
+        takes_sparse = takes_sparse and not (names and pool.transformers)  # Steps may go by name.
         is_bare = not pool.transformers and pool.adapter.reads_libsvm
-        return cls(names, columns, takes_sparse or is_bare, is_bare)
+        return cls(names, columns, takes_sparse or is_bare)
+
+    @classmethod
+    def like(cls, X: Any) -> "Schema":
+        """For a second file with the columns of this frame."""
+        columns = [
+            Column("object", X[name].dropna().unique()) if X[name].dtype.kind == "O" else own
+            for name, own in zip(X, schema_of(X) or (), strict=True)
+        ]
+        return cls(list(X.columns), columns)
 
 
 def first_to_read(pool: FittedPool) -> FittedPool:

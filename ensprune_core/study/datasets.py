@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +11,12 @@ import numpy as np
 import pandas as pd
 
 from ..data.rows import Dataset
-from ..io.prediction_files import open_saved
-from ..io.prediction_tables import Roles
+from ..io.formats import open_source
 from ..io.predictions import read_saved
-from ..io.sources import Dialect, Source
-from ..io.tables import Table, name_of, read_table, table_of
+from ..io.reading import Reading
+from ..io.saved_files import open_saved
+from ..io.sources import Source
+from ..io.tables import Table, name_of, table_of
 from ..values import Array, EnspruneError, PoolOutputs, split_rows
 from ..values.errors import suggest
 from ..values.randomness import stream
@@ -53,7 +54,7 @@ class StudyData:
     def rows(self) -> Dataset:
         """With the labels as they were written. Saved predictions have no features."""
         if isinstance(source := self.source, Table):
-            return Dataset(source.X, source.y, None, self.groups)
+            return attrs.evolve(source.rows, groups=self.groups)
         y = source.y if source.classes is None else source.classes[source.y]
         weights = source.row_weights if source.has("row_weights") else None
         return Dataset(np.empty((len(y), 0)), y, weights, self.groups)
@@ -88,9 +89,8 @@ class StudyData:
             1 - max_rows / len(rows), rows.strata(self.task), stream(seed, "sample")
         )
         if isinstance(source, Table):
-            source = attrs.evolve(
-                source, X=source.X.iloc[kept].reset_index(drop=True), y=source.y[kept]
-            )
+            X = source.X.iloc[kept].reset_index(drop=True)
+            source = attrs.evolve(source, X=X, y=source.y[kept], weights=rows[kept].weights)
         else:
             source = source.rows(kept)
         return StudyData(
@@ -98,92 +98,75 @@ class StudyData:
         )
 
 
-@attrs.frozen(kw_only=True)
-class Reading:
-    """What the user said of the files and their columns. `compare` documents each."""
-
-    target: str | None = None
-    drop: Sequence[str] = attrs.field(default=(), converter=listed)
-    task: str | None = None
-    groups: Any = None
-    sep: str | None = None
-    decimal: str | None = None
-    encoding: str | None = None
-    id_column: str | None = None
-    logits: bool = False
-
-    def data_sets(self, data: Any, predictions: Any = None) -> list[StudyData]:
-        given = [(*pair, False) for pair in named([] if data is None else data)]
-        given += [(*pair, True) for pair in named([] if predictions is None else predictions)]
-        found = []
-        for position, (name, item, is_saved) in enumerate(given, 1):
-            if name is None and isinstance(item, PoolOutputs):
-                name = "predictions" if len(given) == 1 else f"predictions {position}"
-            found.append(self._data_set(name, item, is_saved))
-        names = [one.name for one in found]
-        if not names or len(set(names)) < len(names):
-            raise EnspruneError(
-                f"A study needs data sets with distinct names, got {names}. Rename one."
-            )
-        for name in self.groups.keys() - names if isinstance(self.groups, Mapping) else ():
-            raise EnspruneError(f"groups names no data set '{name}'.{suggest(str(name), names)}")
-        return found
-
-    def _data_set(self, name: Any, item: Any, is_saved: bool) -> StudyData:
-        is_path = isinstance(item, str | os.PathLike)
-        if name is None:
-            name = name_of(item) if is_path else getattr(item, "name", None)
-        groups = self.groups.get(name) if isinstance(self.groups, Mapping) else self.groups
-        if isinstance(item, PoolOutputs):
-            source: Table | PoolOutputs = item
-        elif is_path and (is_saved or Path(item).is_dir() or Path(item).suffix == ".npz"):
-            source, groups = self._saved(Path(item), groups)
-        else:
-            source, groups = _without_groups(self._table(name, item), groups)
-        if isinstance(source, PoolOutputs) and (source.has("unseen") or not source.has("y")):
-            raise EnspruneError(f"{name} needs targets, and rows that no member has seen.")
-        if groups is None:
-            return StudyData(str(name), source)
-        if np.shape(groups) != source.y.shape[:1] or pd.isna(np.asarray(groups)).any():
-            raise EnspruneError(
-                f"groups must give a group for each of the {len(source.y)} rows of {name}, with "
-                "none missing."
-            )
-        return StudyData(str(name), source, _codes(groups))
-
-    def _table(self, name: Any, item: Any) -> Table:
-        if isinstance(item, Table):
-            return item
-        if isinstance(item, str | os.PathLike):
-            return read_table(item, self.target, drop=self.drop, task=self.task, **self._dialect)
-        if not isinstance(item, tuple) or len(item) != 2 or name is None:
-            raise EnspruneError(
-                "data must be file paths or PoolOutputs, or a dictionary of names to those or to "
-                "(X, y)."
-            )
-        rows = Dataset.checked(*item)
-        frame = pd.DataFrame(rows.X).rename(columns=str).reset_index(drop=True)
-        source = Source(frame.assign(**{"(target)": rows.y}))
-        return table_of(str(name), source, "(target)", self.drop, self.task)
-
-    @property
-    def _dialect(self) -> dict[str, Any]:
-        return {"sep": self.sep, "decimal": self.decimal, "encoding": self.encoding}
-
-    def _saved(self, path: Path, groups: Any) -> tuple[PoolOutputs, Any]:
-        roles = Roles(
-            target=self.target,
-            id=self.id_column,
-            drop=self.drop,
-            task=self.task,
-            dialect=Dialect(**self._dialect),
+def data_sets(data: Any, predictions: Any, reading: Reading, groups: Any = None) -> list[StudyData]:
+    """From the arguments of `compare`, which documents them."""
+    given = [(*pair, False) for pair in named([] if data is None else data)]
+    given += [(*pair, True) for pair in named([] if predictions is None else predictions)]
+    found = []
+    for position, (name, item, is_saved) in enumerate(given, 1):
+        if name is None and isinstance(item, PoolOutputs):
+            name = "predictions" if len(given) == 1 else f"predictions {position}"
+        elif name is None:
+            name = name_of(item) if _is_path(item) else getattr(item, "name", None)
+        own = groups.get(name) if isinstance(groups, Mapping) else groups
+        found.append(_data_set(name, item, is_saved, reading, own))
+    names = [one.name for one in found]
+    if not names or len(set(names)) < len(names):
+        raise EnspruneError(
+            f"A study needs data sets with distinct names, got {names}. Rename one."
         )
-        if isinstance(groups, str):
-            truth = open_saved(path, roles).truth_name
-            as_target = attrs.evolve(roles, target=groups, drop=[*self.drop, truth], task=None)
-            roles = attrs.evolve(roles, drop=[*self.drop, groups])
-            groups = open_saved(path, as_target).truth
-        return read_saved(path, None, roles, self.logits).outputs, groups
+    for name in groups.keys() - names if isinstance(groups, Mapping) else ():
+        raise EnspruneError(f"groups names no data set '{name}'.{suggest(str(name), names)}")
+    return found
+
+
+def _is_path(item: Any) -> bool:
+    return isinstance(item, str | os.PathLike)
+
+
+def _data_set(name: Any, item: Any, is_saved: bool, reading: Reading, groups: Any) -> StudyData:
+    if isinstance(item, PoolOutputs):
+        source: Table | PoolOutputs = item
+    elif _is_path(item) and (is_saved or Path(item).is_dir() or Path(item).suffix == ".npz"):
+        source, groups = _saved(Path(item), reading, groups)
+    else:
+        kept = [groups] if isinstance(groups, str) else []
+        source, groups = _without_groups(_table(name, item, reading, kept), groups)
+    if isinstance(source, PoolOutputs) and (source.has("unseen") or not source.has("y")):
+        raise EnspruneError(f"{name} needs targets, and rows that no member has seen.")
+    if groups is None:
+        return StudyData(str(name), source)
+    if np.shape(groups) != source.y.shape[:1] or pd.isna(np.asarray(groups)).any():
+        raise EnspruneError(
+            f"groups must give a group for each of the {len(source.y)} rows of {name}, with none "
+            "missing."
+        )
+    return StudyData(str(name), source, _codes(groups))
+
+
+def _table(name: Any, item: Any, reading: Reading, kept: list[str]) -> Table:
+    if isinstance(item, Table):
+        return item
+    if _is_path(item):
+        return table_of(name_of(item), open_source(item, reading), kept)
+    if not isinstance(item, tuple) or len(item) != 2 or name is None:
+        raise EnspruneError(
+            "data must be paths or PoolOutputs, or a dictionary of names to those or to (X, y)."
+        )
+    rows = Dataset.checked(*item)
+    frame = pd.DataFrame(rows.X).rename(columns=str).reset_index(drop=True)
+    # These are features as they stand.
+    reading = attrs.evolve(reading, target="(target)", id_column="none", match_case=True)
+    return table_of(str(name), Source(head=frame.assign(**{"(target)": rows.y}), reading=reading))
+
+
+def _saved(path: Path, reading: Reading, groups: Any) -> tuple[PoolOutputs, Any]:
+    if isinstance(groups, str):
+        truth = open_saved(path, reading).truth_name
+        as_target = attrs.evolve(reading, target=groups, drop=[*reading.drop, truth], task=None)
+        reading = attrs.evolve(reading, drop=[*reading.drop, groups])
+        groups = open_saved(path, as_target).truth
+    return read_saved(path, None, reading).outputs, groups
 
 
 def _without_groups(table: Table, groups: Any) -> tuple[Table, Any]:

@@ -39,6 +39,7 @@ def data_hash(source: Table | PoolOutputs, groups: Array | None) -> str:
         rows = pd.util.hash_pandas_object(source.X.assign(**{"(target)": y}), index=False)
         hashed = hashlib.sha256(np.asarray(rows).tobytes()).hexdigest()
         content = [source.task, list(source.X.columns), hashed]
+        content += [] if source.weights is None else [source.weights]
     return digest(*content, *([] if groups is None else [groups]))
 
 

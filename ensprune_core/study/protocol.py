@@ -12,11 +12,11 @@ import attrs
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from ..data.preparing import trainer_for
 from ..data.rows import Dataset, SelectionData
 from ..data.training import Trainer
 from ..evaluation.scoring import TrainTestSplit
 from ..evaluation.truth import Prediction, Truth
-from ..io.preparing import trainer_for
 from ..io.selections import plain
 from ..io.tables import Table
 from ..registry import register
@@ -52,7 +52,7 @@ class TrainedFold:
     def _trainer(self, recipe: Any) -> Trainer:
         source, seed = self.fold.data.source, self.fold.seed("pool")
         if isinstance(source, Table):
-            return trainer_for(recipe, source, seed)
+            return trainer_for(recipe, source.X, source.task, seed)
         return Trainer(recipe, self.fold.data.task, seed)
 
     def _trained_on(self, training: Dataset, selection: Dataset) -> TrainTestSplit:

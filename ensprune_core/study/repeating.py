@@ -12,6 +12,7 @@ from .datasets import listed
 from .design import OWN_SIZE, one_line
 
 _FLAGS = {"methods": "method", "pools": "pool", "sizes": "size", "id_column": "id"}
+_OPPOSITES = {"day_first": "--month-first", "match_case": "--ignore-case"}
 
 
 def command_for(function: str, arguments: dict[str, Any]) -> str:
@@ -25,7 +26,10 @@ def command_for(function: str, arguments: dict[str, Any]) -> str:
     for name, own in items.items():
         flag = [] if name == "data" else [f"--{_FLAGS.get(name, name).replace('_', '-')}"]
         for item in own:
-            words += flag if item is True else [*flag, OWN_SIZE if item is None else str(item)]
+            if isinstance(item, bool):
+                words += flag if item else [_OPPOSITES[name]]
+            else:
+                words += [*flag, OWN_SIZE if item is None else str(item)]
     return shlex.join(words)
 
 

@@ -15,6 +15,7 @@ import pandas as pd
 from ..evaluation.metrics import MetricsLike
 from ..interfaces import FusionRule, Method, PoolBuilder
 from ..io.files import StrPath, read_bytes
+from ..io.reading import Reading
 from ..io.tables import Table
 from ..selection.options import ObjectiveLike
 from ..values import EnspruneError, PoolOutputs
@@ -22,7 +23,7 @@ from ..values.errors import suggest
 from ..values.hints import ArrayLike, Features, Model
 from ..values.randomness import RandomState
 from .ablation import variants
-from .datasets import Reading, listed, named
+from .datasets import data_sets, listed, named
 from .design import BASELINES, Design
 from .findings import Findings
 from .folder import Folder
@@ -72,6 +73,9 @@ def compare(
     encoding: str | None = None,
     id_column: str | None = None,
     logits: bool = False,
+    day_first: bool | None = None,
+    match_case: bool | None = None,
+    positive_class: Any = None,
 ) -> pd.DataFrame:
     """Compare methods on the same folds, pools and member predictions.
 
@@ -139,9 +143,15 @@ def compare(
     encoding : str, default=None
         The encoding of text files. By default UTF-8, UTF-16 or cp1252.
     id_column : str, default=None
-        The column that identifies a row of saved predictions. Detected by default.
+        The column that identifies a row, and is no feature, or "none". Detected by default.
     logits : bool, default=False
         Whether the files of saved predictions hold logits.
+    day_first : bool, default=None
+        Whether 3/4/2024 is in April. By default, other dates in the column must show that.
+    match_case : bool, default=None
+        Whether Yes and yes are two values. By default only codes of one letter go by their case.
+    positive_class : label, default=None
+        The class whose probability a single column of saved predictions holds.
 
     Returns
     -------
@@ -210,12 +220,13 @@ def _study(arguments: dict[str, Any]) -> Study:
     check_rope(arguments["rope"])
     if (max_rows := arguments["max_rows"]) is not None and max_rows < 2 * design.folds:
         raise EnspruneError(f"max_rows must be at least twice the folds, got {max_rows}.")
-    data_sets = Reading(**fields_of(Reading)).data_sets(arguments["data"], arguments["predictions"])
-    data_sets = [data.sampled(max_rows, design.seed) for data in data_sets]
+    reading, groups = Reading.among(arguments), arguments["groups"]
+    read = data_sets(arguments["data"], arguments["predictions"], reading, groups)
+    read = [data.sampled(max_rows, design.seed) for data in read]
     # An estimator may take whole numbers as values, whatever they look like.
     if all(isinstance(recipe, PoolBuilder) for recipe in design.pools.values()):
-        scoring.check(data_sets)
-    return Study(design, data_sets, scoring)
+        scoring.check(read)
+    return Study(design, read, scoring)
 
 
 def _without_defaults(given: dict[str, Any]) -> dict[str, Any]:

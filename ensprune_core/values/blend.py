@@ -28,7 +28,8 @@ class Blend:
     accuracies : ndarray of shape (n_members,) or None
         A tied vote goes to the members for which this is higher.
     columns : sequence of str
-        The order of a file's class columns, where their headings do not name the classes.
+        The order of a file's class columns, where their headings do not name the classes. Just
+        the first class, if a single column is its probability.
     logits : bool
         Whether the files hold logits.
     """

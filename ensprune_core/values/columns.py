@@ -1,5 +1,6 @@
 """A table's columns: their types, and matching them with a model's features."""
 
+import collections
 import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -62,8 +63,11 @@ def columns_of(X: Any) -> tuple[str, ...] | None:
 def match_columns(features: Sequence[str], columns: Iterable[Any]) -> list[Any]:
     """The column that holds each feature."""
     exact = {str(column): column for column in columns}
-    alike = {_folded(name): column for name, column in exact.items()}
-    found = {name: alike[_folded(name)] for name in features if _folded(name) in alike} | exact
+    alike = collections.defaultdict(list)
+    for name in exact.keys() - set(features):
+        alike[folded_name(name)].append(exact[name])
+    loose = (name for name in features if name not in exact)
+    found = exact | {n: own.pop() for n in loose if len(own := alike[folded_name(n)]) == 1}
     if missing := [name for name in features if name not in found]:
         raise EnspruneError(
             f"The model was fitted with the columns {missing[:10]}, which the data lacks. "
@@ -72,9 +76,9 @@ def match_columns(features: Sequence[str], columns: Iterable[Any]) -> list[Any]:
     return [found[name] for name in features]
 
 
-def _folded(name: str) -> str:
-    """LightGBM stores names with underscores for spaces, and a file's names are tidied."""
-    return unicodedata.normalize("NFC", name).replace(" ", "_").strip("_")
+def folded_name(name: str) -> str:
+    """LightGBM stores names with underscores for spaces, and people change their case."""
+    return unicodedata.normalize("NFKC", name).casefold().replace(" ", "_").strip("_")
 
 
 def align(X: Any, features: tuple[str, ...] | None) -> Any:

@@ -150,5 +150,5 @@ def test_an_edited_lightgbm_model_inside_a_saved_one_is_refused(tmp_path):
     with zipfile.ZipFile(path, "w") as archive:
         archive.writestr("ensprune.json", manifest)
         archive.writestr("members.skops", edited.getvalue())
-    with pytest.raises(EnspruneError, match="feature that the model lacks"):
+    with pytest.raises(EnspruneError, match="damaged"):
         load(path)

@@ -261,8 +261,8 @@ def test_mostly_unknown_categories_draw_a_warning(cli):
     frame = write_table("data.csv")
     cli("prune", "data.csv", "--pool", "bagging(size=3)", "--method", "top-k", "--out", "m")
     assert "Warning" not in cli("predict", "m", "data.csv").err
-    frame.assign(town=frame["town"].str.upper()).to_csv("other.csv", index=False)
-    assert "such as 'NORTH'. It knows ['north']" in cli("predict", "m", "other.csv").err
+    frame.assign(town=frame["town"] + "ern").to_csv("other.csv", index=False)
+    assert "such as 'northern'. It knows ['north']" in cli("predict", "m", "other.csv").err
 
 
 def test_a_late_error_leaves_no_partial_result(cli, monkeypatch):

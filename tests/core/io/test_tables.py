@@ -132,21 +132,9 @@ def test_the_target_and_the_task(tmp_path):
     assert read(tmp_path, "x,y\n1,None\n2,Mild\n").y.tolist() == ["None", "Mild"]
 
 
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        ("x,class\n1,Yes\n2,yes\n3,no\n", "differ only by case"),
-        ("x,class\n1,a\n2,\n3,b\n", "the first at line 3"),
-        (
-            "x,user_id,class\n" + "".join(f"0.5,{i * 7 % 31},{i % 2}\n" for i in range(30)),
-            "'user_id' looks like an id",
-        ),
-    ],
-    ids=["case", "gap", "id"],
-)
-def test_doubtful_data_draws_a_warning(content, message, tmp_path):
-    with pytest.warns(EnspruneWarning, match=message):
-        assert len(read(tmp_path, content).y) >= 2
+def test_rows_without_a_target_draw_a_warning(tmp_path):
+    with pytest.warns(EnspruneWarning, match="the first at line 3"):
+        assert read(tmp_path, "x,class\n1,a\n2,\n3,b\n").y.tolist() == ["a", "b"]
 
 
 @pytest.mark.parametrize(
@@ -252,14 +240,15 @@ def test_a_sheets_typed_cells_keep_their_value_and_an_error_is_named(tmp_path):
     frame.assign(x=[1, 2, "#DIV/0!"]).to_excel(path, index=False, startrow=1, startcol=1)
     with pytest.raises(EnspruneError, match="cell B5 has '#DIV/0!'"):
         read_table(path)
+    pd.DataFrame({"x": [*range(11), "oops"], "class": list("ab") * 6}).to_excel(path, index=False)
+    with pytest.raises(EnspruneError, match="cell A13 has 'oops'"):
+        read_table(path)
 
 
-def test_text_has_one_unicode_form_and_its_case_draws_a_warning(tmp_path):
+def test_text_has_one_unicode_form(tmp_path):
     assert read(tmp_path, "town,class\nKo\u0308ln,a\nK\u00f6ln,b\n").X["town"].nunique() == 1
     swedish = "town,class\n" + "ÅÄÖ,a\nÖÄÅ,b\n" * 50
     assert set(read(tmp_path, swedish.encode("cp1252")).X["town"]) == {"ÅÄÖ", "ÖÄÅ"}
-    with pytest.warns(EnspruneWarning, match=r"'sex', \['Male', 'male'\] differ only by case"):
-        read(tmp_path, "sex,class\nMale,a\nmale,b\n")
 
 
 def test_what_comes_late_in_a_long_file_counts(tmp_path):
@@ -278,8 +267,8 @@ def test_the_rarer_parts_of_arff_keel_and_libsvm(tmp_path):
         "@RELATION\tr\n@ATTRIBUTE\t'the day'\tDATE \"yyyyMMdd\"\n@ATTRIBUTE v NUMERIC % a note\n"
         "@ATTRIBUTE class {'5 %',b}\n@DATA\n20240102,1,'5 %' % a note\n?,2,b,{3}\n"
     )
-    with pytest.warns(EnspruneWarning, match="1 rows have weights"):
-        table = read(tmp_path, arff, "data.arff")
+    table = read(tmp_path, arff, "data.arff")
+    assert table.weights.tolist() == [1, 3]
     assert table.X.iloc[0].tolist() == [pd.Timestamp("2024-01-02"), 1] and table.y.tolist() == [
         "5 %",
         "b",
@@ -296,3 +285,21 @@ def test_the_rarer_parts_of_arff_keel_and_libsvm(tmp_path):
 def test_a_long_stretch_without_labels_is_left_out(tmp_path):
     with pytest.warns(EnspruneWarning, match="600000 rows have no 'class', the first at line 2002"):
         assert len(read(tmp_path, "x,class\n" + "1,a\n2,b\n" * 1000 + "3,\n" * 600_000).y) == 2000
+
+
+@pytest.mark.parametrize(("day_first", "month"), [(True, 4), (False, 3)])
+def test_a_flag_settles_the_order_in_dates(day_first, month, tmp_path):
+    table = read(tmp_path, "day,class\n3/4/2024 9:05 PM,a\n5/6/24,b\n", day_first=day_first)
+    assert table.X["day"][0] == pd.Timestamp(2024, month, 7 - month, 21, 5)
+
+
+def test_very_long_lines_and_cells_are_read(tmp_path):
+    essay = "so, on " * 30_000
+    table = read(tmp_path, f'x,note,class\n1,"{essay}",a\n2,short,b\n')
+    assert table.X["note"].tolist() == [essay.strip(), "short"]
+
+
+def test_a_libsvm_index_past_the_limit_is_refused(tmp_path):
+    for index in (2_000_000_000, 10**12):
+        with pytest.raises(EnspruneError, match=r"limit|too large"):
+            read(tmp_path, f"1 1:1\n0 {index}:1\n")

@@ -23,9 +23,10 @@ from ensprune_core import (
     run_study,
     summarise,
 )
+from ensprune_core.io.reading import Reading
 from ensprune_core.models.pool import FittedPool
 from ensprune_core.study import gatnar
-from ensprune_core.study.datasets import Reading
+from ensprune_core.study.datasets import data_sets
 from ensprune_core.study.design import Design
 from ensprune_core.study.folds import folds_of
 
@@ -85,10 +86,8 @@ def test_comparisons_are_paired_and_members_are_asked_once(data, monkeypatch):
 
 @pytest.mark.parametrize("folds", [2, 6])
 def test_folds_rotate_and_test_rows_stay_apart(data, folds):
-    splits = [
-        fold.split()
-        for fold in folds_of(Design(methods="top-k", folds=folds), Reading().data_sets(data[0]))
-    ]
+    read = data_sets(data[0], None, Reading())
+    splits = [fold.split() for fold in folds_of(Design(methods="top-k", folds=folds), read)]
     assert all(sorted(np.concatenate(split)) == list(range(90)) for split in splits)
     assert sorted(np.concatenate([test for _, _, test in splits])) == list(range(90))
     assert folds == 2 or {tuple(map(len, split)) for split in splits} == {(45, 30, 15)}

@@ -5,19 +5,18 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ..data.training import Trainer
-from .tables import Table
+from .training import Trainer
 
 MOST_CATEGORIES = 50
 #: What a missing time becomes as a float.
 _NO_TIME = float(np.iinfo(np.int64).min)
 
 
-def trainer_for(pool: Any, table: Table, seed: int) -> Trainer:
-    """A trainer of the pool behind the table's preprocessing."""
-    bare = Trainer(pool, table.task, seed)
+def trainer_for(pool: Any, X: Any, task: str, seed: int) -> Trainer:
+    """A trainer of the pool behind the preprocessing that a frame like `X` needs."""
+    bare = Trainer(pool, task, seed)
     # Trees gain nothing from scaling, and its rounding moves rows across their thresholds in ONNX.
-    return attrs.evolve(bare, prepare=_preparation(table.X, scale=not bare.grows_trees))
+    return attrs.evolve(bare, prepare=_preparation(X, scale=not bare.grows_trees))
 
 
 def _preparation(X: Any, scale: bool) -> Any:

@@ -1,0 +1,53 @@
+"""Telling the columns that identify a row from those that describe it."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from .sources import Source
+
+_INDEX = re.compile(r"(?i)id|unnamed: 0(\.\d+)?")
+_CALLED = re.compile(
+    r"(?i:(.*[\W_])?(ids?|uu?id|guid|key|index|idx)|id[\W_].*|row|level_0|#|n[or]\.?)|.*[a-z]I[dD]"
+)
+_YEARS = range(1700, 2200)
+
+
+def is_index(source: Source, name: str) -> bool:
+    """Whether the heading alone says so: it is `id`, or that of a data frame's index."""
+    return name in source.index or bool(_INDEX.fullmatch(name))
+
+
+def is_called_id(name: str) -> bool:
+    return bool(_CALLED.fullmatch(name))
+
+
+def holds_names(column: Any) -> bool:
+    """Whether a typed column is text or whole numbers."""
+    if column.dtype.kind not in "iuf":
+        return bool(column.dtype.kind == "O")
+    values = column.to_numpy(float, na_value=0)
+    return not ((values[:100] % 1 > 0).any() or (values % 1 > 0).any())
+
+
+def is_id(column: Any, is_first: bool) -> bool:
+    """Names that hardly repeat are ids if they are text, are called so, or count the rows."""
+    called = is_called_id(column.name)
+    if len(column) < (3 if called else 20) or not holds_names(column):
+        return False
+    if column.head(200).nunique() < 0.5 * min(200, len(column)):
+        return False
+    if called or column.dtype.kind == "O":
+        return bool(column.nunique() >= 0.9 * len(column))
+    low, high = column.min(), column.max()
+    are_years = low in _YEARS and high in _YEARS
+    may_count = not are_years if is_first else low in (0, 1) and column.is_monotonic_increasing
+    return bool(may_count and high - low + 1 == len(column) and column.is_unique)
+
+
+def may_be_id(column: Any) -> bool:
+    """Rising whole numbers with gaps may be the ids that a filter left, or a sorted feature."""
+    if len(column) < 20 or column.dtype.kind != "f" or not holds_names(column):
+        return False
+    return bool((np.diff(column) > 0).all() and column.iloc[0] not in _YEARS)
