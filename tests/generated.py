@@ -2,10 +2,8 @@
 
 import inspect
 import itertools
-import re
 from pathlib import Path
 
-import attrs
 import typer
 
 import ensprune_core
@@ -33,15 +31,6 @@ def commands(command=None, path="ensprune"):
         yield from commands(child, f"{path} {name}")
 
 
-def signature(function):
-    """Without annotations, which differ between versions of numpy."""
-    found = inspect.signature(function)
-    plain = [p.replace(annotation=p.empty) for p in found.parameters.values() if p.name != "self"]
-    return re.sub(
-        r"=(NOTHING|<function .*?>(?: at \w+>)?)(?=[,)])", "=...", str(inspect.Signature(plain))
-    )
-
-
 def is_method(value):
     return inspect.isfunction(value) or inspect.ismethod(value)
 
@@ -57,34 +46,6 @@ def members(cls):
             if name[0] != "_" and not name.endswith("_request")
         }.items()
     )
-
-
-def surface():
-    """One line for each thing that a program may rely on."""
-    lines = []
-    for prefix, module in MODULES.items():
-        for name in module.__all__:
-            thing = getattr(module, name)
-            builds = attrs.has(thing) or name.startswith("Pruned")
-            lines.append(
-                f"{prefix}.{name}{signature(thing) if inspect.isfunction(thing) or builds else ''}"
-            )
-            if inspect.isclass(thing) and thing.__module__.startswith("ensprune"):
-                lines += [
-                    f"{prefix}.{name}.{key}{signature(value) if is_method(value) else ''}"
-                    for key, value in members(thing)
-                ]
-    for entry in built_ins():
-        lines += [
-            f"{entry.kind}:{entry.name}",
-            *(f"{entry.kind}:{entry.name}({p})" for p in parameters(entry)),
-        ]
-    for path, command in commands():
-        lines += [
-            path,
-            *(f"{path} {flag}" for p in command.params for flag in (*p.opts, *p.secondary_opts)),
-        ]
-    return lines
 
 
 def catalogue_page(entries):
@@ -155,6 +116,3 @@ PAGES = {"docs/catalogue.md": catalogue, "docs/cli.md": command_line}
 if __name__ == "__main__":
     for page, write in PAGES.items():
         (ROOT / page).write_text(write(), encoding="utf-8")
-    pinned = ROOT / "tests" / "surface.txt"
-    old = pinned.read_text(encoding="utf-8").splitlines() if pinned.exists() else []
-    pinned.write_text("\n".join(sorted({*old, *surface()})) + "\n", encoding="utf-8")

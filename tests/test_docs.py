@@ -1,4 +1,4 @@
-"""Every example runs, and the generated pages are current."""
+"""Every example runs, those of the last release too, and the generated pages are current."""
 
 import doctest
 import inspect
@@ -15,14 +15,18 @@ from sklearn.ensemble import RandomForestClassifier
 from ensprune_core import prune
 
 BLOCK = re.compile(r"^```(python|sh|toml)\n(.*?)^```", re.MULTILINE | re.DOTALL)
-WITH_EXAMPLES = [
-    page
-    for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-    if BLOCK.search(page.read_text(encoding="utf-8"))
-]
+RELEASED = ROOT / "tests" / "stored" / "0.2.0" / "manual"
+#: Today's pages come last, and stand for those of the release that have the same examples.
+WITH_EXAMPLES = {
+    blocks: page
+    for page in [*RELEASED.glob("*.md"), ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+    if (blocks := tuple(BLOCK.findall(page.read_text(encoding="utf-8"))))
+}
 
 
-@pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", sorted(WITH_EXAMPLES.values()), ids=lambda page: str(page.relative_to(ROOT))
+)
 def test_the_examples_run(page, cli, tmp_path, monkeypatch):
     if "lightgbm import" in (text := page.read_text(encoding="utf-8")):
         pytest.importorskip("lightgbm"), pytest.importorskip("onnxruntime")
@@ -90,6 +94,12 @@ def test_a_docstrings_example_runs(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     example = doctest.DocTestParser().get_doctest(PUBLIC[name].__doc__, {}, name, None, 0)
     failed, attempted = doctest.DocTestRunner().run(example)
+    assert attempted and not failed
+
+
+def test_the_examples_of_the_released_api_pages_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    failed, attempted = doctest.testfile(str(RELEASED / "api.txt"), module_relative=False)
     assert attempted and not failed
 
 
