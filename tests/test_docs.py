@@ -113,9 +113,8 @@ def test_the_architecture_page_traces_a_call_of_prune_truly():
     forest, visited = RandomForestClassifier(20).fit(X, y), []
 
     def trace(frame, event, _):
-        layer = r"ensprune_core\.((?:models|data|selection|estimators)\.\w+)"
-        if event == "call" and (found := re.fullmatch(layer, frame.f_globals.get("__name__", ""))):
-            visited.append(found[1].replace(".", "/") + ".py")
+        if event == "call":
+            visited.append(f"{frame.f_globals.get('__name__')}.{frame.f_code.co_qualname}")
 
     sys.setprofile(trace)
     try:
@@ -124,4 +123,5 @@ def test_the_architecture_page_traces_a_call_of_prune_truly():
         sys.setprofile(None)
     page = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
     steps = re.findall(r"(?m)^\| \d \| `(\S+)` \|", page)
-    assert sorted(set(visited)) == sorted(steps) and len(steps) <= 8
+    order = [visited.index(f"ensprune_core.{step}") for step in steps]
+    assert len(order) == 7 and order == sorted(order)

@@ -7,7 +7,6 @@ import attrs
 import numpy as np
 
 from ..data.preparing import trainer_for
-from ..data.rows import Dataset
 from ..data.training import Trainer
 from ..io.features import table_for
 from ..io.formats import open_source
@@ -18,6 +17,7 @@ from ..io.sources import Source
 from ..io.storage import load
 from ..io.tables import Table, name_of, table_of
 from ..models.pool import FittedPool
+from ..models.rows import Dataset
 from ..models.schema import Schema
 from ..values import EnspruneError, PoolOutputs, Selection
 from .console import library_output_on_stderr, notice

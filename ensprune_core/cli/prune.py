@@ -59,6 +59,10 @@ def prune(
     tolerance: Annotated[
         float | None, Option(metavar="X", help="Find the smallest model that loses at most this.")
     ] = None,
+    reference: Annotated[
+        str,
+        Option(metavar="NAME", help="What --tolerance is measured from: full, best or a member."),
+    ] = "full",
     confidence: Annotated[
         float, Option(metavar="X", help="Confidence level of the tolerance test.")
     ] = 0.95,
@@ -148,6 +152,6 @@ def prune(
             print_table(table)
             print()
         print(verdict(result), *notes(result), sep="\n")
-    if check and not result.selection.details["tolerance"]["met"]:
+    if check and not result.selection.tolerance_met:
         notice("The check failed: no smaller model was shown to meet the tolerance.")
         raise Exit(TOLERANCE_NOT_MET)

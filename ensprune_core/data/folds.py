@@ -3,9 +3,9 @@
 import attrs
 import numpy as np
 
+from ..models.rows import Dataset, SelectionData
 from ..values import Array, EnspruneError
 from ..values.randomness import stream
-from .rows import Dataset, SelectionData
 from .training import Trainer
 
 FOLDS = 5

@@ -6,9 +6,9 @@ import attrs
 import numpy as np
 
 from ..models.pool import FittedPool
+from ..models.rows import Dataset, SelectionData
 from ..values import Array, EnspruneError, Selection, shares, take_rows, warn
 from ..values.errors import as_input_error
-from .rows import Dataset, SelectionData
 
 _SAMPLE_ROWS = 2000
 #: A forest gives a training row's class the 63% of its trees that saw the row, or more.
@@ -37,6 +37,14 @@ def check_unseen(pool: FittedPool, rows: Dataset, where: str = "") -> None:
         )
 
 
+def trained_on_them(data: SelectionData) -> EnspruneError:
+    other = ", or pass all of them in their order with validation='oob'" * data.info.bootstrapped
+    return EnspruneError(
+        "The pool was trained on these rows, so a member that memorised them would seem the best. "
+        f"Pass rows that it has not seen{other}."
+    )
+
+
 def warn_if_fitted_on(data: SelectionData) -> None:
     """For an estimator's `fit`, whose caller may go on to score it on more of the same rows."""
     if data.validation is None and are_training_rows(data):
@@ -50,8 +58,10 @@ def are_training_rows(data: SelectionData) -> bool:
     """Whether the pool was trained on these rows, where chance would hardly make it seem so."""
     if data.validation is not None:
         return data.in_sample
-    if data.parts:
-        return any(map(are_training_rows, data.parts))
+    return any(map(_trained_ensemble, data.ensembles))
+
+
+def _trained_ensemble(data: SelectionData) -> bool:
     pool = data.pool
     with as_input_error(pool.model):
         if pool.adapter.trained_on(pool.model, data.dataset.X, False):

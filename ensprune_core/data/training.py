@@ -11,13 +11,14 @@ from sklearn.utils.validation import has_fit_parameter
 
 from ..interfaces import PoolBuilder
 from ..models.pool import FittedPool
+from ..models.rows import Dataset
+from ..models.wrapped import open_pool
 from ..registry import resolve
 from ..registry.matching import unwrap
 from ..values import Array, EnspruneError
 from ..values.errors import as_input_error
 from ..values.progress import report_progress
 from ..values.randomness import stream
-from .rows import Dataset
 
 DEFAULT_POOL = "random-forest"
 
@@ -74,7 +75,7 @@ class Trainer:
         return hasattr(last if learner is None else learner, "max_depth")
 
     def fit(self, dataset: Dataset) -> FittedPool:
-        return FittedPool.open(self.fit_model(dataset))
+        return open_pool(self.fit_model(dataset))
 
     def fit_model(self, dataset: Dataset) -> Any:
         assert dataset.y is not None

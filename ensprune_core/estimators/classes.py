@@ -11,25 +11,27 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from ..data.leakage import warn_if_fitted_on
-from ..data.rows import Dataset
 from ..data.training import Trainer, as_recipe
+from ..exports.exporting import Export, trees_alone
 from ..interfaces import Component, Exporter, FusionRule, Method, Objective, PoolBuilder
-from ..models.exporting import Export, trees_alone
-from ..models.pool import FittedPool
+from ..migrations import VERSIONS
+from ..migrations.models import upgraded_estimator
+from ..models.building import build_model
 from ..models.pruned import PrunedEnsemble, parts_of
+from ..models.rows import Dataset
+from ..models.wrapped import open_pool
 from ..registry import resolve
 from ..registry.matching import is_fitted, unwrap
-from ..selection.applying import build_model
 from ..selection.options import ObjectiveLike, Options
 from ..selection.parking import park_ordering
-from ..selection.selector import Selector, rows_for_fitted
-from ..selection.validation import train_for_selection
+from ..selection.problem import Problem
+from ..selection.solving import solve
+from ..selection.validation import problem_for_fitted, train_for_selection
 from ..values import Array, EnspruneError, TreeEnsemble
 from ..values.columns import align, as_rows
 from ..values.encoding import as_targets
 from ..values.hints import ArrayLike, Features, Model
 from ..values.randomness import RandomState
-from .old_pickles import VERSION, upgraded_state
 
 if TYPE_CHECKING:
     import onnx
@@ -63,6 +65,7 @@ class PrunedModel(BaseEstimator):  # type: ignore[misc]
         max_cost: float | None = None,
         costs: ArrayLike | str | None = None,
         tolerance: float | None = None,
+        reference: str = "full",
         confidence: float = 0.95,
         time_limit: float | None = None,
         random_state: RandomState = None,
@@ -80,6 +83,7 @@ class PrunedModel(BaseEstimator):  # type: ignore[misc]
         self.max_cost = max_cost
         self.costs = costs
         self.tolerance = tolerance
+        self.reference = reference
         self.confidence = confidence
         self.time_limit = time_limit
         self.random_state = random_state
@@ -112,18 +116,17 @@ class PrunedModel(BaseEstimator):  # type: ignore[misc]
         if self._prefit:
             if fit_params:
                 raise EnspruneError(f"The pool is fitted, so {list(fit_params)} cannot apply.")
-            data = rows_for_fitted(FittedPool.open(recipe), dataset, options, self.validation)
+            problem = problem_for_fitted(open_pool(recipe), dataset, options, self.validation)
         else:
             trainer = Trainer(recipe, self._task, options.random_state, fit_params=fit_params)
             data = train_for_selection(trainer, dataset, options, self.validation)[0]
-        if data.pool.task != self._task:
+            problem = Problem.of(options, data)
+        if (data := problem.data).pool.task != self._task:
             other = "PrunedClassifier" if self._task == "regression" else "PrunedRegressor"
             raise EnspruneError(f"The pool is not for {self._task}. Use {other}.")
-        selector = Selector.for_data(options, data)
-        if not selector.needs_unseen_rows:  # Else such rows are out of bag, or were refused.
+        if not problem.needs_unseen_rows:  # Else such rows are out of bag, or were refused.
             warn_if_fitted_on(data)
-        selection = selector.run(data).noting(validation=selector.describe_rows(data))
-        return self._adopt(build_model(data, selection, options.fusion).fitted_on(X))
+        return self._adopt(build_model(data, solve(problem), options.fusion).fitted_on(X))
 
     def export(self) -> Any:
         """Return the pruned model as an instance of its library's own class.
@@ -205,8 +208,8 @@ class PrunedModel(BaseEstimator):  # type: ignore[misc]
         Only where its members are trees whose splits can be read, and merge as the pool's do.
         """
         pool = self._ensemble.pool
-        found = [trees for part in pool.parts or [pool] if (trees := part.trees) is not None]
-        if self._ensemble.no_native_form or len(found) < (len(pool.parts) or 1):
+        found = [trees for part in pool.ensembles if (trees := part.trees) is not None]
+        if self._ensemble.no_native_form or len(found) < len(pool.ensembles):
             raise AttributeError(f"This {type(pool.model).__name__} cannot be read as trees.")
         return found if len(found) > 1 else found[0]
 
@@ -254,10 +257,10 @@ class PrunedModel(BaseEstimator):  # type: ignore[misc]
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**super().__getstate__(), "_version": VERSION}
+        return {**super().__getstate__(), "_version": VERSIONS["model"]}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(upgraded_state(state))
+        super().__setstate__(upgraded_estimator(state, lambda pool: unwrap(pool)[1]))
 
     @property
     def _template(self) -> Any:
@@ -380,9 +383,12 @@ class PrunedClassifier(ClassifierMixin, PrunedModel):  # type: ignore[misc]
         The cost of each member, in any unit. "latency" measures the seconds that each takes to
         predict 1,000 rows.
     tolerance : float, default=None
-        Find the smallest model that loses at most this much against the full pool: in accuracy,
+        Find the smallest model that loses at most this much against `reference`: in accuracy,
         R² or the units of `objective`. It needs unseen rows with targets, and cannot be
         combined with `size` or a budget.
+    reference : str, default="full"
+        What `tolerance` is measured from: the "full" pool, the "best" member, or a member's name.
+        Against a member, the result is the cheapest selection that matches it.
     confidence : float, default=0.95
         Confidence level of the `tolerance` test.
     time_limit : float, default=None
@@ -513,9 +519,12 @@ class PrunedRegressor(RegressorMixin, PrunedModel):  # type: ignore[misc]
         The cost of each member, in any unit. "latency" measures the seconds that each takes to
         predict 1,000 rows.
     tolerance : float, default=None
-        Find the smallest model that loses at most this much against the full pool: in accuracy,
+        Find the smallest model that loses at most this much against `reference`: in accuracy,
         R² or the units of `objective`. It needs unseen rows with targets, and cannot be
         combined with `size` or a budget.
+    reference : str, default="full"
+        What `tolerance` is measured from: the "full" pool, the "best" member, or a member's name.
+        Against a member, the result is the cheapest selection that matches it.
     confidence : float, default=0.95
         Confidence level of the `tolerance` test.
     time_limit : float, default=None

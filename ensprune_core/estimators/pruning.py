@@ -1,14 +1,16 @@
 """Pruning a model that is already fitted."""
 
-from ..data.leakage import are_training_rows
-from ..data.rows import Dataset, SelectionData
+from ..data.leakage import are_training_rows, trained_on_them
+from ..exports.quantising import quantised
 from ..interfaces import Exporter, FusionRule, Method
-from ..models.pool import FittedPool
+from ..models.building import build_model, warn_of_ties
+from ..models.given import checked_selection
+from ..models.rows import Dataset, SelectionData
+from ..models.wrapped import open_pool
 from ..registry.applicable import check_applicable
-from ..selection.applying import build_model, check_no_fusion, checked_selection, warn_of_ties
-from ..selection.deploying import quantised
 from ..selection.options import ObjectiveLike, Options
-from ..selection.selector import Selector, rows_for_fitted, trained_on_them
+from ..selection.solving import solve
+from ..selection.validation import problem_for_fitted
 from ..values import EnspruneError, Selection
 from ..values.hints import ArrayLike, Features, Model
 from ..values.randomness import RandomState
@@ -32,6 +34,7 @@ def prune(
     max_cost: float | None = None,
     costs: ArrayLike | str | None = None,
     tolerance: float | None = None,
+    reference: str = "full",
     confidence: float = 0.95,
     time_limit: float | None = None,
     sample_weight: ArrayLike | None = None,
@@ -84,9 +87,12 @@ def prune(
         The cost of each member, in any unit. "latency" measures the seconds that each takes to
         predict 1,000 rows.
     tolerance : float, default=None
-        Find the smallest model that loses at most this much against the full pool: in accuracy,
+        Find the smallest model that loses at most this much against `reference`: in accuracy,
         R² or the units of `objective`. It needs unseen rows with targets, and cannot be
         combined with `size` or a budget.
+    reference : str, default="full"
+        What `tolerance` is measured from: the "full" pool, the "best" member, or a member's name.
+        Against a member, the result is the cheapest selection that matches it.
     confidence : float, default=0.95
         Confidence level of the `tolerance` test.
     time_limit : float, default=None
@@ -127,17 +133,16 @@ def prune(
     RandomForestClassifier(n_estimators=4, random_state=0)
     """
     params = Options.among(locals())
-    options, opened = Options(**params), FittedPool.open(pool)
+    options, opened = Options(**params), open_pool(pool)
     dataset = Dataset.checked(X, y, sample_weight, groups)
     if selection is None:
-        data = rows_for_fitted(opened, dataset, options, validation)
-        selector = Selector.for_data(options, data)
-        selection = selector.run(data).noting(validation=selector.describe_rows(data))
+        problem = problem_for_fitted(opened, dataset, options, validation)
+        data, selection = problem.data, solve(problem)
     elif options.limits_size or tolerance is not None:
         raise EnspruneError("A given selection is kept as it is. Leave out size and the budgets.")
     else:
         data = SelectionData.from_pool(opened, dataset)
-        check_no_fusion(options.fusion, data)
+        opened.check_takes(options.fusion)
         learns = opened.adapter.refits if options.fusion is None else options.fusion.learns
         if learns and y is not None and are_training_rows(data):
             raise trained_on_them(data)

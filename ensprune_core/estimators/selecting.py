@@ -1,10 +1,11 @@
 """Selection from predictions alone."""
 
-from ..data.rows import SelectionData
 from ..interfaces import FusionRule, Method
-from ..selection.applying import with_blend
+from ..models.building import with_blend
+from ..models.rows import SelectionData
 from ..selection.options import ObjectiveLike, Options
-from ..selection.selector import Selector
+from ..selection.problem import Problem
+from ..selection.solving import solve
 from ..values import PoolOutputs, Selection
 from ..values.outputs import check_outputs
 from ..values.randomness import RandomState
@@ -19,6 +20,7 @@ def select(
     objective: ObjectiveLike = None,
     max_cost: float | None = None,
     tolerance: float | None = None,
+    reference: str = "full",
     confidence: float = 0.95,
     time_limit: float | None = None,
     random_state: RandomState = None,
@@ -43,9 +45,12 @@ def select(
     max_cost : float, default=None
         Upper limit on the sum of the kept members' `outputs.costs`.
     tolerance : float, default=None
-        Find the smallest model that loses at most this much against the full pool: in accuracy,
+        Find the smallest model that loses at most this much against `reference`: in accuracy,
         R² or the units of `objective`. It needs unseen rows with targets, and cannot be
         combined with `size` or a budget.
+    reference : str, default="full"
+        What `tolerance` is measured from: the "full" pool, the "best" member, or a member's name.
+        Against a member, the result is the cheapest selection that matches it.
     confidence : float, default=0.95
         Confidence level of the `tolerance` test.
     time_limit : float, default=None
@@ -69,7 +74,4 @@ def select(
     options = Options(**Options.among(locals()))
     check_outputs(outputs)
     data = SelectionData.from_outputs(outputs)
-    selection = with_blend(data, Selector.for_data(options, data).run(data), options.fusion)
-    if outputs.has("names"):
-        return selection.noting(names=[outputs.names[i] for i in selection.indices])
-    return selection
+    return with_blend(data, solve(Problem.of(options, data)), options.fusion)

@@ -3,16 +3,17 @@
 import attrs
 
 from ..data.leakage import check_unseen, was_trained_on
-from ..data.rows import Dataset, SelectionData
 from ..data.training import Trainer
 from ..interfaces import FusionRule
+from ..models.building import build_model, with_blend
 from ..models.pool import FittedPool
 from ..models.pruned import PrunedEnsemble
-from ..registry.applicable import why_declined
-from ..selection.applying import build_model, with_blend
+from ..models.rows import Dataset, SelectionData
 from ..selection.options import ObjectiveLike, Options
-from ..selection.selector import Selector, rows_for_fitted
-from ..selection.validation import train_for_selection
+from ..selection.problem import Problem
+from ..selection.solving import solve
+from ..selection.tolerance import best_member
+from ..selection.validation import problem_for_fitted, train_for_selection
 from ..values import EnspruneError, PoolOutputs, Selection
 from ..values.progress import report_progress
 from ..values.randomness import stream
@@ -47,7 +48,7 @@ class Evaluation:
     metric that matters most. There are none if the only rows are the pool's training rows.
     """
 
-    selector: Selector
+    problem: Problem
     split: TrainTestSplit
     baseline: TrainTestSplit
     selection: Selection
@@ -76,11 +77,9 @@ def prune_and_test(
         if isinstance(pool, FittedPool) and test is None and was_trained_on(pool, dataset):
             has_test_rows, test = False, dataset  # They still serve to time the models.
         split, baseline = _splits(pool, dataset, test, options, validation)
-    data, selector = split.data, Selector.for_data(options, split.data)
+    data, problem = split.data, Problem.of(options, split.data)
     metrics = split.metrics(metrics, objective)
-    selection = selector.run(data).noting(validation=selector.describe_rows(data))
-    if isinstance(pool, PoolOutputs):
-        selection = selection.noting(names=[pool.names[i] for i in selection.indices])
+    selection = solve(problem)
     report_progress("Testing")
     pruned, fusion = _tested(split, selection, options.fusion), baseline.baseline_fusion
     kept = pruned.ensemble
@@ -91,22 +90,16 @@ def prune_and_test(
         "first_k": _tested(baseline, baseline.first(k), fusion),
     }
     if has_test_rows:
-        models["best_single"] = _tested(split, _best_single(split, options), fusion)
+        # Where members cannot be judged by targets, the first stands for the best.
+        best = best_member(problem) or split.first(1)
+        models["best_single"] = _tested(split, best, fusion)
     nodes = pruned.footprint.nodes if isinstance(pool, Trainer) else None
     if nodes and (rival := trained_rival(baseline.data, nodes, options.random_state)):
         models["rival"] = TestedModel.of(rival, baseline)
     predictions = {key: model.prediction for key, model in models.items()}
     results = scored(metrics, split, predictions) if has_test_rows else []
     final = kept.selection if kept else with_blend(data, selection, options.fusion)
-    return Evaluation(selector, split, baseline, final, models, results)
-
-
-def _best_single(split: TrainTestSplit, options: Options) -> Selection:
-    """Where members cannot be judged by targets, the first stands for the best."""
-    data = split.data
-    best = Selector.for_pool(attrs.evolve(options, method="best-single", format=None), data.info)
-    judged = not any(why_declined(best.method, part.info) for part in data.parts or [data])
-    return best.select(data, 1) if judged else split.first(1)
+    return Evaluation(problem, split, baseline, final, models, results)
 
 
 def _splits(
@@ -128,7 +121,7 @@ def _splits(
     if isinstance(pool, FittedPool):
         if pool.info.n_targets > 1:  # A data file has one target.
             dataset = attrs.evolve(dataset, y=None)
-        data = baseline = rows_for_fitted(pool, dataset, options, validation)
+        data = baseline = problem_for_fitted(pool, dataset, options, validation).data
     else:
         data, full = train_for_selection(pool, dataset, options, validation)
         baseline = SelectionData.from_pool(full or pool.fit(dataset), dataset)
@@ -138,6 +131,6 @@ def _splits(
 
 
 def _tested(split: TrainTestSplit, selection: Selection, fusion: FusionRule | None) -> TestedModel:
-    if split.data.source is None:
+    if split.data.pool.is_saved:
         return TestedModel(split.predict(selection, fusion), Footprint(len(selection)))
     return TestedModel.of(build_model(split.data, selection, fusion), split)

@@ -7,15 +7,13 @@ import numpy as np
 import pandas as pd
 
 from ..data.leakage import check_unseen
-from ..data.rows import Dataset, SelectionData
 from ..estimators.classes import PrunedClassifier, PrunedRegressor, ensemble_of
-from ..interfaces import FusionRule
+from ..models.building import build_without_learning
 from ..models.pool import FittedPool
 from ..models.pruned import PrunedEnsemble, parts_of
-from ..registry import resolve
-from ..selection.applying import build_model
-from ..trees.selections import NEW_TREES
-from ..values import EnspruneError, Selection
+from ..models.rows import Dataset, SelectionData
+from ..models.wrapped import open_pool
+from ..values import EnspruneError
 from ..values.hints import ArrayLike, Features, Model
 from .footprint import Footprint
 from .intervals import MetricResult
@@ -90,7 +88,7 @@ def evaluate(
     wanted, ensemble = as_metrics(metrics), _checked_ensemble(pruned, pool)
     if y is None:
         raise EnspruneError("evaluate needs the test rows' targets. Pass y.")
-    test, opened = Dataset.checked(X, y, sample_weight, groups), FittedPool.open(pool)
+    test, opened = Dataset.checked(X, y, sample_weight, groups), open_pool(pool)
     _check_same_pool(ensemble, opened)
     check_unseen(opened, test)
     split = TrainTestSplit.with_test_rows(
@@ -99,7 +97,7 @@ def evaluate(
     models = {
         "pruned": ensemble,
         "full": PrunedEnsemble.whole(opened, data.full_pool),
-        "first_k": _unfitted(data, split.first(equal_size(ensemble, opened))),
+        "first_k": build_without_learning(data, split.first(equal_size(ensemble, opened))),
     }
     predictions = {key: split.predict_with(model) for key, model in models.items()}
     results = scored(split.metrics(wanted, pruned.objective), split, predictions)
@@ -122,19 +120,10 @@ def scored(
 def equal_size(kept: PrunedEnsemble, pool: FittedPool) -> int:
     """The k of the first k. Trees grown afresh are set against the members with as many nodes."""
     selection = kept.selection
-    if selection.details.get(NEW_TREES, {}).get("from_members", True):
+    if selection.refit is None or selection.refit.from_members:
         return len(selection)
     assert pool.nodes is not None and kept.pool.nodes is not None
     return min(1 + int(pool.nodes.cumsum().searchsorted(kept.pool.nodes.sum())), pool.info.size)
-
-
-def _unfitted(test: SelectionData, selection: Selection) -> PrunedEnsemble:
-    """Nothing may learn from test rows: calibrators stay, and a stack's members are averaged."""
-    pool = test.pool
-    if pool.parts:
-        return PrunedEnsemble(pool.subset(selection), selection, pool.features)
-    fusion = resolve("average", FusionRule) if pool.adapter.refits else None
-    return build_model(test, selection, fusion)
 
 
 def _checked_ensemble(pruned: object, pool: object) -> PrunedEnsemble:
@@ -148,7 +137,7 @@ def _checked_ensemble(pruned: object, pool: object) -> PrunedEnsemble:
 
 def _check_same_pool(ensemble: PrunedEnsemble, pool: FittedPool) -> None:
     own, given = (np.asarray(one.info.classes).tolist() for one in (ensemble.pool, pool))
-    size = max(part.details.get("pool_size", 0) for part in parts_of(ensemble.selection))
+    size = max(part.pool_size or 0 for part in parts_of(ensemble.selection))
     fix = "Pass the pool that was pruned."
     if own != given:
         raise EnspruneError(f"The pruned model has the classes {own}, and the pool {given}. {fix}")

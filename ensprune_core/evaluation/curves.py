@@ -1,17 +1,19 @@
 """Size against quality."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ..data.leakage import check_unseen
-from ..data.rows import Dataset
 from ..interfaces import FusionRule, Method
-from ..models.pool import FittedPool
-from ..selection.options import ObjectiveLike, Options
-from ..selection.selector import Selector, rows_for_fitted
-from ..selection.tolerance import falling_sizes
+from ..models.rows import Dataset
+from ..models.wrapped import open_pool
+from ..selection.front import Front
+from ..selection.options import LIMITS, ObjectiveLike, Options
+from ..selection.problem import Problem
+from ..selection.validation import problem_for_fitted
 from ..values import EnspruneError, PoolOutputs, Selection
 from ..values.hints import ArrayLike, Features, Model
 from ..values.progress import steps
@@ -26,8 +28,10 @@ def curve(
     X: Features | None = None,
     y: ArrayLike | None = None,
     method: str | Method = "auto",
-    sizes: Sequence[int] | None = None,
+    sizes: Sequence[float] | None = None,
     *,
+    by: str = "size",
+    costs: ArrayLike | str | None = None,
     test: tuple[Features, ArrayLike] | None = None,
     validation: str | None = None,
     fusion: str | FusionRule | None = None,
@@ -35,7 +39,7 @@ def curve(
     metric: ObjectiveLike = None,
     random_state: RandomState = None,
 ) -> pd.DataFrame:
-    """Compute the test score at several sizes, beside the baselines.
+    """Compute the test score at several sizes or costs, beside the baselines.
 
     Parameters
     ----------
@@ -48,8 +52,12 @@ def curve(
     method : str or Method, default="auto"
         How to shrink it: a pruner, a refiner, a compressor or its name. "auto" picks one that
         suits the pool.
-    sizes : sequence of int, default=None
-        Numbers of members. If None, the size of the pool is halved down to 1.
+    sizes : sequence of int or float, default=None
+        Upper limits in the unit `by`. If None, the pool's own is halved down to one member's.
+    by : "size", "nodes", "bytes" or "cost", default="size"
+        What is limited: the number of members, or what `max_nodes`, `max_bytes` or `max_cost` is.
+    costs : array-like of shape (n_members,) or "latency", default=None
+        The cost of each member, as for `prune`. A `PoolOutputs` may bring its own.
     test : tuple (X_test, y_test), default=None
         The rows to score on. If None, 30% of the rows are set aside.
     validation : None or "oob", default=None
@@ -70,7 +78,9 @@ def curve(
     pandas.DataFrame
         One row per size, with the columns `size`, `pruned`, `first_k` and `full`. `low` and
         `high` are the 95% interval of `pruned - full`, and `low_vs_first_k` and `high_vs_first_k`
-        that of `pruned - first_k`. `attrs["metric"]` names the score.
+        that of `pruned - first_k`. `attrs["metric"]` names the score. With another `by`, a column
+        of that name holds what each selection takes, and the first k take at least as much. Where
+        members have costs, `cost` and `members` give their sum and the kept names.
 
     Examples
     --------
@@ -86,10 +96,11 @@ def curve(
     (['size', 'pruned', 'first_k', 'full'], [2, 4])
     """
     options = Options(**Options.among(locals()))
-    if sizes is not None:
-        if any(isinstance(Options(size=size).size, float | None) for size in sizes):
+    if by not in LIMITS:
+        raise EnspruneError(f"by must be one of {list(LIMITS)}, got {by!r}.")
+    for size in () if sizes is None else sizes:
+        if isinstance(Options(**{LIMITS[by]: size}).size, float) or size is None:  # type: ignore[arg-type]
             raise EnspruneError(f"sizes must be numbers of members, got {sizes}.")
-        sizes = list(map(int, sizes))
     if isinstance(pool, PoolOutputs):
         if X is not None or test is not None:
             raise EnspruneError(
@@ -98,7 +109,7 @@ def curve(
             )
         split = TrainTestSplit.of_outputs(pool, options)
     else:
-        opened, dataset = FittedPool.open(pool), Dataset.checked(X, y)
+        opened, dataset = open_pool(pool), Dataset.checked(X, y)
         if test is not None:
             check_unseen(opened, held := Dataset.checked(*test), " as test")
         elif validation == "oob" or y is None:
@@ -109,39 +120,45 @@ def curve(
             check_unseen(opened, dataset, " as test=(X, y)")
             rng = stream(options.random_state, "test")
             dataset, held = dataset.split(TEST_FRACTION, opened.task, rng)
-        data = rows_for_fitted(opened, dataset, options, validation)
+        data = problem_for_fitted(opened, dataset, options, validation).data
         split = TrainTestSplit.with_test_rows(data, held)
     given = [as_metric(spec) for spec in (metric, objective) if spec is not None][:1]
     score = split.metrics(given, None)[0] if given else split.plain_score
-    return scores_by_size(Selector.for_data(options, split.data), split, split, score, sizes)
+    return scores_by_size(Problem.of(options, split.data), split, split, score, sizes, by)
 
 
 def scores_by_size(
-    selector: Selector,
+    problem: Problem,
     split: TrainTestSplit,
     baseline: TrainTestSplit,
     metric: Metric,
-    sizes: Sequence[int] | None,
+    sizes: Sequence[float] | None,
+    by: str = "size",
     known: Selection | None = None,
 ) -> Any:
     """The frame that `curve` returns. A `known` selection stands for its own size."""
-    n_members, fusion, pruned = selector.info.size, selector.options.fusion, {}
-    wanted = sorted(set(sizes or falling_sizes(n_members, coarse=True) or [1]), reverse=True)
-    by_method: dict[str, Callable[[int], Selection]] = {}
-    with steps("Computing the curve", len(wanted)) as advance:
-        for size in wanted:
-            own = selector.for_size(split.data, size)
-            select = by_method.setdefault(str(own.method), own.by_size(split.data))
-            selection = select(min(size, n_members))
-            pruned[len(selection)] = split.predict(selection, fusion)
+    front, cost, found = Front.of(problem), problem.costs.by(by), {}
+    limits = [] if sizes is None else np.unique(sizes)[::-1].tolist()
+    limits = limits or front.falling(by, coarse=True) or [cost.of(problem.data.full_pool)]
+    with steps("Computing the curve", len(limits)) as advance:
+        for limit in limits:
+            selection = front.within({by: limit}, chooses=True).selection
+            found[cost.of(selection)] = selection
             advance()
-    if known is not None:
-        pruned[len(known)] = split.predict(known, fusion)
+    found |= {cost.of(known): known} if known else {}
     full, rows = baseline.predict_first(baseline.data.info.size), []
-    for size in sorted(pruned):
-        models = {"pruned": pruned[size], "first_k": baseline.predict_first(size), "full": full}
+    for spent, selection in sorted(found.items()):
+        # The sums are rounded, so that the pool's own first members cost no less than themselves.
+        k = 1 + int(cost.each.cumsum().searchsorted((spent - cost.overhead) * (1 - 1e-9)))
+        pruned = split.predict(selection, problem.options.fusion)
+        models = {"pruned": pruned, "first_k": baseline.predict_first(k), "full": full}
         result = MetricResult.of(metric, split.truth, models)
-        rows.append({"size": size, **result.scores, **result.bounds})
+        row: dict[str, Any] = {by: spent, "size": len(selection), **result.scores, **result.bounds}
+        if problem.costs.are_given and not selection.has_new_splits:
+            names = problem.data.names(or_positions=True)
+            row["cost"] = problem.costs.by("cost").of(selection)
+            row["members"] = [names[i] for i in selection.indices]
+        rows.append(row)
     frame = pd.DataFrame(rows)
-    frame.attrs["metric"] = metric.label
+    frame.attrs |= {"metric": metric.label, "by": by}
     return frame

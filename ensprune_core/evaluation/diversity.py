@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 
 from ..data.leakage import check_unseen
-from ..data.rows import Dataset, SelectionData
 from ..data.training import Trainer
 from ..estimators.measuring import diversity_matrix
 from ..interfaces import DiversityMeasure, Objective
+from ..models.building import reads_probabilities
 from ..models.pool import FittedPool
+from ..models.rows import Dataset, SelectionData
 from ..registry import components, resolve
 from ..registry.applicable import why_declined
-from ..selection.applying import reads_probabilities
 from ..values import EnspruneError, PoolOutputs, shares, warn
 from ..values.randomness import stream
 from .scoring import TEST_FRACTION

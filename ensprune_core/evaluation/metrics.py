@@ -11,9 +11,9 @@ import numpy as np
 
 from ..interfaces import Objective
 from ..registry import entries, resolve
+from ..selection.criterion import reads_only_labels
 from ..selection.options import ObjectiveLike, as_objective
 from ..selection.rare_classes import rarest_class, with_positive_class
-from ..selection.tolerance import reads_only_labels
 from ..values import Array, EnspruneError, PoolInfo, PoolOutputs
 from ..values.errors import suggest
 from ..values.outputs import stacked_targets

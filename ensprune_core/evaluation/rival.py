@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
-from ..data.rows import Dataset, SelectionData
-from ..models.pool import FittedPool
 from ..models.pruned import PrunedEnsemble
+from ..models.rows import Dataset, SelectionData
+from ..models.wrapped import open_pool
 from ..values import EnspruneError, Selection
 from ..values.progress import report_progress
 
@@ -50,5 +50,5 @@ def trained_rival(data: SelectionData, max_nodes: int, seed: int) -> PrunedEnsem
     except EnspruneError:  # There are too few rows.
         return None
     best = max(choices, key=lambda n: fitted(n, training).score(held.X, held.y, held.weights))
-    pool = FittedPool.open(data.pool.wrap(fitted(best, rows)))
+    pool = open_pool(data.pool.wrap(fitted(best, rows)))
     return PrunedEnsemble(pool, Selection(range(pool.info.size)))

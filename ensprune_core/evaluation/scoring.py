@@ -3,10 +3,10 @@
 import attrs
 import numpy as np
 
-from ..data.rows import Dataset, SelectionData
 from ..interfaces import FusionRule
+from ..models.building import build_model, predict_selection
 from ..models.pruned import PrunedEnsemble
-from ..selection.applying import as_decided, build_model, decides_otherwise, predict_selection
+from ..models.rows import Dataset, SelectionData
 from ..selection.options import ObjectiveLike, Options
 from ..values import EnspruneError, PoolOutputs, Selection
 from ..values.randomness import stream
@@ -87,7 +87,7 @@ class TrainTestSplit:
         )
 
     def predict(self, selection: Selection, fusion: FusionRule | None) -> Prediction:
-        if decides_otherwise(self.data):
+        if self.data.pool.decides_otherwise:
             return self.predict_with(build_model(self.data, selection, fusion))
         values = predict_selection(self.data, selection, fusion, self.test)
         return Prediction.of(values, values, self.truth.targets.n_classes)
@@ -95,7 +95,7 @@ class TrainTestSplit:
     def predict_with(self, ensemble: PrunedEnsemble) -> Prediction:
         X = ensemble.pool.transform(self.truth.X)
         values = ensemble.predict(X)
-        decided = as_decided(ensemble.pool, X, values)
+        decided = ensemble.pool.decided(X, values)
         return Prediction.of(values, decided, self.truth.targets.n_classes)
 
     def predict_first(self, count: int) -> Prediction:

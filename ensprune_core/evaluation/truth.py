@@ -5,7 +5,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ..data.rows import Dataset
+from ..models.rows import Dataset
 from ..values import Array, EnspruneError, PoolOutputs, take_rows
 from ..values.encoding import as_numbers, encode
 

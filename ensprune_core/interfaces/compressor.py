@@ -1,10 +1,36 @@
 """From a tree model to a smaller one, whose trees may be new."""
 
 import abc
+from typing import Any, Protocol
 
-from ..values import Array, Budget, PoolInfo, RunContext, TreeEnsemble
+import attrs
+import numpy as np
+
+from ..trees import selections
+from ..trees.encoding import as_matrix, checked_rows
+from ..values import (
+    Array,
+    Budget,
+    EnspruneError,
+    PoolInfo,
+    RunContext,
+    Selection,
+    TreeEnsemble,
+    TreePool,
+)
 from ..values.hints import Features
 from .method import Method
+
+
+class TreeModel(Protocol):
+    """A model whose trees are read when they are asked for."""
+
+    @property
+    def model(self) -> Any: ...
+    @property
+    def writable_trees(self) -> TreeEnsemble | None: ...
+    @property
+    def tree_pool(self) -> TreePool: ...
 
 
 class Compressor(Method):
@@ -78,8 +104,41 @@ class Compressor(Method):
         str or None
             The reason, as the end of a sentence about the component, or None if it can run.
         """
+        return self._needs(info) or super().declines(info)
+
+    def _needs(self, info: PoolInfo) -> str | None:
         if not (info.trees or info.monotone):
             return "grows new trees, so it needs a fitted forest or booster"
         if info.fusion not in ("average", "sum"):
             return "fits trees that are averaged or summed, so it takes no other fusion rule"
-        return super().declines(info)
+        return None
+
+    def _selection(
+        self,
+        pool: TreeModel,
+        X: Features,
+        y: Array | None,
+        row_weights: Array,
+        budget: Budget,
+        context: RunContext,
+    ) -> Selection | None:
+        """Run on rows as the model takes them, and check the result. None keeps the whole pool."""
+        if (trees := pool.writable_trees) is None:
+            raise EnspruneError(
+                f"The compressor '{self}' needs splits that can be read and written back, which "
+                f"this {type(pool.model).__name__} lacks. Use 'auto'."
+            )
+        if budget.max_cost is not None:
+            raise EnspruneError(
+                f"The compressor '{self}' makes new trees, whose costs are unknown. Use max_nodes "
+                "or max_bytes instead of max_cost."
+            )
+        X = checked_rows(trees, X)
+        X = X if hasattr(X, "tocsr") else as_matrix(trees, X, np.arange(trees.n_features))
+        plain = attrs.evolve(trees, feature_names=None, categories=(), categorical_features=None)
+        if (small := self.compress(plain, X, y, row_weights, budget, context)) is plain:
+            return None
+        if why := selections.why_not_a_replacement(small, trees):
+            raise self.broke("shape", why)
+        small = small if small.merge == trees.merge else selections.with_bins(small, X)
+        return selections.of_new_trees(small, self.starting_members(plain, budget), trees)

@@ -6,13 +6,18 @@ import operator
 import attrs
 import numpy as np
 
-from ..values import Array, Budget, PoolInfo, Selection, TreePool
+from ..trees import selections
+from ..trees.predicting import predict_trees
+from ..values import Array, Budget, PoolInfo, RunContext, Selection, TreeEnsemble, TreePool
 from ..values.hints import Features
-from .method import Method
+from ..values.progress import report_progress
+from ..values.refit import Refit
+from ..values.selection import refitted
+from .compressor import Compressor, TreeModel
 
 
-class Refiner(Method):
-    """Chooses trees and gives them new leaves. The result is still a native model."""
+class Refiner(Compressor):
+    """Base class for compressors that choose among the trees, and give them new leaves."""
 
     kind = "refiner"
     reads_objective = False
@@ -53,22 +58,70 @@ class Refiner(Method):
             The kept members, with `trees`.
         """
 
-    def declines(self, info: PoolInfo) -> str | None:
-        """Tell whether this refiner cannot run on a pool.
+    def compress(
+        self,
+        trees: TreeEnsemble,
+        X: Features,
+        y: Array | None,
+        row_weights: Array,
+        budget: Budget,
+        context: RunContext,
+    ) -> TreeEnsemble:
+        """Call `refine` on a `TreeEnsemble`, whose splits route the rows.
 
         Parameters
         ----------
-        info : PoolInfo
-            The traits of the pool and of the selection rows.
+        trees : TreeEnsemble
+            The full model.
+        X : ndarray or sparse matrix of shape (n_samples, n_features)
+            The input samples as numbers, with codes for categories and NaN for missing values.
+        y : ndarray of shape (n_samples,) or None
+            Class positions or values.
+        row_weights : ndarray of shape (n_samples,)
+            Sample weights.
+        budget : Budget
+            The limits to stay within.
+        context : RunContext
+            It supplies the random generator.
 
         Returns
         -------
-        str or None
-            The reason, as the end of a sentence about the component, or None if it can run.
+        TreeEnsemble
+            The kept trees, with their new leaves.
         """
-        if not info.trees:
-            return "rewrites leaves, so it needs a fitted forest or booster"
-        return super().declines(info)
+
+        def apply(rows: Features) -> list[list[Array]]:
+            reached = iter(predict_trees(trees, rows, leaves=True).T)
+            return [[next(reached) for _ in member] for member in trees.members]
+
+        pool = TreePool(
+            members=trees.members,
+            apply=apply,
+            classification=trees.classes is not None,
+            intercept=trees.intercept if trees.merge == "sum" else None,
+            link=trees.link,
+            monotone=trees.monotone,
+        )
+        chosen = self.checked_refine(pool, X, y, row_weights, budget, context.rng)
+        members = chosen.trees or [trees.members[index] for index in chosen.indices]
+        return selections.as_ensemble(attrs.evolve(chosen, trees=members), trees)
+
+    def _needs(self, info: PoolInfo) -> str | None:
+        return None if info.trees else "rewrites leaves, so it needs a fitted forest or booster"
+
+    def _selection(
+        self,
+        pool: TreeModel,
+        X: Features,
+        y: Array | None,
+        row_weights: Array,
+        budget: Budget,
+        context: RunContext,
+    ) -> Selection:
+        """The adapter routes the rows, which also serves where a `Tree` cannot hold a split."""
+        report_progress("Choosing trees and refitting leaves")
+        chosen = self.checked_refine(pool.tree_pool, X, y, row_weights, budget, context.rng)
+        return chosen if chosen.trees is None else selections.completed(chosen, pool.tree_pool)
 
     def checked_refine(
         self,
@@ -123,4 +176,4 @@ class Refiner(Method):
         whole = Selection(np.arange(len(nodes)), np.ones(len(nodes)), intercept=pool.intercept)
         if all(map(operator.is_, chosen.trees or (), (pool.members[i] for i in chosen.indices))):
             return attrs.evolve(chosen, trees=None).within(whole)
-        return chosen.within(whole).noting(leaves_changed=True)
+        return refitted(chosen.within(whole), Refit(pool=selections.fingerprint(pool)))

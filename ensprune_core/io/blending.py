@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from ..selection.blending import blended
+from ..models.blending import blended
 from ..values import Array, EnspruneError, PoolOutputs, Selection, encoding
 from ..values.blend import Blend
 from .class_columns import stacked
@@ -77,12 +77,13 @@ def apply_selection(
     classes: Any = None,
     fusion: Any = None,
 ) -> Blended:
-    if selection.trees is not None or selection.details.get("leaves_changed"):
+    if selection.trees is not None or selection.refit:
         raise EnspruneError(
             "This selection changed its trees' leaves, so the members' predictions no longer "
             "apply. Predict with the pruned model."
         )
-    blend, names, needs_classes = selection.blend, _kept_names(selection), None
+    blend = selection.blend if selection.blend and selection.blend.kind else None
+    names, needs_classes = _kept_names(selection), None
     if blend is not None and blend.fusion is None:
         raise EnspruneError(
             "This selection's model does more than merge its members' predictions, as a stack, a "
@@ -116,7 +117,7 @@ def apply_selection(
 def _kept_names(selection: Selection) -> list[str]:
     if selection.blend is not None and selection.blend.names:
         return [selection.blend.names[i] for i in selection.indices]
-    return list(map(str, selection.details.get("names", selection.indices)))
+    return list(map(str, selection.indices))
 
 
 def _opened(predictions: Any, reading: Reading, wanted: list[str]) -> Saved:
@@ -146,11 +147,8 @@ def _opened(predictions: Any, reading: Reading, wanted: list[str]) -> Saved:
 def _kept(selection: Selection, names: list[str], members: dict[str, Any]) -> dict[str, Any]:
     """By name. Where either side has no names, by position in the whole pool."""
     given, blend = list(members), selection.blend
-    size = (
-        len(blend.names)
-        if blend and blend.names
-        else selection.details.get("pool_size", max(len(given), selection.indices.max() + 1))
-    )
+    size = len(blend.names if blend else ()) or selection.pool_size
+    size = size or max(len(given), selection.indices.max() + 1)
     is_counted = given == list(map(str, range(len(given))))
     if not is_counted and set(names) <= set(given):
         return {name: members[name] for name in names}
@@ -179,7 +177,7 @@ def _unrecorded(what: str, open_question: str, argument: str) -> EnspruneError:
 def _unrecorded_blend(
     selection: Selection, stack: Array, task: str | None, classes: Array | None, fusion: Any
 ) -> Blend:
-    """For a selection that was written by hand or by an earlier release, from what is certain."""
+    """For a selection that was written by hand or records only names, from what is certain."""
     if task not in (None, "classification", "regression"):
         raise EnspruneError(f"The task must be classification or regression, got {task!r}.")
     values = pd.Series(stack.ravel()).dropna().infer_objects()
@@ -227,7 +225,7 @@ def _as_outputs(stack: Array, blend: Blend, names: list[str]) -> PoolOutputs:
         )
     if blend.kind == "probabilities" and classes is not None and _are_labels(stack, classes):
         raise EnspruneError("The selection merges probabilities. Give those, and not labels.")
-    stack = encoding.member_numbers(stack, blend.kind, names)
+    stack = encoding.member_numbers(stack, str(blend.kind), names)
     if blend.kind == "scores":
         return PoolOutputs(
             classes=classes, scores=stack.reshape(*stack.shape[:2], -1), link=blend.link

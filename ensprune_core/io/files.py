@@ -18,14 +18,12 @@ StrPath = str | os.PathLike[str]
 
 
 def read_bytes(path: StrPath) -> bytes:
-    """A file's content, unzipped if its name ends in .gz."""
+    """A file's content, unzipped if it is gzipped."""
     path = Path(path)
     try:
         require_memory(4 * path.stat().st_size, f"Reading {path}", "Use a sample of its rows.")
         content = path.read_bytes()
-        # Release 0.1.0 wrote plain files under such a name.
-        zipped = path.suffix.lower() == ".gz" and content.startswith(b"\x1f\x8b")
-        return gzip.decompress(content) if zipped else content
+        return gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content
     except (OSError, EOFError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or error
         raise EnspruneError(f"Cannot read {path}: {cause}. Check the path and the file.") from error

@@ -12,6 +12,7 @@ from ..estimators.classes import ensemble_of
 from ..models.pool import FittedPool
 from ..models.pruned import PrunedEnsemble
 from ..models.schema import Schema
+from ..models.wrapped import open_pool
 from ..values import EnspruneError, blocks, warn
 from .features import FeatureReader
 from .files import StrPath, as_csv
@@ -38,7 +39,7 @@ class ModelFile:
             raise EnspruneError(f"{path} holds a selection, not members. Name a model file.")
         if pruned := ensemble_of(model):
             return cls(pruned.pool, pruned, Schema.of(pruned.pool, pruned.columns, pruned.schema))
-        return cls(pool := FittedPool.open(model), None, Schema.of(pool))
+        return cls(pool := open_pool(model), None, Schema.of(pool))
 
 
 def predictions_of(

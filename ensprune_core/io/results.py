@@ -10,10 +10,11 @@ import numpy as np
 
 from ..data.training import Trainer
 from ..estimators.classes import ensemble_of
+from ..exports.exporting import Export
 from ..interfaces import Exporter
-from ..models.exporting import Export
 from ..models.pool import FittedPool, predictions_match
 from ..models.pruned import PrunedEnsemble
+from ..models.wrapped import open_pool
 from ..registry import resolve
 from ..registry.matching import instances
 from ..values import Array, EnspruneError, PoolOutputs, Selection, take_rows, warn
@@ -120,7 +121,7 @@ class Destination:
         return not is_built_in and self.suffix not in (".ens", ".json")
 
     def _native_suffix(self, pool: FittedPool) -> str | None:
-        own, asked = (pool.parts or [pool])[0].adapter.suffixes, self.format == NATIVE
+        own, asked = pool.ensembles[0].adapter.suffixes, self.format == NATIVE
         # A .json file is the selection, unless the native format is asked for.
         named = any(self.suffix in adapter.suffixes for adapter in instances("adapter"))
         named = named and (asked or (self.suffix != ".json" and not self._takes_format))
@@ -130,8 +131,8 @@ class Destination:
             )
         if not named and not (asked and own and self.suffix not in _PICKLES):
             return None
-        if pool.transformers or pool.parts:
-            around = type([*pool.transformers, pool.model][0]).__name__
+        if pool.around:
+            around = type(pool.around[0]).__name__
             raise EnspruneError(
                 f"A library's own file cannot hold the {around}. End --out in .ens or .pkl."
             )
@@ -142,7 +143,7 @@ def _native_file(ensemble: PrunedEnsemble, suffix: str, X: Any) -> bytes:
     """The library's own file, which is read back and compared with the model."""
     adapter, rows = ensemble.pool.adapter, take_rows(X, slice(2000))
     content = adapter.write(ensemble.export(), suffix)
-    reopened = FittedPool.open(adapter.read(content))
+    reopened = open_pool(adapter.read(content))
     if not predictions_match(_before_link(ensemble.pool, rows), _before_link(reopened, rows)):
         raise adapter.broke("write", "wrote a file that predicts differently from the model")
     classes, stored = ensemble.pool.info.classes, reopened.info.classes

@@ -5,6 +5,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from ..migrations.selections import upgraded_selection
 from ..trees.structure import why_malformed
 from ..values import EnspruneError, Selection, Tree
 from ..values.blend import Blend
@@ -23,6 +24,10 @@ def selection_to_json(selection: Selection, complete: bool) -> dict[str, Any]:
         "weights": selection.weights,
         "intercept": selection.intercept,
         "details": selection.details,
+        "pool_size": selection.pool_size,
+        "refit": selection.refit and attrs.asdict(selection.refit),
+        "stages": selection.stages,
+        "tolerance_met": selection.tolerance_met,
     }
     if (path := selection._path) is not None:
         path.reach(len(path.whole) if complete else 0)
@@ -36,23 +41,16 @@ def selection_to_json(selection: Selection, complete: bool) -> dict[str, Any]:
 
 
 def selection_from_json(document: dict[str, Any]) -> Selection:
-    path = trees = None
-    if "path" in document:
-        steps = [
-            s if isinstance(s, int) else selection_from_json(s) for s in document["path"]["steps"]
-        ]
-        path = Path(selection_from_json(document["path"]["whole"]), steps)
-    if "trees" in document:
-        trees = [list(map(_tree_from_json, member)) for member in document["trees"]]
-    return Selection(
-        document["indices"],
-        document["weights"],
-        intercept=document["intercept"],
-        details=document["details"],
-        trees=trees,
-        path=path,
-        blend=_blend_from_json(document["blend"]) if "blend" in document else None,
-    )
+    fields = dict(upgraded_selection(document))
+    if path := fields.get("path"):
+        steps = [s if isinstance(s, int) else selection_from_json(s) for s in path["steps"]]
+        fields["path"] = Path(selection_from_json(path["whole"]), steps)
+    if "trees" in fields:
+        fields["trees"] = [list(map(_tree_from_json, member)) for member in fields["trees"]]
+    if "blend" in fields:
+        fields["blend"] = _blend_from_json(fields["blend"])
+    known = {field.alias for field in attrs.fields(Selection)}
+    return Selection(**{name: value for name, value in fields.items() if name in known})
 
 
 def _blend_to_json(blend: Blend, complete: bool) -> dict[str, Any]:
@@ -66,7 +64,7 @@ def _blend_from_json(fields: dict[str, Any]) -> Blend:
     arrays: dict[str, Any] = {
         key: np.array(fields[key])
         for key in ("classes", "prior", "accuracies")
-        if fields[key] is not None
+        if fields.get(key) is not None
     }
     blend = Blend(**fields | arrays)
     n_members = len(blend.names if blend.accuracies is None else blend.accuracies)
@@ -86,7 +84,6 @@ def _tree_to_json(tree: Tree) -> dict[str, Any]:
 
 
 def _tree_from_json(fields: dict[str, Any]) -> Tree:
-    """Format 1 has only `values`, `nodes`, `column` and `children`."""
     categories = {node: np.array(codes, dtype=int) for node, codes in fields.pop("categories", ())}
     arrays: dict[str, Any] = {
         name: np.array(value) for name, value in fields.items() if isinstance(value, list)

@@ -11,7 +11,12 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ..estimators.old_pickles import VERSION, shells_of, with_its_old_scale
+from ..estimators.classes import as_estimator, ensemble_of
+from ..migrations import VERSIONS
+from ..migrations.models import upgraded_file
+from ..models.pool import FittedPool
+from ..models.pruned import PrunedEnsemble
+from ..models.wrapped import open_pool
 from ..registry import resolve
 from ..registry.matching import instances
 from ..selection.options import Options
@@ -28,9 +33,8 @@ from .model_checks import (
 )
 from .selections import plain, selection_from_json, selection_to_json
 
-_VERSIONS = {"model": VERSION, "selection": 2}
 _MANIFEST, _MEMBERS = "ensprune.json", "members.skops"
-_PICKLE_STARTS = (b"\x80", b"\x78", b"\x1f\x8b", b"BZ", b"\xfd7zXZ", b"\x5d\x00")
+_PICKLE_STARTS = (b"\x80", b"\x78", b"BZ", b"\xfd7zXZ", b"\x5d\x00")
 
 
 def save(what: Predictor | Selection | list[Selection], path: StrPath) -> None:
@@ -53,14 +57,10 @@ def save(what: Predictor | Selection | list[Selection], path: StrPath) -> None:
     Selection(indices=[4, 2], weights=[0.5, 0.5])
     """
     if is_selection(what):
-        document = _selections_to_json(what, complete=True)
-        # A plain selection needs nothing that format 1 lacks, so older releases can read it too.
-        version = _VERSIONS["selection"] if document.keys() & {"trees", "parts", "blend"} else 1
-        write_text(path, json.dumps(_stamp("selection", version) | document, default=plain) + "\n")
+        document = _stamp("selection") | _selections_to_json(what, complete=True)
+        write_text(path, json.dumps(document, default=plain) + "\n")
         return
     import skops.io
-
-    from ..estimators.classes import ensemble_of
 
     if (ensemble := ensemble_of(what)) is None:
         raise EnspruneError(
@@ -69,9 +69,9 @@ def save(what: Predictor | Selection | list[Selection], path: StrPath) -> None:
         )
     pool = ensemble.pool
     members = {"model": pool.model, "shells": pool.shells, "state": ensemble.fusion_state}
-    manifest = _stamp("model", VERSION) | {
+    manifest = _stamp("model") | {
         "libraries": library_versions(members),
-        "adapter": None if pool.parts else str(pool.adapter),
+        "adapter": pool.adapter_name,
         "fusion": ensemble.fusion and str(ensemble.fusion),
         "no_native_form": ensemble.no_native_form,
         "selection": _selections_to_json(ensemble.selections, complete=False),
@@ -148,21 +148,18 @@ def _storable(params: dict[str, Any]) -> dict[str, Any]:
     return {k: np.asarray(v) if hasattr(v, "__array__") else v for k, v in kept.items()}
 
 
-def _stamp(kind: str, version: int) -> dict[str, Any]:
-    return {
-        "format": f"ensprune-{kind}",
-        "version": version,
-        "written_by": metadata.version("ensprune"),
-    }
+def _stamp(kind: str) -> dict[str, Any]:
+    release = metadata.version("ensprune")
+    return {"format": f"ensprune-{kind}", "version": VERSIONS[kind], "written_by": release}
 
 
 def _checked(document: dict[str, Any], kind: str) -> dict[str, Any]:
     if document["format"] != f"ensprune-{kind}":
         raise EnspruneError(f"It is not a {kind} file.")
-    if document["version"] > _VERSIONS[kind]:
+    if document["version"] > VERSIONS[kind]:
         raise EnspruneError(
             f"Its format is version {document['version']}, and this release reads up to "
-            f"{_VERSIONS[kind]}. Upgrade ensprune."
+            f"{VERSIONS[kind]}. Upgrade ensprune."
         )
     return document
 
@@ -231,7 +228,7 @@ def _archive(content: bytes, trust: bool) -> Any:
         manifest = _checked(json.loads(archive.read(_MANIFEST)), "model")
         payload = archive.read(_MEMBERS)
     try:
-        return _saved_model(manifest, _skops(payload, trust))
+        return _saved_model(*upgraded_file(manifest, _skops(payload, trust)))
     except Exception as error:
         if not (changes := version_changes(manifest.get("libraries", {}))):
             raise
@@ -242,31 +239,18 @@ def _archive(content: bytes, trust: bool) -> Any:
 
 
 def _saved_model(manifest: dict[str, Any], members: dict[str, Any]) -> Any:
-    from ..estimators.classes import as_estimator
-    from ..models.pool import FittedPool
-    from ..models.pruned import PrunedEnsemble
-    from ..models.wrapped import JointSelection
-
     selection = _selections_from_json(manifest["selection"])
-    if manifest["version"] == 1:  # It has no parameters, but its selection tells these two.
-        manifest["params"] = {
-            "method": selection.details.get("method", "auto"),
-            "size": len(selection),
-        }
-        members["shells"] = shells_of(members["steps"], manifest["name"])
     if manifest["adapter"] is None:
-        pool = attrs.evolve(FittedPool.open(members["model"]), shells=members["shells"])
-        selection = JointSelection.of(selection if isinstance(selection, list) else [selection])
+        pool = attrs.evolve(open_pool(members["model"]), shells=members["shells"])
     else:
-        pool = FittedPool(
-            members["model"], resolve(manifest["adapter"], "adapter"), members["shells"]
-        )
+        adapter = resolve(manifest["adapter"], "adapter")
+        pool = FittedPool(members["model"], adapter, members["shells"])
+    selection = pool.joined(selection if isinstance(selection, list) else [selection])
     fusion = manifest["fusion"] and resolve(manifest["fusion"], "fusion")
     if selection.blend is not None and members["state"] is not None:
         blend = attrs.evolve(selection.blend, fusion=fusion, state=members["state"])
         selection = attrs.evolve(selection, blend=blend)
-    if manifest["version"] < 3:
-        pool = pool.with_model(with_its_old_scale(pool.model))
+    pool = pool.with_model(pool.model)  # A sampler's rows are dropped.
     ensemble = PrunedEnsemble(
         pool,
         selection,
@@ -275,8 +259,7 @@ def _saved_model(manifest: dict[str, Any], members: dict[str, Any]) -> Any:
         members["state"],
         manifest["no_native_form"],
         manifest["n_features"],
-        schema=tuple(Column(**column) for column in manifest.get("schema", ())) or None,
+        schema=tuple(Column(**column) for column in manifest["schema"]) or None,
     )
-    changes = version_changes(manifest.get("libraries", {}))
-    check_predictions(ensemble, members.get("probes"), changes)
+    check_predictions(ensemble, members["probes"], version_changes(manifest["libraries"]))
     return as_estimator(ensemble, manifest["params"])

@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from ..data.rows import Dataset
+from ..models.rows import Dataset
 from ..values import Array, EnspruneError
 from ..values.encoding import as_weights, distinct
 from .cells import Cells

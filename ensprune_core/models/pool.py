@@ -3,14 +3,16 @@
 import copy
 import functools
 import sys
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self
 
 import attrs
 import numpy as np
 
 from ..interfaces import FusionRule, PoolAdapter
+from ..migrations.models import upgraded_pool
 from ..registry import resolve
-from ..registry.matching import adapter_for, is_fitted, unwrap, wrapper_for
+from ..registry.matching import wrapper_for
 from ..values import (
     Array,
     EnspruneError,
@@ -27,14 +29,14 @@ from ..values.arrays import count_rows
 from ..values.columns import align
 from ..values.encoding import encode
 from ..values.errors import as_input_error
-from ..values.limits import check_classes, check_members
+from ..values.stored import Stored
 
 PROBE_ROWS = 24
 _CHUNK_CELLS = 1 << 24
 
 
 @attrs.frozen(eq=False, slots=False)
-class FittedPool:
+class FittedPool(Stored):
     """A fitted ensemble and its adapter.
 
     `shells` are the transparent wrappers around it, such as a pipeline, outermost first and each
@@ -45,31 +47,64 @@ class FittedPool:
     adapter: PoolAdapter
     shells: tuple[Any, ...] = ()
 
-    @staticmethod
-    def open(given: Any) -> "FittedPool":
-        shells, model = unwrap(given)
-        if not is_fitted(model):
-            raise EnspruneError(
-                f"This {type(model).__name__} is not fitted. Fit it first (a search needs "
-                "refit=True), or let PrunedClassifier or PrunedRegressor fit it."
-            )
-        if wrapper_for(model) is None:
-            pool = FittedPool(model, adapter_for(model), shells)
-        else:
-            from .wrapped import MetaEstimatorAdapter, WrappedPool
-
-            pool = WrappedPool(model, MetaEstimatorAdapter(), shells)
-        check_members(pool.info.size)
-        check_classes(0 if pool.info.classes is None else len(pool.info.classes))
-        return pool
-
-    def __getstate__(self) -> dict[str, Any]:
-        return attrs.asdict(self, recurse=False)  # What is cached can be read again.
+    #: Whether its members have outputs of their own.
+    has_outputs: ClassVar[bool] = True
+    _upgraded = staticmethod(upgraded_pool)
 
     @property
-    def parts(self) -> list["FittedPool"]:
-        """The ensembles inside a meta-estimator. A plain ensemble has none."""
-        return []
+    def ensembles(self) -> list["FittedPool"]:
+        """Those that are pruned: itself, or each one inside a meta-estimator."""
+        return [self]
+
+    def spread(self, selection: Selection) -> Sequence[Selection]:
+        """A selection for each of `ensembles`."""
+        return [selection]
+
+    def joined(self, selections: Sequence[Selection]) -> Selection:
+        """The inverse of `spread`."""
+        return selections[0]
+
+    def shared(self, each: Array, limit: float, is_own: bool) -> list[tuple[Array, float]]:
+        """For each of `ensembles`, what its members cost and its part of a limit on their sum.
+
+        With `is_own`, `each` is what a member costs in any one ensemble, and else in all together.
+        """
+        return [(each, limit)]
+
+    def nodes_of(self, selection: Selection) -> int:
+        total = 0
+        for pool, own in zip(self.ensembles, self.spread(selection), strict=True):
+            assert pool.nodes is not None
+            new = [sum(tree.nodes for tree in member) for member in own.trees or ()]
+            total += sum(new or pool.nodes[own.indices].tolist())
+        return total
+
+    @property
+    def is_saved(self) -> bool:
+        """Whether there are only the members' predictions, and no model."""
+        return isinstance(self.model, PoolOutputs)
+
+    @property
+    def adapter_name(self) -> str | None:
+        return str(self.adapter)
+
+    @property
+    def around(self) -> list[Any]:
+        """The steps that stand between the user's rows and the members."""
+        return self.transformers
+
+    @property
+    def decides_otherwise(self) -> bool:
+        """Whether its label need not be its most probable class."""
+        return self.info.threshold is not None
+
+    @property
+    def writable_trees(self) -> TreeEnsemble | None:
+        """Its trees, if their splits can be read and others written back."""
+        return None if type(self.adapter).from_trees is PoolAdapter.from_trees else self.trees
+
+    def check_takes(self, fusion: FusionRule | None) -> None:
+        """Refuse a fusion rule, where the way of merging the members cannot change."""
 
     @functools.cached_property
     def trees(self) -> TreeEnsemble | None:
@@ -203,6 +238,12 @@ class FittedPool:
         if threshold is None:
             return np.asarray(classes[prediction.argmax(axis=1)])
         return np.asarray(classes[(prediction[:, 1] > threshold).astype(int)])
+
+    def decided(self, X: Any, prediction: Array) -> Array:
+        """`prediction`, or one-hot labels where its highest column need not be the label."""
+        if (classes := self.info.classes) is None or not self.decides_otherwise:
+            return prediction
+        return np.eye(len(classes))[encode(self.labels(X, prediction), classes, "The prediction")]
 
     def check_reproduces_model(self, X: Any, outputs: PoolOutputs | None = None) -> None:
         """Refuse a model whose members, all kept, do not reproduce it on the first few rows."""

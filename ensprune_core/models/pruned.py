@@ -12,6 +12,7 @@ import joblib
 import numpy as np
 
 from ..interfaces import FusionRule
+from ..migrations.models import upgraded_ensemble
 from ..registry.matching import adapter_for
 from ..trees import selections
 from ..trees.predicting import predict_trees
@@ -20,6 +21,7 @@ from ..trees.quick import QuickPredictor
 from ..trees.structure import check_structure
 from ..values import Array, Column, EnspruneError, NoNativeFormError, Selection, TreeEnsemble
 from ..values.columns import align, columns_of, schema_of
+from ..values.stored import Stored
 from .made_up import made_up_rows
 from .pool import FittedPool, predictions_match
 from .schema import Schema, without_needless_categories
@@ -28,7 +30,7 @@ _TRIED_ROWS = 256
 
 
 @attrs.frozen(eq=False, slots=False)
-class PrunedEnsemble:
+class PrunedEnsemble(Stored):
     """A pool cut down to a selection: all that a fitted estimator predicts with, and stores.
 
     Attributes
@@ -59,6 +61,8 @@ class PrunedEnsemble:
     no_native_form: str | None = None
     n_features: int | None = None
     schema: tuple[Column, ...] | None = None
+
+    _upgraded = staticmethod(upgraded_ensemble)
 
     @classmethod
     def of(
@@ -94,7 +98,7 @@ class PrunedEnsemble:
         rule = rule or pool.fusion
         # A hard vote has no predict_proba of its own, so the votes are counted here.
         counts = rule.averages == "labels" and not hasattr(pool.model, "predict_proba")
-        counts = counts and not pool.adapter.refits and not pool.parts
+        counts = counts and not pool.adapter.refits and pool.has_outputs
         return cls(pool, selection, pool.features, rule if counts else None)
 
     def fitted_on(self, X: Any) -> "PrunedEnsemble":
@@ -154,7 +158,7 @@ class PrunedEnsemble:
     def quick(self) -> QuickPredictor | None:
         """The compiled predictor for preprocessed rows, if the model is just trees."""
         pool = self.pool
-        if self.fusion is not None or pool.parts or (trees := pool.trees) is None:
+        if self.fusion is not None or (trees := pool.trees) is None:
             return None
         names, categorical = pool.info.features, None
         if not pool.transformers:
@@ -171,12 +175,7 @@ class PrunedEnsemble:
         return QuickPredictor.of(trees, names, categorical, takes_nan)
 
     def __getstate__(self) -> dict[str, Any]:
-        # What is cached can be made again.
-        return attrs.asdict(self, recurse=False) | {"schema": self.storable_schema}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        state.pop("sample_rows", None)  # Version 2 held some of the user's cells.
-        self.__init__(**state)  # type: ignore[misc]
+        return super().__getstate__() | {"schema": self.storable_schema}
 
     def export(self) -> Any:
         if self.no_native_form is not None:
@@ -211,7 +210,7 @@ def native_pool(pool: FittedPool, selection: Selection) -> FittedPool:
 
 
 def _keeps_splits(pool: FittedPool, selection: Selection) -> bool:
-    if selections.NEW_TREES in selection.details:
+    if selection.has_new_splits:
         return False
     return selection.trees is None or selections.are_cuts(selection, pool.tree_pool)
 

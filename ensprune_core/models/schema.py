@@ -66,7 +66,7 @@ class Schema:
 
 def first_to_read(pool: FittedPool) -> FittedPool:
     """Of a meta-estimator that passes its rows on as they are, the first ensemble."""
-    return first_to_read(pool.parts[0]) if pool.parts and not pool.transformers else pool
+    return pool if pool.transformers else pool.ensembles[0]
 
 
 def without_needless_categories(

@@ -1,4 +1,4 @@
-"""A meta-estimator with ensembles inside, such as a calibrated or a one-vs-rest classifier."""
+"""Opening a model. It may be a meta-estimator with ensembles inside, as a calibrated one is."""
 
 import copy
 import functools
@@ -8,16 +8,37 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ..interfaces import PoolAdapter, Wrapper
-from ..registry.matching import wrapper_for
+from ..interfaces import FusionRule, PoolAdapter, Wrapper
+from ..registry.matching import adapter_for, is_fitted, unwrap, wrapper_for
 from ..values import Array, EnspruneError, PoolInfo, PoolOutputs, Selection, take_rows
 from ..values.errors import as_input_error
+from ..values.limits import check_classes, check_members
 from .pool import PROBE_ROWS, FittedPool, predictions_match
+
+
+def open_pool(given: Any) -> FittedPool:
+    shells, model = unwrap(given)
+    if not is_fitted(model):
+        raise EnspruneError(
+            f"This {type(model).__name__} is not fitted. Fit it first (a search needs "
+            "refit=True), or let PrunedClassifier or PrunedRegressor fit it."
+        )
+    if wrapper_for(model) is None:
+        pool = FittedPool(model, adapter_for(model), shells)
+    else:
+        pool = WrappedPool(model, MetaEstimatorAdapter(), shells)
+    check_members(pool.info.size)
+    check_classes(0 if pool.info.classes is None else len(pool.info.classes))
+    return pool
 
 
 @attrs.frozen(eq=False, slots=False)
 class WrappedPool(FittedPool):
     """It predicts as the meta-estimator does. Its member i is member i of every ensemble in it."""
+
+    has_outputs = False
+    decides_otherwise = True
+    adapter_name = None
 
     @functools.cached_property
     def wrapper(self) -> Wrapper:
@@ -28,11 +49,22 @@ class WrappedPool(FittedPool):
     @functools.cached_property
     def inner(self) -> list[FittedPool]:
         """The models directly inside, which may be wrapped in turn."""
-        return [FittedPool.open(model) for model in self.wrapper.unwrap(self.model)]
+        return [open_pool(model) for model in self.wrapper.unwrap(self.model)]
 
     @property
-    def parts(self) -> list[FittedPool]:
-        return [part for pool in self.inner for part in pool.parts or [pool]]
+    def ensembles(self) -> list[FittedPool]:
+        return [ensemble for pool in self.inner for ensemble in pool.ensembles]
+
+    @property
+    def around(self) -> list[Any]:
+        return [*self.transformers, self.model]
+
+    def check_takes(self, fusion: FusionRule | None) -> None:
+        if fusion is not None:
+            raise EnspruneError(
+                f"This {type(self.model).__name__} was fitted on its ensemble's own way of "
+                "merging members, so that cannot change. Leave out fusion."
+            )
 
     @functools.cached_property
     def info(self) -> PoolInfo:
@@ -43,7 +75,7 @@ class WrappedPool(FittedPool):
         n_targets = sum(pool.info.n_targets for pool in self.inner) if classes is None else 1
         return attrs.evolve(
             first,
-            size=max(part.info.size for part in self.parts),
+            size=max(part.info.size for part in self.ensembles),
             classes=classes,
             features=None if names is None else tuple(names),
             bootstrapped=False,
@@ -53,9 +85,9 @@ class WrappedPool(FittedPool):
 
     @functools.cached_property
     def nodes(self) -> Array | None:
-        each = [part.nodes for part in self.parts if part.nodes is not None]
+        each = [part.nodes for part in self.ensembles if part.nodes is not None]
         padded = [np.pad(nodes, (0, self.info.size - len(nodes))) for nodes in each]
-        return np.sum(padded, axis=0) if len(each) == len(self.parts) else None
+        return np.sum(padded, axis=0) if len(each) == len(self.ensembles) else None
 
     def inner_rows(self, X: Any) -> Any:
         with as_input_error(self.model):
@@ -64,7 +96,7 @@ class WrappedPool(FittedPool):
         return X
 
     def part_rows(self, X: Any, y: Array | None) -> Iterator[tuple[Any, Array | None]]:
-        """For each of `parts`, the rows before its own preprocessing, and its targets."""
+        """For each of `ensembles`, the rows before its own preprocessing, and its targets."""
         X = self.inner_rows(X)
         with as_input_error(self.model):
             targets = [None] * len(self.inner) if y is None else self.wrapper.targets(self.model, y)
@@ -77,7 +109,7 @@ class WrappedPool(FittedPool):
     def with_parts(
         self, models: Iterator[Any], X: Any = None, row_weights: Array | None = None
     ) -> "WrappedPool":
-        """A copy around other native models: one for each of `parts`, with its preprocessing.
+        """A copy around other native models: one for each of `ensembles`, with its preprocessing.
 
         With rows, each meta-estimator renews what it learned from the old ones, innermost first.
         """
@@ -94,15 +126,29 @@ class WrappedPool(FittedPool):
         return self.with_model(model)
 
     def subset(self, selection: Selection) -> "WrappedPool":
-        each = zip(self.parts, self.spread(selection), strict=True)
+        each = zip(self.ensembles, self.spread(selection), strict=True)
         return self.with_parts(part.subset(own).export() for part, own in each)
 
     def spread(self, selection: Selection) -> Sequence[Selection]:
-        """A selection for each of `parts`. Plain positions count in each that has them."""
+        """Plain positions count in each ensemble that has them."""
         if isinstance(selection, JointSelection):
             return selection.parts
-        kept = (selection.indices[selection.indices < part.info.size] for part in self.parts)
+        kept = (selection.indices[selection.indices < part.info.size] for part in self.ensembles)
         return [Selection(own if len(own) else [0], details=selection.details) for own in kept]
+
+    def joined(self, selections: Sequence[Selection]) -> Selection:
+        longest = max(selections, key=len)
+        shared = {name: getattr(longest, name) for name in ("details", "refit", "pool_size")}
+        return JointSelection(longest.indices, longest.weights, parts=selections, **shared)
+
+    def shared(self, each: Array, limit: float, is_own: bool) -> list[tuple[Array, float]]:
+        """Nodes and bytes are split by the ensembles' sizes, and the user's costs equally."""
+        parts, count = self.ensembles, len(self.ensembles)
+        if is_own or self.nodes is None:
+            each = each if is_own else each / count
+            return [(each[: part.info.size], limit / count) for part in parts]
+        nodes, total = [np.asarray(part.nodes) for part in parts], self.nodes.sum()
+        return [(own * (each.sum() / total), limit * (own.sum() / total)) for own in nodes]
 
     def outputs(self, X: Any, probabilities: bool) -> PoolOutputs:
         raise EnspruneError(
@@ -115,14 +161,14 @@ class WrappedPool(FittedPool):
 
     def check_reproduces_model(self, X: Any, outputs: PoolOutputs | None = None) -> None:
         probe = take_rows(X, slice(PROBE_ROWS))
-        rewrapped = self.with_parts(part.wrap(part.model) for part in self.parts)
+        rewrapped = self.with_parts(part.wrap(part.model) for part in self.ensembles)
         if not predictions_match(self.predict(probe), rewrapped.predict(probe)):
             raise self.wrapper.broke("rewrap", "changed the predictions of a model that it rebuilt")
 
     def check_holds(self, parts: Sequence[FittedPool], X: Any) -> None:
         """Refuse a rebuilt meta-estimator that does not hold these smaller ensembles."""
         rows = self.part_rows(take_rows(X, slice(PROBE_ROWS)), None)
-        for held, given, (own, _) in zip(self.parts, parts, rows, strict=True):
+        for held, given, (own, _) in zip(self.ensembles, parts, rows, strict=True):
             found, expected = (pool.predict(pool.transform(own)) for pool in (held, given))
             if not predictions_match(found, expected):
                 raise self.wrapper.broke("rewrap", "did not put back the models that it was given")
@@ -147,16 +193,11 @@ class MetaEstimatorAdapter(PoolAdapter):
         raise EnspruneError("A model inside a meta-estimator has no ONNX form. Use export().")
 
 
-@attrs.frozen(eq=False, repr=False)
+@attrs.frozen(eq=False, repr=False, getstate_setstate=False)
 class JointSelection(Selection):
     """A selection for each ensemble of a `WrappedPool`. Its own indices are the longest one's."""
 
     parts: Sequence[Selection] = attrs.field(kw_only=True)
-
-    @classmethod
-    def of(cls, parts: Sequence[Selection]) -> "JointSelection":
-        longest = max(parts, key=len)
-        return cls(longest.indices, longest.weights, details=longest.details, parts=parts)
 
     def noting(self, **details: Any) -> "JointSelection":
         """The parts keep what they already say of themselves, such as their own pool's size."""

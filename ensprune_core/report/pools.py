@@ -30,9 +30,9 @@ def plot_curve(curve: pd.DataFrame, ax: Axes | None = None) -> Axes:
     matplotlib.axes.Axes
         The axes drawn on.
     """
-    ax = axes(
-        ax, "Size against quality", "members", text(f"test {curve.attrs.get('metric', 'score')}")
-    )
+    by, score = curve.attrs.get("by", "size"), curve.attrs.get("metric", "score")
+    unit = "members" if by == "size" else by
+    ax = axes(ax, "Size against quality", unit, text(f"test {score}"))
     if "low" in curve:
         bands = {
             ACCENT: (curve["full"] + curve["low"], curve["full"] + curve["high"]),
@@ -42,9 +42,9 @@ def plot_curve(curve: pd.DataFrame, ax: Axes | None = None) -> Axes:
             ),
         }
         for colour, (low, high) in bands.items():
-            ax.fill_between(curve["size"], low, high, color=colour, alpha=0.18, linewidth=0)
-    ax.plot(curve["size"], curve["pruned"], "o-", color=ACCENT, label="pruned")
-    ax.plot(curve["size"], curve["first_k"], "s-", color=MUTED, label="first k")
+            ax.fill_between(curve[by], low, high, color=colour, alpha=0.18, linewidth=0)
+    ax.plot(curve[by], curve["pruned"], "o-", color=ACCENT, label="pruned")
+    ax.plot(curve[by], curve["first_k"], "s-", color=MUTED, label="first k")
     ax.axhline(curve["full"].iloc[0], color=DARK, linestyle="--", label="full pool")
     log_sizes(ax)
     ax.legend(frameon=False)

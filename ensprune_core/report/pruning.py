@@ -105,7 +105,7 @@ def result_document(evaluation: Evaluation) -> dict[str, Any]:
     }
     scores = {key: plain.score(split.truth, model.prediction) for key, model in models.items()}
     return {
-        "method": str(evaluation.selector.options.method),
+        "method": str(evaluation.problem.options.method),
         "chosen": details.pop("method"),
         "pool_size": details.pop("pool_size"),
         "size": len(selection),
@@ -130,17 +130,19 @@ def result_document(evaluation: Evaluation) -> dict[str, Any]:
 
 
 def _test_sections(evaluation: Evaluation) -> list[Section]:
-    selector, split, selection = evaluation.selector, evaluation.split, evaluation.selection
+    problem, split, selection = evaluation.problem, evaluation.split, evaluation.selection
     k = evaluation.models["first_k"].footprint.members
     sizes = [max(1, round(k * factor)) for factor in (0.125, 0.25, 0.5, 1, 2)]
-    sizes = [min(size, selector.info.size) for size in sizes]
+    sizes = [min(size, problem.info.size) for size in sizes]
     known = selection if k == len(selection) else None
     metric = evaluation.results[0].metric
-    by_size = scores_by_size(selector, split, evaluation.baseline, metric, sizes, known)
+    by_size = scores_by_size(problem, split, evaluation.baseline, metric, sizes, known=known)
     curve = functools.partial(plot_curve, by_size)
     sections = [Section("Against the baselines", "", metrics_table(evaluation), [curve])]
-    plain = not (selector.info.additive or split.data.parts or selector.info.n_targets > 1)
-    if plain and 1 < selector.info.size <= _MOST_PICTURED:
+    plain = (
+        split.data.pool.has_outputs and not problem.info.additive and problem.info.n_targets == 1
+    )
+    if plain and 1 < problem.info.size <= _MOST_PICTURED:
         outputs = split.labelled_outputs(probabilities=False)
         figures: list[Any] = [functools.partial(plot_diversity, outputs)]
         figures += [functools.partial(plot_kappa_error, outputs, selection)] * bool(
@@ -166,6 +168,8 @@ def write_report(evaluation: Evaluation, path: StrPath, name: str) -> None:
         sections.append(Section("The search", figures=figures))
     for place, part in enumerate(parts := parts_of(selection), start=1):
         kept = {"member": part.details.get("names", part.indices), "weight": part.weights}
+        if evaluation.problem.costs.are_given and not part.has_new_splits:
+            kept["cost"] = evaluation.problem.costs.by("cost").each[part.indices]
         title = f"Kept members of ensemble {place}" if len(parts) > 1 else "Kept members"
         sections.append(Section(title, table=pd.DataFrame(kept), folded=True))
     write_text(path, as_page(f"Pruning {name}", [verdict(evaluation)], sections))

@@ -4,7 +4,7 @@ import math
 
 from ..evaluation.baselines import Evaluation
 from ..evaluation.intervals import BETTER, NO_BETTER, TOO_FEW, WORSE, Difference
-from ..trees.selections import NEW_TREES
+from ..selection.options import FULL
 
 
 def number(value: float, sign: str = "") -> str:
@@ -25,8 +25,8 @@ def with_interval(difference: Difference) -> str:
 def verdict(evaluation: Evaluation) -> str:
     """On the metric that matters most."""
     models = evaluation.models
-    count, size = models["pruned"].footprint.members, evaluation.selector.info.size
-    is_new = NEW_TREES in evaluation.selection.details
+    count, size = models["pruned"].footprint.members, evaluation.problem.info.size
+    is_new = evaluation.selection.has_new_splits
     done = (
         f"Grew {count} members in place of {size}" if is_new else f"Kept {count} of {size} members"
     )
@@ -69,21 +69,28 @@ def verdict(evaluation: Evaluation) -> str:
 
 def notes(evaluation: Evaluation) -> list[str]:
     """What a user should know of how the model came about."""
-    details = evaluation.selection.details
+    details = (selection := evaluation.selection).details
     found = [f"Method: {details['method']}. Selection rows: {details['validation']}."]
-    if NEW_TREES in details:
+    if selection.has_new_splits:
         found.append("The trees are new, and imitate the full pool.")
-    elif details.get("leaves_changed"):
+    elif selection.refit:
         found.append(
             "The kept trees' leaves were changed. For selection only, use the method "
             "'auto(refit=false)'."
         )
+    if "cost" in details:
+        found.append(
+            f"Kept: {', '.join(details['names'])}. Together they cost {details['cost']:.6g}, and "
+            f"the full pool {details['pool_cost']:.6g}."
+        )
     if "format" in details:
         found.append(f"In the format '{details['format']}', it takes {details['bytes']:,} bytes.")
-    if (record := details.get("tolerance")) and record["met"]:
+    if selection.tolerance_met:
+        record = details["tolerance"]
+        reference = "the full pool" if record["reference"] == FULL else record["reference"]
         found.append(
             f"With {record['confidence']:.0%} confidence, on {record['rows']} held-out rows, it "
-            f"loses at most {record['tolerance']:g} in {record['measure']} against the full pool."
+            f"loses at most {record['tolerance']:g} in {record['measure']} against {reference}."
         )
         found += [f"That assumes {record['assumes']}."] if "assumes" in record else []
     return found + ([details["note"]] if "note" in details else [])

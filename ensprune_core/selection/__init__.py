@@ -1,1 +1,1 @@
-"""Running a method on the selection rows: options, judges, budgets and tolerance."""
+"""Running a method on the selection rows, to a size, a budget or a tolerance."""

@@ -9,11 +9,14 @@ import attrs
 
 from ..interfaces import Exporter, FusionRule, Method, Objective
 from ..registry import entries, resolve
-from ..values import EnspruneError, warn
+from ..values import EnspruneError
 from ..values.randomness import as_seed
 
 #: An objective, a scikit-learn scorer, or the name of either.
 ObjectiveLike: TypeAlias = str | Objective | Callable[..., float] | None
+#: Each unit in which a selection has a cost, and the option that limits it.
+LIMITS = {"size": "size", "nodes": "max_nodes", "bytes": "max_bytes", "cost": "max_cost"}
+FULL, BEST = "full", "best"
 
 
 def _number(expected: str, holds: Callable[[Any], bool], default: float | None = None) -> Any:
@@ -79,6 +82,7 @@ class Options:
     max_cost: float | None = _positive()
     costs: Any = None
     tolerance: float | None = _number("a float in [0, 1)", lambda value: 0 <= value < 1)
+    reference: str = FULL
     confidence: float = _number("a float in [0.5, 1)", lambda value: 0.5 <= value < 1, 0.95)
     time_limit: float | None = _positive()
     random_state: int = attrs.field(default=None, converter=as_seed)
@@ -90,8 +94,8 @@ class Options:
                 "tolerance finds the size itself, so it cannot be combined with size, max_nodes, "
                 "max_bytes or max_cost. Keep one of them."
             )
-        if self.costs is not None and self.max_cost is None:
-            raise EnspruneError("costs are only used under a budget. Pass max_cost as well.")
+        if self.reference != FULL and self.tolerance is None:
+            raise EnspruneError("reference is what a tolerance is measured from. Pass one as well.")
 
     @classmethod
     def among(cls, arguments: Mapping[str, Any]) -> dict[str, Any]:
@@ -99,19 +103,12 @@ class Options:
         return {name: arguments[name] for name in attrs.fields_dict(cls) if name in arguments}
 
     @property
-    def has_budget(self) -> bool:
-        return any(limit is not None for limit in (self.max_nodes, self.max_bytes, self.max_cost))
-
-    @property
     def limits_size(self) -> bool:
-        return self.size is not None or self.has_budget
+        return any(getattr(self, name) is not None for name in LIMITS.values())
 
-    def n_kept(self, n_members: int, warns: bool = True) -> int | None:
-        """`size` as a number of members."""
-        if self.size is None:
-            return None
-        if not isinstance(self.size, numbers.Integral):
-            return max(1, math.ceil(round(self.size * n_members, 9)))
-        if warns and self.size > n_members:
-            warn(f"size is {self.size} but the pool has {n_members} members, so that is the cap.")
-        return min(int(self.size), n_members)
+
+def n_kept(size: float, n_members: int) -> int:
+    """A count or a fraction as a number of members."""
+    if isinstance(size, numbers.Integral):
+        return min(int(size), n_members)
+    return max(1, math.ceil(round(size * n_members, 9)))

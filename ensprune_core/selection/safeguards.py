@@ -4,100 +4,87 @@ Accuracy notices neither, and a rare class has too few rows for its labels to te
 model's probabilities stand in for the labels, which makes every row count.
 """
 
+import functools
 from collections.abc import Callable
 
-import attrs
 import numpy as np
 
-from ..values import Array, PoolOutputs
-from . import paired
+from ..values import Array, PoolOutputs, shares
+from .criterion import Criterion
+from .front import Front
 from .rare_classes import rarest_class
 
-#: The part of each score that a smaller model may lose.
-_ALLOWED = {"brier": 0.01, "ranking": 0.01, "top rows": 0.06, "balanced accuracy": 0.015}
 #: Halving is forgiven this many times as much, since otherwise nothing is pruned.
-_FOR_HALVING = 4
-_FEWEST_TOP_ROWS = 30
+FOR_HALVING = 4
+FEWEST_TOP_ROWS = 30
 
 
-@attrs.frozen(eq=False)
-class Safeguard:
-    """The full model's probabilities for some rows, and the weights and classes of those rows."""
+def class_frequencies(front: Front, full: Array) -> Array:
+    """Among the rows' targets or, without any, in the full model's probabilities."""
+    targets = front.problem.data.targets
+    if not targets.has("y"):
+        return np.asarray(np.average(full, axis=0, weights=targets.row_weights))
+    # In saved predictions, a class that no row has may be a label for "no answer".
+    is_unused = (targets.prior == 0) & front.problem.data.pool.is_saved
+    return np.where(is_unused, targets.prior[targets.prior > 0].mean(), targets.prior)
 
-    full: Array
-    targets: PoolOutputs
-    #: Whether a class that no row has is left aside, as a saved label for "no answer" would be.
-    skips_absent: bool = False
 
-    @property
-    def frequencies(self) -> Array:
-        if self.targets.has("y"):
-            prior = self.targets.prior
-            return np.where((prior == 0) & self.skips_absent, prior[prior > 0].mean(), prior)
-        return np.asarray(np.average(self.full, axis=0, weights=self.targets.row_weights))
+def safeguards(front: Front, full: Array, by_labels: bool) -> list[Criterion]:
+    """One for each score, with the part of it that a smaller model may lose.
 
-    @property
-    def has_rare_class(self) -> bool:
-        return rarest_class(self.frequencies) is not None
+    The labels of the judging rows must show that by two standard errors. Without `by_labels`, the
+    full model's probabilities for all rows are the truth.
+    """
+    frequencies = class_frequencies(front, full)
+    rarest = int(frequencies.argmin())
+    scores: list[tuple[Callable[..., float], float]]
+    scores = [(_brier, 0.01), (functools.partial(_ranking, rarest), 0.01)]
+    if len(frequencies) > 2:
+        scores.append((_balanced_accuracy, 0.015))
+    if not by_labels and rarest_class(frequencies) is not None:
+        count = max(FEWEST_TOP_ROWS, int(2 * frequencies[rarest] * len(full)))
+        scores.append((functools.partial(_top_rows, rarest, count), 0.06))
 
-    @property
-    def has_few_rare_rows(self) -> bool:
-        """Whether there are too few of them for any of these checks to be trusted far."""
-        return self.has_rare_class and self.frequencies.min() * len(self.full) < _FEWEST_TOP_ROWS
+    def criterion(lost: Callable[..., float], allowed: float) -> Criterion:
+        def excess(targets: PoolOutputs, small: Array, reference: Array) -> float:
+            truth = np.eye(len(frequencies))[targets.y] if by_labels else reference
+            return lost(truth, targets.row_weights, small, reference)
 
-    def stays_close(self, small: Array, is_first: bool) -> bool:
-        """Whether `small` loses little, if the full model's probabilities are the truth."""
-        losses = self._losses(self.full, small, slice(None))
-        if (rarest := rarest_class(self.frequencies)) is not None:
-            scores = self.full[:, rarest]
-            count = max(_FEWEST_TOP_ROWS, int(2 * self.frequencies[rarest] * len(scores)))
-            top = scores > np.sort(scores)[-min(count + 1, len(scores))]
-            if top.any():
-                kept = _average_precision(top, small[:, rarest], self.targets.row_weights)
-                losses["top rows"] = 1 - kept
-        return all(
-            lost <= _ALLOWED[key] * (_FOR_HALVING if is_first else 1)
-            for key, lost in losses.items()
-        )
+        rows = front.rows if by_labels else np.arange(len(full))
+        own = Criterion.on(front, rows, excess=excess, reference=full, allowed=allowed)
+        return own.with_errors(2 if by_labels else 0)
 
-    def is_no_worse(self, small: Array, rows: Array, groups: Array | None) -> bool:
-        """Whether the labels of `rows` show that it loses little, by two standard errors."""
-        truth, units = (
-            np.eye(self.full.shape[1])[self.targets.y],
-            paired.units_of(len(rows), groups),
-        )
-        if units.max() + 1 < paired.FEWEST_UNITS:
-            return False
-        samples = [self._losses(truth, small, rows[kept]) for kept in paired.jackknife_rows(units)]
-        return all(
-            lost + 2 * paired.jackknife_error([sample[key] for sample in samples]) <= _ALLOWED[key]
-            for key, lost in self._losses(truth, small, rows).items()
-        )
+    return [criterion(*score) for score in scores]
 
-    def _losses(self, truth: Array, small: Array, rows: Array | slice) -> dict[str, float]:
-        """What `small` loses of each score against the full model, as a part of that score."""
-        rarest, weights = int(self.frequencies.argmin()), self.targets.row_weights[rows]
-        truth, small, full = truth[rows], small[rows], self.full[rows]
+
+def _brier(truth: Array, weights: Array, small: Array, full: Array) -> float:
+    def loss(guess: Array) -> float:
+        return float(weights @ (guess * (guess - 2 * truth)).sum(axis=1) / weights.sum() + 1)
+
+    return (loss(small) - loss(full)) / (loss(shares(weights @ truth)) or 1)
+
+
+def _ranking(column: int, truth: Array, weights: Array, *guesses: Array) -> float:
+    small, full = (_average_precision(truth[:, column], p[:, column], weights) for p in guesses)
+    return 1 - small / full if full else 0.0
+
+
+def _balanced_accuracy(truth: Array, weights: Array, *guesses: Array) -> float:
+    def score(labels: Array) -> float:
         mass = weights @ truth
+        hits = np.bincount(labels, weights * truth[np.arange(len(truth)), labels], len(mass))
+        return float(np.mean(hits[mass > 0] / mass[mass > 0]))
 
-        def lost(score: Callable[[Array], float]) -> float:
-            return float(1 - score(small) / own) if (own := score(full)) else 0.0
+    small, full = (score(guess.argmax(axis=1)) for guess in guesses)
+    return 1 - small / full if full else 0.0
 
-        def brier(guess: Array) -> float:
-            return float(weights @ (guess * (guess - 2 * truth)).sum(axis=1) / weights.sum() + 1)
 
-        def balanced_accuracy(guess: Array) -> float:
-            labels = guess.argmax(axis=1)
-            hits = np.bincount(labels, weights * truth[np.arange(len(truth)), labels], len(mass))
-            return float(np.mean(hits[mass > 0] / mass[mass > 0]))
-
-        losses = {
-            "brier": (brier(small) - brier(full)) / (brier(mass / mass.sum()) or 1),
-            "ranking": lost(lambda p: _average_precision(truth[:, rarest], p[:, rarest], weights)),
-        }
-        if len(mass) > 2:
-            losses["balanced accuracy"] = lost(balanced_accuracy)
-        return losses
+def _top_rows(
+    column: int, count: int, _: Array, weights: Array, small: Array, full: Array
+) -> float:
+    """How far the rows that the full model ranks highest have slipped."""
+    top = full[:, column] > np.sort(full[:, column])[-min(count + 1, len(full))]
+    return 1 - _average_precision(top, small[:, column], weights) if top.any() else 0.0
 
 
 def _average_precision(truth: Array, scores: Array, weights: Array) -> float:

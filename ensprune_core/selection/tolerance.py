@@ -1,181 +1,202 @@
-"""Testing whether a smaller model is, with a stated confidence, about as good as the full pool."""
+"""The cheapest candidate that is, with a stated confidence, about as good as a reference."""
 
+import functools
 import math
 import statistics
+from collections.abc import Callable
 from typing import Any
 
 import attrs
 import numpy as np
 
-from ..data.rows import SelectionData
 from ..interfaces import Objective
 from ..registry import resolve
-from ..values import Array, PoolOutputs, warn
+from ..registry.applicable import why_declined
+from ..values import Array, EnspruneError, PoolOutputs, Selection, warn
 from ..values.outputs import stacked_targets
-from .paired import FEWEST_UNITS, paired_bound, units_of
+from ..values.randomness import stream
+from .criterion import Criterion, excess_of, loss_of
+from .front import Candidate, Front
+from .options import BEST, FULL
+from .paired import FEWEST_UNITS, paired_bound
+from .problem import Problem
+from .running import run_method
 
-#: A method's default tolerance applies from this many test rows.
-ROWS_FOR_DEFAULT = 4000
 _RESAMPLES = 200
 _ASSUMPTION = "that no new row divides the members more than the worst of these rows does"
 
 
-def falling_sizes(n_members: int, coarse: bool) -> list[int]:
-    """The sizes to try below the pool's: halving if `coarse`, else in steps of about 1.4."""
-    powers = np.arange(1, 2 * math.log2(max(2, n_members)) + 2) * (1 if coarse else 0.5)
-    sizes = {math.ceil(size) for size in n_members / 2**powers} | {1}
-    return sorted(sizes - {n_members}, reverse=True)
-
-
-def reads_only_labels(objective: Objective, targets: PoolOutputs, probabilities: Array) -> bool:
-    """Whether a loss, such as the error rate or F1, ignores how probable each label is."""
-    if not targets.n_classes:
-        return False
-    labels = np.eye(probabilities.shape[1])[probabilities.argmax(axis=1)]
-    return objective.loss(targets, labels) == objective.loss(targets, probabilities)
-
-
-class LossTest:
-    """Upper confidence bounds on what a prediction loses against the full pool's, on `rows`.
-
-    Predictions are for all the rows of `data`.
-    """
-
-    def __init__(
-        self,
-        data: SelectionData,
-        rows: Array,
-        full: Array,
-        objective: Objective,
-        tolerance: float,
-        confidence: float,
-        rng: np.random.Generator,
-    ) -> None:
-        self.objective, self.tolerance, self.confidence = objective, tolerance, confidence
-        self.rows, self.full, self.width = rows, full, data.info.n_targets
-        targets, groups = data.targets.rows(rows), data.dataset.groups
-        self.targets, self.constant = (
-            stacked_targets(targets),
-            np.broadcast_to(targets.prior, full.shape),
+def within_tolerance(problem: Problem, tolerance: float) -> Selection:
+    """Where no candidate passes, the reference itself."""
+    data, options = problem.data, problem.options
+    if not data.info.predicts_targets:
+        raise EnspruneError(
+            "tolerance compares predictions with targets, and this model's scores are on another "
+            "scale, as a ranker's are. Give a size or a budget."
         )
-        self.units = units_of(len(rows), None if groups is None else groups[rows]).repeat(
-            self.width
-        )
-        self.outputs = data.known_outputs
-        self.seed = int(rng.integers(2**31))
-        self.tested: list[dict[str, Any]] = []
-        self.scale, self.measure = 1.0, "accuracy" if objective.counts_errors else str(objective)
-        if objective == resolve("squared-error", Objective):
-            # As a fraction of the target's variance, it is the loss in R².
-            self.scale, self.measure = objective.loss(self.targets, self._cut(self.constant)), "R²"
-
-    def passes(self, size: int, prediction: Array) -> bool:
-        lost, bound = self._lost(prediction.reshape(self.full.shape), size)
-        self.tested.append({"size": size, "lost": lost, "bound": bound if bound < np.inf else None})
-        return bound <= self.tolerance
-
-    def is_better(self, prediction: Array) -> bool:
-        """Whether it beats the full pool, with the stated confidence."""
-        return self._lost(prediction.reshape(self.full.shape), None)[1] < 0
-
-    def record(self, met: bool) -> dict[str, Any]:
-        return {
-            "tolerance": self.tolerance,
-            "measure": self.measure,
-            "confidence": self.confidence,
-            "rows": len(self.rows),
-            "met": met,
-            "tested": self.tested,
-        } | ({} if self.targets.n_classes else {"assumes": _ASSUMPTION})
-
-    def why_unmet(self) -> str | None:
-        size, lost, bound = self.tested[0].values()
-        if bound is not None and bound <= self.tolerance:
-            return None
-        cause = (
-            f"{len(self.rows)} rows are too few to tell whether {size} members lose less than"
-            if lost <= self.tolerance or bound is None
-            else f"Even {size} members lose more than"
-        )
-        return f"{cause} {self.tolerance:g} (lost {lost:.4f}, at most {bound or math.inf:.4f})."
-
-    def warn_unmet(self) -> None:
+    if not can_test(problem):
+        raise EnspruneError("tolerance needs rows with targets that no member has seen.")
+    front, criterion = held_to(problem, tolerance)
+    by_cost = problem.costs.are_given and (options.costs is not None or options.reference != FULL)
+    unit, reference, below, name = "cost" if by_cost else "size", data.full_pool, None, FULL
+    if options.reference != FULL:
+        reference, name = _member(problem, options.reference)
+        criterion = criterion.against(front.candidate(reference))
+        below = problem.costs.by(unit).of(reference)
+    _warn_if_trivial(problem, criterion)
+    passed, record = certified(front, criterion, unit=unit, below=below)
+    met = passed is not None or options.reference != FULL
+    if not met and record["tested"]:
         advice = "Supply more rows, raise tolerance, or give a size."
-        warn(f"{self.why_unmet()} The full pool is kept. {advice}")
+        warn(f"{why_unmet(record)} The full pool is kept. {advice}")
+    selection = attrs.evolve(passed.selection if passed else reference, tolerance_met=met)
+    return selection.noting(tolerance=record | {"met": met, "reference": name})
 
-    def warn_if_trivial(self) -> None:
-        lost = self._excess(self.targets, self._cut(self.constant), self._cut(self.full))
-        if lost <= self.tolerance:
-            constant, other = "the mean", ""
-            if self.targets.n_classes:
-                constant = "the commonest class"
-                other = (
-                    ", or pass an objective such as 'average_precision'"
-                    * self.objective.counts_errors
-                )
-            warn(
-                f"Always predicting {constant} would meet this tolerance too: it loses {lost:.4f} "
-                f"in {self.measure}. So the result may be of no use. Lower the tolerance{other}."
-            )
 
-    def _cut(self, prediction: Array) -> Array:
-        return prediction[self.rows].ravel() if self.width > 1 else prediction[self.rows]
+def can_test(problem: Problem) -> bool:
+    data = problem.data
+    return data.info.labelled and not data.in_sample and not data.info.masked
 
-    def _lost(self, prediction: Array, size: int | None) -> tuple[float, float]:
-        """The loss beyond the full pool's, and its upper bound."""
-        targets, n_units = self.targets, self.units.max() + 1
-        small, full = self._cut(prediction), self._cut(self.full)
-        lost = self._excess(targets, small, full)
-        even = n_units == targets.n_rows and not np.ptp(targets.row_weights)
-        if self.objective.counts_errors and even:
-            right, rival = (p.argmax(axis=1) == targets.y for p in (small, full))
-            worse, better = int((rival & ~right).sum()), int((right & ~rival).sum())
-            return lost, paired_bound(worse, better, n_units, self.confidence)
-        if n_units < FEWEST_UNITS:
-            return lost, np.inf
-        rng = np.random.default_rng(self.seed)
-        draws = (
-            np.bincount(rng.integers(n_units, size=n_units), minlength=n_units)
-            for _ in range(_RESAMPLES)
+
+def held_to(problem: Problem, tolerance: float) -> tuple[Front, Criterion]:
+    """A front with rows held out, and the criterion of a tolerance against the full pool."""
+    rng, objective = stream(problem.options.random_state, "tolerance"), problem.objective
+    front = Front.of(problem, rng)
+    criterion = Criterion.of_objective(front, front.rows, front.full_prediction())
+    if _measure(objective) == "R²":  # It is the squared error over the targets' variance.
+        variance = loss_of(objective, criterion.targets, criterion.constant[front.rows])
+        criterion = attrs.evolve(criterion, excess=excess_of(objective, variance or 1.0))
+    seed, members = int(rng.integers(2**31)), problem.data.known_outputs
+    bound = functools.partial(_upper_bound, problem, seed, members)
+    return front, attrs.evolve(criterion, allowed=tolerance, bound=bound)
+
+
+def certified(
+    front: Front,
+    criterion: Criterion,
+    also: Callable[[Candidate, bool], bool] = lambda candidate, is_first: True,
+    **search: Any,
+) -> tuple[Candidate | None, dict[str, Any]]:
+    """The cheapest candidate that meets the criterion and `also`, and the record of the tests."""
+    tested = []
+
+    def passes(candidate: Candidate, is_first: bool) -> bool:
+        lost, bound = criterion.lost(criterion.read(candidate)), criterion.at_most(candidate)
+        known = bound if bound < np.inf else None
+        tested.append({"size": len(candidate), "lost": lost, "bound": known})
+        return bound <= criterion.allowed and also(candidate, is_first)
+
+    passed = front.cheapest(passes, **search)
+    return passed, {
+        "tolerance": criterion.allowed,
+        "measure": _measure(front.problem.objective),
+        "confidence": front.problem.options.confidence,
+        "reference": FULL,
+        "rows": len(front.rows),
+        "met": passed is not None,
+        "tested": tested,
+    } | ({} if criterion.targets.n_classes else {"assumes": _ASSUMPTION})
+
+
+def why_unmet(record: dict[str, Any]) -> str | None:
+    (size, lost, bound), tolerance = record["tested"][0].values(), record["tolerance"]
+    if bound is not None and bound <= tolerance:
+        return None
+    cause = f"Even {size} members lose more than"
+    if lost <= tolerance or bound is None:
+        cause = f"{record['rows']} rows are too few to tell whether {size} members lose less than"
+    return f"{cause} {tolerance:g} (lost {lost:.4f}, at most {bound or math.inf:.4f})."
+
+
+def best_member(problem: Problem) -> Selection | None:
+    """The one with the lowest loss on its own, where members can be judged by the targets."""
+    options = attrs.evolve(problem.options, method="best-single", format=None)
+    best = Problem.for_rows(options, problem.data)
+    if any(why_declined(own.method, own.info) for own in best.ensembles):
+        return None
+    return run_method(best, 1)
+
+
+def _member(problem: Problem, reference: str) -> tuple[Selection, str]:
+    """The member that `reference` stands for, and its name."""
+    names = problem.data.some_outputs.names
+    if problem.info.additive:
+        raise EnspruneError(
+            "Members that add up, as boosting rounds do, predict nothing alone, so none can be "
+            "the reference. Leave out reference."
         )
-        resampled = (targets.row_weights * d[self.units] for d in draws)
+    if reference == BEST and (best := best_member(problem)) is not None:
+        reference = names[best.indices[0]]
+    if reference not in names:
+        raise EnspruneError(
+            f"reference must be 'full', 'best' or a member's name such as {names[0]!r}, got "
+            f"{reference!r}."
+        )
+    return Selection([names.index(reference)], [1.0]), reference
+
+
+def _measure(objective: Objective) -> str:
+    if objective == resolve("squared-error", Objective):
+        return "R²"
+    return "accuracy" if objective.counts_errors else str(objective)
+
+
+def _warn_if_trivial(problem: Problem, criterion: Criterion) -> None:
+    if (lost := criterion.lost(criterion.constant)) <= criterion.allowed:
+        constant = "the commonest class" if criterion.targets.n_classes else "the mean"
+        other = ", or pass an objective such as 'average_precision'"
+        warn(
+            f"Always predicting {constant} would meet this tolerance too: it loses {lost:.4f} in "
+            f"{_measure(problem.objective)}. So the result may be of no use. Lower the "
+            f"tolerance{other if problem.objective.counts_errors else ''}."
+        )
+
+
+def _upper_bound(
+    problem: Problem,
+    seed: int,
+    members: PoolOutputs | None,
+    criterion: Criterion,
+    prediction: Array,
+    size: int | None,
+) -> float:
+    """On what a prediction loses, at the options' confidence."""
+    targets, units, confidence = criterion.targets, criterion.units, problem.options.confidence
+    small, reference = prediction[criterion.rows], criterion.reference[criterion.rows]
+    n_units = units.max() + 1
+    is_even = n_units == targets.n_rows and not np.ptp(targets.row_weights)
+    if problem.objective.counts_errors and is_even:
+        right, rival = (p.argmax(axis=1) == targets.y for p in (small, reference))
+        worse, better = int((rival & ~right).sum()), int((right & ~rival).sum())
+        return paired_bound(worse, better, n_units, confidence)
+    if n_units < FEWEST_UNITS:
+        return np.inf
+    rng, losses = np.random.default_rng(seed), []
+    for _ in range(_RESAMPLES):
+        counts = np.bincount(rng.integers(n_units, size=n_units), minlength=n_units)
+        weights = targets.row_weights * counts[units]
         # A resample without the rare class says nothing about it.
-        spread = np.std(
-            [
-                self._excess(targets.adding(row_weights=weights), small, full)
-                for weights in resampled
-                if not targets.n_classes or np.ptp(targets.y[weights > 0]) or not np.ptp(targets.y)
-            ]
-        )
-        # Losses are skewed, so the normal quantile is taken at half the stated risk.
-        margin = statistics.NormalDist().inv_cdf((1 + self.confidence) / 2) * float(spread)
-        # A bootstrap cannot see absent rows, which may be this frequent and still not turn up.
-        absent = -math.log(1 - self.confidence) / n_units
-        if targets.n_classes:
-            return lost, lost + max(margin, absent)
-        return lost, self._with_worst_row(prediction, size, absent) + margin
-
-    def _with_worst_row(self, prediction: Array, size: int | None, frequency: float) -> float:
-        """The loss with more rows like the one, of all, on which the two models differ most.
-
-        Where the members differ widely, those kept may have agreed with the rest by luck. So the
-        difference is at least two standard errors of a mean of `size` members.
-        """
-        gaps, targets = np.abs(prediction - self.full), self.targets
-        if size and self.outputs is not None and self.outputs.has("values"):
-            spread = self.outputs.values.std(axis=0, ddof=1)
-            gaps = np.maximum(gaps, 2 * spread * math.sqrt(1 / size - 1 / self.outputs.n_members))
-        target = self.full.flat[gaps.argmax()]
-        small = np.append(self._cut(prediction), target + gaps.max())
-        full = np.append(self._cut(self.full), target)
-        widened = attrs.evolve(
-            targets,
-            y=np.append(targets.y, target),
-            values=np.empty((0, len(full))),
-            row_weights=np.append(targets.row_weights, frequency * targets.row_weights.sum()),
-        )
-        return max(self._excess(widened, small, full), self._excess(targets, small[:-1], full[:-1]))
-
-    def _excess(self, targets: PoolOutputs, small: Array, full: Array) -> float:
-        lost = self.objective.loss(targets, small) - self.objective.loss(targets, full)
-        return float(lost / (self.scale or 1.0))
+        if not targets.n_classes or np.ptp(targets.y[weights > 0]) or not np.ptp(targets.y):
+            losses.append(criterion.excess(targets.adding(row_weights=weights), small, reference))
+    # Losses are skewed, so the normal quantile is taken at half the stated risk.
+    margin = statistics.NormalDist().inv_cdf((1 + confidence) / 2) * float(np.std(losses))
+    # A bootstrap cannot see absent rows, which may be this frequent and still not turn up.
+    absent, lost = -math.log(1 - confidence) / n_units, criterion.lost(prediction)
+    if targets.n_classes:
+        return lost + max(margin, absent)
+    # So there may be more like the row, of all, on which the two models differ most. Where the
+    # members differ widely, those kept may have agreed with the rest by luck, so the difference is
+    # at least two standard errors of a mean of `size` members.
+    gaps, targets = np.abs(prediction - criterion.reference), stacked_targets(targets)
+    if size and members is not None and members.has("values"):
+        spread = members.values.std(axis=0, ddof=1)
+        gaps = np.maximum(gaps, 2 * spread * math.sqrt(1 / size - 1 / members.n_members))
+    target = criterion.reference.flat[gaps.argmax()]
+    widened = attrs.evolve(
+        targets,
+        y=np.append(targets.y, target),
+        values=np.empty((0, small.size + 1)),
+        row_weights=np.append(targets.row_weights, absent * targets.row_weights.sum()),
+    )
+    small, reference = np.append(small, target + gaps.max()), np.append(reference, target)
+    return max(criterion.excess(widened, small, reference), lost) + margin

@@ -1,23 +1,53 @@
-"""Training a pool so that rows are left to select on: out of bag, held out or cross-fitted."""
+"""The rows to select on: unseen, out of bag, held out or cross-fitted."""
 
 import contextlib
 import numbers
+from typing import Any
 
 import attrs
 import numpy as np
 
 from ..data.folds import cross_fitted
-from ..data.rows import Dataset, SelectionData
+from ..data.leakage import are_training_rows, trained_on_them
 from ..data.training import Trainer
+from ..interfaces import Compressor
+from ..models.building import needs
 from ..models.pool import FittedPool
+from ..models.rows import Dataset, SelectionData
 from ..registry.applicable import check_applicable, why_declined
 from ..values import EnspruneError, PoolInfo
 from ..values.randomness import stream
+from .components import Components
 from .options import Options
-from .selector import Selector, fits_trees, runs_out_of_bag
-from .tolerance import ROWS_FOR_DEFAULT
+from .problem import Problem
+from .sizing import ROWS_FOR_DEFAULT
 
 HOLD_OUT = 0.25
+
+
+def problem_for_fitted(
+    pool: FittedPool, dataset: Dataset, options: Options, validation: Any
+) -> Problem:
+    """For a pool that the user fitted.
+
+    On its training rows, a member that memorised them would win. So those are used out of bag
+    where that is possible, and refused where it is not.
+    """
+    problem = Problem.of(options, data := SelectionData.from_pool(pool, dataset, validation))
+    judges = problem.needs_unseen_rows or options.tolerance is not None
+    # A method that compares the members' training samples has to be given those.
+    judges = judges and not (pool.info.boosted and needs("samples", problem.method))
+    if data.validation is not None or not (judges or pool.adapter.refits):
+        return problem
+    if problem.needs_unseen_rows and data.info.labelled and pool.has_outputs:
+        problem.outputs()  # They are needed anyway, and the next check can share them.
+    if not are_training_rows(data):
+        return problem
+    can_mask = options.tolerance is None and dataset.groups is None
+    can_mask = can_mask and _runs_out_of_bag(options, pool.info)
+    if can_mask and pool.adapter.trained_on(pool.model, data.dataset.X, True):
+        return Problem.of(options, SelectionData.from_pool(pool, dataset, "oob"))
+    raise trained_on_them(data)
 
 
 def train_for_selection(
@@ -38,17 +68,27 @@ def train_for_selection(
     full = None
     if validation == "oob" or (may_choose and _may_use_all_rows(trainer, options)):
         full = trainer.fit(dataset)
-        if not Selector.for_pool(options, full.info).needs_unseen_rows and not full.adapter.refits:
+        if (
+            not Components.for_pool(options, full.info).needs_unseen_rows
+            and not full.adapter.refits
+        ):
             return attrs.evolve(_training_rows(full, dataset), validation="training rows"), full
         if validation == "oob":
             return SelectionData.from_pool(full, dataset, "oob"), full
-        usable = dataset.groups is None and runs_out_of_bag(options, full.info)
+        usable = dataset.groups is None and _runs_out_of_bag(options, full.info)
         if usable and (data := _training_rows(full, dataset)).unseen is not None:
             return data, full
     fraction = float(validation) if is_fraction else HOLD_OUT
     training, held = dataset.split(fraction, trainer.task, stream(trainer.seed, "hold-out"))
     data = SelectionData.from_pool(trainer.fit(training), held)
     return attrs.evolve(data, validation=f"hold-out of {fraction:.0%}"), full
+
+
+def _runs_out_of_bag(options: Options, info: PoolInfo) -> bool:
+    masked = Components.for_pool(options, attrs.evolve(info, masked=True))
+    if masked.method.searches_size and not options.limits_size:
+        return False
+    return info.bootstrapped and not any(why_declined(part, masked.info) for part in masked)
 
 
 def _training_rows(pool: FittedPool, dataset: Dataset) -> SelectionData:
@@ -65,7 +105,7 @@ def _cross_fitted(trainer: Trainer, dataset: Dataset, options: Options) -> Selec
             "members are the same in every fold. Use 'auto'."
         )
     data = SelectionData.from_pool(trainer.fit(dataset), dataset)
-    soft = Selector.for_pool(options, data.info).reads_probabilities
+    soft = Components.for_pool(options, data.info).reads_probabilities
     return cross_fitted(trainer, data, dataset, soft)
 
 
@@ -91,4 +131,4 @@ def _may_use_all_rows(trainer: Trainer, options: Options) -> bool:
     method = options.method
     out_of_bag = trainer.may_bootstrap and all(part.supports_mask for part in method.parts())
     out_of_bag = out_of_bag and (options.limits_size or not method.searches_size)
-    return out_of_bag or not method.needs_targets or fits_trees(method)
+    return out_of_bag or not method.needs_targets or isinstance(method, Compressor)

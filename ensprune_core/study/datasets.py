@@ -10,13 +10,13 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from ..data.rows import Dataset
 from ..io.formats import open_source
 from ..io.predictions import read_saved
 from ..io.reading import Reading
 from ..io.saved_files import open_saved
 from ..io.sources import Source
 from ..io.tables import Table, name_of, table_of
+from ..models.rows import Dataset
 from ..values import Array, EnspruneError, PoolOutputs, split_rows
 from ..values.errors import suggest
 from ..values.randomness import stream

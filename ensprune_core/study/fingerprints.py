@@ -49,11 +49,9 @@ def revisions(*used: Any) -> dict[str, int]:
     return {f"{p.kind}:{NAMES[type(p)]}": p.revision for p in parts if type(p) in NAMES}
 
 
-def is_current(stored: dict[str, int], *declared: Any) -> bool:
-    """Whether a cell was made by today's revisions. Cells from 0.1.0 store none, and all were 1."""
+def are_current(stored: dict[str, int]) -> bool:
     today = {f"{entry.kind}:{entry.name}": entry.cls.revision for entry in entries()}
-    made_with = dict.fromkeys(revisions(*declared), 1) | stored
-    return all(today.get(name, revision) == revision for name, revision in made_with.items())
+    return all(today.get(name, revision) == revision for name, revision in stored.items())
 
 
 def fingerprint(thing: Any) -> Any:

@@ -15,18 +15,17 @@ import attrs
 
 from ..io.files import StrPath, replacing, write_text
 from ..io.selections import plain
+from ..migrations import VERSIONS
+from ..migrations.studies import upgraded_record
 from ..registry import entries
 from ..values import EnspruneError
 from .folds import Result
 from .scores import Predictions
 
-FORMAT, VERSION = "ensprune-study", 2
-_FORMS = ("csv", "md", "tex")
-#: The findings of format 1, whose record does not list them.
-_FIRST_FILES = [
-    "results.csv",
-    "report.html",
-    *(f"{name}.{form}" for name in ("summary", "pairs") for form in _FORMS),
+FORMAT, VERSION = "ensprune-study", VERSIONS["study"]
+#: The findings that every study writes.
+_ALWAYS_WRITTEN = ["results.csv", "report.html"] + [
+    f"{name}.{form}" for name in ("summary", "pairs", "table") for form in ("csv", "md", "tex")
 ]
 _FINDING = re.compile(r"(figures/)?[\w-]+\.(csv|md|tex|html|pdf)")
 _DAMAGE = (OSError, ValueError, KeyError, TypeError, AttributeError, EOFError)
@@ -62,11 +61,11 @@ class Folder:
         path = Path(given).absolute()
         record = path / "study.json"
         try:
-            old = json.loads(record.read_bytes()) if record.exists() else {}
+            old = upgraded_record(json.loads(record.read_bytes())) if record.exists() else {}
             if record.exists() and (old["format"] != FORMAT or old["version"] > VERSION):
                 raise ValueError("its study.json is another program's, or a later release's")
             folder = cls(path, versions(), old, frozenset(Path(file).resolve() for file in inputs))
-            folder._check_free([*_FIRST_FILES, *(f"table.{form}" for form in _FORMS)])
+            folder._check_free(_ALWAYS_WRITTEN)
             for name in ("cells", "predictions"):
                 (path / name).mkdir(parents=True, exist_ok=True)
             lock = FileLock(path / ".lock").acquire(blocking=False)
@@ -85,8 +84,7 @@ class Folder:
 
     @property
     def _own_files(self) -> set[str]:
-        listed = self.earlier.get("files", _FIRST_FILES) if self.earlier else []
-        own = filter(_FINDING.fullmatch, listed)
+        own = filter(_FINDING.fullmatch, self.earlier.get("files", ()))
         return {name for name in own if (self.path / name).resolve() not in self.inputs}
 
     def _check_free(self, names: Iterable[str]) -> None:
@@ -123,8 +121,8 @@ class Folder:
                 scratch.write_bytes(result["predictions"].to_bytes())
         write_text(cell, json.dumps({"result": rest, "versions": self.versions}), is_own=True)
 
-    def find(self, key: str) -> tuple[Result, bool] | None:
-        """A stored cell, and whether other versions made it. None if it is absent or damaged."""
+    def find(self, key: str) -> Result | None:
+        """A stored cell, with whether `other_versions` made it. None if absent or damaged."""
         try:
             stored = json.loads((self.path / "cells" / f"{key}.json").read_bytes())
             result, made_with = stored["result"], stored["versions"].items()
@@ -132,7 +130,8 @@ class Folder:
                 return None
         except _DAMAGE:
             return None
-        return result, any(self.versions.get(name, own) != own for name, own in made_with)
+        differs = any(self.versions.get(name, own) != own for name, own in made_with)
+        return dict(result, other_versions=differs)
 
     def predictions(self, key: str) -> Predictions | None:
         try:

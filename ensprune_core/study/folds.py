@@ -7,15 +7,15 @@ import attrs
 import numpy as np
 
 from ..data.folds import fold_numbers
-from ..interfaces import Component, PoolAdapter
+from ..interfaces import Component, Compressor, PoolAdapter
+from ..migrations.studies import upgraded_cell
 from ..registry import entries
 from ..registry.catalogue import RUN_TIME
-from ..selection.selector import fits_trees
 from ..values import Array, EnspruneError, split_rows
 from ..values.randomness import stream
 from .datasets import StudyData
 from .design import BASELINES, OWN_SIZE, RETRAINED, SAVED_POOL, Design, Variant
-from .fingerprints import digest, is_current
+from .fingerprints import are_current, digest, revisions
 
 #: What a finished cell holds, as plain data.
 Result = dict[str, Any]
@@ -47,11 +47,10 @@ class Cell:
     code: str
 
     def is_current(self, stored: Result) -> bool:
-        """Whether today's code would give a stored result. Release 0.1.0 recorded no code."""
-        # In that release, refiners saw more rows than their baselines.
-        saw_more = fits_trees(self.variant.method) and "revisions" not in stored
-        is_same = stored.get("code", self.code) == self.code and not saw_more
-        return is_same and is_current(stored.get("revisions", {}), *self.parts)
+        """Whether today's code would give a stored result."""
+        refits = isinstance(self.variant.method, Compressor)
+        stored = upgraded_cell(stored, self.code, revisions(*self.parts), refits)
+        return stored["code"] == self.code and are_current(stored["revisions"])
 
 
 @attrs.frozen(eq=False)
@@ -80,7 +79,7 @@ class Fold:
         return None if self.data.is_saved else self.design.pools[self.pool]
 
     def cell(self, label: str, size: int | float | None, metric: str | None = None) -> Cell:
-        """Release 0.1.0 kept no predictions, and so had a key for each `metric`."""
+        """With a `metric`, the cell that holds just its scores, and no predictions."""
         design, first = self.design, self.design.methods[self.design.first_label]
         own = design.methods.get(label) or Variant(_BASELINE_METHODS.get(label, "early-stopping"))
         fusion, objective = own.fusion or design.fusion, own.objective or design.objective

@@ -8,9 +8,9 @@ import pandas as pd
 
 from ..evaluation.diversity import usable_measures
 from ..interfaces import DiversityMeasure, Objective, PairwiseMeasure
+from ..judges import judge_for
+from ..models.building import reads_probabilities
 from ..registry import resolve
-from ..selection.applying import reads_probabilities
-from ..selection.judges import judge_for
 from ..values import Array, EnspruneError, PoolOutputs, Selection
 from ..values.progress import steps
 from ..values.randomness import stream

@@ -13,16 +13,17 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from ..data.preparing import trainer_for
-from ..data.rows import Dataset, SelectionData
 from ..data.training import Trainer
 from ..evaluation.scoring import TrainTestSplit
 from ..evaluation.truth import Prediction, Truth
 from ..io.selections import plain
 from ..io.tables import Table
+from ..models.building import reads_probabilities
+from ..models.rows import Dataset, SelectionData
 from ..registry import register
-from ..selection.applying import reads_probabilities
 from ..selection.options import Options
-from ..selection.selector import Selector
+from ..selection.problem import Problem
+from ..selection.solving import solve
 from ..values import Array, EnspruneError, EnspruneWarning, Selection
 from ..values.encoding import encode
 from .design import RETRAINED
@@ -78,23 +79,24 @@ class TrainedFold:
             random_state=self.fold.seed("method"),
         )
         try:
-            selector = Selector.for_data(options, split.data)
+            problem = Problem.of(options, split.data)
         except EnspruneError as error:
             return failed(error) | self._made_by(cell) | {"declined": True}
-        if selector.fits_trees:
+        if problem.fits_trees:
             data = SelectionData.from_pool(split.data.pool, self.training)
-            selector = Selector.for_data(options, data := attrs.evolve(data, in_sample=True))
+            problem = Problem.of(options, data := attrs.evolve(data, in_sample=True))
         else:
-            selector.outputs(split.data)
-            data = split.data[:]  # A copy, so that no method is timed with another's tables.
-        split.test.outputs(reads_probabilities(self.info, selector.fusion))
+            problem.outputs()
+            # A copy, so that no method is timed with another's tables.
+            problem = attrs.evolve(problem, data=(data := split.data[:]))
+        split.test.outputs(reads_probabilities(self.info, problem.fusion))
         start = time.perf_counter()
-        selection = selector.run(data)
+        selection = solve(problem)
         seconds = time.perf_counter() - start
         prediction = self.predict(attrs.evolve(split, data=data), selection, variant.fusion)
         return (
             self._result(cell, prediction, len(selection), seconds)
-            | self._made_by(cell, *selector.components)
+            | self._made_by(cell, *problem)
             | _as_json(selection)
         )
 
@@ -134,7 +136,7 @@ class TrainedFold:
         }
 
     def _made_by(self, cell: Cell, *used: Any) -> Result:
-        adapter = self.split.data.source and self.split.data.pool.adapter
+        adapter = None if self.fold.data.is_saved else self.split.data.pool.adapter
         return {"code": cell.code, "revisions": revisions(*cell.parts, *used, adapter)}
 
     def predict(self, split: TrainTestSplit, selection: Selection, fusion: Any) -> Prediction:

@@ -10,11 +10,11 @@ from sklearn.base import clone, is_classifier
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
 from sklearn.utils import all_estimators
 
-from ..data.rows import Dataset
 from ..data.training import Trainer
 from ..evaluation.truth import Prediction
 from ..interfaces import Component
-from ..models.pool import FittedPool
+from ..models.rows import Dataset
+from ..models.wrapped import open_pool
 from ..registry.parsing import Call, parse
 from ..values import Array, EnspruneError
 from ..values.encoding import encode
@@ -76,5 +76,5 @@ def predict_rival(model: Any, X: Any, classes: Array | None) -> Prediction:
 def n_members(model: Any) -> int:
     """A rival that is no ensemble counts as one member."""
     with contextlib.suppress(EnspruneError):
-        return FittedPool.open(model).info.size
+        return open_pool(model).info.size
     return 1

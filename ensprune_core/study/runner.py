@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..evaluation.metrics import plain_score
 from ..io.selections import plain
+from ..migrations.studies import cell_of_one_metric
 from ..values import EnspruneError, warn
 from ..values.progress import steps
 from .datasets import StudyData
@@ -96,26 +97,26 @@ class Study:
             {cell.key: stored for cell in fold.cells if (stored := self._find(fold, cell, folder))}
             for fold in folds
         ]
-        if older := sum(differs for cells in found for _, differs in cells.values()):
+        if older := sum(result["other_versions"] for cells in found for result in cells.values()):
             warn(
                 f"{older} cells were made with other package versions. To redo them, delete "
                 f"{folder.path / 'cells'}."
             )
-        return [{key: result for key, (result, _) in cells.items()} for cells in found]
+        return found
 
-    def _find(self, fold: Fold, cell: Cell, folder: Folder) -> tuple[Result, bool] | None:
+    def _find(self, fold: Fold, cell: Cell, folder: Folder) -> Result | None:
         """A stored cell that is up to date and can give the scores. A failed one runs again."""
         names, plain_name = self.scoring.names, plain_score(fold.data.task != "regression").name
-        if (stored := folder.find(cell.key)) and cell.is_current(result := stored[0]):
+
+        def current(key: str) -> Result | None:
+            return result if (result := folder.find(key)) and cell.is_current(result) else None
+
+        if result := current(cell.key):
             if result["error"]:
-                return stored if result.get("declined") and cell.variant.optional else None
+                return result if result.get("declined") and cell.variant.optional else None
             if names in ([], [plain_name]) or folder.predictions(cell.key):
-                return stored
-        if len(names) == 1 and (
-            stored := folder.find(fold.cell(cell.label, cell.size, *names).key)
-        ):
-            return stored if not stored[0]["error"] and cell.is_current(stored[0]) else None
-        return None
+                return result
+        return cell_of_one_metric(lambda m: current(fold.cell(cell.label, cell.size, m).key), names)
 
     def _rows(self, fold: Fold, results: dict[str, Result], folder: Folder | None) -> list[Result]:
         if folder and self.scoring.metrics:

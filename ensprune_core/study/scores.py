@@ -110,7 +110,7 @@ class Scoring:
         first = (self.metrics or [plain_score(classifies)])[0]
         columns = {"metric": first.name, "greater_is_better": first.greater_is_better}
         for metric in self.metrics:
-            scores = result["score"], result["first_k"]  # A cell of release 0.1.0 has only these.
+            scores = result["score"], result["first_k"]
             try:
                 scores = self._scores(metric, data, predictions, full) if predictions else scores
             except Exception as error:  # It may be the user's own function.

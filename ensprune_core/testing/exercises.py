@@ -12,9 +12,9 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ..data.rows import SelectionData
 from ..estimators.classes import ensemble_of
 from ..estimators.pruning import prune
+from ..exports.exporting import Export
 from ..interfaces import (
     Colouring,
     Combiner,
@@ -33,13 +33,15 @@ from ..interfaces import (
     SearchStrategy,
     Wrapper,
 )
-from ..models.exporting import Export
 from ..models.pool import FittedPool, predictions_match
 from ..models.pruned import PrunedEnsemble
+from ..models.rows import SelectionData
+from ..models.wrapped import open_pool
 from ..registry import resolve
 from ..registry.applicable import why_declined
 from ..selection.options import Options
-from ..selection.selector import Selector
+from ..selection.problem import Problem
+from ..selection.running import run_method
 from ..trees.predicting import predict_trees
 from ..values import (
     Array,
@@ -197,8 +199,10 @@ def objective(component: Objective) -> Iterator[Exercise]:
 
 def pruner(component: Pruner) -> Iterator[Exercise]:
     def run(rng: np.random.Generator, outputs: PoolOutputs, size: int | None) -> Any:
-        selector = Selector.for_pool(Options(method=component, random_state=rng), outputs.info)
-        chosen = selector.select(SelectionData.from_outputs(attrs.evolve(outputs)), size)
+        data = SelectionData.from_outputs(attrs.evolve(outputs))
+        chosen = run_method(
+            Problem.for_rows(Options(method=component, random_state=rng), data), size
+        )
         return chosen.indices, chosen.weights
 
     for name, outputs in samples.accepted(component):
@@ -277,7 +281,7 @@ def pool(component: PoolBuilder) -> Iterator[Exercise]:
     builder: Any = attrs.evolve(component, **small) if small else component  # type: ignore[misc]
 
     def run(rng: np.random.Generator, X: Array, y: Array, task: str) -> Any:
-        fitted = FittedPool.open(builder.fit(X, y, task, None, rng))
+        fitted = open_pool(builder.fit(X, y, task, None, rng))
         fitted.check_reproduces_model(fitted.transform(X))
         return fitted.predict(fitted.transform(X))
 

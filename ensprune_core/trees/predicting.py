@@ -81,8 +81,22 @@ def _pack(trees: TreeEnsemble) -> Packed:
     )
 
 
+def _numbered(trees: TreeEnsemble) -> TreeEnsemble:
+    """Copies of the trees that each predict their own positions, in a column of their own."""
+    numbered = [
+        attrs.evolve(tree, values=np.arange(len(tree.values), dtype=float)[:, None], column=column)
+        for column, tree in enumerate(trees)
+    ]
+    return attrs.evolve(trees, members=[numbered], intercept=np.zeros(len(numbered)))
+
+
 def predict_trees(
-    trees: TreeEnsemble, X: Features, *, raw: bool = False, n_jobs: int | None = None
+    trees: TreeEnsemble,
+    X: Features,
+    *,
+    raw: bool = False,
+    leaves: bool = False,
+    n_jobs: int | None = None,
 ) -> Array:
     """Predict with a `TreeEnsemble`, in compiled code.
 
@@ -96,6 +110,9 @@ def predict_trees(
         The rows as the ensemble itself takes them, so after any preprocessing.
     raw : bool, default=False
         Whether to return the scores before the link, of shape (n_samples, n_outputs).
+    leaves : bool, default=False
+        Whether to return the position of the leaf that each row reaches in each tree instead, of
+        shape (n_samples, n_trees).
     n_jobs : int, default=None
         Number of threads; -1 for all cores. The result does not depend on it.
 
@@ -108,6 +125,7 @@ def predict_trees(
 
     from .kernel import add_trees
 
+    trees = _numbered(trees) if leaves else trees
     arrays, rows = packed(trees), checked_rows(trees, X)
     total = np.zeros((rows.shape[0], len(trees.intercept)))
 
@@ -120,6 +138,8 @@ def predict_trees(
         add(parts[0])
     else:
         joblib.Parallel(n_jobs, require="sharedmem")(map(joblib.delayed(add), parts))
+    if leaves:
+        return total.astype(np.int32)
     total = total / (len(trees.members) if trees.merge == "mean" else 1) + trees.intercept
     if raw or (trees.merge == "mean" and trees.classes is not None):
         return total

@@ -6,12 +6,13 @@ from typing import Any
 import attrs
 import numpy as np
 
+from ..migrations.selections import upgraded_tree
 from ..values import Array, EnspruneError, Selection, Tree, TreeEnsemble, TreePool
+from ..values.refit import Refit
+from ..values.selection import refitted
 from .encoding import as_matrix, used_features
 from .structure import check_structure, why_malformed
 
-#: The key of a selection's details that says how a compressor's trees merge, and their link.
-NEW_TREES = "new_trees"
 _BINS, _BINNED_ROWS = 255, 200_000
 
 
@@ -24,17 +25,19 @@ def fingerprint(pool: TreePool | TreeEnsemble) -> str:
     return content.hexdigest()[:32]
 
 
-def of_new_trees(trees: TreeEnsemble, starts: Array | None) -> Selection:
+def of_new_trees(trees: TreeEnsemble, starts: Array | None, pool: TreeEnsemble) -> Selection:
     """The selection that `as_ensemble` turns back into `trees`."""
     size, summed = len(trees.members), trees.merge == "sum"
-    record = {"merge": trees.merge, "link": trees.link, "from_members": starts is not None}
-    return Selection(
+    selection = Selection(
         np.arange(size) if starts is None else starts[:size],
         np.full(size, 1 if summed else 1 / size),
         intercept=trees.intercept if summed or trees.intercept.any() else None,
         trees=trees.members,
-        details={NEW_TREES: record, "leaves_changed": True},
     )
+    refit = Refit(
+        pool=fingerprint(pool), merge=trees.merge, link=trees.link, from_members=starts is not None
+    )
+    return refitted(selection, refit)
 
 
 def with_bins(trees: TreeEnsemble, X: Any) -> TreeEnsemble:
@@ -97,11 +100,7 @@ def completed(selection: Selection, pool: TreePool) -> Selection:
 
 def _completed(tree: Tree, original: Tree) -> Tree:
     if not tree.has_splits:
-        values, leaves = tree.values, original.is_leaf
-        # Release 0.1.0 stored only the leaves of LightGBM's and CatBoost's trees.
-        if tree.children is None and values.shape == original.values[leaves].shape:
-            values = original.values.copy()
-            values[leaves] = tree.values
+        values = upgraded_tree(tree, original).values
         if values.shape != original.values.shape:
             raise EnspruneError(
                 f"Expected leaf values of shape {original.values.shape}, got {values.shape}."
@@ -170,16 +169,17 @@ def _stops(tree: Tree, original: Tree) -> Array:
 
 def as_ensemble(selection: Selection, pool: TreeEnsemble) -> TreeEnsemble:
     """The model that a selection with trees stands for, with its weights in the leaves."""
-    form = selection.details.get(NEW_TREES, {"merge": pool.merge})
-    weights = selection.weights * (len(selection) if form["merge"] == "mean" else 1)
+    refit = selection.refit or Refit()
+    merge = refit.merge or pool.merge
+    weights = selection.weights * (len(selection) if merge == "mean" else 1)
     members = [
         [attrs.evolve(tree, values=tree.values * weight) for tree in member]
         for member, weight in zip(selection.trees or (), weights, strict=True)
     ]
     intercept = np.zeros(max(tree.columns.stop for member in members for tree in member))
     intercept += 0.0 if selection.intercept is None else selection.intercept
-    link = pool.link if form["merge"] == pool.merge else form["link"]
-    return attrs.evolve(pool, members=members, intercept=intercept, merge=form["merge"], link=link)
+    link = pool.link if merge == pool.merge else refit.link
+    return attrs.evolve(pool, members=members, intercept=intercept, merge=merge, link=link)
 
 
 def without_constant_rounds(selection: Selection, pool: TreePool) -> Selection:

@@ -14,8 +14,8 @@ class Blend:
 
     Attributes
     ----------
-    kind : "labels", "probabilities", "values" or "scores"
-        What the members predict.
+    kind : "labels", "probabilities", "values", "scores" or None
+        What the members predict. None if nothing but their names was recorded.
     names : sequence of str
         Every member of the pool, or none if they go by position.
     fusion : FusionRule, str or None
@@ -34,7 +34,7 @@ class Blend:
         Whether the files hold logits.
     """
 
-    kind: str
+    kind: str | None
     names: Sequence[str]
     classes: Array | None = None
     link: str = "identity"

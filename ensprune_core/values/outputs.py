@@ -421,10 +421,8 @@ class PoolOutputs:
     def whole(self) -> Selection:
         """The selection that keeps every member as the pool weighs it."""
         weights = shares(self.member_weights) if self.intercept is None else self.member_weights
-        whole = Selection(np.arange(self.n_members), weights, intercept=self.intercept)
-        if self.stages is not None:
-            return whole.noting(stages=self.stages.tolist())
-        return whole.noting(averaged=True) if self.averaged else whole
+        stages = np.zeros(self.n_members) if self.averaged and self.stages is None else self.stages
+        return Selection(range(self.n_members), weights, intercept=self.intercept, stages=stages)
 
     @property
     def info(self) -> PoolInfo:

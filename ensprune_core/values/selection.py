@@ -7,9 +7,13 @@ from typing import Any
 import attrs
 import numpy as np
 
+from .. import late
+from ..migrations.selections import upgraded_selection
 from .arrays import Array, shares
 from .blend import Blend
 from .errors import EnspruneError
+from .refit import Refit
+from .stored import Stored
 from .trees import Tree
 
 
@@ -28,8 +32,16 @@ def _floats(given: Any) -> Array | None:
     return None if given is None else np.array(given, dtype=float, ndmin=1)
 
 
-@attrs.frozen(eq=False, repr=False)
-class Selection:
+def _blend(given: Any) -> Blend | None:
+    return Blend(**given) if isinstance(given, dict) else given
+
+
+def _refit(given: Any) -> Refit | None:
+    return Refit(**given) if isinstance(given, dict) else given
+
+
+@attrs.frozen(eq=False, repr=False, getstate_setstate=False)
+class Selection(Stored):
     """The members to keep, and the weight of each.
 
     Parameters
@@ -42,7 +54,7 @@ class Selection:
     intercept : array-like of shape (n_scores,), default=None
         Present where members add up.
     details : dict, default={}
-        What the method learned, as plain data for reports.
+        What the method learned, as plain data for people to read. No result depends on it.
     trees : list of list of Tree, default=None
         Each kept member's trees where a refiner or a compressor made them.
     path : object, default=None
@@ -50,6 +62,14 @@ class Selection:
     blend : object, default=None
         What `predict` needs: the members' names, the classes and the fusion rule. `select` and
         `prune` set it.
+    pool_size : int, default=None
+        The number of members that it was selected from.
+    refit : object, default=None
+        What was done to the kept members' trees, if anything. It is set with `trees`.
+    stages : array-like of shape (n_kept,), default=None
+        For a whole pool that is a sum of means, the mean that each member belongs to.
+    tolerance_met : bool, default=None
+        Whether it passed the test of a `tolerance`, where one was given.
 
     Examples
     --------
@@ -67,7 +87,13 @@ class Selection:
     details: dict[str, Any] = attrs.field(factory=dict, kw_only=True)
     trees: Sequence[Sequence[Tree]] | None = attrs.field(default=None, kw_only=True)
     _path: "Path | None" = attrs.field(default=None, kw_only=True)
-    blend: Blend | None = attrs.field(default=None, kw_only=True)
+    blend: Blend | None = attrs.field(default=None, converter=_blend, kw_only=True)
+    pool_size: int | None = attrs.field(default=None, kw_only=True)
+    refit: Refit | None = attrs.field(default=None, converter=_refit, kw_only=True)
+    stages: Array | None = attrs.field(default=None, converter=_floats, kw_only=True)
+    tolerance_met: bool | None = attrs.field(default=None, kw_only=True)
+
+    _upgraded = staticmethod(upgraded_selection)
 
     def __attrs_post_init__(self) -> None:
         if self.weights.shape != self.indices.shape or not np.isfinite(self.weights).all():
@@ -82,13 +108,6 @@ class Selection:
             )
         if self.intercept is not None and not np.isfinite(self.intercept).all():
             raise EnspruneError(f"A selection's intercept must be finite, got {self.intercept}.")
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in attrs.fields(type(self))}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        for name, value in ({"blend": None} | state).items():  # Release 0.1.0 had no blend.
-            object.__setattr__(self, name, value)
 
     @classmethod
     def along(
@@ -123,6 +142,11 @@ class Selection:
         """Whether `at` offers other sizes."""
         return self._path is not None
 
+    @property
+    def has_new_splits(self) -> bool:
+        """Whether a compressor grew its trees, which are then none of the pool's."""
+        return self.refit is not None and self.refit.merge is not None
+
     def __len__(self) -> int:
         return len(self.indices)
 
@@ -156,11 +180,10 @@ class Selection:
                 f"This ordering is known up to {known} members, so it has no size {size}. "
                 "Ask for fewer, or run the method again."
             )
-        method: dict[str, Any] = {
-            key: self.details[key] for key in ("method", "pool_size") if key in self.details
-        }
+        details = {key: own for key, own in self.details.items() if key in ("method", "pool_size")}
         blend = self.blend and attrs.evolve(self.blend, state=None)
-        return attrs.evolve(self._path.at(size), path=self._path, details=method, blend=blend)
+        step = attrs.evolve(self._path.at(size), pool_size=self.pool_size)
+        return attrs.evolve(step, path=self._path, details=details, blend=blend)
 
     def predict(self, predictions: Any, *, logits: bool = False, **unrecorded: Any) -> Array:
         """Merge the kept members' predictions for new rows.
@@ -183,9 +206,7 @@ class Selection:
         ndarray of shape (n_samples,)
             Labels or values.
         """
-        from ..io.blending import apply_selection
-
-        return apply_selection(self, predictions, logits, **unrecorded).labels
+        return np.asarray(late.apply_selection(self, predictions, logits, **unrecorded).labels)
 
     def predict_proba(self, predictions: Any, *, logits: bool = False, **unrecorded: Any) -> Array:
         """Merge the kept members' predictions for new rows into class probabilities.
@@ -204,9 +225,8 @@ class Selection:
         ndarray of shape (n_samples, n_classes)
             In the order of the pool's classes. For labels, the fractions of the vote.
         """
-        from ..io.blending import apply_selection
-
-        return apply_selection(self, predictions, logits, **unrecorded).probabilities
+        merged = late.apply_selection(self, predictions, logits, **unrecorded)
+        return np.asarray(merged.probabilities)
 
     def within(self, whole: "Selection") -> "Selection":
         """Fill in the weights and the intercept, where they were left out.
@@ -252,6 +272,18 @@ class Selection:
         return attrs.evolve(self, details=self.details | details)
 
 
+def of_pool(selection: Selection, size: int) -> Selection:
+    """With the size of its pool."""
+    return attrs.evolve(selection, pool_size=size).noting(pool_size=size)
+
+
+def refitted(selection: Selection, refit: Refit) -> Selection:
+    """With what was done to its trees."""
+    form = {"merge": refit.merge, "link": refit.link, "from_members": refit.from_members}
+    details = {"leaves_changed": True} | ({"new_trees": form} if refit.merge else {})
+    return attrs.evolve(selection, refit=refit).noting(**details)
+
+
 def has_signed_weights(whole: Selection) -> bool:
     """Whether a pool is a mean in which some members count negatively, to cancel others' errors."""
     return whole.intercept is None and bool(whole.weights.min() < 0)
@@ -262,9 +294,8 @@ def inherited_weights(whole: Selection, indices: Array, counts: Array | int = 1)
     if has_signed_weights(whole) and len(indices) < len(whole):  # They hold only all together.
         return counts * np.ones(len(indices))
     weights = counts * whole.weights[indices]
-    if not {"averaged", "stages"} & whole.details.keys():
+    if (stages := whole.stages) is None:
         return weights
-    stages = np.array(whole.details.get("stages", [0] * len(whole)))
     for stage in np.unique(stages[indices]):
         own = stages[indices] == stage
         weights[own] = shares(weights[own]) * whole.weights[stages == stage].sum()

@@ -6,11 +6,12 @@ from typing import Any
 import attrs
 
 from .arrays import Array
+from .stored import Stored
 from .trees import Tree
 
 
-@attrs.frozen(kw_only=True, eq=False, repr=False)
-class TreeEnsemble:
+@attrs.frozen(kw_only=True, eq=False, repr=False, getstate_setstate=False)
+class TreeEnsemble(Stored):
     """The trees of a forest or a booster, with all that `predict_trees` needs to run them.
 
     The differences between libraries, such as `<` or `<=` and 32 or 64 bits, are settled when a
@@ -88,13 +89,6 @@ class TreeEnsemble:
     interactions: Sequence[Sequence[int]] = ()
     symmetric: bool = False
     threshold: float | None = None
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        # A field that a stored model lacks keeps its default.
-        self.__init__(**state)  # type: ignore[misc]
-
-    def __getstate__(self) -> dict[str, Any]:
-        return attrs.asdict(self, recurse=False)
 
     @property
     def n_trees(self) -> int:

@@ -8,14 +8,15 @@ import numpy as np
 
 from .arrays import Array
 from .links import linked
+from .stored import Stored
 
 
 def _unknown() -> Any:
     return attrs.field(factory=lambda: np.empty(0))
 
 
-@attrs.frozen(kw_only=True, eq=False)
-class Tree:
+@attrs.frozen(kw_only=True, eq=False, getstate_setstate=False)
+class Tree(Stored):
     """One tree: its outputs and, where they are known, its splits.
 
     A position is a node's number, or a leaf's where the tree has no `children`. The root is
@@ -67,13 +68,6 @@ class Tree:
     weight: Array = _unknown()
     count: Array = _unknown()
     bin: Array = _unknown()
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        # A tree that release 0.1.0 pickled has no splits, so those keep their defaults.
-        self.__init__(**state)  # type: ignore[misc]
-
-    def __getstate__(self) -> dict[str, Any]:
-        return attrs.asdict(self, recurse=False)
 
     @property
     def has_splits(self) -> bool:

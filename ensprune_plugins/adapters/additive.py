@@ -93,10 +93,10 @@ class BoostingAdapter(PoolAdapter):
 
     def subset(self, model: Any, selection: Selection) -> Any:
         old = self.read_trees(model)
-        whole = Selection(
-            range(len(old.members)), np.ones(len(old.members)), intercept=old.intercept
-        )
-        selection = selection.within(whole.noting(averaged=self.is_forest(model)))
+        size = len(old.members)
+        stages = np.zeros(size) if self.is_forest(model) else None
+        whole = Selection(range(size), np.ones(size), intercept=old.intercept, stages=stages)
+        selection = selection.within(whole)
         members = selection.trees or [old.members[i] for i in selection.indices]
         rounds = [
             [attrs.evolve(tree, values=tree.values * weight) for tree in member]

@@ -7,7 +7,6 @@ import numpy as np
 
 from ensprune_core import Array, NoNativeFormError, PoolInfo, TreeEnsemble, predict_trees
 
-from .._kernels.routing import leaves_reached
 from .additive import BoostingAdapter, Rounds, boosting_info
 from .histogram_boosting import HistogramBoostingAdapter
 
@@ -39,7 +38,7 @@ class TreeSumAdapter(BoostingAdapter):
         return model
 
     def apply(self, model: Any, trees: TreeEnsemble, X: Any) -> list[Array]:
-        return list(leaves_reached(trees, X).astype(np.int32))
+        return list(predict_trees(trees, X, leaves=True).T)
 
     def write_trees(self, model: Any, rounds: Rounds, indices: Array | None) -> Any:
         return attrs.evolve(model, members=rounds)

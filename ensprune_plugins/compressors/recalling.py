@@ -49,7 +49,7 @@ def towards_remembered(trees: TreeEnsemble, reached: Sequence[Array], scores: Ar
     if trees.merge == "mean" and len(trees.members[0]) == 1:
         for output, own in enumerate(scores.T):
             pairs = zip(trees, reached, strict=False)
-            values = np.array([tree.values[leaves.astype(int), output] for tree, leaves in pairs])
+            values = np.array([tree.values[leaves, output] for tree, leaves in pairs])
             middle = np.median(values, axis=0)
             has_majority = np.isclose(values, middle, rtol=1e-12, atol=0).mean(axis=0) > 0.5
             gaps = has_majority * (middle + trees.intercept[output] - own)

@@ -7,7 +7,6 @@ import numpy as np
 
 from ensprune_core import Array, RunContext, TreeEnsemble, predict_trees, shares
 
-from .._kernels.routing import leaves_reached
 from ..refiners.leaves import uncertainty
 from ..refiners.synthetic import mixed, partners
 from .binning import Bins, Cells
@@ -51,7 +50,8 @@ class TrainingSet:
         votes = trees.merge == "mean" and trees.classes is not None
         real = np.sort(rng.permutation(np.flatnonzero(row_weights))[: max(1, count // 2)])
         X, real_weights = X[real], shares(row_weights[real])
-        bins, reached = Bins.of(trees, X), list(leaves_reached(trees, X, _NEIGHBOUR_TREES))
+        first = attrs.evolve(trees, members=[list(trees)[:_NEIGHBOUR_TREES]])
+        bins, reached = Bins.of(trees, X), list(predict_trees(first, X, leaves=True).T)
         codes = bins.columns[bins.features[:, 1] > 0].tolist()
         width = max(1, X.nnz // len(real)) if hasattr(X, "nnz") else X.shape[1]
         n_groups = max(1, int(len(trees.members) / mix.labelling_trees))

@@ -41,7 +41,7 @@ def test_a_selection_saves_as_json_with_its_whole_ordering(tmp_path):
     selection = select(random_outputs(0).adding(names=list("abcdefghi")), "omp", 2)
     save(selection, tmp_path / "s.json")
     document, loaded = json.loads((tmp_path / "s.json").read_text()), load(tmp_path / "s.json")
-    assert document["version"] == 2 and document["indices"] == selection.indices.tolist()
+    assert document["version"] == 3 and document["indices"] == selection.indices.tolist()
     assert loaded.details == selection.details and loaded.details["names"] == [
         "abcdefghi"[i] for i in selection.indices
     ]

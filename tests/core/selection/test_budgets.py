@@ -101,7 +101,8 @@ def test_costs_for_a_fitted_pool_are_given_or_timed(monkeypatch):
         ({"max_bytes": 100}, "Raise max_bytes"),
         ({"max_cost": 1}, "needs costs"),
         ({"max_nodes": -1}, "above 0"),
-        ({"costs": [1]}, "max_cost as well"),
+        ({"costs": [1]}, r"costs must have shape \(32,\)"),
+        ({"reference": "best"}, "Pass one as well"),
     ],
 )
 def test_an_impossible_budget_is_explained(options, message):

@@ -8,8 +8,7 @@ from helpers import random_probabilities, random_values
 from sklearn import metrics
 
 from ensprune_core import EnspruneError, PoolOutputs, resolve, select
-from ensprune_core.selection import bit_judge
-from ensprune_core.selection.judges import judge_for
+from ensprune_core.judges import bits, judge_for
 
 
 def plain_error(outputs, members, soft):
@@ -31,8 +30,8 @@ def plain_error(outputs, members, soft):
     ("soft", "masked", "weighted"), list(itertools.product([False, True], repeat=3))
 )
 def test_every_judge_equals_the_plain_vote(monkeypatch, classes, soft, masked, weighted):
-    monkeypatch.setattr(bit_judge, "_CHUNK_ROWS", 64)
-    monkeypatch.setattr(bit_judge, "_BLOCK_WORDS", 16)
+    monkeypatch.setattr(bits, "_CHUNK_ROWS", 64)
+    monkeypatch.setattr(bits, "_BLOCK_WORDS", 16)
     rng = np.random.default_rng(classes)
     outputs = PoolOutputs.from_probabilities(*random_probabilities(0, 11, 151, classes)).adding(
         unseen=rng.random((11, 151)) < 0.5 if masked else None,
@@ -40,7 +39,7 @@ def test_every_judge_equals_the_plain_vote(monkeypatch, classes, soft, masked, w
         member_weights=rng.random(11) if weighted else None,
     )
     judge = judge_for(outputs, resolve("average" if soft else "majority"), resolve("error"))
-    assert isinstance(judge, bit_judge.BitJudge) == (not soft and not weighted)
+    assert isinstance(judge, bits.BitJudge) == (not soft and not weighted)
     subsets = np.vstack([rng.random((12, 11)) < rng.random((12, 1)), np.ones(11, bool)]) | (
         np.arange(11) == 3
     )

@@ -5,13 +5,14 @@ import pytest
 from sklearn.ensemble import ExtraTreesRegressor, GradientBoostingRegressor, RandomForestRegressor
 
 from ensprune_core import predict_trees, prune, resolve
-from ensprune_plugins._kernels.routing import leaves_reached
 from ensprune_plugins.compressors.recalling import towards_remembered
 
 
 def steps_of(model, X, adapter="sklearn-forest"):
     trees = resolve(adapter, "adapter").to_trees(model)
-    return towards_remembered(trees, leaves_reached(trees, X), predict_trees(trees, X, raw=True))
+    return towards_remembered(
+        trees, predict_trees(trees, X, leaves=True).T, predict_trees(trees, X, raw=True)
+    )
 
 
 def problem(noise, n_rows=400):

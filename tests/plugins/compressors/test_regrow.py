@@ -304,7 +304,7 @@ def test_a_compressor_is_held_to_its_contract(change, message):
         (101, {"size": 0.05}, "regrow"),
         (100, {"size": 12}, "distil"),
         (101, {"size": 13}, "distil"),
-        (101, {"size": 2, "max_nodes": 100}, "distil"),
+        (101, {"size": 2, "max_nodes": 100}, "regrow"),
     ],
 )
 def test_auto_regrows_within_a_small_budget(n_rows, options, chosen):

@@ -221,9 +221,8 @@ def test_a_bad_result_names_the_component():
 @pytest.mark.parametrize("name", ["divp", "gasen"])
 def test_a_time_limit_returns_the_best_so_far(name, monkeypatch):
     clock = itertools.count(step=1000)
-    monkeypatch.setattr(
-        "ensprune_core.selection.selector.time",
-        type("Clock", (), {"monotonic": lambda: 1e9 + next(clock)}),
-    )
+    fake = type("Clock", (), {"monotonic": lambda: 1e9 + next(clock)})
+    for module in ("problem", "running"):
+        monkeypatch.setattr(f"ensprune_core.selection.{module}.time", fake)
     found = select(random_outputs(0), f"{name}(budget=100000)", time_limit=1, random_state=0)
     assert len(found.details["history"]) == 50

@@ -8,6 +8,9 @@ import attrs
 import numpy as np
 
 from ..interfaces import Exporter
+from ..models.folding import NotFoldableError
+from ..models.pool import FittedPool, rounding_of
+from ..models.pruned import PrunedEnsemble
 from ..registry import resolve
 from ..trees.encoding import as_matrix, checked_rows, used_features, with_matrix
 from ..trees.predicting import predict_trees
@@ -16,10 +19,7 @@ from ..values import Array, EnspruneError, TreeEnsemble, blocks, take_rows
 from ..values.arrays import count_rows
 from ..values.columns import align
 from .deployable import deployable, with_needed_categories
-from .folding import NotFoldableError
 from .input_rows import InputRows
-from .pool import FittedPool, rounding_of
-from .pruned import PrunedEnsemble
 
 _CHECKED_ROWS, _CHECKED_CELLS = 5000, 1 << 22
 
@@ -48,7 +48,7 @@ class Export:
             )
         rows = InputRows.of(X)
         is_onnx = type(exporter) is type(resolve("onnx", Exporter))
-        if is_onnx and (pool.parts or pool.trees is None):
+        if is_onnx and pool.trees is None:
             return cls(ensemble, exporter, rows, None)
         try:
             trees = deployable(pool, rows)
@@ -165,11 +165,7 @@ class Export:
 
 def trees_alone(ensemble: PrunedEnsemble) -> PrunedEnsemble:
     """Without its preprocessing."""
-    pool = (
-        FittedPool(ensemble.pool.model, ensemble.pool.adapter)
-        if not ensemble.pool.parts
-        else ensemble.pool
-    )
+    pool = attrs.evolve(ensemble.pool, shells=())
     return attrs.evolve(ensemble, pool=pool, columns=pool.features)
 
 

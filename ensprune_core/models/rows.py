@@ -1,20 +1,20 @@
 """Rows of data, and what a pool's members predict for them. Nothing here knows a method."""
 
 import functools
-from typing import TYPE_CHECKING, Any, cast
+from collections.abc import Sequence
+from typing import Any
 
 import attrs
 import numpy as np
 
-from ..models.pool import PROBE_ROWS, FittedPool
 from ..values import Array, EnspruneError, PoolInfo, PoolOutputs, Selection, split_rows, take_rows
 from ..values.arrays import count_rows
 from ..values.columns import as_rows
 from ..values.encoding import as_numbers, as_targets, as_weights, encode
 from ..values.progress import report_progress
-
-if TYPE_CHECKING:
-    from ..models.wrapped import WrappedPool
+from .pool import PROBE_ROWS, FittedPool
+from .saved import SavedAdapter
+from .wrapped import WrappedPool
 
 
 @attrs.frozen(eq=False)
@@ -69,8 +69,8 @@ class SelectionData:
         The rows after the pool's preprocessing. Classes are encoded as positions.
     info : PoolInfo
         The pool's traits, with whether these rows are labelled and masked.
-    source : FittedPool or None
-        The model that predicts, or None if there are only saved predictions.
+    pool : FittedPool
+        The model that predicts, or the saved predictions.
     precomputed : PoolOutputs or None
         Saved or out-of-fold outputs, which stand in for the model's.
     validation : str or None
@@ -85,7 +85,7 @@ class SelectionData:
 
     dataset: Dataset
     info: PoolInfo
-    source: FittedPool | None = None
+    pool: FittedPool
     precomputed: PoolOutputs | None = None
     validation: str | None = None
     in_sample: bool = False
@@ -97,8 +97,8 @@ class SelectionData:
     def from_outputs(cls, outputs: PoolOutputs) -> "SelectionData":
         y = outputs.y if outputs.has("y") else None
         weights = outputs.row_weights if outputs.has("row_weights") else None
-        no_features = Dataset(np.empty((outputs.n_rows, 0)), y, weights)
-        return cls(no_features, outputs.info, precomputed=outputs, validation="unseen rows")
+        rows = Dataset(np.arange(outputs.n_rows)[:, None], y, weights)
+        return cls(rows, outputs.info, FittedPool(outputs, SavedAdapter()), outputs, "unseen rows")
 
     @classmethod
     def from_pool(
@@ -135,16 +135,15 @@ class SelectionData:
         return split_rows(fraction, strata, rng, self.dataset.groups)
 
     @property
-    def pool(self) -> FittedPool:
-        assert self.source is not None
-        return self.source
+    def ensembles(self) -> list["SelectionData"]:
+        """These rows as each of the pool's ensembles takes them."""
+        return self._inner or [self]
 
     @functools.cached_property
-    def parts(self) -> list["SelectionData"]:
-        """These rows as each ensemble inside a meta-estimator takes them, or none."""
-        if not (self.source and self.pool.parts):
+    def _inner(self) -> list["SelectionData"]:
+        if not isinstance(pool := self.pool, WrappedPool):
             return []
-        pool, rows, classes = cast("WrappedPool", self.pool), self.dataset, self.info.classes
+        rows, classes = self.dataset, self.info.classes
         y = rows.y if rows.y is None or classes is None else classes[rows.y]
         return [
             attrs.evolve(
@@ -152,7 +151,7 @@ class SelectionData:
                 validation=self.validation,
                 in_sample=self.in_sample,
             )
-            for part, (X, own) in zip(pool.parts, pool.part_rows(rows.X, y), strict=True)
+            for part, (X, own) in zip(pool.ensembles, pool.part_rows(rows.X, y), strict=True)
         ]
 
     @property
@@ -177,7 +176,7 @@ class SelectionData:
     @functools.cached_property
     def full_pool(self) -> Selection:
         """The selection of every member, with the pool's own weights."""
-        if self.source and self.pool.parts:
+        if not self.pool.has_outputs:
             return Selection(range(self.info.size))
         return self.some_outputs.whole
 
@@ -185,6 +184,12 @@ class SelectionData:
     def some_outputs(self) -> PoolOutputs:
         """Those on any of the rows, which show what the members predict and how they are named."""
         return self.known_outputs or self[:PROBE_ROWS].outputs(False)
+
+    def names(self, or_positions: bool) -> Sequence[str]:
+        """The members' names. Where they have none, their positions or nothing."""
+        if self.pool.has_outputs and self.some_outputs.has("names"):
+            return self.some_outputs.names
+        return [str(position) for position in range(self.info.size)] if or_positions else ()
 
     @property
     def targets(self) -> PoolOutputs:

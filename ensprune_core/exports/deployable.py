@@ -6,12 +6,12 @@ from typing import Any
 import attrs
 import numpy as np
 
+from ..models.folding import folded
+from ..models.pool import FittedPool
 from ..trees.encoding import category_lists, checked_rows, used_features
 from ..values import EnspruneError, Tree, TreeEnsemble
-from .folding import folded
 from .input_rows import InputRows
 from .narrowing import in_32_bits
-from .pool import FittedPool
 
 #: Categories that are whole numbers below this are given as themselves, and not by position.
 _MOST_PLAIN = 4096
@@ -19,15 +19,10 @@ _MOST_PLAIN = 4096
 
 def deployable(pool: FittedPool, rows: InputRows) -> TreeEnsemble:
     """The pool's trees with its preprocessing folded in, in 32 bits if those do for such rows."""
-    if pool.parts:
-        raise EnspruneError(
-            f"The trees of this {type(pool.model).__name__} are only a part of it, so it cannot be "
-            "exported as trees. Prune the ensemble inside it, or use export() or save()."
-        )
     if (trees := pool.trees) is None:
         raise EnspruneError(
-            f"This {type(pool.model).__name__} cannot be read as trees with plain splits, so it "
-            "cannot be exported as such. Use export() or save()."
+            f"The trees of this {type(pool.model).__name__} are only a part of it, or it cannot be "
+            "read as trees with plain splits, so it has no such export. Use export() or save()."
         )
     trees, X = _with_each_tree(trees, Tree.compact), rows.numbers
     if pool.transformers:

@@ -1,33 +1,16 @@
-"""Judges for any fusion rule and objective, and the choice of the fastest that applies."""
+"""Judges for any fusion rule and objective."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import attrs
 import numpy as np
 
-from ..interfaces import FusionRule, Judge, Objective, Tally
-from ..values import Array, PoolOutputs, Selection, blocks
+from ..interfaces import Judge, Tally
+from ..values import Array, Selection, blocks
 from ..values.selection import inherited_weights
-from .bit_judge import BitJudge
 
 _BLOCK_CELLS = 1 << 18
-
-
-def judge_for(
-    outputs: PoolOutputs,
-    fusion: FusionRule,
-    objective: Objective,
-    go_on: Callable[[int, int], bool] = lambda done, total: True,
-) -> Judge:
-    if fusion.averages is None or outputs.has("scores"):
-        return FusingJudge(outputs, fusion, objective, go_on)
-    votes = outputs.has("labels") and (
-        fusion.averages == "labels" or not outputs.has("probabilities")
-    )
-    even = np.ptp(outputs.member_weights) == 0 and np.ptp(outputs.row_weights) == 0
-    judge = BitJudge if votes and even and objective.counts_errors else SummingJudge
-    return judge(outputs, fusion, objective, go_on)
 
 
 class FusingJudge(Judge):

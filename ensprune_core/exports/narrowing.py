@@ -8,10 +8,10 @@ column. The model's own preprocessing is asked on which side the user's value th
 import attrs
 import numpy as np
 
+from ..models.pool import FittedPool
 from ..trees.encoding import as_floats, as_matrix, checked_rows
 from ..values import Array, TreeEnsemble, blocks
 from .input_rows import InputRows
-from .pool import FittedPool
 
 _MOST_DECIMALS = 8
 #: Preprocessing in 32 bits may move a threshold past this many of the values next to it.

@@ -8,22 +8,20 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ..data.rows import SelectionData
 from ..interfaces import Component, FusionRule
-from ..models.pool import FittedPool
-from ..models.pruned import PrunedEnsemble, native_pool
 from ..registry import resolve
 from ..trees import selections
 from ..trees.constraints import check_constraints
 from ..values import Array, EnspruneError, PoolInfo, PoolOutputs, Selection, shares, warn
 from ..values.blend import Blend
-from ..values.encoding import encode
 from ..values.outputs import without_targets
-from ..values.selection import has_signed_weights
+from ..values.selection import has_signed_weights, of_pool
 from .blending import blend_of, blended
+from .pool import FittedPool
+from .pruned import PrunedEnsemble, native_pool
+from .rows import SelectionData
+from .wrapped import WrappedPool
 
-#: The key of a selection's details that ties its trees to their pool.
-FINGERPRINT = "pool_fingerprint"
 _ROWS_FOR_TIES, _MOST_TIES = 500, 0.1
 
 
@@ -41,74 +39,6 @@ def _outputs_for(data: SelectionData, rule: FusionRule) -> PoolOutputs:
     return data.outputs(reads_probabilities(data.info, rule))
 
 
-def checked_selection(given: Any, data: SelectionData) -> Selection:
-    """A selection that the user passed, checked against the pool and completed from it."""
-    listed = isinstance(given, list | tuple) and any(isinstance(one, Selection) for one in given)
-    if listed and len(given) != len(data.parts):
-        raise EnspruneError(
-            f"Got {len(given)} selections for a model with {len(data.parts) or 1} ensemble(s)."
-        )
-    if data.parts:
-        from ..models.wrapped import JointSelection
-
-        each = given if listed else [given] * len(data.parts)
-        return JointSelection.of(list(map(checked_selection, each, data.parts)))
-    selection = given if isinstance(given, Selection) else Selection(given)
-    size, details, has_trees = data.info.size, selection.details, selection.trees is not None
-    if has_trees and selections.NEW_TREES in details and data.source:
-        return _checked_new_trees(selection, data.pool)
-    if (
-        details.get("pool_size", size) != size
-        or selection.indices.max() >= size
-        or (has_trees and not (data.info.trees or data.info.monotone))
-    ):
-        raise EnspruneError(
-            f"The selection was not made for this pool of {size} members. "
-            "Apply it to the pool that it came from."
-        )
-    if details.get("leaves_changed") and not has_trees:
-        raise EnspruneError(
-            "This selection came with new leaves, which only its saved model holds. Use that "
-            "model, or pass Selection(indices) to keep the original trees."
-        )
-    if has_trees:
-        pool = data.pool.tree_pool
-        if details.get(FINGERPRINT) not in (None, selections.fingerprint(pool)):
-            raise EnspruneError(
-                "The selection was not made for this pool: its leaves were fitted to the trees of "
-                "another. Apply it to the pool that it came from, or prune this one anew."
-            )
-        selection = selections.completed(selection, pool)
-    if selection.intercept is not None and len(selection.intercept) not in (1, _n_scores(data)):
-        raise EnspruneError(f"Expected an intercept of {_n_scores(data)} values for this pool.")
-    return selection.within(data.full_pool)
-
-
-def _checked_new_trees(selection: Selection, pool: FittedPool) -> Selection:
-    if pool.trees is None or selection.details[FINGERPRINT] != selections.fingerprint(pool.trees):
-        raise EnspruneError(
-            "The selection was not made for this pool: its trees imitate another model. Apply it "
-            "to the pool that it came from, or prune this one anew."
-        )
-    trees = selections.as_ensemble(selection, pool.trees)
-    if why := selections.why_not_a_replacement(trees, pool.trees):
-        raise EnspruneError(f"The selection is damaged: it {why}.")
-    return selection
-
-
-def check_no_fusion(fusion: FusionRule | None, data: SelectionData) -> None:
-    if fusion is not None and data.parts:
-        raise EnspruneError(
-            f"This {type(data.pool.model).__name__} was fitted on its ensemble's own way of "
-            "merging members, so that cannot change. Leave out fusion."
-        )
-
-
-def _n_scores(data: SelectionData) -> int:
-    intercept = data.full_pool.intercept
-    return data.info.n_targets if intercept is None else len(intercept)
-
-
 def fit_fusion(
     data: SelectionData, selection: Selection, fusion: FusionRule | None
 ) -> tuple[Selection, Any]:
@@ -123,7 +53,7 @@ def fit_fusion(
     if selection.trees is None:
         outputs, positions = _outputs_for(data, fusion), selection.indices
     else:  # It must learn from the new leaves, which are no longer crisp.
-        kept = attrs.evolve(data, source=native_pool(data.pool, selection), computed={})
+        kept = attrs.evolve(data, pool=native_pool(data.pool, selection), computed={})
         outputs = kept.outputs(data.info.probabilities)
         positions = np.arange(len(selection))
 
@@ -131,7 +61,8 @@ def fit_fusion(
         return outputs.take(Selection(positions, by.weights, intercept=by.intercept))
 
     new = fusion.reweigh(weighted(selection), selection).within(data.full_pool)
-    new = attrs.evolve(new, trees=selection.trees, details=selection.details | new.details)
+    learned = {"weights": new.weights, "intercept": new.intercept, "path": new._path}
+    new = attrs.evolve(selection, **learned).noting(**new.details)  # type: ignore[arg-type]
     return new, fusion.fit(weighted(new))
 
 
@@ -164,8 +95,8 @@ def warn_of_ties(data: SelectionData, selection: Selection, fusion: FusionRule |
 def with_blend(data: SelectionData, selection: Selection, fusion: FusionRule | None) -> Selection:
     """A selection from saved predictions, with all that it needs to merge new ones."""
     selection, state = fit_fusion(data, selection, fusion)
-    rule = fusion or resolve(data.info.fusion, FusionRule)
-    return attrs.evolve(selection, blend=blend_of(data.outputs(True), rule, state))
+    blend = blend_of(data.outputs(True), fusion or data.pool.fusion, state)
+    return attrs.evolve(selection, blend=blend)
 
 
 def build_model(
@@ -173,14 +104,14 @@ def build_model(
 ) -> PrunedEnsemble:
     """The checked model that keeps `selection` of the data's pool."""
     pool, rows = data.pool, data.dataset
-    if data.parts:
-        return _build_wrapped(data, selection)
-    if selections.NEW_TREES in selection.details and str(fusion or pool.fusion) != str(pool.fusion):
+    if isinstance(pool, WrappedPool):
+        return _build_wrapped(pool, data, selection)
+    if selection.has_new_splits and str(fusion or pool.fusion) != str(pool.fusion):
         raise EnspruneError("New trees were fitted to merge in their own way. Leave out fusion.")
-    fusion = None if selections.NEW_TREES in selection.details else fusion
+    fusion = None if selection.has_new_splits else fusion
     selection, state = fit_fusion(data, _simplified(selection, data), fusion)
     blend = _blend_of_model(data.some_outputs, data.info, fusion or pool.fusion, state)
-    selection = attrs.evolve(selection, blend=blend).noting(pool_size=pool.info.size)
+    selection = of_pool(attrs.evolve(selection, blend=blend), pool.info.size)
     if (pool.adapter.refits and fusion is None) or pool.info.threshold is not None:
         selection = _without_rule(selection)
     ensemble = PrunedEnsemble.of(pool, selection, rows.X, fusion, state)
@@ -231,41 +162,44 @@ def _simplified(selection: Selection, data: SelectionData) -> Selection:
     """The same predictions, without members of weight 0 and boosting rounds that never split."""
     if selection.weights.any() and not selection.weights.all():
         selection = selections.only(selection, selection.weights != 0)
-    if selections.NEW_TREES in selection.details:
+    if selection.has_new_splits:
         return selection
     if data.info.additive and (data.info.trees or data.info.monotone):
         return selections.without_constant_rounds(selection, data.pool.tree_pool)
     return selection
 
 
-def _build_wrapped(data: SelectionData, selection: Selection) -> PrunedEnsemble:
-    from ..models.wrapped import JointSelection, WrappedPool
-
-    pool, X = data.pool, data.dataset.X
-    assert isinstance(pool, WrappedPool)
-    pool.check_reproduces_model(X)
+def _build_wrapped(pool: WrappedPool, data: SelectionData, selection: Selection) -> PrunedEnsemble:
+    pool.check_reproduces_model(X := data.dataset.X)
     parts = [
         build_model(part, own.within(part.full_pool), None)
-        for part, own in zip(data.parts, pool.spread(selection), strict=True)
+        for part, own in zip(data.ensembles, pool.spread(selection), strict=True)
     ]
-    if any(
-        part.pool.info.task != own.info.task for part, own in zip(parts, data.parts, strict=True)
-    ):
+    if [part.pool.info.task for part in parts] != [own.info.task for own in pool.ensembles]:
         raise EnspruneError(
             f"This {type(pool.model).__name__} was fitted around a forest, which cannot become a "
             "sum of trees there. Use form=native."
         )
     kept = pool.with_parts((part.export() for part in parts), X, data.dataset.weights)
     kept.check_holds([part.pool for part in parts], X)
-    joint = JointSelection.of([_without_rule(part.selection) for part in parts])
-    return PrunedEnsemble(kept, attrs.evolve(joint, details=selection.details), pool.features)
+    joint = pool.joined([_without_rule(part.selection) for part in parts])
+    joint = attrs.evolve(joint, details=selection.details, tolerance_met=selection.tolerance_met)
+    return PrunedEnsemble(kept, joint, pool.features)
+
+
+def build_without_learning(test: SelectionData, selection: Selection) -> PrunedEnsemble:
+    """Nothing may learn from test rows: calibrators stay, and a stack's members are averaged."""
+    if isinstance(pool := test.pool, WrappedPool):
+        return PrunedEnsemble(pool.subset(selection), selection, pool.features)
+    fusion = resolve("average", FusionRule) if pool.adapter.refits else None
+    return build_model(test, selection, fusion)
 
 
 def predict_selection(
     data: SelectionData, selection: Selection, fusion: FusionRule | None, other: SelectionData
 ) -> Array:
     """What a selection made on `data` predicts for the rows of `other`."""
-    if data.source is None:
+    if data.pool.is_saved:
         selection = with_blend(data, selection, fusion)
         assert selection.blend is not None
         return blended(selection, selection.blend, other.outputs(True).take(selection.indices))
@@ -273,31 +207,6 @@ def predict_selection(
     if refitted or other.known_outputs is None:
         return build_model(data, selection, fusion).predict(other.dataset.X)
     selection, state = fit_fusion(data, selection, fusion)
-    rule = fusion or resolve(data.info.fusion, FusionRule)
-    kept, prior = _outputs_for(other, rule).take(selection), None
-    if data.info.labelled:
-        prior = data.targets.prior
+    rule, prior = fusion or data.pool.fusion, data.targets.prior if data.info.labelled else None
+    kept = _outputs_for(other, rule).take(selection)
     return rule.checked_fuse(without_targets(kept, prior), state)
-
-
-def decides_otherwise(data: SelectionData) -> bool:
-    """Whether the model's label need not be its most probable class."""
-    return bool(data.parts) or data.info.threshold is not None
-
-
-def as_decided(pool: FittedPool, X: Any, prediction: Array) -> Array:
-    """One-hot labels, for a model whose label need not be its most probable class."""
-    classes = pool.info.classes
-    if classes is None or not (pool.parts or pool.info.threshold is not None):
-        return prediction
-    return np.eye(len(classes))[encode(pool.labels(X, prediction), classes, "The prediction")]
-
-
-def predict_labels(
-    data: SelectionData, selection: Selection, fusion: FusionRule | None, other: SelectionData
-) -> Array:
-    """`predict_selection`, such that the highest column is always the predicted label."""
-    if not decides_otherwise(data):
-        return predict_selection(data, selection, fusion, other)
-    kept, X = build_model(data, selection, fusion), other.dataset.X
-    return as_decided(kept.pool, X, kept.predict(X))

@@ -1,0 +1,86 @@
+"""Running a method once. Nothing else tells a pruner from a compressor."""
+
+import functools
+import time
+
+import numpy as np
+
+from ..exports.quantising import quantised
+from ..interfaces import Compressor, Pruner
+from ..judges import judge_for
+from ..values import PoolOutputs, RunContext, Selection
+from ..values.outputs import stacked_targets
+from ..values.progress import report_progress
+from ..values.randomness import stream
+from ..values.selection import of_pool
+from .budgets import Allowances, as_budget, best_affordable
+from .components import Components
+from .options import n_kept
+from .problem import Problem
+
+
+def run_method(
+    problem: Problem, size: float | None, allowances: Allowances | None = None
+) -> Selection:
+    """`size` counts for each ensemble of the pool, and the allowances for all together."""
+    pool, selections = problem.data.pool, []
+    shared = {
+        unit: pool.shared(*allowance, is_own=unit == "cost")
+        for unit, allowance in (allowances or {}).items()
+    }
+    for place, own in enumerate(problem.ensembles):
+        count = None if size is None else n_kept(size, own.info.size)
+        run = _fit_trees if own.fits_trees else _choose_members
+        selection = run(own, count, {unit: parts[place] for unit, parts in shared.items()})
+        selection = quantised(own.data, selection, own.options.format)
+        selections.append(of_pool(selection, own.info.size).noting(method=str(own.method)))
+    return pool.joined(selections)
+
+
+def _fit_trees(problem: Problem, size: int | None, allowances: Allowances) -> Selection:
+    import joblib
+
+    method, data, options = problem.method, problem.data, problem.options
+    assert isinstance(method, Compressor) and data.pool.nodes is not None
+    budget = as_budget(size, allowances, data.pool.nodes)
+    context = RunContext(
+        rng=stream(options.random_state, "method"),
+        objective=problem.objective,
+        deadline=problem.deadline if options.time_limit else None,
+        n_jobs=joblib.effective_n_jobs(options.n_jobs),
+        cache=problem.cache,
+    )
+    X, y, weights = data.dataset.X, data.dataset.y, data.targets.row_weights
+    data.pool.check_reproduces_model(X)
+    selection = method._selection(data.pool, X, y, weights, budget, context) or data.full_pool
+    nodes = data.pool.nodes_of(selection)
+    if len(selection) > (size or np.inf) or nodes > (budget.max_nodes or np.inf):
+        raise method.broke("budget", "went over its budget")
+    return selection
+
+
+def _choose_members(problem: Problem, size: int | None, allowances: Allowances) -> Selection:
+    # An ordering keeps `prune` for its later steps, so that must not hold the rows or the model.
+    components = Components(problem.options, problem.info, *problem)
+    prune = functools.partial(_prune, components, problem.deadline)
+    outputs = stacked_targets(problem.outputs())
+    if not allowances:
+        return prune(outputs, size)
+    return best_affordable(components, outputs, prune, size, allowances)
+
+
+def _prune(
+    components: Components, deadline: float, outputs: PoolOutputs, size: int | None
+) -> Selection:
+    assert isinstance(components.method, Pruner)
+
+    def go_on(done: int, total: int) -> bool:
+        report_progress("Searching", done, total)
+        return time.monotonic() < deadline
+
+    judge = judge_for(outputs, components.search_fusion, components.objective, go_on)
+    rng = stream(components.options.random_state, "method")
+    selection = components.method.checked_select(outputs, size, judge, rng)
+    if selection._path is not None:
+        selection._path.origin = functools.partial(_prune, components, np.inf, size=size), outputs
+    return selection
