@@ -91,7 +91,7 @@ class Bins:
     columns : ndarray of shape (n_features,)
         Their positions in the model's input.
     edges : list of ndarray
-        For each, the upper end of each bin but the last or, if it is categorical, each bin's code.
+        For each, the upper end of each bin but the last or, if it is categorical, each code's bin.
         The last bin takes the rest.
     written : list of ndarray
         For each, the thresholds that stand for its edges or, if it is categorical, all its codes.
@@ -115,7 +115,10 @@ class Bins:
             for name in ("feature", "threshold", "missing_left")
         )
         weight = np.concatenate([statistic(tree, "weight")[~tree.is_leaf] for tree in trees])
-        categorical = {int(tree.feature[node]) for tree in trees for node in tree.categories}
+        tested: dict[int, list[Array]] = {}
+        for tree in trees:
+            for node, codes in tree.categories.items():
+                tested.setdefault(int(tree.feature[node]), []).append(codes)
         counts = np.bincount(feature, minlength=1)
         ranked = np.argsort(-counts, kind="stable")[
             : np.clip(np.count_nonzero(counts), 1, MOST_FEATURES)
@@ -125,18 +128,22 @@ class Bins:
         for column, values in zip(columns, dense_columns(trees, rows, columns), strict=True):
             own = order[ends[column] - counts[column] : ends[column]]
             values = values[~np.isnan(values)]
-            if column in categorical:
-                codes, seen = np.unique(values[values >= 0].astype(int), return_counts=True)
-                edges.append(np.sort(codes[np.argsort(-seen, kind="stable")[: MISSING - 1]]))
+            if column in tested:
+                codes = np.unique(np.concatenate([values[values >= 0], *tested[column]])).astype(
+                    int
+                )
+                bins, stand_in = _category_bins(trees, rows, column, codes)
+                edges.append(bins)
                 written.append(codes)
-                rule, stand_in = LEARNED, _code_like_missing(trees, rows, column, edges[-1])
+                rule = LEARNED
             else:
                 edges.append(_edges(threshold[own], values))
                 written.append(_clear_of(values, edges[-1], trees.float32))
                 rule = {0: RIGHT, 1: LEFT}.get(missing_left[own].mean() if len(own) else 0, LEARNED)
                 pull = np.where(missing_left[own], weight[own], -weight[own])
                 stand_in = _bin_like_missing(edges[-1], threshold[own], pull)
-            features.append((len(edges[-1]) + 1, column in categorical, rule, stand_in, True))
+            n_bins = 1 + (min(len(edges[-1]), MISSING - 1) if column in tested else len(edges[-1]))
+            features.append((n_bins, column in tested, rule, stand_in, True))
         groups = [np.isin(columns, group) for group in trees.interactions]
         groups += list(np.eye(len(columns), dtype=bool)) * bool(groups)
         return cls(columns, edges, written, np.array(features, dtype=np.int64), np.array(groups))
@@ -152,10 +159,14 @@ class Bins:
     def binned(self, trees: TreeEnsemble, rows: Any) -> Array:
         bins = np.empty((rows.shape[0], len(self.columns)), np.uint8)
         for j, values in enumerate(dense_columns(trees, rows, self.columns)):
-            edges = self.edges[j]
-            found = edges.searchsorted(values)
             if self.features[j, 1]:
-                found[np.append(edges, -1)[found] != values] = len(edges)
+                codes, last = self.written[j], self.features[j, 0] - 1
+                at = codes.searchsorted(values)
+                found = np.where(
+                    np.append(codes, -1)[at] == values, np.append(self.edges[j], last)[at], last
+                )
+            else:
+                found = self.edges[j].searchsorted(values)
             bins[:, j] = np.where(np.isnan(values), MISSING, found)
         return bins
 
@@ -183,7 +194,8 @@ class Bins:
             nodes = np.flatnonzero((binned.feature == j) & ~tree.is_leaf)
             if self.features[j, 1]:
                 for node in nodes.tolist():
-                    goes_left[node, : len(edges)] = np.isin(edges, tree.categories.get(node, ()))
+                    is_left = np.isin(self.written[j], tree.categories.get(node, ()))
+                    goes_left[node] = np.bincount(edges, is_left - 0.5, 256) > 0
             else:
                 last = edges.searchsorted(tree.threshold[nodes]).clip(max=len(edges) - 1)
                 goes_left[nodes] = np.arange(256) <= last[:, None]
@@ -204,7 +216,7 @@ class Bins:
                 threshold[nodes] = self.written[j][goes_left[nodes, : len(edges)].sum(axis=1) - 1]
                 continue
             for node in nodes.tolist():
-                categories[node] = edges[goes_left[node, : len(edges)]]
+                categories[node] = self.written[j][goes_left[node, edges]]
                 if goes_left[node, MISSING]:  # Unseen categories go right, and count as missing.
                     categories[node] = np.setdiff1d(self.written[j], categories[node])
                     children[node], goes_left[node, MISSING] = children[node, ::-1], False
@@ -229,14 +241,21 @@ def _bin_like_missing(edges: Array, thresholds: Array, pull: Array) -> int:
     return int(pull_by_last_left_bin[::-1].cumsum()[::-1].argmax())
 
 
-def _code_like_missing(trees: TreeEnsemble, rows: Any, column: int, codes: Array) -> int:
-    """The bin of the category for which the model predicts most as it does for a missing one."""
+def _category_bins(trees: TreeEnsemble, rows: Any, column: int, codes: Array) -> tuple[Array, int]:
+    """Each category's bin, and that of the one which the model treats most like a missing value.
+
+    Where there are more categories than bins, those with nearly the same effect share one.
+    """
     count = int(np.clip(_TRIED_CELLS // (rows.shape[1] * (len(codes) + 1)), 1, 32))
     some = rows[np.linspace(0, rows.shape[0] - 1, count).astype(int)]
     tried = np.tile(some.toarray() if hasattr(some, "toarray") else some, (len(codes) + 1, 1))
     (tried := tried.astype(float))[:, column] = np.append(codes, np.nan).repeat(count)
     scores = predict_trees(trees, tried, raw=True).reshape(len(codes) + 1, -1)
-    return int(((scores[:-1] - scores[-1]) ** 2).sum(axis=1).argmin()) if len(codes) else 0
+    effects, bins = scores[:-1] - scores[-1], np.arange(len(codes))
+    if len(codes) >= MISSING:
+        along = np.linalg.svd(effects - effects.mean(axis=0), full_matrices=False)[0][:, 0]
+        bins[np.argsort(along, kind="stable")] = np.arange(len(codes)) * (MISSING - 1) // len(codes)
+    return bins, int(bins[(effects**2).sum(axis=1).argmin()]) if len(codes) else 0
 
 
 def _clear_of(values: Array, edges: Array, float32: bool) -> Array:

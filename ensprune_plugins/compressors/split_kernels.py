@@ -122,7 +122,7 @@ def _best_split(
         if not features[column, 4]:
             continue
         if is_category:  # In the order of their means, which is the best one for one output.
-            count -= count > 0 and used[count - 1] == n_bins - 1  # The rare categories stay right.
+            count -= count > 0 and used[count - 1] == n_bins - 1  # Unknown categories stay right.
             key = 1
             for k in range(2, width):
                 key = k if abs(total[k]) > abs(total[key]) else key
