@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
-from ..values import Array, Budget, EnspruneError, PoolOutputs, Selection
+from ..values import Array, Budget, EnspruneError, PoolOutputs, Selection, shares
 from .components import Components
 from .options import LIMITS
 
 #: Between candidates, each doubling of the cost must buy this much relative loss.
 PRICE_OF_DOUBLING = 0.02
+_MOST_VOTERS = 12
 #: By unit: what each member costs, and the limit on their sum.
 Allowances = Mapping[str, tuple[Array, float]]
 
@@ -39,6 +40,10 @@ def best_affordable(
     fractions = np.array([costs / limit for costs, limit in limits.values()])
     max_cost_fraction, found = fractions.max(axis=0), []
 
+    fusion, objective = components.search_fusion, components.objective
+    is_hard = fusion.averages == "labels" or not outputs.has("probabilities")
+    votes = outputs.has("labels") and fusion.averages and is_hard and objective.counts_errors
+
     def fits(indices: Array) -> bool:
         return all(costs[indices].sum() <= limit for costs, limit in limits.values())
 
@@ -58,19 +63,34 @@ def best_affordable(
             if own is not outputs:
                 chosen = Selection(part[chosen.indices], chosen.weights, intercept=chosen.intercept)
             if fits(chosen.indices):
-                found.append(chosen)
+                found.append(_without_idle_voters(chosen, outputs) if votes else chosen)
     if not found:
         raise _nothing_fits(limits)
     if len(found) == 1 or not outputs.has("y"):
         return found[0]
 
-    fusion, objective = components.search_fusion, components.objective
     fused = (fusion.checked_fuse(outputs.take(chosen)) for chosen in found)
     losses = np.array([objective.loss(outputs, prediction) for prediction in fused])
     spent = np.array([fractions[:, chosen.indices].sum(axis=1).max() for chosen in found]) + 1e-9
     # Near zero error a relative price is nothing, and a costly member would win by one lucky row.
     scale = abs(losses.min()) + (10 / outputs.n_rows if objective.counts_errors else 0)
     return found[int(np.lexsort((spent, losses + PRICE_OF_DOUBLING * scale * np.log2(spent)))[0])]
+
+
+def _without_idle_voters(chosen: Selection, outputs: PoolOutputs) -> Selection:
+    """The lightest members go if together they weigh less than any lead among the others."""
+    order = np.argsort(-chosen.weights, kind="stable")
+    weights, leads = chosen.weights[order], np.zeros(1)
+    if outputs.voting is not None or weights.min() <= 0:  # The others may all be silent.
+        return chosen
+    # A member votes for one of the two leading classes or, if there is one, for a third.
+    signs = [-1, 1] if outputs.n_classes == 2 else [-1, 0, 1]
+    for count, weight in enumerate(weights[: min(len(chosen) - 1, _MOST_VOTERS)], start=1):
+        leads = np.add.outer(leads, np.multiply(signs, weight)).ravel()
+        is_contested = np.arange(len(leads)) != (len(leads) // 2 if 0 in signs else -1)
+        if np.abs(leads[is_contested]).min() > weights[count:].sum() + 1e-6:
+            return Selection(chosen.indices[order[:count]], shares(weights[:count]))
+    return chosen
 
 
 def _nothing_fits(limits: Allowances) -> EnspruneError:
