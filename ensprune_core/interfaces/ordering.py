@@ -1,6 +1,7 @@
 """Pruners that put the members in order."""
 
 import abc
+import itertools
 import math
 from collections.abc import Iterable
 from typing import Literal
@@ -72,9 +73,13 @@ class OrderingPruner(Pruner):
         """
         order: Iterable[int] = map(int, self.order(outputs, judge, rng))
         if size is None and self.keep == "best-prefix":
-            order, held, losses = list(order), judge.tally(), []
-            for member in order:
+            (order, ahead), held, losses = itertools.tee(order), judge.tally(), []
+            for member in ahead:
                 held.add(member)
                 losses.append(held.loss())
+                if not judge.go_on(len(losses), outputs.n_members):
+                    break
             size = int(np.round(losses, 12).argmin()) + 1
-        return Selection.along(order, size or math.ceil(outputs.n_members / 5), outputs.whole)
+        return Selection.along(
+            order, size or math.ceil(outputs.n_members / 5), outputs.whole, judge.go_on
+        )

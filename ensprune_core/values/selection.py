@@ -111,7 +111,11 @@ class Selection(Stored):
 
     @classmethod
     def along(
-        cls, steps: Iterable["int | Selection"], size: int, whole: "Selection"
+        cls,
+        steps: Iterable["int | Selection"],
+        size: int,
+        whole: "Selection",
+        go_on: Callable[[int, int], bool] | None = None,
     ) -> "Selection":
         """Take the start of an ordering, and keep the rest for `at`.
 
@@ -124,14 +128,18 @@ class Selection(Stored):
             Number of steps.
         whole : Selection
             The selection of the full pool, which supplies the weights.
+        go_on : callable, default=None
+            A judge's `go_on`, which ends the steps at the time limit.
 
         Returns
         -------
         Selection
             The first `size` steps, or all if there are fewer.
         """
-        path = Path(whole, [], iter(steps))
-        return attrs.evolve(path.at(path.reach(size)), path=path)
+        path, done = Path(whole, [], iter(steps)), 1
+        while path.reach(done) == done < size and (go_on is None or go_on(done, size)):
+            done += 1
+        return attrs.evolve(path.at(path.reach(done)), path=path)
 
     @property
     def weights(self) -> Array:

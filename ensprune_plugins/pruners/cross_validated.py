@@ -46,10 +46,10 @@ class CrossValidated(Pruner):
             # Dealing the rows in the order of their targets stratifies either task.
             block = np.empty(some.n_rows, int)
             block[np.lexsort((rng.random(len(block)), some.y))] = np.arange(len(block)) % n_blocks
-            losses = np.vstack(
-                [self._losses(entries, some, block, fold, judge, rng) for fold in range(self.folds)]
-            )
-            winner = self._winner(entries, losses, _is_smooth(some, judge))
+            folds = (fold for fold in range(self.folds) if judge.go_on(fold, self.folds))
+            losses = [self._losses(entries, some, block, fold, judge, rng) for fold in folds]
+            if len(losses) == self.folds:
+                winner = self._winner(entries, np.vstack(losses), _is_smooth(some, judge))
         pruner, size = entries[winner]
         return pruner.checked_select(outputs, size, judge, rng).noting(winner=str(pruner))
 

@@ -55,7 +55,7 @@ class WeightShifting(Pruner):
                 passed = weights[dropped] @ shares(kappa[np.ix_(dropped, kept)].round(12).clip(0))
                 yield Selection(kept, weights[kept] + passed)
 
-        return Selection.along(steps(), size or fifth(outputs), outputs.whole)
+        return Selection.along(steps(), size or fifth(outputs), outputs.whole, judge.go_on)
 
 
 @attrs.define(kw_only=True)

@@ -37,7 +37,9 @@ class Omp(Pruner):
     ) -> Selection:
         if size == outputs.n_members and outputs.has("scores"):
             return outputs.whole
-        return Selection.along(self._steps(outputs, judge), size or fifth(outputs), outputs.whole)
+        return Selection.along(
+            self._steps(outputs, judge), size or fifth(outputs), outputs.whole, judge.go_on
+        )
 
     def _steps(self, outputs: PoolOutputs, judge: Judge) -> Iterator[Selection]:
         problem = Projection.of(outputs)

@@ -43,7 +43,7 @@ class ReduceError(OrderingPruner):
             steps = list(steps)
             fused = (judge.fusion.checked_fuse(outputs.take(step)) for step in steps)
             size = int(np.argmin([round(judge.objective.loss(outputs, p), 12) for p in fused])) + 1
-        return Selection.along(steps, size or fifth(outputs), outputs.whole)
+        return Selection.along(steps, size or fifth(outputs), outputs.whole, judge.go_on)
 
 
 def _backfitting(judge: Judge) -> Iterator[Selection]:

@@ -35,13 +35,14 @@ class SmoothGreedy(Pruner):
         products, weights = _products_on_usable_rows(outputs), outputs.member_weights
         steps = _steps(products * np.outer(weights, weights), weights, judge)
         if size is not None:
-            return Selection.along((step for step, _ in steps), size, outputs.whole)
+            return Selection.along((step for step, _ in steps), size, outputs.whole, judge.go_on)
         known: list[Selection] = []
         losses: list[float] = []
         for step, loss in steps:
             known.append(step)
             losses.append(loss)
-            if len(losses) > 2 * (np.argmin(losses) + 8):  # Far past the bottom.
+            is_far_past_the_bottom = len(losses) > 2 * (np.argmin(losses) + 8)
+            if is_far_past_the_bottom or not judge.go_on(len(losses), outputs.n_members):
                 break
         size = int(np.argmax(np.less_equal(losses, min(losses) * (1 + _CLOSE_ENOUGH) + 1e-300))) + 1
         return Selection.along(
