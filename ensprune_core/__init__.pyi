@@ -42,6 +42,8 @@ from .study.studies import ablate as ablate
 from .study.studies import compare as compare
 from .study.studies import run_study as run_study
 from .trees.predicting import predict_trees as predict_trees
+from .trees.synthetic import mixed_rows as mixed_rows
+from .trees.synthetic import neighbours as neighbours
 from .values import Array as Array
 from .values import Budget as Budget
 from .values import Choice as Choice

@@ -72,6 +72,10 @@ def _inputs(flags: dict[str, Any]) -> Inputs:
     if sum(source is not None for source in (pool, model, predictions)) > 1:
         raise EnspruneError("Give only one of --pool, --model and --predictions.")
     if predictions is not None:
+        if reading.segments:
+            raise EnspruneError(
+                "--segments names a column of DATA. Leave it out with --predictions."
+            )
         return _saved(predictions, data, reading)
     if reading.logits or reading.positive_class:
         raise EnspruneError("--logits and --positive-class describe --predictions. Leave them out.")

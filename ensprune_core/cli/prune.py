@@ -76,8 +76,11 @@ def prune(
         Option(metavar="NAME", help="An objective or a scikit-learn scorer to report. Repeatable."),
     ] = None,
     check: Annotated[
-        bool, Option("--check", help="Exit with 3 if --tolerance is not met.")
+        bool, Option("--check", help="Exit with 3 if --tolerance is not met, or in any segment.")
     ] = False,
+    segments: Annotated[
+        str | None, Option(metavar="COL", help="Also show the score for each value of this column.")
+    ] = None,
     time_limit: Annotated[
         float | None, Option(metavar="SECONDS", help="Stop a search with its best so far.")
     ] = None,
@@ -154,4 +157,7 @@ def prune(
         print(verdict(result), *notes(result), sep="\n")
     if check and not result.selection.tolerance_met:
         notice("The check failed: no smaller model was shown to meet the tolerance.")
+        raise Exit(TOLERANCE_NOT_MET)
+    if check and (failed := result.segments_beyond(tolerance or 0)):
+        notice(f"The check failed: the tolerance is not met on the test rows of {failed}.")
         raise Exit(TOLERANCE_NOT_MET)

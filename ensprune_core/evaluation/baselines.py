@@ -19,8 +19,8 @@ from ..values.progress import report_progress
 from ..values.randomness import stream
 from .comparison import equal_size, scored
 from .footprint import Footprint
-from .intervals import MetricResult
-from .metrics import Metric
+from .intervals import MetricResult, by_segment
+from .metrics import Metric, as_metrics
 from .rival import trained_rival
 from .scoring import TEST_FRACTION, TrainTestSplit
 from .truth import Prediction
@@ -54,6 +54,12 @@ class Evaluation:
     selection: Selection
     models: dict[str, TestedModel]
     results: list[MetricResult]
+    #: The rows and the result of each segment, in the tolerance's units or else the first metric.
+    segments: dict[str, tuple[int, MetricResult]]
+
+    def segments_beyond(self, tolerance: float) -> list[str]:
+        """Those that lose more, or whose loss is undefined."""
+        return [name for name, (_, own) in self.segments.items() if not own.lost <= tolerance]
 
 
 def prune_and_test(
@@ -98,8 +104,14 @@ def prune_and_test(
         models["rival"] = TestedModel.of(rival, baseline)
     predictions = {key: model.prediction for key, model in models.items()}
     results = scored(metrics, split, predictions) if has_test_rows else []
+    measures = metrics if options.tolerance is None else as_metrics(objective)
+    segments = (
+        by_segment((measures or [split.plain_score])[0], split.truth, predictions)
+        if has_test_rows
+        else {}
+    )
     final = kept.selection if kept else with_blend(data, selection, options.fusion)
-    return Evaluation(problem, split, baseline, final, models, results)
+    return Evaluation(problem, split, baseline, final, models, results, segments)
 
 
 def _splits(

@@ -16,8 +16,9 @@ from ..models.wrapped import open_pool
 from ..values import EnspruneError
 from ..values.hints import ArrayLike, Features, Model
 from .footprint import Footprint
-from .intervals import MetricResult
+from .intervals import MetricResult, by_segment
 from .metrics import Metric, MetricsLike, as_metrics
+from .rival import trained_rival
 from .scoring import TrainTestSplit
 from .truth import Prediction
 
@@ -40,6 +41,8 @@ def evaluate(
     *,
     sample_weight: ArrayLike | None = None,
     groups: ArrayLike | None = None,
+    segments: ArrayLike | None = None,
+    train: tuple[Features, ArrayLike] | None = None,
 ) -> pd.DataFrame:
     """Score a pruned model beside the full pool and its first k members.
 
@@ -57,11 +60,18 @@ def evaluate(
         Objectives, scikit-learn scorers, the names of either, "agreement" with the full pool, or
         functions of `(y_true, y_pred)`. If None: the objective that it was pruned by; average
         precision or balanced accuracy if a class is rare; then accuracy, log loss and agreement,
-        or R² and RMSE.
+        or a booster's own loss, R² and RMSE.
     sample_weight : array-like of shape (n_samples,), default=None
         Sample weights. If None, samples are equally weighted.
     groups : array-like of shape (n_samples,), default=None
-        Group labels. The intervals treat the rows of one group as one observation.
+        Group labels. The intervals treat the rows of one group as one observation. For a ranker,
+        they are the queries.
+    segments : array-like of shape (n_samples,), default=None
+        A label for each row, such as its region. The first metric then has a row for each segment,
+        named like "accuracy [north]", with its number of `rows`.
+    train : tuple (X_train, y_train), default=None
+        The pool's training rows. A column `rival` then shows histogram gradient boosting that is
+        trained on them within as many nodes as the pruned model has.
 
     Returns
     -------
@@ -88,7 +98,7 @@ def evaluate(
     wanted, ensemble = as_metrics(metrics), _checked_ensemble(pruned, pool)
     if y is None:
         raise EnspruneError("evaluate needs the test rows' targets. Pass y.")
-    test, opened = Dataset.checked(X, y, sample_weight, groups), open_pool(pool)
+    test, opened = Dataset.checked(X, y, sample_weight, groups, segments), open_pool(pool)
     _check_same_pool(ensemble, opened)
     check_unseen(opened, test)
     split = TrainTestSplit.with_test_rows(
@@ -99,9 +109,13 @@ def evaluate(
         "full": PrunedEnsemble.whole(opened, data.full_pool),
         "first_k": build_without_learning(data, split.first(equal_size(ensemble, opened))),
     }
+    if train is not None:
+        models["rival"] = _rival(ensemble, SelectionData.from_pool(opened, Dataset.checked(*train)))
     predictions = {key: split.predict_with(model) for key, model in models.items()}
     results = scored(split.metrics(wanted, pruned.objective), split, predictions)
     rows = {result.metric.name: result.record for result in results}
+    for label, (count, own) in by_segment(results[0].metric, split.truth, predictions).items():
+        rows[f"{own.metric.name} [{label}]"] = own.record | {"rows": count}
     footprints = {key: Footprint.of(model, test.X) for key, model in models.items()}
     for name, (field, scale) in _FOOTPRINT_ROWS.items():
         values = {key: getattr(footprint, field) for key, footprint in footprints.items()}
@@ -124,6 +138,16 @@ def equal_size(kept: PrunedEnsemble, pool: FittedPool) -> int:
         return len(selection)
     assert pool.nodes is not None and kept.pool.nodes is not None
     return min(1 + int(pool.nodes.cumsum().searchsorted(kept.pool.nodes.sum())), pool.info.size)
+
+
+def _rival(pruned: PrunedEnsemble, training: SelectionData) -> PrunedEnsemble:
+    nodes = pruned.pool.nodes
+    if nodes is None or (rival := trained_rival(training, int(nodes.sum()), seed=0)) is None:
+        raise EnspruneError(
+            "A rival needs a pruned model of trees with the nodes for one boosting round, and "
+            "dense training rows with one target. Leave out train."
+        )
+    return rival
 
 
 def _checked_ensemble(pruned: object, pool: object) -> PrunedEnsemble:

@@ -18,6 +18,7 @@ CONFIDENCE = 0.95
 _POINT, _RELATIVE = 0.01, 0.02
 #: With fewer rows of the rarer of two classes, no interval is trusted.
 _FEWEST_OF_A_CLASS = 5
+_MOST_SEGMENTS = 200
 BETTER, WORSE, NO_BETTER, TOO_FEW = "better", "worse", "no better", "too few test rows to tell"
 
 
@@ -56,6 +57,11 @@ class MetricResult:
         return cls(metric, scores, *differences)
 
     @property
+    def lost(self) -> float:
+        """How much worse the pruned model is than the full pool."""
+        return -self.full.value if self.metric.greater_is_better else self.full.value
+
+    @property
     def bounds(self) -> dict[str, float]:
         return {
             "low": self.full.low,
@@ -70,6 +76,32 @@ class MetricResult:
         verdicts = {"vs_full": self.full.verdict, "vs_first_k": self.first_k.verdict}
         direction = {"greater_is_better": self.metric.greater_is_better}
         return {**self.scores, **self.bounds, **verdicts, **direction}
+
+
+def by_segment(
+    metric: Metric, truth: Truth, models: Mapping[str, Prediction]
+) -> dict[str, tuple[int, MetricResult]]:
+    """Each segment's number of rows and its result, which is NaN where the metric is undefined."""
+    if truth.segments is None:
+        return {}
+    labels, codes = np.unique(truth.segments.astype(str), return_inverse=True)
+    if len(labels) > _MOST_SEGMENTS:
+        raise EnspruneError(
+            f"There are {len(labels):,} segments, and at most {_MOST_SEGMENTS} are reported. Merge "
+            "some, or cut a number into ranges."
+        )
+    found, unknown = {}, Difference(math.nan, math.nan, math.nan, TOO_FEW)
+    for code, label in enumerate(labels.tolist()):
+        rows = np.flatnonzero(codes == code)
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                result = MetricResult.of(
+                    metric, truth[rows], {k: p[rows] for k, p in models.items()}
+                )
+        except EnspruneError:
+            result = MetricResult(metric, dict.fromkeys(models, math.nan), unknown, unknown)
+        found[label] = len(rows), result
+    return found
 
 
 def _verdict(least_gain: float, most_gain: float, negligible: float) -> str:

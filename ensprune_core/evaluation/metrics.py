@@ -133,11 +133,12 @@ def as_metric(spec: Any) -> Metric:
     return Metric(str(spec), objective, objective.negates_score)
 
 
-def default_metrics(objective: ObjectiveLike, truth: Truth) -> list[Metric]:
-    """The metric that matters most comes first: the objective, or one that sees a rare class."""
+def default_metrics(objective: ObjectiveLike, truth: Truth, info: PoolInfo) -> list[Metric]:
+    """What matters most comes first: the objective, the model's own loss, or a rare class."""
     targets = truth.targets
     if targets.classes is None:
-        usual = [plain_score(classifies=False), as_metric("rmse")]
+        usual = [plain_score(classifies=False), as_metric("rmse")] * info.predicts_targets
+        usual = as_metrics(info.loss) + usual
     else:
         usual = as_metrics([*_for_rare_class(targets), "accuracy", "log_loss", AGREEMENT])
     own = as_metrics(objective)

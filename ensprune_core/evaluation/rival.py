@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
+from ..interfaces import Objective
 from ..models.pruned import PrunedEnsemble
 from ..models.rows import Dataset, SelectionData
 from ..models.wrapped import open_pool
+from ..registry import resolve
 from ..values import EnspruneError, Selection
 from ..values.progress import report_progress
 
@@ -42,6 +44,7 @@ def trained_rival(data: SelectionData, max_nodes: int, seed: int) -> PrunedEnsem
             l2_regularization=1.0,
             early_stopping=False,
             random_state=seed % 2**32,
+            **_like(data.info.loss),
         )
         return model.fit(on.X, on.y, on.weights)
 
@@ -52,3 +55,13 @@ def trained_rival(data: SelectionData, max_nodes: int, seed: int) -> PrunedEnsem
     best = max(choices, key=lambda n: fitted(n, training).score(held.X, held.y, held.weights))
     pool = open_pool(data.pool.wrap(fitted(best, rows)))
     return PrunedEnsemble(pool, Selection(range(pool.info.size)))
+
+
+def _like(loss: str | None) -> dict[str, Any]:
+    """The settings that train on the pool's own loss, or the nearest that there is."""
+    if loss is None:
+        return {}
+    if quantile := resolve(loss, Objective).get_params().get("quantile"):
+        return {"loss": "quantile", "quantile": quantile}
+    nearest = {"mae": "absolute_error", "ndcg": "squared_error", "gamma-deviance": "gamma"}
+    return {"loss": nearest.get(loss, "poisson")}

@@ -6,7 +6,7 @@ import numpy as np
 from ..interfaces import FusionRule
 from ..models.building import build_model, predict_selection
 from ..models.pruned import PrunedEnsemble
-from ..models.rows import Dataset, SelectionData
+from ..models.rows import Dataset, SelectionData, is_ranking
 from ..selection.options import ObjectiveLike, Options
 from ..values import EnspruneError, PoolOutputs, Selection
 from ..values.randomness import stream
@@ -43,7 +43,7 @@ class TrainTestSplit:
         assert test.y is not None
         unlabelled = SelectionData.from_pool(data.pool, attrs.evolve(test, y=None))
         info, width = data.info, test.y.shape[1] if test.y.ndim > 1 else 1
-        if info.predicts_targets and width == info.n_targets:
+        if (info.predicts_targets or is_ranking(info, test)) and width == info.n_targets:
             return cls(data, unlabelled, Truth.of(test, info.classes))
         if info.classes is not None:
             raise EnspruneError(f"Expected one test label per row, got shape {test.y.shape}.")
@@ -68,9 +68,9 @@ class TrainTestSplit:
         if self.imitates:
             raise EnspruneError(
                 "This model's scores cannot be compared with targets, so only its R² to the full "
-                "pool is reported. Leave out the metrics."
+                "pool is reported. Leave out the metrics or, for a ranker, pass groups."
             )
-        wanted = given or default_metrics(objective, self.truth)
+        wanted = given or default_metrics(objective, self.truth, self.data.info)
         return [metric.checked(self.truth) for metric in wanted]
 
     def first(self, count: int) -> Selection:

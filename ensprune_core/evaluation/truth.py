@@ -46,6 +46,7 @@ class Truth:
     groups: Array | None = None
     #: The positions of these rows in `X`, which is only cut for a scorer that may read it.
     rows: Array | slice = slice(None)
+    segments: Array | None = None
 
     @classmethod
     def of(cls, test: Dataset, classes: Array | None) -> "Truth":
@@ -63,13 +64,17 @@ class Truth:
             y = encode(test.y, classes)
         no_members = np.empty((0, *y.shape))
         targets = PoolOutputs(y=y, classes=classes, values=no_members, row_weights=test.weights)
-        return cls(targets, test.X, test.groups)
+        return cls(
+            attrs.evolve(targets, groups=test.groups), test.X, test.groups, segments=test.segments
+        )
 
     def __len__(self) -> int:
         return self.targets.n_rows
 
     def __getitem__(self, rows: Array) -> "Truth":
-        return Truth(self.targets.rows(rows), self.X, None, rows)
+        groups = None if self.groups is None else self.groups[rows]
+        positions = rows if isinstance(self.rows, slice) else self.rows[rows]
+        return Truth(self.targets.rows(rows), self.X, groups, positions)
 
     @property
     def features(self) -> Any:

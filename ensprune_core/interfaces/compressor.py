@@ -1,7 +1,7 @@
 """From a tree model to a smaller one, whose trees may be new."""
 
 import abc
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 import attrs
 import numpy as np
@@ -34,9 +34,17 @@ class TreeModel(Protocol):
 
 
 class Compressor(Method):
-    """Base class for methods that replace a model's trees with fewer or smaller ones."""
+    """Base class for methods that replace a model's trees with fewer or smaller ones.
+
+    Attributes
+    ----------
+    imitates : bool
+        Whether the result should predict what the model does. ensprune then adjusts its leaves, so
+        that on average it does.
+    """
 
     kind = "compressor"
+    imitates: ClassVar[bool] = False
 
     @abc.abstractmethod
     def compress(

@@ -49,6 +49,23 @@ class Method(Component):
         """
         return self
 
+    def rivals(self, info: PoolInfo) -> list["Method"]:
+        """Name other methods to try, where `choose` delegates to one that fits trees.
+
+        ensprune scores them and the first k on rows that none was fitted to, and keeps the best.
+
+        Parameters
+        ----------
+        info : PoolInfo
+            The traits of the pool and of the selection rows.
+
+        Returns
+        -------
+        list of Method
+            By default none.
+        """
+        return []
+
     def declines(self, info: PoolInfo) -> str | None:
         """Tell whether this method cannot run on a pool.
 

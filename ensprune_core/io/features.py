@@ -23,7 +23,7 @@ from .reading import Reading, naming
 from .rows import all_rows, labelled_rows
 from .sources import Source
 from .spellings import BOOLEANS, MISSING, as_labels, matcher, spelled, tidy, value_of
-from .tables import Table, name_of, target_and_features, weights_of
+from .tables import Table, name_of, segments_of, target_and_features, weights_of
 from .targets import targets_of
 
 _FROM_PYTHON = "prune it in Python on a data frame, and use the model that `save` writes"
@@ -42,7 +42,7 @@ def table_for(schema: Schema, classes: Array | None, path: StrPath, reading: Rea
             )
         frame = all_rows(reader.cells, reader.text + [target] * bool(labels))
         frame = labelled_rows(reader.cells, frame, target, labels)
-        X = reader.features(frame)
+        X, segments = reader.features(frame), segments_of(source, frame)
         if classes is None:
             y, task = targets_of(reader.cells, frame[target], "regression")
         else:
@@ -54,7 +54,7 @@ def table_for(schema: Schema, classes: Array | None, path: StrPath, reading: Rea
                 )
     reader.warn_of_unknown()
     weights = weights_of(source, frame)
-    return Table(name_of(path), X, np.array(y), target, task, weights, source.notes)
+    return Table(name_of(path), X, np.array(y), target, task, weights, source.notes, segments)
 
 
 @attrs.frozen(eq=False)

@@ -39,6 +39,7 @@ class Reading:
     codes: bool = False
     logits: bool = False
     positive_class: Any = None
+    segments: str | None = None
 
     def __attrs_post_init__(self) -> None:
         if self.task not in (None, "classification", "regression"):

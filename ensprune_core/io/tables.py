@@ -34,10 +34,11 @@ class Table:
     task: str
     weights: Array | None = None
     notes: Sequence[str] = ()
+    segments: Array | None = None
 
     @property
     def rows(self) -> Dataset:
-        return Dataset(self.X, self.y, self.weights)
+        return Dataset(self.X, self.y, self.weights, segments=self.segments)
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -140,8 +141,9 @@ def table_of(name: str, source: Source, kept: Collection[str] = ()) -> Table:
                 f"{target!r}. Check --sep, --drop and --id."
             )
         y, task = targets_of(cells, frame[target], task)
+        segments = segments_of(source, frame)
     X = pd.DataFrame(columns, copy=False).set_axis(pd.RangeIndex(len(y)))
-    return Table(name, X, y, target, task, weights_of(source, frame), source.notes)
+    return Table(name, X, y, target, task, weights_of(source, frame), source.notes, segments)
 
 
 def target_and_features(source: Source, kept: Collection[str] = ()) -> tuple[str, list[str]]:
@@ -168,6 +170,13 @@ def weights_of(source: Source, frame: Any) -> Array | None:
         return None
     source.notes.append("The rows have weights.")
     return as_weights(source.weights[frame.index], len(frame), "weights of the rows")
+
+
+def segments_of(source: Source, frame: Any) -> Array | None:
+    if source.reading.segments is None:
+        return None
+    column = frame[column_named(source.names, source.reading.segments)]
+    return np.asarray(column.convert_dtypes().astype("string").str.strip().fillna("(empty)"))
 
 
 def _feature(cells: Cells, written: Any) -> Any:

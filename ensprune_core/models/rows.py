@@ -7,7 +7,17 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ..values import Array, EnspruneError, PoolInfo, PoolOutputs, Selection, split_rows, take_rows
+from ..trees.synthetic import mixed_rows, neighbours
+from ..values import (
+    Array,
+    EnspruneError,
+    PoolInfo,
+    PoolOutputs,
+    Selection,
+    shares,
+    split_rows,
+    take_rows,
+)
 from ..values.arrays import count_rows
 from ..values.columns import as_rows
 from ..values.encoding import as_numbers, as_targets, as_weights, encode
@@ -16,23 +26,28 @@ from .pool import PROBE_ROWS, FittedPool
 from .saved import SavedAdapter
 from .wrapped import WrappedPool
 
+_SYNTHETIC_ROWS, _SYNTHETIC_CELLS = 10_000, 10_000_000
+
 
 @attrs.frozen(eq=False)
 class Dataset:
-    """Features with their targets, sample weights and groups."""
+    """Features with their targets, sample weights, groups and the segments to report on."""
 
     X: Any
     y: Array | None
     weights: Array | None = None
     groups: Array | None = None
+    segments: Array | None = None
 
     @classmethod
-    def checked(cls, X: Any, y: Any, weights: Any = None, groups: Any = None) -> "Dataset":
+    def checked(
+        cls, X: Any, y: Any, weights: Any = None, groups: Any = None, segments: Any = None
+    ) -> "Dataset":
         if (X := as_rows(X)) is None or not hasattr(X, "__len__") or not count_rows(X):
             raise EnspruneError("X must hold at least one row of features.")
         n_rows = count_rows(X)
         y = None if y is None else as_targets(y, several=True)
-        for name, part in (("y", y), ("groups", groups)):
+        for name, part in (("y", y), ("groups", groups), ("segments", segments)):
             if part is not None and len(part) != n_rows:
                 raise EnspruneError(f"X has {n_rows} rows but {name} has {len(part)}. Match them.")
         return cls(
@@ -40,13 +55,14 @@ class Dataset:
             y,
             as_weights(weights, n_rows, "sample weights"),
             None if groups is None else np.asarray(groups),
+            None if segments is None else np.asarray(segments, dtype=object),
         )
 
     def __len__(self) -> int:
         return count_rows(self.X)
 
     def __getitem__(self, rows: Array | slice) -> "Dataset":
-        parts = (self.y, self.weights, self.groups)
+        parts = (self.y, self.weights, self.groups, self.segments)
         return Dataset(take_rows(self.X, rows), *(None if a is None else a[rows] for a in parts))
 
     def strata(self, task: str) -> Array:
@@ -110,8 +126,9 @@ class SelectionData:
                 f"A fitted pool takes validation='oob' or None, got {validation!r}: rows can no "
                 "longer be held out of its training."
             )
-        X, y = pool.transform(dataset.X), _encoded_targets(dataset.y, pool.info)
-        info = attrs.evolve(pool.info, labelled=y is not None, masked=validation == "oob")
+        X, y = pool.transform(dataset.X), _encoded_targets(dataset, pool.info)
+        labelled = y is not None and pool.info.predicts_targets
+        info = attrs.evolve(pool.info, labelled=labelled, masked=validation == "oob")
         data = cls(attrs.evolve(dataset, X=X, y=y), info, pool, given_rows=dataset.X)
         if validation != "oob":
             return data
@@ -133,6 +150,25 @@ class SelectionData:
     def split_rows(self, fraction: float, rng: np.random.Generator) -> tuple[Array, Array]:
         strata = self.dataset.strata("regression" if self.info.classes is None else "classes")
         return split_rows(fraction, strata, rng, self.dataset.groups)
+
+    def synthetic(self, rng: np.random.Generator) -> "SelectionData":
+        """For a pool of trees: unlabelled rows that stand for new ones.
+
+        They are mixed from neighbouring ones of these. A booster is surer of its training rows than
+        of new ones, so its rows get noise. A forest's mean prediction moves with any mixing, so the
+        first half of its rows stay as they are.
+        """
+        count = int(np.clip(_SYNTHETIC_CELLS // np.shape(self.dataset.X)[1], 1000, _SYNTHETIC_ROWS))
+        weights = self.targets.row_weights
+        real = np.sort(rng.permutation(np.flatnonzero(weights))[:count])
+        X = take_rows(self.dataset.X, real)
+        anchors = rng.choice(len(real), count, p=shares(weights[real]))
+        reached = [at for member in self.pool.tree_pool.apply(X) for at in member]
+        others, noise = neighbours(reached, anchors, rng), 0.5
+        if not self.info.additive:
+            others[: count // 2], noise = anchors[: count // 2], 0
+        rows = Dataset(mixed_rows(X, anchors, others, rng, noise=noise), None)
+        return SelectionData(rows, attrs.evolve(self.info, labelled=False, masked=False), self.pool)
 
     @property
     def ensembles(self) -> list["SelectionData"]:
@@ -200,12 +236,18 @@ class SelectionData:
             classes=self.info.classes,
             values=np.empty((0, len(rows), *getattr(rows.y, "shape", ())[1:])),
             row_weights=rows.weights,
+            groups=rows.groups,
         )
 
 
-def _encoded_targets(y: Array | None, info: PoolInfo) -> Array | None:
-    """Class positions or floats, or None where the pool's output cannot be compared with them."""
-    if y is None or not info.predicts_targets:
+def is_ranking(info: PoolInfo, rows: Dataset) -> bool:
+    """Whether the model is a ranker, and the rows' groups are there to be its queries."""
+    return info.loss == "ndcg" and rows.groups is not None
+
+
+def _encoded_targets(rows: Dataset, info: PoolInfo) -> Array | None:
+    """Class positions or floats, or None where they cannot judge the pool's output."""
+    if (y := rows.y) is None or not (info.predicts_targets or is_ranking(info, rows)):
         return None
     if (y.shape[1] if y.ndim > 1 else 1) != info.n_targets:
         raise EnspruneError(

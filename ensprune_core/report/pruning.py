@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..evaluation.baselines import Evaluation
 from ..evaluation.curves import scores_by_size
+from ..evaluation.intervals import MetricResult
 from ..io.files import StrPath, write_text
 from ..models.pruned import parts_of
 from ..values import Selection
@@ -58,15 +59,17 @@ def models_table(evaluation: Evaluation) -> Any:
 
 
 def metrics_table(evaluation: Evaluation) -> Any:
-    """Every metric, with the pruned model's difference from the two baselines."""
+    """Every metric, then each segment, with the pruned model's difference from the baselines."""
+    named = [("", result) for result in evaluation.results]
+    named += [(f" [{label}, {n:,} rows]", own) for label, (n, own) in evaluation.segments.items()]
     rows = [
         {
-            "metric": result.metric.name + ("" if result.metric.greater_is_better else " (loss)"),
-            **{_LABELS[key]: number(result.scores[key]) for key in ("pruned", "full", "first_k")},
-            "pruned - full (95% interval)": with_interval(result.full),
-            "pruned - first k (95% interval)": with_interval(result.first_k),
+            "metric": own.metric.name + ("" if own.metric.greater_is_better else " (loss)") + part,
+            **{_LABELS[key]: number(own.scores[key]) for key in ("pruned", "full", "first_k")},
+            "pruned - full (95% interval)": with_interval(own.full),
+            "pruned - first k (95% interval)": with_interval(own.first_k),
         }
-        for result in evaluation.results
+        for part, own in named
     ]
     return _of_numbers(pd.DataFrame(rows))
 
@@ -91,8 +94,11 @@ def _per_ensemble(selection: Selection, name: str) -> Any:
     return arrays if len(arrays) > 1 else arrays[0]
 
 
-def _or_null(value: Any) -> Any:
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+def _as_json(result: MetricResult) -> dict[str, Any]:
+    return {
+        key: None if isinstance(value, float) and not math.isfinite(value) else value
+        for key, value in result.record.items()
+    }
 
 
 def result_document(evaluation: Evaluation) -> dict[str, Any]:
@@ -114,9 +120,10 @@ def result_document(evaluation: Evaluation) -> dict[str, Any]:
         "leaves_changed": details.pop("leaves_changed", False),
         "score": plain.label.replace("²", "2").lower(),
         "test": scores if evaluation.results else None,
-        "metrics": {
-            result.metric.name: {key: _or_null(value) for key, value in result.record.items()}
-            for result in evaluation.results
+        "metrics": {result.metric.name: _as_json(result) for result in evaluation.results},
+        "segments": {
+            label: {"rows": count, "metric": own.metric.name, **_as_json(own)}
+            for label, (count, own) in evaluation.segments.items()
         },
         **{
             key: {name: getattr(model.footprint, field) for name, model in models.items()}

@@ -78,6 +78,9 @@ def notes(evaluation: Evaluation) -> list[str]:
             "The kept trees' leaves were changed. For selection only, use the method "
             "'auto(refit=false)'."
         )
+    if len(scores := details.get("candidates", {})) > 1:
+        shown = ", ".join(f"{name} {number(score)}" for name, score in scores.items())
+        found.append(f"Candidates, by {details['judged_by']}: {shown}.")
     if "cost" in details:
         found.append(
             f"Kept: {', '.join(details['names'])}. Together they cost {details['cost']:.6g}, and "

@@ -7,10 +7,11 @@ import attrs
 import numpy as np
 
 from ..interfaces import Objective
+from ..models.rows import SelectionData
 from ..values import Array, PoolOutputs
 from ..values.outputs import stacked_targets
 from . import paired
-from .front import Candidate, Front
+from .candidate import Candidate
 
 #: What a prediction loses against a reference: a function of the targets and of those two.
 Excess = Callable[[PoolOutputs, Array, Array], float]
@@ -54,17 +55,18 @@ class Criterion:
     reads_labels: bool = False
 
     @classmethod
-    def on(cls, front: Front, rows: Array, **fields: Any) -> "Criterion":
-        groups = (data := front.problem.data).dataset.groups
-        units = paired.units_of(len(rows), (rows if groups is None else groups[rows]))
+    def on(cls, data: SelectionData, rows: Array, **fields: Any) -> "Criterion":
+        groups = data.dataset.groups
+        units = paired.units_of(len(rows), rows if groups is None else groups[rows])
         fields.setdefault("targets", data.targets.rows(rows))
         return cls(rows=rows, units=units, **fields)
 
     @classmethod
-    def of_objective(cls, front: Front, rows: Array, full: Array, **fields: Any) -> "Criterion":
-        """The problem's objective, against the prediction of the full model."""
-        objective, data = front.problem.objective, front.problem.data
-        own = cls.on(front, rows, excess=excess_of(objective), reference=full, **fields)
+    def of_objective(
+        cls, objective: Objective, data: SelectionData, rows: Array, full: Array, **fields: Any
+    ) -> "Criterion":
+        """An objective, against the prediction of the full model."""
+        own = cls.on(data, rows, excess=excess_of(objective), reference=full, **fields)
         if data.pool.decides_otherwise and reads_only_labels(objective, own.targets, full[rows]):
             labels = data.pool.decided(data.dataset.X, full)
             return attrs.evolve(own, reference=labels, reads_labels=True)

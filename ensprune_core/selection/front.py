@@ -1,6 +1,5 @@
 """A method's candidates by cost. A curve shows them; a budget or a tolerance searches them."""
 
-import functools
 import math
 from collections.abc import Callable
 
@@ -8,38 +7,14 @@ import attrs
 import numpy as np
 
 from ..exports.quantising import quantised
-from ..models.building import build_model, predict_selection
-from ..models.rows import SelectionData
 from ..values import Array, EnspruneError, Selection
 from ..values.progress import steps
+from .candidate import Candidate
+from .choosing import run_method
 from .problem import Problem
-from .running import run_method
 
 #: For a format, a fit that uses this much of the bytes ends the search, and so do this many fits.
 _FULL_ENOUGH, _MOST_FITS = 0.9, 5
-
-
-@attrs.frozen(eq=False, slots=False)
-class Candidate:
-    """A selection that was made for `problem`, with its predictions for all rows of `data`."""
-
-    selection: Selection
-    problem: Problem
-    data: SelectionData
-
-    def __len__(self) -> int:
-        return len(self.selection)
-
-    @functools.cached_property
-    def prediction(self) -> Array:
-        fitted_on, fusion = self.problem.data, self.problem.options.fusion
-        return predict_selection(fitted_on, self.selection, fusion, self.data)
-
-    @functools.cached_property
-    def decided(self) -> Array:
-        """One-hot labels, for a model whose label need not be its most probable class."""
-        kept = build_model(self.problem.data, self.selection, self.problem.options.fusion)
-        return kept.pool.decided(X := self.data.dataset.X, kept.predict(X))
 
 
 @attrs.frozen(eq=False)
@@ -62,13 +37,6 @@ class Front:
 
     def candidate(self, selection: Selection) -> Candidate:
         return Candidate(selection, self.fitting, self.problem.data)
-
-    def full_prediction(self) -> Array:
-        """The user's model's own, unless its members may only count on rows they have not seen."""
-        data = self.problem.data
-        if data.pool.is_saved or (data.in_sample and self.problem.needs_unseen_rows):
-            return self.candidate(data.full_pool).prediction
-        return data.pool.predict(data.dataset.X)
 
     def own(self) -> Candidate:
         """The one of the size that the method chooses."""
@@ -123,6 +91,8 @@ class Front:
                     break
                 passed = candidate
                 advance()
+                if self.problem.is_late:
+                    break
         return passed
 
     def on_all_rows(self, passed: Candidate | None) -> Selection:

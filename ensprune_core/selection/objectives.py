@@ -1,6 +1,4 @@
-"""Choosing among refitted trees by the user's objective, which the refitting does not read."""
-
-import time
+"""Sizing refitted trees by the user's objective, which the refitting does not read."""
 
 import attrs
 import numpy as np
@@ -8,8 +6,9 @@ import numpy as np
 from ..data.leakage import are_training_rows
 from ..values import Array, Selection, shares
 from ..values.randomness import stream
+from .candidate import Candidate, full_prediction
 from .criterion import Criterion
-from .front import Candidate, Front
+from .front import Front
 from .problem import Problem
 from .rare_classes import rarest_class
 
@@ -18,7 +17,6 @@ _NEGLIGIBLE = 0.01
 _DRAWN_ROWS = 20_000
 #: Drawn regression targets get noise of this many standard deviations of the predictions.
 _NOISE = 1 / 3
-_FITS = 3
 
 
 def sized_by_objective(problem: Problem) -> Selection:
@@ -44,30 +42,21 @@ def sized_by_objective(problem: Problem) -> Selection:
     return front.on_all_rows(passed).noting(note=note)
 
 
-def best_of_fits(problem: Problem) -> Selection:
-    """Fit the trees a few times, and keep the first unless the objective prefers another."""
-    criterion, judged_by = _criterion(front := Front.of(problem))
-    best = front.within(problem.costs.limits)
-    for seed in stream(problem.options.random_state, "fits").integers(2**31, size=_FITS - 1):
-        if time.monotonic() > problem.deadline:
-            break
-        other = Front.of(problem.reseeded(int(seed))).within(problem.costs.limits)
-        best = other if criterion.with_errors(1).against(best).is_beaten_by(other) else best
-    note = f"The objective '{problem.objective}' chose between fits, by {judged_by}."
-    return best.selection.noting(note=note)
-
-
 def _criterion(front: Front) -> tuple[Criterion, str]:
     """The objective against the full model, and in words the targets that it is judged by."""
-    data, full = front.problem.data, front.full_prediction()
+    data, objective, full = (
+        front.problem.data,
+        front.problem.objective,
+        full_prediction(front.problem),
+    )
     if data.info.labelled and not are_training_rows(data):
-        return Criterion.of_objective(front, front.rows, full), "the rows' targets"
+        return Criterion.of_objective(objective, data, front.rows, full), "the rows' targets"
     rng = stream(front.problem.options.random_state, "targets")
     rows = np.tile(front.rows, max(1, _DRAWN_ROWS // len(front.rows)))
     targets = data.targets.rows(rows)
     targets = attrs.evolve(targets, y=_drawn(full[rows], targets.n_classes, rng))
     judged_by = "targets drawn from the full model's predictions, for want of unseen ones"
-    return Criterion.of_objective(front, rows, full, targets=targets), judged_by
+    return Criterion.of_objective(objective, data, rows, full, targets=targets), judged_by
 
 
 def _drawn(full: Array, n_classes: int, rng: np.random.Generator) -> Array:

@@ -1,6 +1,7 @@
 """The rows, the limits and the objective: all that a method is run on."""
 
 import time
+from typing import Any
 
 import attrs
 import numpy as np
@@ -20,13 +21,13 @@ from .rare_classes import with_positive_class
 class Problem(Components):
     """Components with their rows.
 
-    `deadline` is a value of `time.monotonic()`, and `cache` is a compressor's between budgets.
+    `deadline` is a value of `time.monotonic()`, and `cache` serves other limits on these rows.
     """
 
     data: SelectionData
     costs: Costs
     deadline: float
-    cache: dict[object, object] = attrs.Factory(dict)
+    cache: dict[str, Any] = attrs.Factory(dict)
 
     @classmethod
     def of(cls, options: Options, data: SelectionData) -> "Problem":
@@ -75,23 +76,25 @@ class Problem(Components):
     @property
     def ensembles(self) -> list["Problem"]:
         """The same problem for each ensemble of the pool."""
-        return [
-            self
-            if rows is self.data
-            else attrs.evolve(self.for_rows(self.options, rows), deadline=self.deadline)
-            for rows in self.data.ensembles
-        ]
+        return [self if rows is self.data else self._inner(rows) for rows in self.data.ensembles]
+
+    def _inner(self, rows: SelectionData) -> "Problem":
+        fraction, size = self.info.node_fraction, self.info.size_limit
+        info = attrs.evolve(rows.info, node_fraction=fraction, size_limit=size)
+        return attrs.evolve(self.for_rows(self.options, rows, info), deadline=self.deadline)
+
+    @property
+    def is_late(self) -> bool:
+        return time.monotonic() > self.deadline
 
     def on(self, rows: Array) -> "Problem":
         return attrs.evolve(self, data=self.data[rows], cache={})
 
-    def reseeded(self, seed: int) -> "Problem":
-        return attrs.evolve(self, options=attrs.evolve(self.options, random_state=seed), cache={})
-
     def chosen_for(self, limits: dict[str, float]) -> "Problem":
         """With the method that these limits lead to."""
-        info = _with_limits(self.info, self.costs, limits)
-        return attrs.evolve(self, method=self.options.method.choose(info)).checked()
+        info = attrs.evolve(self.info, size_limit=None, node_fraction=None)
+        info = _with_limits(info, self.costs, limits)
+        return attrs.evolve(self, info=info, method=self.options.method.choose(info)).checked()
 
     def outputs(self) -> PoolOutputs:
         """The members' outputs, with all that the components read."""
@@ -113,11 +116,11 @@ def _with_limits(info: PoolInfo, costs: Costs, limits: dict[str, float]) -> Pool
     (unit, limit), *_ = limits.items()
     if unit == "size":
         told = attrs.evolve(info, size_limit=costs.members(limit))
-    elif unit == "nodes" or (unit == "bytes" and options.format is not None):
+    elif unit != "cost" and pool.nodes is not None:
         fraction = costs.by(unit).fraction(limit)
         told = attrs.evolve(info, node_fraction=fraction, any_form=options.format is not None)
     else:
         return info
     # Reading the trees takes time, so that waits until a method needs to write them back.
     writes = options.method.choose(told).kind == Compressor.kind
-    return info if writes and pool.writable_trees is None else told
+    return info if writes and any(own.writable_trees is None for own in pool.ensembles) else told

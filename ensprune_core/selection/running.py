@@ -3,38 +3,24 @@
 import functools
 import time
 
+import attrs
 import numpy as np
 
-from ..exports.quantising import quantised
 from ..interfaces import Compressor, Pruner
 from ..judges import judge_for
 from ..values import PoolOutputs, RunContext, Selection
 from ..values.outputs import stacked_targets
 from ..values.progress import report_progress
 from ..values.randomness import stream
-from ..values.selection import of_pool
 from .budgets import Allowances, as_budget, best_affordable
 from .components import Components
-from .options import n_kept
 from .problem import Problem
 
 
-def run_method(
-    problem: Problem, size: float | None, allowances: Allowances | None = None
-) -> Selection:
-    """`size` counts for each ensemble of the pool, and the allowances for all together."""
-    pool, selections = problem.data.pool, []
-    shared = {
-        unit: pool.shared(*allowance, is_own=unit == "cost")
-        for unit, allowance in (allowances or {}).items()
-    }
-    for place, own in enumerate(problem.ensembles):
-        count = None if size is None else n_kept(size, own.info.size)
-        run = _fit_trees if own.fits_trees else _choose_members
-        selection = run(own, count, {unit: parts[place] for unit, parts in shared.items()})
-        selection = quantised(own.data, selection, own.options.format)
-        selections.append(of_pool(selection, own.info.size).noting(method=str(own.method)))
-    return pool.joined(selections)
+def run_once(problem: Problem, size: int | None, allowances: Allowances) -> Selection:
+    """For a pool of one ensemble."""
+    run = _fit_trees if problem.fits_trees else _choose_members
+    return run(problem, size, allowances)
 
 
 def _fit_trees(problem: Problem, size: int | None, allowances: Allowances) -> Selection:
@@ -42,13 +28,14 @@ def _fit_trees(problem: Problem, size: int | None, allowances: Allowances) -> Se
 
     method, data, options = problem.method, problem.data, problem.options
     assert isinstance(method, Compressor) and data.pool.nodes is not None
-    budget = as_budget(size, allowances, data.pool.nodes)
+    deadline = problem.deadline if options.time_limit else None
+    budget = attrs.evolve(as_budget(size, allowances, data.pool.nodes), deadline=deadline)
     context = RunContext(
         rng=stream(options.random_state, "method"),
         objective=problem.objective,
-        deadline=problem.deadline if options.time_limit else None,
+        deadline=deadline,
         n_jobs=joblib.effective_n_jobs(options.n_jobs),
-        cache=problem.cache,
+        cache=problem.cache.setdefault(str(method), {}),
     )
     X, y, weights = data.dataset.X, data.dataset.y, data.targets.row_weights
     data.pool.check_reproduces_model(X)

@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ..models.rows import SelectionData
 from ..values import Array, PoolOutputs, shares
 from .criterion import Criterion
 from .front import Front
@@ -19,13 +20,13 @@ FOR_HALVING = 4
 FEWEST_TOP_ROWS = 30
 
 
-def class_frequencies(front: Front, full: Array) -> Array:
+def class_frequencies(data: SelectionData, full: Array) -> Array:
     """Among the rows' targets or, without any, in the full model's probabilities."""
-    targets = front.problem.data.targets
+    targets = data.targets
     if not targets.has("y"):
         return np.asarray(np.average(full, axis=0, weights=targets.row_weights))
     # In saved predictions, a class that no row has may be a label for "no answer".
-    is_unused = (targets.prior == 0) & front.problem.data.pool.is_saved
+    is_unused = (targets.prior == 0) & data.pool.is_saved
     return np.where(is_unused, targets.prior[targets.prior > 0].mean(), targets.prior)
 
 
@@ -35,7 +36,7 @@ def safeguards(front: Front, full: Array, by_labels: bool) -> list[Criterion]:
     The labels of the judging rows must show that by two standard errors. Without `by_labels`, the
     full model's probabilities for all rows are the truth.
     """
-    frequencies = class_frequencies(front, full)
+    frequencies = class_frequencies(front.problem.data, full)
     rarest = int(frequencies.argmin())
     scores: list[tuple[Callable[..., float], float]]
     scores = [(_brier, 0.01), (functools.partial(_ranking, rarest), 0.01)]
@@ -51,7 +52,7 @@ def safeguards(front: Front, full: Array, by_labels: bool) -> list[Criterion]:
             return lost(truth, targets.row_weights, small, reference)
 
         rows = front.rows if by_labels else np.arange(len(full))
-        own = Criterion.on(front, rows, excess=excess, reference=full, allowed=allowed)
+        own = Criterion.on(front.problem.data, rows, excess=excess, reference=full, allowed=allowed)
         return own.with_errors(2 if by_labels else 0)
 
     return [criterion(*score) for score in scores]

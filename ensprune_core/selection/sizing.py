@@ -6,12 +6,13 @@ from ..data.leakage import are_training_rows
 from ..values import Array, Selection
 from ..values.randomness import stream
 from . import tolerance
-from .front import Candidate, Front, judging_fraction
+from .candidate import Candidate, full_prediction
+from .choosing import run_method
+from .front import Front, judging_fraction
 from .objectives import sized_by_objective
 from .paired import FEWEST_UNITS
 from .problem import Problem
 from .rare_classes import rarest_class
-from .running import run_method
 from .safeguards import FEWEST_TOP_ROWS, FOR_HALVING, class_frequencies, safeguards
 
 #: A method's default tolerance applies from this many judging rows.
@@ -26,8 +27,8 @@ def by_default(problem: Problem) -> Selection:
         return run_method(problem, None)
     full = None
     if info.classes is not None and len(info.classes) > 1:
-        full = (whole := Front.of(problem)).full_prediction()
-        if rarest_class(frequencies := class_frequencies(whole, full)) is not None:
+        full = full_prediction(problem)
+        if rarest_class(frequencies := class_frequencies(data, full)) is not None:
             return _keeping_rare_class(problem, full, frequencies.min() * len(full))
     enough = len(data.dataset) * judging_fraction(problem) >= ROWS_FOR_DEFAULT
     if not (enough and tolerance.can_test(problem)) or are_training_rows(data):

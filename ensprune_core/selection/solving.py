@@ -5,7 +5,6 @@ from ..models.building import warn_of_ties
 from ..values import Selection, warn
 from ..values.selection import of_pool
 from .front import Front
-from .objectives import best_of_fits
 from .problem import Problem
 from .sizing import by_default
 from .tolerance import within_tolerance
@@ -20,13 +19,11 @@ def solve(problem: Problem) -> Selection:
         selection = within_tolerance(problem, options.tolerance)
     elif not options.limits_size:
         selection = by_default(problem)
-    elif unread and options.method.default_tolerance is not None:
-        selection = best_of_fits(problem)
     else:
-        if unread:
+        if unread and problem.method == options.method:
             warn(
                 f"The objective '{problem.objective}' is not used: '{problem.method}' fits trees "
-                "in its own way. The method 'auto' chooses between fits by it, and with no size "
+                "in its own way. The method 'auto' judges its candidates by it, and with no size "
                 "or budget it sets the size."
             )
         selection = Front.of(problem).within(problem.costs.limits).selection

@@ -15,12 +15,13 @@ from ..registry.applicable import why_declined
 from ..values import Array, EnspruneError, PoolOutputs, Selection, warn
 from ..values.outputs import stacked_targets
 from ..values.randomness import stream
+from .candidate import Candidate, full_prediction
+from .choosing import run_method
 from .criterion import Criterion, excess_of, loss_of
-from .front import Candidate, Front
+from .front import Front
 from .options import BEST, FULL
 from .paired import FEWEST_UNITS, paired_bound
 from .problem import Problem
-from .running import run_method
 
 _RESAMPLES = 200
 _ASSUMPTION = "that no new row divides the members more than the worst of these rows does"
@@ -62,7 +63,9 @@ def held_to(problem: Problem, tolerance: float) -> tuple[Front, Criterion]:
     """A front with rows held out, and the criterion of a tolerance against the full pool."""
     rng, objective = stream(problem.options.random_state, "tolerance"), problem.objective
     front = Front.of(problem, rng)
-    criterion = Criterion.of_objective(front, front.rows, front.full_prediction())
+    criterion = Criterion.of_objective(
+        objective, problem.data, front.rows, full_prediction(problem)
+    )
     if _measure(objective) == "R²":  # It is the squared error over the targets' variance.
         variance = loss_of(objective, criterion.targets, criterion.constant[front.rows])
         criterion = attrs.evolve(criterion, excess=excess_of(objective, variance or 1.0))

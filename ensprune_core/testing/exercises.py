@@ -39,9 +39,9 @@ from ..models.rows import SelectionData
 from ..models.wrapped import open_pool
 from ..registry import resolve
 from ..registry.applicable import why_declined
+from ..selection.choosing import run_method
 from ..selection.options import Options
 from ..selection.problem import Problem
-from ..selection.running import run_method
 from ..trees.predicting import predict_trees
 from ..values import (
     Array,

@@ -1,5 +1,6 @@
 """Ceilings on a selection."""
 
+import time
 from collections.abc import Sequence
 
 import attrs
@@ -22,12 +23,20 @@ class Budget:
         Upper limit on the sum of the kept members' `costs`.
     costs : ndarray of shape (n_members,), default=None
         The cost of each member.
+    deadline : float, default=None
+        The value of `time.monotonic()` at which to return the best result so far.
     """
 
     size: int | None = None
     max_nodes: int | None = None
     max_cost: float | None = None
     costs: Array | None = None
+    deadline: float | None = None
+
+    @property
+    def is_late(self) -> bool:
+        """Whether the deadline has passed."""
+        return self.deadline is not None and time.monotonic() > self.deadline
 
     @property
     def unlimited(self) -> bool:

@@ -49,15 +49,18 @@ class PoolInfo:
     n_rows : int, default=None
         Number of selection rows, where they are known.
     node_fraction : float, default=None
-        The part of the model's nodes that `max_nodes`, or `max_bytes` in a `format`, leaves. Only
-        where that is the sole limit and new trees can be written back.
+        The part of the model's nodes that `max_nodes` or `max_bytes` leaves. Only where that is the
+        tightest limit.
     size_limit : int, default=None
-        The number of members that `size` allows, where that is the sole limit. It is left out if
-        it would lead to a compressor whose trees cannot be written back.
+        The number of members that `size` allows, where that is the tightest limit. Both are left
+        out if they would lead to a compressor whose trees cannot be written back.
     any_form : bool, default=False
         Whether the result goes into a `format`, and so need not be of the pool's own class.
     boosted : bool, default=False
         Whether each classifier was trained with more weight on the rows that earlier ones missed.
+    loss : str, default=None
+        Name string of the objective that a booster was trained on, if that is not the squared error
+        or the log loss.
     """
 
     size: int
@@ -82,6 +85,7 @@ class PoolInfo:
     takes_weights: bool = False
     boosted: bool = False
     size_limit: int | None = None
+    loss: str | None = None
 
     @property
     def task(self) -> str:

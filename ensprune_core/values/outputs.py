@@ -62,6 +62,8 @@ class PoolOutputs:
         True where a member was not trained on a row. If None, all rows are unseen.
     samples : array-like of shape (n_members, n_training_samples), default=None
         How often each member drew each training row.
+    groups : ndarray of shape (n_samples,), default=None
+        The group of each row, such as its query. Objectives get it where the user gave groups.
     averaged : bool, default=False
         Whether the scores are fractions of a mean, as in a boosting library's random forest. The
         weights of a subset are then scaled up to those of the whole pool.
@@ -94,6 +96,7 @@ class PoolOutputs:
     costs: Array | None = _array()
     unseen: Array | None = _array()
     _samples: Array | None = _array()
+    _groups: Array | None = _array()
     averaged: bool = False
     stages: Array | None = _array()
     abstains: bool = False
@@ -335,6 +338,10 @@ class PoolOutputs:
         return self._required("samples")
 
     @property
+    def groups(self) -> Array:
+        return self._required("groups")
+
+    @property
     def names(self) -> Sequence[str]:
         return self._names or tuple(map(str, range(self.n_members)))
 
@@ -478,7 +485,7 @@ class PoolOutputs:
             The outputs on those rows.
         """
         parts = self._sliced(_BY_MEMBER_AND_ROW, (slice(None), rows))
-        return attrs.evolve(self, **parts, **self._sliced(("y", "row_weights"), rows))
+        return attrs.evolve(self, **parts, **self._sliced(("y", "row_weights", "groups"), rows))
 
     def predict(self, total: Array) -> Array:
         """Apply the link function.

@@ -158,6 +158,20 @@ def boosting_info(
     )
 
 
+def loss_named(name: object, power: Any = None, quantile: Any = None) -> str | None:
+    """The objective for a library's name of its loss, with that loss's setting."""
+    name = name.lower() if isinstance(name, str) else ""
+    if "rank" in name:
+        return "ndcg"
+    if "tweedie" in name:
+        return f"tweedie-deviance(power={float(power or 1.5):g})"
+    if name in ("quantile", "reg:quantileerror"):
+        return f"pinball(quantile={float(quantile or 0.5):g})"
+    known = {"poisson": "poisson-deviance", "gamma": "gamma-deviance"}
+    known |= dict.fromkeys(("absolute", "l1", "mae"), "mae")
+    return next((loss for word, loss in known.items() if word in name), None)
+
+
 def by_round(items: Sequence[Any], rounds: Rounds) -> list[list[Any]]:
     """Group one item per tree as the trees are grouped."""
     each = iter(items)

@@ -12,7 +12,7 @@ import numpy as np
 from ensprune_core import Array, Column, EnspruneError, PoolInfo, Tree, TreeEnsemble
 
 from . import catb_json, catb_trial
-from .additive import BoostingAdapter, Rounds, after_splits, boosting_info, unsupported
+from .additive import BoostingAdapter, Rounds, after_splits, boosting_info, loss_named, unsupported
 from .common import is_a
 
 _MULTI_LABEL = ("MultiLogloss", "MultiCrossEntropy")
@@ -135,6 +135,7 @@ class CatBoostAdapter(BoostingAdapter):
             "MultiQuantile",
             "RMSEWithUncertainty",
         )
+        setting = dict(re.findall(r"(\w+)=([^;]+)", _params(model)["loss_function"])).get
         return boosting_info(
             model.tree_count_,
             classes,
@@ -143,6 +144,7 @@ class CatBoostAdapter(BoostingAdapter):
             n_targets=width if classes is None else 1,
             predicts_targets=not other_scale and not _predicts_raw_scores(model),
             threshold=0.5 if loss in _MULTI_LABEL else threshold and float(threshold),
+            loss=loss_named(loss, setting("variance_power"), setting("alpha")),
         )
 
     def columns(self, model: Any) -> dict[int, Column]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ensprune_core import Array, PoolInfo, TreeEnsemble
 
-from .additive import BoostingAdapter, Rounds, boosting_info, unsupported
+from .additive import BoostingAdapter, Rounds, boosting_info, loss_named, unsupported
 from .common import classes_of, copy_with, features_of, is_a
 from .histogram_boosting import HistogramBoostingAdapter  # noqa: F401 (old pickles name it here)
 from .sklearn_base import SklearnAdapter, checked_rows, link_of
@@ -37,7 +37,10 @@ class GradientBoostingAdapter(BoostingAdapter, SklearnAdapter):
             raise unsupported(
                 "Gradient boosting with its own init estimator", "it is not a plain sum of trees"
             )
-        return boosting_info(len(model.estimators_), classes_of(model), features_of(model))
+        loss = loss_named(model.loss, quantile=getattr(model, "alpha", None))
+        return boosting_info(
+            len(model.estimators_), classes_of(model), features_of(model), loss=loss
+        )
 
     def read_trees(self, model: Any) -> TreeEnsemble:
         scale, width = _doubling(model) * model.learning_rate, model.estimators_.shape[1]

@@ -9,7 +9,7 @@ import numpy as np
 
 from ensprune_core import Array, Column, PoolInfo, Tree, TreeEnsemble
 
-from .additive import BoostingAdapter, Rounds, bitset_of, boosting_info, codes_in
+from .additive import BoostingAdapter, Rounds, bitset_of, boosting_info, codes_in, loss_named
 from .common import classes_of, copy_with, features_of, is_a
 from .node_statistics import declared_constraints, statistic
 from .sklearn_base import SklearnAdapter, link_of
@@ -102,7 +102,10 @@ class HistogramBoostingAdapter(BoostingAdapter, SklearnAdapter):
 
     def describe(self, model: Any) -> PoolInfo:
         constrained = model.monotonic_cst is not None
-        return boosting_info(model.n_iter_, classes_of(model), features_of(model), constrained)
+        loss = loss_named(model.loss, quantile=getattr(model, "quantile", None))
+        return boosting_info(
+            model.n_iter_, classes_of(model), features_of(model), constrained, loss=loss
+        )
 
     def columns(self, model: Any) -> dict[int, Column]:
         pairs = zip(_columns(model).tolist(), _categories(model), strict=False)

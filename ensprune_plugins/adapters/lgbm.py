@@ -8,7 +8,15 @@ import numpy as np
 
 from ensprune_core import Array, Column, PoolInfo, TreeEnsemble
 
-from .additive import BoostingAdapter, Rounds, after_splits, boosting_info, two_columns, unsupported
+from .additive import (
+    BoostingAdapter,
+    Rounds,
+    after_splits,
+    boosting_info,
+    loss_named,
+    two_columns,
+    unsupported,
+)
 from .common import classes_of, is_a
 from .lgbm_text import ZERO, Text
 from .node_statistics import declared_constraints
@@ -108,6 +116,9 @@ class LightGBMAdapter(BoostingAdapter):
             n_targets=text.width if classes is None else 1,
             predicts_targets=classes is not None
             or (text.objective[0] not in _OTHER_SCALE and text.width == 1),
+            loss=loss_named(
+                text.objective[0], *map(text.setting, ("tweedie_variance_power", "alpha"))
+            ),
         )
 
     def columns(self, model: Any) -> dict[int, Column]:

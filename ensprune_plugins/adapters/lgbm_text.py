@@ -63,10 +63,13 @@ class Text:
         feature, kind = map(self.split_numbers, ("split_feature", "decision_type"))
         return set(feature[kind & (_ZERO_IS_MISSING | _CATEGORICAL) == _ZERO_IS_MISSING].tolist())
 
+    def setting(self, name: str) -> str:
+        """A parameter of the training, or nothing if the text lacks it."""
+        return "".join(re.findall(rf"(?m)^\[{name}: (.*)\]$", self.tail)[:1])
+
     @property
     def interactions(self) -> list[list[int]]:
-        declared = re.search(r"(?m)^\[interaction_constraints: (.*)\]$", self.tail)
-        groups = re.findall(r"\[([^\[\]]*)\]", declared[1] if declared else "")
+        groups = re.findall(r"\[([^\[\]]*)\]", self.setting("interaction_constraints"))
         return [list(map(int, re.findall(r"\d+", group))) for group in groups]
 
     def category_columns(self, sizes: list[int]) -> list[int]:

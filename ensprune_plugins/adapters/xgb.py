@@ -11,7 +11,15 @@ import numpy as np
 from ensprune_core import Array, Column, EnspruneError, PoolInfo, Tree, TreeEnsemble
 
 from .._kernels.thresholds import widen
-from .additive import BoostingAdapter, Rounds, boosting_info, by_tree, two_columns, unsupported
+from .additive import (
+    BoostingAdapter,
+    Rounds,
+    boosting_info,
+    by_tree,
+    loss_named,
+    two_columns,
+    unsupported,
+)
 from .common import classes_of, is_a
 from .node_statistics import apparent_constraints, apparent_interactions, declared_constraints
 from .xgb_files import check_file, vector_leaves
@@ -48,6 +56,13 @@ class _Settings:
     @property
     def objective(self) -> str:
         return str(self.learner["objective"]["name"])
+
+    @property
+    def loss(self) -> str | None:
+        own = self.learner["objective"]
+        power = own.get("tweedie_regression_param", {}).get("tweedie_variance_power")
+        quantile = own.get("quantile_loss_param", {}).get("quantile_alpha", "")
+        return loss_named(self.objective, power, quantile.strip("[](),"))
 
     @property
     def n_targets(self) -> int:
@@ -188,6 +203,7 @@ class XGBoostAdapter(BoostingAdapter):
             n_targets=settings.n_targets,
             predicts_targets=settings.classifies or not other_scale,
             threshold=0.5 if several and settings.classifies else None,
+            loss=None if several else settings.loss,
         )
         is_inferred = settings.may_be_from_file and bool(self.read_trees(model).monotone)
         return attrs.evolve(info, monotone=True) if is_inferred else info

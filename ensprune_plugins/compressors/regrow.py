@@ -33,8 +33,9 @@ class Regrow(Compressor):
 
     needs_targets = False
     reads_objective = False
+    imitates = True
     cost = "training `1 + 3 * sweeps` small ensembles on `rows` rows"
-    revision = 5
+    revision = 6
 
     form: Literal["native", "additive"] = attrs.field(
         default="native", validator=in_(("native", "additive"))

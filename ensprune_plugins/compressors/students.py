@@ -5,8 +5,6 @@ from collections.abc import Sequence
 
 import attrs
 import numpy as np
-from scipy.optimize import minimize_scalar
-from scipy.special import softmax
 
 from ensprune_core import Array, Tree, TreeEnsemble, shares
 
@@ -141,10 +139,7 @@ class LeastSquares(Student):
 
 
 class Softmax(Student):
-    """A sum of trees that imitates class probabilities.
-
-    Where those are sharpened, a final temperature brings the result back to the model's own.
-    """
+    """A sum of trees that imitates class probabilities."""
 
     learning_rate = 0.3
 
@@ -181,13 +176,12 @@ class Softmax(Student):
         return CrossEntropy(target, self.weights, base, self._constrain)
 
     def finish(self, members: Sequence[Sequence[BinnedTree]]) -> TreeEnsemble:
-        scale = self._inverse_temperature() if self.data.sharpening > 1 else 1.0
         binary = self.target.shape[1] == 2 and (
             self.teacher.merge == "mean" or self.teacher.link == "logistic"
         )
 
         def values(scores: Array) -> Array:
-            own: Array = scale * scores.astype(float)
+            own: Array = scores.astype(float) / self.data.sharpening
             return (
                 own[..., 1:] - own[..., :1] if binary or (self.per_output and own.ndim > 1) else own
             )
@@ -199,17 +193,6 @@ class Softmax(Student):
             intercept=values(self.intercept),
             link="logistic" if binary else "softmax",
         )
-
-    def _inverse_temperature(self) -> float:
-        some = slice(None, None, 1 + self.target.size // 100_000)
-        scores = np.log(self.probabilities[some], dtype=float)
-        target = class_probabilities(self.teacher, self.data.model_scores[some])
-
-        def cross_entropy(scale: float) -> float:
-            logs = np.log(softmax(scale * scores, axis=1).clip(1e-300))
-            return float(-self.data.weights[some] @ (target * logs).sum(axis=1))
-
-        return float(minimize_scalar(cross_entropy, bounds=(0.1, 2), options={"xatol": 0.005}).x)
 
 
 def student_of(teacher: TreeEnsemble, data: TrainingSet, summed: bool) -> Student:

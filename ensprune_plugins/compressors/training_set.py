@@ -5,10 +5,17 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ensprune_core import Array, RunContext, TreeEnsemble, predict_trees, shares
+from ensprune_core import (
+    Array,
+    RunContext,
+    TreeEnsemble,
+    mixed_rows,
+    neighbours,
+    predict_trees,
+    shares,
+)
 
 from ..refiners.leaves import uncertainty
-from ..refiners.synthetic import mixed, partners
 from .binning import Bins, Cells
 from .mixes import Mix, adapted
 from .recalling import recalled
@@ -67,8 +74,8 @@ class TrainingSet:
         ):
             batch = min(int(missing / rate) + 100, undrawn, max(2000, _BATCH_CELLS // width))
             anchors = rng.choice(len(real), batch, p=real_weights)
-            others = partners(reached, anchors, rng)
-            made = mixed(X, anchors, others, rng, codes, mix.noise)
+            others = neighbours(reached, anchors, rng)
+            made = mixed_rows(X, anchors, others, rng, codes, mix.noise)
             chance = np.ones(len(anchors))
             if votes:
                 # Nearly as the boundary weights go, so that the kept rows weigh about the same.

@@ -4,9 +4,9 @@ import abc
 
 import attrs
 import numpy as np
-from attrs.validators import ge
+from attrs.validators import ge, gt, lt
 
-from ensprune_core import Array, Objective, PoolInfo, PoolOutputs, shares
+from ensprune_core import Array, EnspruneError, Objective, PoolInfo, PoolOutputs, shares
 
 
 class Stacked(Objective):
@@ -105,6 +105,59 @@ class MeanAbsoluteError(_RowMean):
 
     def row_losses(self, y: Array, predictions: Array) -> Array:
         return np.asarray(np.abs(predictions - y))
+
+
+@attrs.define(kw_only=True)
+class Pinball(_RowMean):
+    """The loss of a prediction of the `quantile` of the target."""
+
+    tasks = ("regression", "additive")
+
+    quantile: float = attrs.field(default=0.5, validator=[gt(0), lt(1)])
+
+    def row_losses(self, y: Array, predictions: Array) -> Array:
+        return np.asarray((y - predictions) * (self.quantile - (y < predictions)))
+
+
+class _Deviance(_RowMean):
+    """Predictions are floored at machine precision."""
+
+    tasks = ("regression", "additive")
+    power: float
+
+    def row_losses(self, y: Array, predictions: Array) -> Array:
+        from scipy.special import xlogy
+
+        power, mean = self.power, np.maximum(predictions, np.finfo(float).eps, dtype=float)
+        if y.min() < 0 or (power >= 2 and y.min() == 0):
+            raise EnspruneError(f"'{self}' is not defined for a target of {y.min():g}.")
+        if power == 1:
+            return np.asarray(2 * (xlogy(y, y / mean) - y + mean))
+        if power == 2:
+            return np.asarray(2 * (np.log(mean / y) + y / mean - 1))
+        a, b = 1 - power, 2 - power
+        return np.asarray(2 * (y**b / (a * b) - y * mean**a / a + mean**b / b))
+
+
+@attrs.define(kw_only=True)
+class PoissonDeviance(_Deviance):
+    """The mean Poisson deviance, for counts."""
+
+    power = 1.0
+
+
+@attrs.define(kw_only=True)
+class GammaDeviance(_Deviance):
+    """The mean gamma deviance, for positive amounts."""
+
+    power = 2.0
+
+
+@attrs.define(kw_only=True)
+class TweedieDeviance(_Deviance):
+    """The mean Tweedie deviance. A `power` between 1 and 2 suits amounts that are often 0."""
+
+    power: float = attrs.field(default=1.5, validator=ge(1))
 
 
 @attrs.define(kw_only=True)

@@ -5,6 +5,7 @@ from typing import Any
 
 import attrs
 import numpy as np
+from attrs.validators import ge, optional
 
 from ensprune_core import Array, EnspruneError, PoolOutputs
 
@@ -66,6 +67,39 @@ class AveragePrecision(_Ranking):
     def score(self, curve: "_Curve") -> Array:
         hits, misses = curve.through_ties(curve.positives), curve.through_ties(curve.negatives)
         return curve.mean_over_positives(hits / np.maximum(hits + misses, 1e-300))
+
+
+@attrs.define(kw_only=True)
+class Ndcg(Stacked):
+    """The normalised discounted cumulative gain of each query's first `k` rows, or of all.
+
+    The groups are the queries, and the targets the gains. Tied rows share their places. A query
+    with no gain scores 0, as in scikit-learn.
+    """
+
+    tasks = ("regression", "additive")
+    reference = "Järvelin and Kekäläinen 2002"
+    cost = "N log N"
+    negates_score = True
+
+    k: int | None = attrs.field(default=None, validator=optional(ge(1)))
+
+    def loss_many(self, outputs: PoolOutputs, predictions: Array) -> Array:
+        if not outputs.has("groups"):
+            raise EnspruneError(f"'{self}' needs the query of each row. Pass them as groups.")
+        query, counts = np.unique(outputs.groups, return_inverse=True, return_counts=True)[1:]
+        place = np.arange(len(query)) - (counts.cumsum() - counts).repeat(counts)
+        discounts = (place < (self.k or np.inf)) / np.log2(place + 2)
+
+        def gain(scores: Array) -> Array:
+            order = np.lexsort((-scores, query))
+            ties = np.r_[0, (np.diff(scores[order]) != 0) | (place[1:] == 0)].cumsum()
+            shared = np.bincount(ties, discounts) / np.bincount(ties)
+            return np.bincount(query[order], outputs.y[order] * shared[ties])
+
+        best, weights = gain(outputs.y), np.bincount(query, outputs.row_weights) / counts
+        ratios = np.array([gain(own) for own in predictions]) / np.where(best > 0, best, np.inf)
+        return np.asarray(-np.average(ratios, axis=1, weights=weights))
 
 
 class _Curve:

@@ -7,18 +7,28 @@ import attrs
 import numpy as np
 from attrs.validators import ge, gt
 
-from ensprune_core import Array, Budget, Refiner, Selection, TreePool, shares, take_rows
+from ensprune_core import (
+    Array,
+    Budget,
+    Refiner,
+    Selection,
+    TreePool,
+    blocks,
+    mixed_rows,
+    neighbours,
+    shares,
+    take_rows,
+)
 
 from .leaves import default_size, nothing_fits, pool_output, uncertainty
 from .screen import Screen
 from .student import Student
-from .synthetic import mixed, partners
 
 SWEEPS = 10
 #: Under a node budget, how many cut trees take the place of one whole tree.
 SHALLOWER = 3
 _MOST_CELLS = 50_000_000
-_ROWS_A_NODE = 400
+_ROWS_A_NODE, _BATCH_ROWS = 400, 15_000
 
 
 @attrs.define(kw_only=True)
@@ -32,6 +42,8 @@ class Distil(Refiner):
     """
 
     needs_targets = False
+    imitates = True
+    revision = 2
     cost = "the ensemble's prediction of `rows` rows"
 
     rows: int = attrs.field(default=60_000, validator=ge(2))
@@ -47,15 +59,12 @@ class Distil(Refiner):
         budget: Budget,
         rng: np.random.Generator,
     ) -> Selection:
-        budget, nodes = (
-            Budget(size=default_size(len(pool.members), pool.intercept is not None))
-            if budget.unlimited
-            else budget,
-            pool.nodes,
-        )
+        nodes = pool.nodes
+        if budget.unlimited:
+            budget = attrs.evolve(budget, size=default_size(len(nodes), pool.intercept is not None))
         if budget.affordable(range(1, len(nodes)), nodes)[0]:
             return Selection(range(len(nodes)), pool.weights, trees=pool.members)
-        student = Student(pool, *self._training_set(pool, X, row_weights, rng), self.ridge)
+        student = Student(pool, *self._training_set(pool, X, row_weights, budget, rng), self.ridge)
         cap = _node_cap(pool, budget)
         nodes = np.minimum(nodes, cap or nodes)
         screen, prices = Screen(student, cap, rng), _prices(budget, nodes)
@@ -68,14 +77,18 @@ class Distil(Refiner):
             student.add(int(some[best]), options[best])
             if len(student.members) % (1 + len(student.members) // 4) == 0:
                 student.sweep()
+            if budget.is_late:
+                break
         if not student.members:
             raise nothing_fits(nodes)
         for _ in range(SWEEPS):
             student.sweep()
+            if budget.is_late:
+                break
         return student.selection()
 
     def _training_set(
-        self, pool: TreePool, X: Any, row_weights: Array, rng: np.random.Generator
+        self, pool: TreePool, X: Any, row_weights: Array, budget: Budget, rng: np.random.Generator
     ) -> tuple[Sequence[Sequence[Array]], Array, Array]:
         """Real and synthetic rows: where they land, the ensemble's output and their weight."""
         widest = max(
@@ -86,23 +99,27 @@ class Distil(Refiner):
         )
         real = rng.permutation(np.flatnonzero(row_weights))[: count // 2]
         X, weights = take_rows(X, real), row_weights[real] / row_weights[real].mean()
-        own = pool.apply(X)
-        anchors = rng.choice(len(real), count - len(real), p=shares(weights))
-        made = mixed(
-            X, anchors, partners([at for member in own for at in member], anchors, rng), rng
-        )
+        batches = [pool.apply(X)]
+        own = [at for member in batches[0] for at in member]
+        for batch in blocks(count - len(real), 1, _BATCH_ROWS):
+            if not budget.is_late:
+                anchors = rng.choice(len(real), batch.stop - batch.start, p=shares(weights))
+                batches.append(
+                    pool.apply(mixed_rows(X, anchors, neighbours(own, anchors, rng), rng))
+                )
         reached = [
-            [np.concatenate(pair) for pair in zip(first, second, strict=True)]
-            for first, second in zip(own, pool.apply(made), strict=True)
+            list(map(np.concatenate, zip(*member, strict=True)))
+            for member in zip(*batches, strict=True)
         ]
-        target, weights = pool_output(pool, reached), np.append(weights, np.ones(len(anchors)))
+        target = pool_output(pool, reached)
+        weights = np.append(weights, np.ones(n_made := len(target) - len(real)))
         if pool.classification:
             weights *= _boundary_weight(
                 target if pool.intercept is None else pool.predict(target + pool.intercept)
             )
         elif pool.intercept is None:
             # Deep regression trees memorise their rows, which synthetic ones would drown out.
-            weights[: len(real)] *= max(1, len(anchors) / len(real) / 3)
+            weights[: len(real)] *= max(1, n_made / len(real) / 3)
         return reached, target, weights
 
 

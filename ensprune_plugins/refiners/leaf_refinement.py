@@ -44,7 +44,8 @@ class LeafRefinement(Refiner):
     ) -> Selection:
         assert y is not None
         if budget.unlimited and self.penalty is None:
-            budget = Budget(size=default_size(len(pool.members), pool.intercept is not None))
+            size = default_size(len(pool.members), pool.intercept is not None)
+            budget = attrs.evolve(budget, size=size)
         reached, everyone = pool.apply(X), list(range(len(pool.members)))
         model = _Model(pool, reached, everyone, y, row_weights)
         held: list[int] = []
@@ -54,7 +55,7 @@ class LeafRefinement(Refiner):
         if not held:
             raise nothing_fits(model.nodes)
         model = _Model(pool, reached, held, y, row_weights)
-        leaves = self._trained(model, None, rng)[1]
+        leaves = self._trained(model, None, budget, rng)[1]
         return Selection(
             held, np.ones(len(held)), intercept=pool.intercept, trees=model.trees(leaves)
         )
@@ -63,7 +64,7 @@ class LeafRefinement(Refiner):
         """The survivors, heaviest first, of the highest penalty that still fills the budget."""
 
         def survivors(penalty: float) -> list[int]:
-            weights = np.abs(self._trained(model, penalty, rng)[0])
+            weights = np.abs(self._trained(model, penalty, budget, rng)[0])
             return list(np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)].tolist())
 
         if self.penalty is not None:
@@ -78,12 +79,14 @@ class LeafRefinement(Refiner):
         return best
 
     def _trained(
-        self, model: "_Model", penalty: float | None, rng: np.random.Generator
+        self, model: "_Model", penalty: float | None, budget: Budget, rng: np.random.Generator
     ) -> tuple[Array, Array]:
         """Weights and leaves. Without a penalty, the weights stay as they are."""
         weights, leaves = model.weights.copy(), model.leaves.copy()
         adam_weights, adam_leaves = _Adam(), _Adam()
         for _ in range(self.epochs):
+            if budget.is_late:
+                break
             order = rng.permutation(len(model.target))
             for batch in blocks(len(order), 1, min(self.batch, len(order) // 8 + 1)):
                 by_weight, by_leaf, hit = model.slopes(weights, leaves, order[batch])

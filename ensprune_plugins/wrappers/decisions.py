@@ -5,10 +5,9 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ensprune_core import Array, EnspruneError, Wrapper, shares, take_rows
+from ensprune_core import Array, EnspruneError, Wrapper, mixed_rows, shares, take_rows
 
 from ..adapters.common import is_a
-from ..refiners.synthetic import mixed
 from .common import frozen_like, template, with_attributes
 
 _MIXED_ROWS, _FEWEST_ROWS, _WINDOW = 4000, 20, 10
@@ -134,7 +133,9 @@ def _fresh_rows(classifier: Any, X: Any, row_weights: Array | None) -> Any:
     probabilities = classifier.predict_proba(X)
     order = np.lexsort((probabilities.max(axis=1), probabilities.argmax(axis=1)))
     steps = rng.integers(-window, window + 1, _MIXED_ROWS)
-    return mixed(X, order, order.take(np.arange(_MIXED_ROWS) + steps, mode="clip"), rng, noise=0)
+    return mixed_rows(
+        X, order, order.take(np.arange(_MIXED_ROWS) + steps, mode="clip"), rng, noise=0
+    )
 
 
 def _calibrators_inputs(fold: Any, X: Any) -> Array:

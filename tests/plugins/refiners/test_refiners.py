@@ -6,10 +6,9 @@ from scipy.optimize import minimize
 from sklearn import ensemble as e
 from sklearn.linear_model import Perceptron
 
-from ensprune_core import EnspruneError, Tree, TreePool, load, prune, save
+from ensprune_core import EnspruneError, Tree, TreePool, load, mixed_rows, prune, save
 from ensprune_plugins.refiners.leaves import onto_simplex
 from ensprune_plugins.refiners.student import Student
-from ensprune_plugins.refiners.synthetic import mixed
 
 POOLS = {
     "forest": (3, lambda: e.RandomForestClassifier(64, random_state=0)),
@@ -171,7 +170,7 @@ def test_synthetic_rows_keep_types_categories_gaps_and_zeros():
             "mostly zero": rng.random(200) * (rng.random(200) < 0.3),
         }
     )
-    made = mixed(frame, *rng.integers(200, size=(2, 4000)), rng)
+    made = mixed_rows(frame, *rng.integers(200, size=(2, 4000)), rng)
     assert (made.dtypes == frame.dtypes).all() and set(made["code"]) == {0, 10, 20, 30}
     assert made["gappy"].isna().mean() == pytest.approx(frame["gappy"].isna().mean(), abs=0.03)
     assert (made["mostly zero"] == 0).mean() == pytest.approx(

@@ -5,16 +5,30 @@ from typing import Any
 
 import numpy as np
 
-from ensprune_core import Array
+from ..values import Array
 
 _WINDOW = 10
 _MOST_CATEGORIES = 10
 
 
-def partners(reached: Sequence[Array], anchors: Array, rng: np.random.Generator) -> Array:
-    """For each anchor, a row that some tree puts in the same leaf or in one close by.
+def neighbours(reached: Sequence[Array], anchors: Array, rng: np.random.Generator) -> Array:
+    """Find for each anchor a row that some tree puts in the same leaf or in one close by.
 
     Nearness by leaves needs no scaling, and covers categories, missing values and sparse rows.
+
+    Parameters
+    ----------
+    reached : sequence of ndarray of shape (n_samples,)
+        For each tree, the position that each row reaches.
+    anchors : ndarray of int of shape (n_new,)
+        Row numbers.
+    rng : numpy.random.Generator
+        The only source of randomness.
+
+    Returns
+    -------
+    ndarray of int of shape (n_new,)
+        Row numbers.
     """
     n_rows, found = len(reached[0]), np.empty_like(anchors)
     places = np.empty(n_rows, np.intp)
@@ -32,7 +46,7 @@ def partners(reached: Sequence[Array], anchors: Array, rng: np.random.Generator)
     return found
 
 
-def mixed(
+def mixed_rows(
     X: Any,
     first: Array,
     second: Array,
@@ -40,10 +54,25 @@ def mixed(
     codes: Sequence[int] = (),
     noise: float = 0.5,
 ) -> Any:
-    """Rows that take each feature from one of two rows, in the same container as `X`.
+    """Make rows that take each feature from one of two real rows.
 
-    A numeric feature also gets `noise` times the two rows' difference, unless it is among
-    the columns `codes` of an array, which hold categories.
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n_samples, n_features)
+        The real rows.
+    first, second : ndarray of int of shape (n_new,)
+        The two row numbers for each new row.
+    rng : numpy.random.Generator
+        The only source of randomness.
+    codes : sequence of int, default=()
+        The columns of an array that hold categories.
+    noise : float, default=0.5
+        A numeric feature also gets this much noise, against the two rows' difference.
+
+    Returns
+    -------
+    array-like or sparse matrix of shape (n_new, n_features)
+        In the same container and types as `X`.
     """
     if hasattr(X, "tocsr"):
         own, other = X[first].astype(float), X[second].astype(float)

@@ -1,0 +1,127 @@
+"""Running a method on each ensemble and, where it offers several, measuring which is best."""
+
+import attrs
+import numpy as np
+
+from ..data.leakage import are_training_rows
+from ..exports.quantising import quantised
+from ..interfaces import Compressor, Method, Objective
+from ..models.rows import SelectionData
+from ..registry import resolve
+from ..trees.calibrating import calibrated
+from ..values import Array, PoolOutputs, Selection
+from ..values.progress import report_progress
+from ..values.randomness import stream
+from ..values.selection import of_pool
+from .budgets import Allowances
+from .candidate import Candidate
+from .criterion import Criterion
+from .options import n_kept
+from .problem import Problem
+from .running import run_once
+
+#: Unseen targets judge from this many rows. A method that learns from them leaves a third for that.
+ROWS_TO_JUDGE, _HELD_OUT = 1000, 1 / 3
+FIRST_K = "early-stopping"
+
+
+def run_method(
+    problem: Problem, size: float | None, allowances: Allowances | None = None
+) -> Selection:
+    """`size` counts for each ensemble of the pool, and the allowances for all together."""
+    pool, selections = problem.data.pool, []
+    shared = {
+        unit: pool.shared(*allowance, is_own=unit == "cost")
+        for unit, allowance in (allowances or {}).items()
+    }
+    for place, own in enumerate(problem.ensembles):
+        count = None if size is None else n_kept(size, own.info.size)
+        measures = own.fits_trees and own.method != own.options.method
+        run = _best_candidate if measures else _finished
+        selection = run(own, count, {unit: parts[place] for unit, parts in shared.items()})
+        selections.append(of_pool(selection, own.info.size))
+    return pool.joined(selections)
+
+
+def _finished(problem: Problem, size: int | None, allowances: Allowances) -> Selection:
+    """One run, with its leaves as they will be deployed."""
+    selection, method, pool = run_once(problem, size, allowances), problem.method, problem.data.pool
+    if isinstance(method, Compressor) and method.imitates and selection.trees is not None:
+        link = selection.refit.link if selection.refit and selection.refit.merge else None
+        link = link or pool.tree_pool.link
+        if problem.info.classes is not None or link == "exp":
+            fresh, full = _fresh_rows(problem)
+            own = Candidate(selection, problem, fresh).prediction
+            selection = calibrated(selection, link, own, full)
+    selection = quantised(problem.data, selection, problem.options.format)
+    return selection.noting(method=str(method))
+
+
+def _best_candidate(problem: Problem, size: int | None, allowances: Allowances) -> Selection:
+    """Of the method that was chosen, its rivals and the first k, the one that loses least."""
+    data, methods = problem.data, [problem.method, *problem.options.method.rivals(problem.info)]
+    by_targets = len(data.dataset) >= ROWS_TO_JUDGE and data.dataset.y is not None
+    by_targets = by_targets and not are_training_rows(data)
+    rows, learning = np.arange(len(data.dataset)), problem
+    if not by_targets:  # Imitating the model is no test of what was learned from targets.
+        methods = [own for own in methods if own.needs_targets == problem.method.needs_targets]
+    elif any(own.needs_targets for own in methods):
+        fitting, rows = data.split_rows(_HELD_OUT, stream(problem.options.random_state, "judging"))
+        learning = problem.on(fitting)
+
+    def run(method: Method, on: Problem) -> Selection:
+        return _finished(attrs.evolve(on, method=method), size, allowances)
+
+    found: dict[str, Selection] = {}
+    for method in methods:
+        if not (found and problem.is_late):
+            found[str(method)] = run(method, learning if method.needs_targets else problem)
+    leader = found[str(problem.method)]
+    if leader.trees is None and len(leader) == problem.info.size:
+        return leader
+    if count := _first_that_fit(problem, size if allowances else size or len(leader), allowances):
+        first = Selection(range(count)).within(data.full_pool)
+        found[FIRST_K] = quantised(data, first, problem.options.format)
+    report_progress("Comparing candidates")
+    criterion, judging, judged_by = _criterion(problem, rows if by_targets else None)
+    scores = {
+        name: criterion.lost(criterion.read(Candidate(selection, problem, judging)))
+        for name, selection in found.items()
+    }
+    best = found[winner := min(scores, key=scores.__getitem__)]
+    for method in methods:
+        if str(method) == winner and method.needs_targets and by_targets and not problem.is_late:
+            best = run(method, problem)
+    return best.noting(method=winner, winner=winner, candidates=scores, judged_by=judged_by)
+
+
+def _first_that_fit(problem: Problem, size: int | None, allowances: Allowances) -> int:
+    counts = (int((each.cumsum() <= limit).sum()) for each, limit in allowances.values())
+    return min([size or problem.info.size, *counts])
+
+
+def _criterion(problem: Problem, rows: Array | None) -> tuple[Criterion, SelectionData, str]:
+    """By the targets of `rows` or, without any, by the distance from the model on fresh rows."""
+    if rows is None:
+        fresh, full = _fresh_rows(problem)
+        mixed = np.arange(len(full) // 2, len(full))
+        criterion = Criterion.on(fresh, mixed, excess=_distance, reference=full)
+        return criterion, fresh, "the squared distance from the full model on synthetic rows"
+    info, data = problem.info, problem.data
+    usual = "squared-error" if info.classes is None else "log-loss" if info.additive else "brier"
+    loss = problem.objective if info.custom_objective else resolve(info.loss or usual, Objective)
+    full = data.pool.predict(data.dataset.X)
+    criterion = Criterion.of_objective(loss, data, rows, full)
+    return criterion, data, f"the '{loss}' beyond the full model's on {len(rows)} unseen rows"
+
+
+def _distance(targets: PoolOutputs, prediction: Array, reference: Array) -> float:
+    return float(((prediction - reference) ** 2).sum() / len(reference))
+
+
+def _fresh_rows(problem: Problem) -> tuple[SelectionData, Array]:
+    """Rows that no method is fitted to, and the full model's prediction for them."""
+    if "fresh rows" not in problem.cache:
+        fresh = problem.data.synthetic(stream(problem.options.random_state, "fresh rows"))
+        problem.cache["fresh rows"] = fresh, fresh.pool.predict(fresh.dataset.X)
+    return tuple(problem.cache["fresh rows"])

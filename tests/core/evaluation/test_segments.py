@@ -1,0 +1,80 @@
+"""Scores for parts of the test rows, for queries, and beside a retrained rival."""
+
+import json
+
+import lightgbm
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import table
+from sklearn import metrics
+from sklearn.ensemble import RandomForestClassifier
+
+from ensprune_core import EnspruneError, evaluate, prune
+
+X, Y, X_NEW, Y_NEW = table(2, 1200)
+FOREST = RandomForestClassifier(24, random_state=0).fit(X, Y)
+SMALL = prune(FOREST, X, selection=[3, 4, 5])
+
+
+def test_each_segment_is_scored_on_its_own_rows():
+    segments = np.where(X_NEW[:, 0] > 0, "north", "south")
+    frame = evaluate(SMALL, FOREST, X_NEW, Y_NEW, "accuracy", segments=segments)
+    for label in ("north", "south"):
+        own, row = segments == label, frame.loc[f"accuracy [{label}]"]
+        expected = [model.score(X_NEW[own], Y_NEW[own]) for model in (SMALL, FOREST)]
+        assert row[["pruned", "full", "rows"]].tolist() == pytest.approx([*expected, own.sum()])
+
+
+def test_a_segment_without_a_score_is_shown_as_such():
+    frame = evaluate(SMALL, FOREST, X_NEW, Y_NEW, "roc-auc", segments=Y_NEW)
+    assert frame.filter(like="[", axis=0)["pruned"].isna().tolist() == [True, True]
+    with pytest.raises(EnspruneError, match="segments has 3"):
+        evaluate(SMALL, FOREST, X_NEW, Y_NEW, segments=[1, 2, 3])
+    with pytest.raises(EnspruneError, match="600 segments"):
+        evaluate(SMALL, FOREST, X_NEW, Y_NEW, segments=X_NEW[:, 0])
+
+
+@pytest.mark.parametrize("drop", [[], ["--drop", "region"]])
+def test_the_check_can_require_the_tolerance_in_each_segment(cli, drop):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(rng.normal(size=(6000, 3)), columns=list("abc"))
+    rows["region"] = np.where(rng.random(6000) < 0.05, "island", "mainland")
+    rows["a"] += 9 * (is_hard := rows["region"] == "island")
+    rows["class"] = np.where(is_hard, np.sin(2 * rows["b"]) * rows["c"] > 0, rows["a"] > 0)
+    rows.to_csv("rows.csv", index=False)
+    flags = ["rows.csv", "--pool", "extra-trees(size=32)", "--method", "random", *drop, "--check"]
+    cli("prune", *flags, "--tolerance", 0.05)
+    failed = cli("prune", *flags, "--tolerance", 0.05, "--segments", "region", "--json", status=3)
+    segments = json.loads(failed.out)["segments"]
+    assert "['island']" in failed.err and sum(own["rows"] for own in segments.values()) == 1800
+
+
+def test_a_rival_is_trained_within_the_same_nodes():
+    frame = evaluate(SMALL, FOREST, X_NEW, Y_NEW, "accuracy", train=(X, Y))
+    assert (
+        frame.loc["nodes", "pruned"] / 2
+        < frame.loc["nodes", "rival"]
+        <= frame.loc["nodes", "pruned"]
+    )
+    assert frame.loc["accuracy", "rival"] > frame.loc["accuracy", "first_k"] - 0.03
+
+
+@pytest.mark.parametrize("k", [None, 3])
+def test_a_ranker_is_judged_by_its_queries(k):
+    rng = np.random.default_rng(0)
+    rows, queries = rng.normal(size=(3000, 4)), np.arange(3000) // 10
+    gains = (rows[:, 0] + rng.normal(size=3000)).clip(0, 3).astype(int)
+    ranker = lightgbm.LGBMRanker(n_estimators=30, verbose=-1)
+    ranker.fit(rows[:1000], gains[:1000], group=[10] * 100)
+    new, test = slice(1000, 2000), slice(2000, None)
+    small = prune(ranker, rows[new], gains[new], size=2, groups=queries[new], random_state=0)
+    assert "'ndcg'" in small.selection_.details["judged_by"]
+    metric = k and f"ndcg(k={k})"
+    frame = evaluate(small, ranker, rows[test], gains[test], metric, groups=queries[test])
+    by_query = gains[test].reshape(-1, 10)
+    expected = [
+        metrics.ndcg_score(by_query, model.predict(rows[test]).reshape(-1, 10), k=k)
+        for model in (small, ranker)
+    ]
+    assert frame.iloc[0][["pruned", "full"]].tolist() == pytest.approx(expected)

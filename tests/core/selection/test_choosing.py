@@ -1,0 +1,174 @@
+"""The default measures its candidates, and keeps what users rely on."""
+
+import itertools
+
+import catboost
+import lightgbm
+import numpy as np
+import pandas as pd
+import pytest
+import xgboost
+from helpers import random_outputs, table
+from sklearn import ensemble as e
+from sklearn import metrics
+from sklearn.datasets import make_classification
+
+from ensprune_core import PoolOutputs, prune, resolve, select
+from ensprune_core.registry.matching import adapter_for
+
+
+def claims(n_rows):
+    """Amounts of which 92% are 0."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n_rows, 6))
+    counts = rng.poisson(np.exp(-2.8 + 0.5 * X[:, 0] + 0.4 * (X[:, 1] > 0)))
+    return X, rng.gamma(counts + 1e-12, 1000) * (counts > 0)
+
+
+def test_an_overfitted_booster_gives_way_to_its_first_rounds():
+    X, y = claims(9000)
+    model = lightgbm.LGBMRegressor(objective="tweedie", verbose=-1).fit(X[:3000], y[:3000])
+    small = prune(model, X[3000:6000], y[3000:6000], size=10, random_state=0)
+    details = small.selection_.details
+    assert details["method"] == "early-stopping" and "tweedie-deviance" in details["judged_by"]
+    full, kept = (
+        metrics.mean_tweedie_deviance(y[3000:6000], own.predict(X[3000:6000]), power=1.5)
+        for own in (model, small)
+    )
+    assert details["candidates"]["early-stopping"] == pytest.approx(kept - full)
+    assert np.allclose(small.predict(X[6000:]), model.predict(X[6000:], num_iteration=10))
+
+
+def test_training_rows_never_judge():
+    X, y, _, _ = table(2, 2400)
+    forest = e.RandomForestClassifier(32, random_state=0).fit(X, y)
+    details = prune(forest, X, y, size=4, random_state=0).selection_.details
+    scores = details["candidates"]
+    assert "synthetic rows" in details["judged_by"]
+    assert details["method"] == min(scores, key=scores.get) != "early-stopping"
+
+
+@pytest.mark.parametrize(
+    ("model", "loss"),
+    [
+        (
+            lightgbm.LGBMRegressor(objective="tweedie", tweedie_variance_power=1.2),
+            "tweedie-deviance(power=1.2)",
+        ),
+        (lightgbm.LGBMRegressor(objective="quantile", alpha=0.8), "pinball(quantile=0.8)"),
+        (lightgbm.LGBMRegressor(objective="l1"), "mae"),
+        (lightgbm.LGBMRegressor(), None),
+        (
+            xgboost.XGBRegressor(objective="reg:tweedie", tweedie_variance_power=1.3),
+            "tweedie-deviance(power=1.3)",
+        ),
+        (
+            xgboost.XGBRegressor(objective="reg:quantileerror", quantile_alpha=0.25),
+            "pinball(quantile=0.25)",
+        ),
+        (xgboost.XGBRegressor(objective="count:poisson"), "poisson-deviance"),
+        (
+            catboost.CatBoostRegressor(5, loss_function="Quantile:alpha=0.7", verbose=0),
+            "pinball(quantile=0.7)",
+        ),
+        (
+            catboost.CatBoostRegressor(5, loss_function="Tweedie:variance_power=1.4", verbose=0),
+            "tweedie-deviance(power=1.4)",
+        ),
+        (e.HistGradientBoostingRegressor(loss="gamma", max_iter=5), "gamma-deviance"),
+        (
+            e.GradientBoostingRegressor(loss="quantile", alpha=0.6, n_estimators=5),
+            "pinball(quantile=0.6)",
+        ),
+    ],
+)
+def test_a_booster_tells_its_own_loss(model, loss):
+    X = np.random.default_rng(0).random((100, 2))
+    assert adapter_for(model.fit(X, 1 + X[:, 0])).describe(model).loss == loss
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("options", [{}, {"max_nodes": 500}])
+@pytest.mark.parametrize(
+    "model", [e.RandomForestClassifier(64, random_state=0), lightgbm.LGBMClassifier(verbose=-1)]
+)
+def test_the_mean_probability_stays(model, options, n_classes):
+    weights = [0.82, 0.18] if n_classes == 2 else [0.6, 0.25, 0.15]
+    X, y = make_classification(
+        13000,
+        10,
+        n_informative=5,
+        n_classes=n_classes,
+        weights=weights,
+        flip_y=0.2,
+        class_sep=0.6,
+        random_state=0,
+    )
+    small = prune(model.fit(X[:3000], y[:3000]), X[:3000], random_state=0, **options)
+    full, kept = (own.predict_proba(X[3000:]).mean(axis=0) for own in (model, small))
+    assert kept == pytest.approx(full, rel=0.045)
+
+
+def test_the_mean_of_a_model_with_a_log_link_stays():
+    X, y = claims(12000)
+    model = lightgbm.LGBMRegressor(objective="poisson", verbose=-1).fit(X[:4000], y[:4000])
+    small = prune(model, X[4000:8000], method="distil", size=10, random_state=0)
+    assert small.predict(X[8000:]).mean() == pytest.approx(model.predict(X[8000:]).mean(), rel=0.06)
+
+
+def test_thousands_of_categories_stay_apart():
+    rng = np.random.default_rng(0)
+    shop, effects = rng.integers(1500, size=30_000), rng.normal(size=1500)
+    X = pd.DataFrame({"a": rng.normal(size=len(shop)), "shop": pd.Categorical(shop)})
+    settings = {"max_cat_threshold": 800, "min_data_per_group": 5, "cat_smooth": 1, "verbose": -1}
+    model = lightgbm.LGBMRegressor(n_estimators=40, **settings).fit(X, X["a"] + effects[shop])
+    small = prune(model, X, method="regrow", max_nodes=500, random_state=0)
+    each = pd.DataFrame({"a": 0.0, "shop": pd.Categorical(range(1500))})
+    assert metrics.r2_score(model.predict(each), small.predict(each)) > 0.9
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_budget_pays_for_no_voter_that_never_counts(n_classes, seed):
+    rng = np.random.default_rng(seed)
+    y, accuracies = rng.integers(n_classes, size=2000), np.r_[0.98, rng.uniform(0.6, 0.75, 5)]
+    labels = np.where(rng.random((6, 2000)) < accuracies[:, None], y, (y + 1) % n_classes)
+    outputs = PoolOutputs.from_labels(labels, y, costs=[40] + [20] * 5)
+    selection = select(outputs, "sparse-weights", max_cost=100, random_state=0)
+    votes = np.array(list(itertools.product(range(n_classes), repeat=6))).T
+    for member in selection.indices:
+        other = votes.copy()
+        other[member] = (other[member] + 1) % n_classes
+        assert (selection.predict(other) != selection.predict(votes)).any()
+
+
+@pytest.mark.parametrize("method", ["auto", "reduce-error", "smooth-greedy", "omp", "epic"])
+def test_a_time_limit_ends_an_ordering(method):
+    assert len(select(random_outputs(0), method, 5, time_limit=1e-9)) == 1
+    assert len(select(random_outputs(0), method, 5, time_limit=1e3)) > 1
+
+
+@pytest.mark.parametrize("method", ["distil", "regrow"])
+def test_a_time_limit_ends_the_fitting_of_trees(method):
+    X, y, _, _ = table(2, 600)
+    forest = e.RandomForestClassifier(32, random_state=0).fit(X, y)
+    assert len(prune(forest, X, method=method, size=8, time_limit=1e-9).selection_) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "other"),
+    [
+        ("poisson-deviance", metrics.mean_poisson_deviance),
+        ("gamma-deviance", metrics.mean_gamma_deviance),
+        (
+            "tweedie-deviance(power=1.3)",
+            lambda *a, **k: metrics.mean_tweedie_deviance(*a, power=1.3, **k),
+        ),
+        ("pinball(quantile=0.8)", lambda *a, **k: metrics.mean_pinball_loss(*a, alpha=0.8, **k)),
+    ],
+)
+def test_the_losses_of_boosters_match_scikit_learn(name, other):
+    y, guess, weights = np.random.default_rng(0).gamma(2, size=(3, 50))
+    outputs = PoolOutputs.from_values([guess], y, row_weights=weights)
+    loss = resolve(name, "objective").loss(outputs, guess)
+    assert loss == pytest.approx(other(y, guess, sample_weight=weights))
