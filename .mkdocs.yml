@@ -29,6 +29,7 @@ nav:
       - Judge the result: judging.md
       - Deploy it: deploy.md
       - Select from saved predictions: predictions.md
+      - Prune row by row: routing.md
       - Choose a method: choosing.md
       - Compare and ablate: studies.md
       - From a measure to a paper: experiment.md
@@ -43,6 +44,7 @@ nav:
       - Architecture: architecture.md
   - API:
       - Pruning: api/pruning.md
+      - Routing: api/routing.md
       - Files and errors: api/files.md
       - Studies and plots: api/studies.md
       - Plugins: api/plugins.md

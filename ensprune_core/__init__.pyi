@@ -4,6 +4,9 @@ from .estimators.classes import PrunedRegressor as PrunedRegressor
 from .estimators.measuring import diversity as diversity
 from .estimators.measuring import diversity_matrix as diversity_matrix
 from .estimators.pruning import prune as prune
+from .estimators.routing import RoutedClassifier as RoutedClassifier
+from .estimators.routing import fit_policy as fit_policy
+from .estimators.routing import route as route
 from .estimators.selecting import select as select
 from .evaluation.comparison import evaluate as evaluate
 from .evaluation.curves import curve as curve
@@ -24,6 +27,7 @@ from .interfaces import PoolAdapter as PoolAdapter
 from .interfaces import PoolBuilder as PoolBuilder
 from .interfaces import Pruner as Pruner
 from .interfaces import Refiner as Refiner
+from .interfaces import Router as Router
 from .interfaces import SearchStrategy as SearchStrategy
 from .interfaces import Tally as Tally
 from .interfaces import Wrapper as Wrapper
@@ -53,12 +57,14 @@ from .values import EnspruneWarning as EnspruneWarning
 from .values import NoNativeFormError as NoNativeFormError
 from .values import PluginError as PluginError
 from .values import Point as Point
+from .values import Policy as Policy
 from .values import PoolInfo as PoolInfo
 from .values import PoolOutputs as PoolOutputs
 from .values import Range as Range
 from .values import RunContext as RunContext
 from .values import Selection as Selection
 from .values import Space as Space
+from .values import Stage as Stage
 from .values import Tree as Tree
 from .values import TreeEnsemble as TreeEnsemble
 from .values import TreePool as TreePool

@@ -20,6 +20,7 @@ from . import (
     pools,
     pruners,
     refiners,
+    routers,
     searches,
     wrappers,
 )
@@ -34,6 +35,7 @@ _FOLDERS = (
     pruners,
     refiners,
     compressors,
+    routers,
     fusion,
     pools,
     adapters,

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from . import ablate, compare, diversity, plugins, predict, prune, reproduce, run
+from . import ablate, compare, diversity, plugins, predict, prune, reproduce, route, run
 from .console import errors_reported
 
 app = typer.Typer(
@@ -17,6 +17,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(prune.prune)
+app.command()(route.route)
 app.command()(predict.predict)
 app.command()(diversity.diversity)
 app.command()(compare.compare)

@@ -1,6 +1,6 @@
 """ensprune ablate"""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -8,6 +8,7 @@ from . import options as o
 from .studies import run_and_print, study_arguments
 
 
+@o.with_flags(o.study_flags)
 def ablate(
     vary: Annotated[
         list[str],
@@ -16,37 +17,11 @@ def ablate(
             help="Such as colouring, measures, fusion or graph.quantile=[0.1,0.5]. Repeatable.",
         ),
     ],
-    out: o.Folder,
-    data: o.StudyData = None,
-    predictions: o.SavedSets = None,
     method: Annotated[str, Option(metavar="S", help="The method to vary.")] = "divp",
-    pools: o.Pools = None,
-    sizes: o.Sizes = None,
-    folds: o.Folds = 6,
-    repeats: o.Repeats = 1,
-    fusion: o.Fusion = None,
-    objective: o.Objective = None,
-    metric: o.Metrics = None,
-    rope: o.Rope = None,
-    target: o.Target = None,
-    groups: o.Groups = None,
-    drop: o.Drop = None,
-    task: o.Task = None,
-    sep: o.Sep = None,
-    decimal: o.Decimal = None,
-    encoding: o.Encoding = None,
-    day_first: o.DayFirst = None,
-    match_case: o.MatchCase = None,
-    id_column: o.IdColumn = None,
-    logits: o.Logits = False,
-    positive_class: o.PositiveClass = None,
-    max_rows: o.MaxRows = None,
-    seed: o.Seed = 0,
-    jobs: o.Jobs = 1,
-    scheduler: o.Scheduler = None,
+    **flags: Any,
 ) -> None:
     """Swap one stage of a method at a time."""
-    arguments = study_arguments(locals())
+    arguments = study_arguments(flags | {"vary": vary, "method": method})
     from ..study import studies
 
     run_and_print(lambda: studies.ablate(arguments.pop("data", None), **arguments))

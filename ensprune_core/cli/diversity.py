@@ -1,42 +1,23 @@
 """ensprune diversity"""
 
+from typing import Any
+
 from . import options as o
 from .console import print_json, print_table, progress
 
 
-def diversity(
-    data: o.Data = None,
-    target: o.Target = None,
-    drop: o.Drop = None,
-    task: o.Task = None,
-    header: o.Header = None,
-    sep: o.Sep = None,
-    decimal: o.Decimal = None,
-    encoding: o.Encoding = None,
-    day_first: o.DayFirst = None,
-    match_case: o.MatchCase = None,
-    zero_based: o.ZeroBased = None,
-    codes: o.Codes = False,
-    pool: o.Pool = None,
-    model: o.Model = None,
-    predictions: o.Predictions = None,
-    id_column: o.IdColumn = None,
-    logits: o.Logits = False,
-    positive_class: o.PositiveClass = None,
-    trust: o.Trust = False,
-    seed: o.Seed = 0,
-    json: o.Json = False,
-) -> None:
+@o.with_flags(o.input_flags)
+def diversity(**flags: Any) -> None:
     """Print every measure of a pool, and its most redundant pairs."""
     import pandas as pd
 
     from ..evaluation.diversity import diversity_summary, unseen_outputs
     from .inputs import read_inputs
 
-    inputs = read_inputs(locals())
+    inputs = read_inputs(flags)
     with progress():
-        found = diversity_summary(unseen_outputs(inputs.pool, inputs.dataset, seed))
-    if json:
+        found = diversity_summary(unseen_outputs(inputs.pool, inputs.dataset, flags["seed"]))
+    if flags["json"]:
         print_json({"data": inputs.summary} | found)
         return
     print(f"{found['members']} members on {found['rows']} unseen rows.")

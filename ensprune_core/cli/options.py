@@ -1,6 +1,8 @@
 """The options that several commands share."""
 
+import inspect
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -126,6 +128,95 @@ Jobs = Annotated[
     int, Option("--jobs", "--n-jobs", metavar="N", help="Number of processes; -1 for all cores.")
 ]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
+Costs = Annotated[
+    str | None, Option(metavar="LIST", help="One cost per member, with commas, or 'latency'.")
+]
+Reference = Annotated[
+    str, Option(metavar="NAME", help="What --tolerance is measured from: full, best or a member.")
+]
+Confidence = Annotated[float, Option(metavar="X", help="Confidence level of the guarantee.")]
+Reported = Annotated[
+    list[str] | None,
+    Option(metavar="NAME", help="An objective or a scikit-learn scorer to report. Repeatable."),
+]
+Test = Annotated[
+    str | None, Option(metavar="DATA", help="Test on this file, not on 30% of the rows.")
+]
+Report = Annotated[Path | None, Option(metavar="FILE", help="Write an HTML report.")]
+Command = Callable[..., None]
+
+
+def input_flags(
+    data: Data = None,
+    target: Target = None,
+    drop: Drop = None,
+    task: Task = None,
+    header: Header = None,
+    sep: Sep = None,
+    decimal: Decimal = None,
+    encoding: Encoding = None,
+    day_first: DayFirst = None,
+    match_case: MatchCase = None,
+    zero_based: ZeroBased = None,
+    codes: Codes = False,
+    pool: Pool = None,
+    model: Model = None,
+    predictions: Predictions = None,
+    id_column: IdColumn = None,
+    logits: Logits = False,
+    positive_class: PositiveClass = None,
+    trust: Trust = False,
+    seed: Seed = 0,
+    json: Json = False,
+) -> None:
+    """Those of each command that reads one pool."""
+
+
+def study_flags(
+    out: Folder,
+    data: StudyData = None,
+    predictions: SavedSets = None,
+    pools: Pools = None,
+    sizes: Sizes = None,
+    folds: Folds = 6,
+    repeats: Repeats = 1,
+    fusion: Fusion = None,
+    objective: Objective = None,
+    metric: Metrics = None,
+    rope: Rope = None,
+    target: Target = None,
+    groups: Groups = None,
+    drop: Drop = None,
+    task: Task = None,
+    sep: Sep = None,
+    decimal: Decimal = None,
+    encoding: Encoding = None,
+    day_first: DayFirst = None,
+    match_case: MatchCase = None,
+    id_column: IdColumn = None,
+    logits: Logits = False,
+    positive_class: PositiveClass = None,
+    max_rows: MaxRows = None,
+    seed: Seed = 0,
+    jobs: Jobs = 1,
+    scheduler: Scheduler = None,
+) -> None:
+    """Those of each command that runs a study."""
+
+
+def with_flags(shared: Command) -> Callable[[Command], Command]:
+    """Give a command the parameters of `shared` too, which it receives in its `**flags`."""
+
+    def decorate(command: Command) -> Command:
+        *own, _ = inspect.signature(command).parameters.values()
+        every = [*own, *inspect.signature(shared).parameters.values()]
+        vars(command)["__signature__"] = inspect.Signature(
+            [p.replace(kind=p.KEYWORD_ONLY) for p in every]
+        )
+        command.__annotations__ = shared.__annotations__ | command.__annotations__
+        return command
+
+    return decorate
 
 
 def size_of(text: str | None) -> int | float | None:

@@ -14,8 +14,10 @@ from .console import library_output_on_stderr, notice, print_json
 
 
 def predict(
-    model: Annotated[Path, Argument(help="A saved model or selection, or a library's model file.")],
-    data: Annotated[str, Argument(help="The rows or, for a selection, the members' predictions.")],
+    model: Annotated[
+        Path, Argument(help="A saved model, selection or policy, or a library's file.")
+    ],
+    data: Annotated[str, Argument(help="The rows, or the members' predictions for a .json.")],
     drop: o.Drop = None,
     header: o.Header = None,
     sep: o.Sep = None,
@@ -44,7 +46,7 @@ def predict(
     json: o.Json = False,
 ) -> None:
     """Predict each row of a file, and print the predictions as CSV, with any id."""
-    from ..io.blending import apply_selection
+    from ..io.blending import apply_policy, apply_selection
     from ..io.files import replacing
     from ..io.formats import open_source
     from ..io.kinds import PREDICTIONS
@@ -53,7 +55,7 @@ def predict(
     from ..io.results import check_destination
     from ..io.spellings import value_of
     from ..io.storage import load
-    from ..values import EnspruneError, Selection
+    from ..values import EnspruneError, Policy, Selection
 
     reading, source = Reading.among(locals()), None
     form = format_of(out) if out else "json" if json else "csv"
@@ -67,6 +69,8 @@ def predict(
                     listed = list(map(value_of, listed))
                 merged = apply_selection(loaded, data, logits, reading, task=task, classes=listed)
                 frames: Iterable[Any] = [merged.frame(probabilities)]
+            elif isinstance(loaded, Policy):
+                frames = [apply_policy(loaded, data, reading).frame(probabilities)]
             elif logits or task or classes:
                 raise EnspruneError(
                     "--logits, --task and --classes describe saved predictions. Leave them out "

@@ -1,7 +1,7 @@
 """ensprune prune"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Exit, Option
 
@@ -13,26 +13,8 @@ TOLERANCE_NOT_MET = 3
 _EXAMPLE = "regrow(form=additive, rows=20000)", 1000
 
 
+@o.with_flags(o.input_flags)
 def prune(
-    data: o.Data = None,
-    target: o.Target = None,
-    drop: o.Drop = None,
-    task: o.Task = None,
-    header: o.Header = None,
-    sep: o.Sep = None,
-    decimal: o.Decimal = None,
-    encoding: o.Encoding = None,
-    day_first: o.DayFirst = None,
-    match_case: o.MatchCase = None,
-    zero_based: o.ZeroBased = None,
-    codes: o.Codes = False,
-    pool: o.Pool = None,
-    model: o.Model = None,
-    predictions: o.Predictions = None,
-    id_column: o.IdColumn = None,
-    logits: o.Logits = False,
-    positive_class: o.PositiveClass = None,
-    trust: o.Trust = False,
     method: Annotated[
         str | None, Option(metavar="S", help="A pruner, a refiner or a compressor. Default: auto.")
     ] = None,
@@ -53,28 +35,18 @@ def prune(
     max_cost: Annotated[
         float | None, Option(metavar="X", help="Upper limit on the members' summed costs.")
     ] = None,
-    costs: Annotated[
-        str | None, Option(metavar="LIST", help="One cost per member, with commas, or 'latency'.")
-    ] = None,
+    costs: o.Costs = None,
     tolerance: Annotated[
         float | None, Option(metavar="X", help="Find the smallest model that loses at most this.")
     ] = None,
-    reference: Annotated[
-        str,
-        Option(metavar="NAME", help="What --tolerance is measured from: full, best or a member."),
-    ] = "full",
-    confidence: Annotated[
-        float, Option(metavar="X", help="Confidence level of the tolerance test.")
-    ] = 0.95,
+    reference: o.Reference = "full",
+    confidence: o.Confidence = 0.95,
     validation: Annotated[
         str, Option(metavar="HOW", help="auto, oob, hold-out, or a fraction to hold out.")
     ] = "auto",
     fusion: o.Fusion = None,
     objective: o.Objective = None,
-    metric: Annotated[
-        list[str] | None,
-        Option(metavar="NAME", help="An objective or a scikit-learn scorer to report. Repeatable."),
-    ] = None,
+    metric: o.Reported = None,
     check: Annotated[
         bool, Option("--check", help="Exit with 3 if --tolerance is not met, or in any segment.")
     ] = False,
@@ -84,10 +56,7 @@ def prune(
     time_limit: Annotated[
         float | None, Option(metavar="SECONDS", help="Stop a search with its best so far.")
     ] = None,
-    test: Annotated[
-        str | None, Option(metavar="DATA", help="Test on this file, not on 30% of the rows.")
-    ] = None,
-    seed: o.Seed = 0,
+    test: o.Test = None,
     jobs: Annotated[int, Option(metavar="N", help="Threads for growing trees, or -1 for all.")] = 1,
     out: Annotated[
         Path | None,
@@ -99,8 +68,8 @@ def prune(
             ),
         ),
     ] = None,
-    report: Annotated[Path | None, Option(metavar="FILE", help="Write an HTML report.")] = None,
-    json: o.Json = False,
+    report: o.Report = None,
+    **flags: Any,
 ) -> None:
     """Prune a pool, and test it beside the full pool and the first k."""
     from ..estimators.classes import as_estimator
@@ -114,21 +83,22 @@ def prune(
     from ..values import EnspruneError
     from .inputs import read_inputs
 
-    inputs_given, limits = (data, pool, model, predictions), (size, max_nodes, max_bytes, max_cost)
-    others = (method, tolerance, fusion, objective, format, out, task)
-    if all(flag is None for flag in (*inputs_given, *limits, *others)):
+    sources = [flags["data"], flags["model"], flags["predictions"]]
+    limits = (size, max_nodes, max_bytes, max_cost, tolerance)
+    others = (method, fusion, objective, format, out, flags["pool"], flags["task"])
+    if all(flag is None for flag in (*sources, *limits, *others)):
         method, max_nodes = _EXAMPLE
         notice(f"With no DATA, this is an example: --method '{method}' --max-nodes {max_nodes}")
     method = "auto" if method is None else method
-    parsed = {"size": o.size_of(size), "costs": o.costs_of(costs), "random_state": seed}
+    parsed = {"size": o.size_of(size), "costs": o.costs_of(costs), "random_state": flags["seed"]}
     params = Options.among(locals() | parsed | {"n_jobs": jobs, "format": format_for(out, format)})
     options, metrics = Options(**params), as_metrics(metric)
     if check and tolerance is None:
         raise EnspruneError("--check tests a tolerance. Pass --tolerance as well.")
-    sources, destination = [data, model, predictions, test], out and Destination(out, format)
+    sources, destination = [*sources, test], out and Destination(out, format)
     check_destination(out, destination.kinds if destination else None, sources)
     check_destination(report, [REPORT], [*sources, out])
-    inputs = read_inputs(locals())
+    inputs = read_inputs(flags | {"segments": segments})
     if destination:
         destination.check(inputs.pool)
     with progress():
@@ -148,10 +118,11 @@ def prune(
             write_report(result, report, inputs.name)
     for written in filter(None, (out, report)):
         notice(f"Wrote {written}.")
-    if json:
+    if flags["json"]:
         print_json({"data": inputs.summary} | result_document(result))
     else:
-        for table in (models_table(result), *[metrics_table(result)] * bool(result.results)):
+        scores = [metrics_table(result.results, result.segments)] if result.results else []
+        for table in (models_table(result), *scores):
             print_table(table)
             print()
         print(verdict(result), *notes(result), sep="\n")

@@ -312,6 +312,15 @@ class PrunedModel(BaseEstimator):  # type: ignore[misc]
             self.classes_ = np.arange(info.n_targets) if info.classes is None else info.classes
         return self
 
+    def _adopt_fitted(self, ensemble: PrunedEnsemble) -> Self:
+        """For an ensemble that was fitted elsewhere, and checks its own rows."""
+        self._checks_arrays = False
+        if ensemble.columns is not None:
+            self.feature_names_in_ = np.array(ensemble.columns, dtype=object)
+        if ensemble.n_features is not None:
+            self.n_features_in_ = ensemble.n_features
+        return self._adopt(ensemble)
+
     def _transformed(self, X: Any) -> Any:
         """The rows, checked and put through the pool's preprocessing."""
         check_is_fitted(self)
@@ -342,9 +351,12 @@ class PrunedModel(BaseEstimator):  # type: ignore[misc]
 def _has_decision_function(model: PrunedModel) -> bool:
     """Whether the pool has one, and the pruned model merges its members as the pool does."""
     if not hasattr(model, "_ensemble"):
-        return model.fusion is None and hasattr(model._template, "decision_function")
+        return getattr(model, "fusion", "") is None and hasattr(
+            model._template, "decision_function"
+        )
     ensemble = model._ensemble
-    return ensemble.no_native_form is None and hasattr(ensemble.pool.model, "decision_function")
+    is_native = ensemble.no_native_form is None and ensemble.policy is None
+    return is_native and hasattr(ensemble.pool.model, "decision_function")
 
 
 class PrunedClassifier(ClassifierMixin, PrunedModel):  # type: ignore[misc]
@@ -448,7 +460,7 @@ class PrunedClassifier(ClassifierMixin, PrunedModel):  # type: ignore[misc]
             Labels from `classes_`.
         """
         X, probabilities = self._rows_and_prediction(X)
-        return self._ensemble.pool.labels(X, probabilities)
+        return self._ensemble.labels(X, probabilities)
 
     def predict_proba(self, X: Features) -> Array:
         """Predict class probabilities.
@@ -587,13 +599,7 @@ def as_estimator(
 ) -> PrunedClassifier | PrunedRegressor:
     """A fitted estimator around a finished ensemble. Its `pool` holds just the kept members."""
     cls = PrunedRegressor if ensemble.pool.task == "regression" else PrunedClassifier
-    model = cls(ensemble.pool.wrap(ensemble.pool.model), **params)._adopt(ensemble)
-    model._checks_arrays = False
-    if ensemble.columns is not None:
-        model.feature_names_in_ = np.array(ensemble.columns, dtype=object)
-    if ensemble.n_features is not None:
-        model.n_features_in_ = ensemble.n_features
-    return model
+    return cls(ensemble.pool.wrap(ensemble.pool.model), **params)._adopt_fitted(ensemble)
 
 
 def ensemble_of(model: object) -> PrunedEnsemble | None:

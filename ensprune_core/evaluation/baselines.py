@@ -1,4 +1,4 @@
-"""Pruning, and testing the result beside the baselines, as `ensprune prune` does."""
+"""Pruning or routing, and testing the result beside the baselines, as the commands do."""
 
 import attrs
 
@@ -9,6 +9,8 @@ from ..models.building import build_model, with_blend
 from ..models.pool import FittedPool
 from ..models.pruned import PrunedEnsemble
 from ..models.rows import Dataset, SelectionData
+from ..routing.fitting import policy_for, routed_model
+from ..routing.request import Request
 from ..selection.options import ObjectiveLike, Options
 from ..selection.problem import Problem
 from ..selection.solving import solve
@@ -19,8 +21,9 @@ from ..values.progress import report_progress
 from ..values.randomness import stream
 from .comparison import equal_size, scored
 from .footprint import Footprint
-from .intervals import MetricResult, by_segment
+from .intervals import MetricResult, Segments, by_segment
 from .metrics import Metric, as_metrics
+from .policies import PolicyEvaluation
 from .rival import trained_rival
 from .scoring import TEST_FRACTION, TrainTestSplit
 from .truth import Prediction
@@ -54,8 +57,8 @@ class Evaluation:
     selection: Selection
     models: dict[str, TestedModel]
     results: list[MetricResult]
-    #: The rows and the result of each segment, in the tolerance's units or else the first metric.
-    segments: dict[str, tuple[int, MetricResult]]
+    #: In the tolerance's units or else the first metric.
+    segments: Segments
 
     def segments_beyond(self, tolerance: float) -> list[str]:
         """Those that lose more, or whose loss is undefined."""
@@ -146,3 +149,35 @@ def _tested(split: TrainTestSplit, selection: Selection, fusion: FusionRule | No
     if split.data.pool.is_saved:
         return TestedModel(split.predict(selection, fusion), Footprint(len(selection)))
     return TestedModel.of(build_model(split.data, selection, fusion), split)
+
+
+def route_and_test(
+    pool: PoolOutputs | FittedPool | Trainer,
+    dataset: Dataset | None,
+    test: Dataset | None,
+    request: Request,
+    metrics: list[Metric],
+    objective: ObjectiveLike,
+) -> tuple[PrunedEnsemble | None, PolicyEvaluation]:
+    """As `prune_and_test`. A pool to be trained leaves a third of its rows to the policy."""
+    options, model = request.options, None
+    if isinstance(pool, PoolOutputs):
+        split = TrainTestSplit.of_outputs(pool, options)
+        policy = policy_for(split.data, request)
+    else:
+        assert dataset is not None
+        if test is None:
+            dataset, test = dataset.split(
+                TEST_FRACTION, pool.task, stream(options.random_state, "test")
+            )
+        if isinstance(pool, Trainer):
+            training, dataset = dataset.split(
+                1 / 3, pool.task, stream(options.random_state, "hold-out")
+            )
+            pool = pool.fit(training)
+        check_unseen(pool, test, " as DATA or with --test")
+        model = routed_model(pool, dataset, request)
+        assert model.policy is not None
+        policy = model.policy
+        split = TrainTestSplit.with_test_rows(SelectionData.from_pool(pool, dataset), test)
+    return model, PolicyEvaluation.of(policy, split, split.metrics(metrics, objective))

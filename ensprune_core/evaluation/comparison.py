@@ -18,6 +18,7 @@ from ..values.hints import ArrayLike, Features, Model
 from .footprint import Footprint
 from .intervals import MetricResult, by_segment
 from .metrics import Metric, MetricsLike, as_metrics
+from .policies import PolicyEvaluation
 from .rival import trained_rival
 from .scoring import TrainTestSplit
 from .truth import Prediction
@@ -49,7 +50,7 @@ def evaluate(
     Parameters
     ----------
     pruned : PrunedClassifier or PrunedRegressor
-        What `prune` or `load` returned.
+        What `prune`, `route` or `load` returned.
     pool : estimator, booster or list of estimators
         The fitted ensemble that was pruned.
     X : array-like or sparse matrix of shape (n_samples, n_features)
@@ -79,7 +80,9 @@ def evaluate(
         One row per metric, with the scores `pruned`, `full` and `first_k`. `low` and `high` are the
         95% interval of `pruned - full`, and `vs_full` says what follows from it; `low_vs_first_k`,
         `high_vs_first_k` and `vs_first_k` do so for the first k. Further rows give the members,
-        nodes, megabytes and latency, with the `ratio` of `pruned` to `full`.
+        nodes, megabytes and latency, with the `ratio` of `pruned` to `full`. For what `route`
+        returned, they give the mean `cost`, the `worst_cost` and the fraction that stops at each
+        stage, and a cascade has columns for the best `fixed` subset and for single members.
 
     Examples
     --------
@@ -104,6 +107,9 @@ def evaluate(
     split = TrainTestSplit.with_test_rows(
         data := SelectionData.from_pool(opened, attrs.evolve(test, y=None)), test
     )
+    if ensemble.policy is not None:
+        found = PolicyEvaluation.of(ensemble.policy, split, split.metrics(wanted, pruned.objective))
+        return found.frame
     models = {
         "pruned": ensemble,
         "full": PrunedEnsemble.whole(opened, data.full_pool),

@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 
 from ..data.leakage import check_unseen
-from ..interfaces import FusionRule, Method
+from ..interfaces import FusionRule, Method, Router
 from ..models.rows import Dataset
 from ..models.wrapped import open_pool
+from ..registry import components, resolve
+from ..routing.request import Request
 from ..selection.front import Front
 from ..selection.options import LIMITS, ObjectiveLike, Options
 from ..selection.problem import Problem
@@ -20,14 +22,17 @@ from ..values.progress import steps
 from ..values.randomness import RandomState, stream
 from .intervals import MetricResult
 from .metrics import Metric, as_metric
+from .policies import policies_by_cost
 from .scoring import TEST_FRACTION, TrainTestSplit
+
+_MOST_BUDGETS = 6
 
 
 def curve(
     pool: Model | PoolOutputs,
     X: Features | None = None,
     y: ArrayLike | None = None,
-    method: str | Method = "auto",
+    method: str | Method | Router = "auto",
     sizes: Sequence[float] | None = None,
     *,
     by: str = "size",
@@ -49,9 +54,9 @@ def curve(
         The rows to prune on, as for `prune`. Left out for a `PoolOutputs`.
     y : array-like of shape (n_samples,), default=None
         Target values.
-    method : str or Method, default="auto"
+    method : str, Method or Router, default="auto"
         How to shrink it: a pruner, a refiner, a compressor or its name. "auto" picks one that
-        suits the pool.
+        suits the pool. A router, such as "cascade", is limited in its mean cost a row.
     sizes : sequence of int or float, default=None
         Upper limits in the unit `by`. If None, the pool's own is halved down to one member's.
     by : "size", "nodes", "bytes" or "cost", default="size"
@@ -80,7 +85,9 @@ def curve(
         `high` are the 95% interval of `pruned - full`, and `low_vs_first_k` and `high_vs_first_k`
         that of `pruned - first_k`. `attrs["metric"]` names the score. With another `by`, a column
         of that name holds what each selection takes, and the first k take at least as much. Where
-        members have costs, `cost` and `members` give their sum and the kept names.
+        members have costs, `cost` and `members` give their sum and the kept names. A router adds
+        `worst_cost`, the fractions `stopped` at each stage and, for a cascade, the scores of the
+        `best_single` member and the best `fixed` subset within the same limit.
 
     Examples
     --------
@@ -95,7 +102,9 @@ def curve(
     >>> list(scores.columns[:4]), scores["size"].tolist()
     (['size', 'pruned', 'first_k', 'full'], [2, 4])
     """
-    options = Options(**Options.among(locals()))
+    arguments, chosen = dict(locals()), resolve(method, Router) if _is_router(method) else None
+    options = Options(**Options.among(arguments | ({"method": "early-stopping"} if chosen else {})))
+    by = "cost" if chosen and by == "size" else by
     if by not in LIMITS:
         raise EnspruneError(f"by must be one of {list(LIMITS)}, got {by!r}.")
     for size in () if sizes is None else sizes:
@@ -124,7 +133,25 @@ def curve(
         split = TrainTestSplit.with_test_rows(data, held)
     given = [as_metric(spec) for spec in (metric, objective) if spec is not None][:1]
     score = split.metrics(given, None)[0] if given else split.plain_score
-    return scores_by_size(Problem.of(options, split.data), split, split, score, sizes, by)
+    problem = Problem.of(options, split.data)
+    if chosen is None:
+        return scores_by_size(problem, split, split, score, sizes, by)
+    if by != "cost":
+        raise EnspruneError("A router limits the mean cost of a row. Pass by='cost'.")
+    unit = "cost" if problem.costs.are_given else "size"
+    budgets = list(
+        sizes if sizes is not None else Front.of(problem).falling(unit, True)[:_MOST_BUDGETS]
+    )
+    return policies_by_cost(Request(options, chosen), split, score, budgets)
+
+
+def _is_router(method: Any) -> bool:
+    name = (
+        method.partition("(")[0].strip().lower().replace("_", "-")
+        if isinstance(method, str)
+        else None
+    )
+    return isinstance(method, Router) or name in components("router")
 
 
 def scores_by_size(

@@ -78,10 +78,12 @@ class MetricResult:
         return {**self.scores, **self.bounds, **verdicts, **direction}
 
 
-def by_segment(
-    metric: Metric, truth: Truth, models: Mapping[str, Prediction]
-) -> dict[str, tuple[int, MetricResult]]:
-    """Each segment's number of rows and its result, which is NaN where the metric is undefined."""
+#: Each segment's number of rows, and its result.
+Segments = dict[str, tuple[int, MetricResult]]
+
+
+def by_segment(metric: Metric, truth: Truth, models: Mapping[str, Prediction]) -> Segments:
+    """A result is NaN where the metric is undefined."""
     if truth.segments is None:
         return {}
     labels, codes = np.unique(truth.segments.astype(str), return_inverse=True)

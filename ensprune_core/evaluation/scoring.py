@@ -95,7 +95,7 @@ class TrainTestSplit:
     def predict_with(self, ensemble: PrunedEnsemble) -> Prediction:
         X = ensemble.pool.transform(self.truth.X)
         values = ensemble.predict(X)
-        decided = ensemble.pool.decided(X, values)
+        decided = ensemble.decided(X, values)
         return Prediction.of(values, decided, self.truth.targets.n_classes)
 
     def predict_first(self, count: int) -> Prediction:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..interfaces import Exporter
 from ..models.folding import NotFoldableError
-from ..models.pool import FittedPool, rounding_of
+from ..models.pool import rounding_of
 from ..models.pruned import PrunedEnsemble
 from ..registry import resolve
 from ..trees.encoding import as_matrix, checked_rows, used_features, with_matrix
@@ -46,6 +46,11 @@ class Export:
             raise EnspruneError(
                 f"This model cannot be exported: {ensemble.no_native_form} Use save()."
             )
+        if ensemble.policy and not (exporter.exits_early and ensemble.routed.trees):
+            raise EnspruneError(
+                f"This model stops row by row, which '{exporter}' cannot do for it. A forest or a "
+                "booster can in C. Use save() for any other."
+            )
         rows = InputRows.of(X)
         is_onnx = type(exporter) is type(resolve("onnx", Exporter))
         if is_onnx and pool.trees is None:
@@ -66,6 +71,8 @@ class Export:
             exporter = copy.copy(exporter).set_params(by_column=by_column)
         elif is_onnx:
             exporter = resolve(pool.adapter.onnx_exporter, Exporter)
+        if ensemble.policy:
+            trees = attrs.evolve(trees, exits=ensemble.policy, threshold=ensemble.policy.threshold)
         names = ensemble.columns or trees.feature_names
         return cls(ensemble, exporter, rows, attrs.evolve(trees, feature_names=names))
 
@@ -79,10 +86,10 @@ class Export:
         if (trees := self.trees) is None:
             self._compare_foreign(content := self._by_adapter())
             return content
-        written, pool = with_needed_categories(trees, self.rows.numbers), self.ensemble.pool
+        written = with_needed_categories(trees, self.rows.numbers)
         content = self.exporter.write(written, name)
         for X, expected in self._cases(trees):
-            differs = _differing(pool, self.exporter.run(content, written, X), expected)
+            differs = _differing(self.ensemble, self.exporter.run(content, written, X), expected)
             if differs.any():
                 raise self.exporter.broke(
                     "faithful",
@@ -153,7 +160,7 @@ class Export:
             *labels, values = session.run(None, feed)
             if isinstance(values, list):  # One dictionary per row, by class.
                 values = np.array([list(row.values()) for row in values])
-            differs = _differing(self.ensemble.pool, (next(iter(labels), None), values), expected)
+            differs = _differing(self.ensemble, (next(iter(labels), None), values), expected)
             if differs.any():
                 raise EnspruneError(
                     f"The ONNX graph predicts differently from the model on {differs.sum()} of "
@@ -170,7 +177,7 @@ def trees_alone(ensemble: PrunedEnsemble) -> PrunedEnsemble:
 
 
 def _differing(
-    pool: FittedPool, found: tuple[Array | None, Array], expected: Array | None
+    model: PrunedEnsemble, found: tuple[Array | None, Array], expected: Array | None
 ) -> Array:
     """The rows with other values, or with another label where the classes are not tied."""
     labels, values = found
@@ -180,9 +187,11 @@ def _differing(
         return np.ones(len(expected), bool)
     errors = np.abs(np.reshape(values, expected.shape) - expected).reshape(len(expected), -1)
     differs = ~(errors.max(axis=1) <= rounding_of(expected))
-    if labels is not None and pool.info.classes is not None:
+    if labels is not None and model.pool.info.classes is not None:
         nudge = 1e-5 * np.arange(expected.shape[1])
-        own, other = (pool.labels(None, expected + sign * nudge).astype(object) for sign in (1, -1))
+        own, other = (
+            model.labels(None, expected + sign * nudge).astype(object) for sign in (1, -1)
+        )
         labels = np.ravel(labels).astype(object)
         differs |= (own == other) & (labels != own) & (labels.astype(str) != own.astype(str))
     return np.asarray(differs)

@@ -17,6 +17,7 @@ from .pairwise import PairwiseMeasure as PairwiseMeasure
 from .pool import PoolBuilder as PoolBuilder
 from .pruner import Pruner as Pruner
 from .refiner import Refiner as Refiner
+from .router import Router as Router
 from .search import SearchStrategy as SearchStrategy
 from .tally import Tally as Tally
 from .wrapper import Wrapper as Wrapper
@@ -33,6 +34,7 @@ KINDS: dict[str, type[Component]] = {
         Pruner,
         Refiner,
         Compressor,
+        Router,
         FusionRule,
         PoolBuilder,
         PoolAdapter,

@@ -1,6 +1,7 @@
 """From trees to a file that runs without Python."""
 
 import abc
+from typing import ClassVar
 
 from ..values import Array, TreeEnsemble
 from .component import Component
@@ -13,9 +14,15 @@ class Exporter(Component):
     cannot tell the user's values apart, `trees.float32` is false and both have 64 bits. Any
     preprocessing is folded into the trees. A feature in `categorical_features` holds a position in
     its list of `categories`, which has None for those that no split tells from an unknown one.
+
+    Attributes
+    ----------
+    exits_early : bool
+        Whether it honours `trees.exits`. If not, it gets no model that `route` made.
     """
 
     kind = "exporter"
+    exits_early: ClassVar[bool] = False
 
     @abc.abstractmethod
     def write(self, trees: TreeEnsemble, name: str) -> bytes:

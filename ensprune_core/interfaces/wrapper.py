@@ -121,6 +121,22 @@ class Wrapper(Component):
         """
         return [y] * len(self.unwrap(model))
 
+    def threshold(self, model: Any) -> float | None:
+        """Tell whether the meta-estimator only moves the decision of one inner classifier.
+
+        Parameters
+        ----------
+        model : object
+            A meta-estimator that this wrapper accepts.
+
+        Returns
+        -------
+        float or None
+            The inner model's probability above which the second of two classes is predicted. By
+            default None.
+        """
+        return None
+
     def example(self, inner: Any, X: Array, y: Array) -> Any:
         """Fit a meta-estimator of this kind, for the contract checks.
 

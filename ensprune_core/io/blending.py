@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from ..models.blending import blended
-from ..values import Array, EnspruneError, PoolOutputs, Selection, encoding
+from ..values import Array, EnspruneError, Policy, PoolOutputs, Selection, encoding
 from ..values.blend import Blend
 from .class_columns import stacked
-from .predictions import members_of
+from .predictions import confidences_of, members_of, stacked_confidences
 from .reading import Reading
 from .saved_files import open_saved
 from .saved_tables import Saved
@@ -92,6 +92,7 @@ def apply_selection(
     if blend is not None and any(given is not None for given in (task, classes, fusion)):
         raise EnspruneError("This selection records its task, classes and rule. Leave those out.")
     saved = _opened(predictions, reading or Reading(), names)
+    confidences_of(saved)
     members = _kept(selection, names, members_of(saved)[1])
     classes = saved.extras.get("classes") if classes is None else np.asarray(classes)
     classes = classes if blend is None else blend.classes
@@ -112,6 +113,27 @@ def apply_selection(
         )
     prediction = blended(selection, blend, _as_outputs(stack, blend, names))
     return Blended(prediction, blend.classes, saved.ids, needs_classes)
+
+
+def apply_policy(policy: Policy, predictions: Any, reading: Reading) -> Blended:
+    """The members that it asks are found as those of a selection are."""
+    selection = Selection(policy.members, pool_size=len(policy.names))
+    names = [policy.names[member] for member in policy.members]
+    confidences = confidences_of(saved := _opened(predictions, reading, []))
+    members = _kept(selection, names, everyone := members_of(saved)[1])
+    stack = stacked(members, policy.classes, (), reading.logits)[0]
+    kind = "probabilities" if policy.reads == "probabilities" else "labels"
+    form = Blend(kind=kind, names=names, classes=policy.classes, fusion=None)
+    outputs = _as_outputs(stack, form, names)
+    if confidences:
+        given = (
+            names if set(names) <= set(everyone) else [list(everyone)[m] for m in policy.members]
+        )
+        outputs = outputs.adding(
+            confidences=stacked_confidences(confidences, given, outputs.n_rows)
+        )
+    prediction = policy.predict_proba(attrs.evolve(outputs, names=names))
+    return Blended(prediction, policy.classes, saved.ids)
 
 
 def _kept_names(selection: Selection) -> list[str]:

@@ -14,6 +14,7 @@ _PACKAGES = rb"(sklearn|imblearn|xgboost|lightgbm|catboost)\."
 RESULTS = {
     "an ensprune model": rb"PK.{28}ensprune\.json",
     "an ensprune selection": rb'\{\s*"format":\s*"ensprune-selection"',
+    "an ensprune policy": rb'\{\s*"format":\s*"ensprune-policy"',
     "a C header from ensprune": rb"/\* [^\n]*written by ensprune",
     "an ONNX model": rb"\x08.\x12",
     "a LightGBM model": rb"tree\r?\nversion=",

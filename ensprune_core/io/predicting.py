@@ -13,7 +13,7 @@ from ..models.pool import FittedPool
 from ..models.pruned import PrunedEnsemble
 from ..models.schema import Schema
 from ..models.wrapped import open_pool
-from ..values import EnspruneError, blocks, warn
+from ..values import EnspruneError, Policy, blocks, warn
 from .features import FeatureReader
 from .files import StrPath, as_csv
 from .reading import naming
@@ -35,8 +35,10 @@ class ModelFile:
 
     @classmethod
     def of(cls, model: Any, path: StrPath) -> "ModelFile":
-        if is_selection(model):
-            raise EnspruneError(f"{path} holds a selection, not members. Name a model file.")
+        if is_selection(model) or isinstance(model, Policy):
+            raise EnspruneError(
+                f"{path} holds a selection or a policy, not members. Name a model file."
+            )
         if pruned := ensemble_of(model):
             return cls(pruned.pool, pruned, Schema.of(pruned.pool, pruned.columns, pruned.schema))
         return cls(pool := open_pool(model), None, Schema.of(pool))
@@ -79,7 +81,7 @@ def _inputs(schema: Schema, source: Source, path: StrPath) -> Iterator[tuple[Any
 def _predicted(model: ModelFile, X: Any, probabilities: bool) -> Any:
     pool, classes = model.pool, model.pool.info.classes
     X = pool.transform(X)
-    prediction = (model.pruned or pool).predict(X)
+    prediction = (own := model.pruned or pool).predict(X)
     if pool.info.n_targets > 1:
         if pool.task == "classification" and not probabilities:
             prediction = pool.labels(X, prediction)
@@ -88,7 +90,7 @@ def _predicted(model: ModelFile, X: Any, probabilities: bool) -> Any:
         return pd.DataFrame({"prediction": prediction})
     columns = {f"p({label})": column for label, column in zip(classes, prediction.T, strict=True)}
     return pd.DataFrame(
-        {"prediction": pool.labels(X, prediction)} | (columns if probabilities else {})
+        {"prediction": own.labels(X, prediction)} | (columns if probabilities else {})
     )
 
 

@@ -20,6 +20,7 @@ from .saved_tables import TRUTH_NAMES, Saved
 from .spellings import as_labels, matcher
 from .targets import MOST_NUMERIC_CLASSES
 
+_CONFIDENCE = re.compile(r"(?i)[\W_]+conf(idence)?\W?$|^conf(idence)?[\W_]+")
 _ANSWERS = re.compile(r"(?i)solution|answer|gold|truth|label|target|^y_(val|test|train|oof)")
 
 
@@ -41,7 +42,8 @@ def read_predictions(
     path : str or path-like
         A table with one column per member, a folder with one file per member, or an `.npz` with
         one array per member or with all in one array called `labels`, `probabilities` or
-        `values`.
+        `values`. Labels may have confidences: in an array `confidences`, in a column such as
+        `svm_confidence`, or in a column `confidence` of a member's file.
     target : str, default=None
         The column, file or array with the true targets. If None, the one called y, truth,
         class, target or label.
@@ -96,6 +98,7 @@ def read_saved(path: Path, y: Any, reading: Reading) -> SavedPool:
             f"{path} must hold the true targets, under a name such as y or target. It has "
             f"{list(saved.members)[:10]}. Name them with --target, or give a file of them as DATA."
         )
+    confidences = confidences_of(saved)
     truth, (kind, members) = as_targets(saved.truth, several=True), members_of(saved)
     copies = [] if kind else _copies_of_truth(members, truth, saved.truth_name)
     if not (members := {name: part for name, part in members.items() if name not in copies}):
@@ -114,6 +117,7 @@ def read_saved(path: Path, y: Any, reading: Reading) -> SavedPool:
     names = list(members)
     roles = {
         "Members": ", ".join(names[:6]) + f" and {len(names) - 6} more" * (len(names) > 6),
+        "Confidences": "for " + ", ".join(list(confidences)[:6]) if confidences else "",
         "Id": saved.ids is not None and saved.ids.name,
         "Left out": ", ".join(dict.fromkeys(saved.left_out + copies)),
     }
@@ -125,6 +129,8 @@ def read_saved(path: Path, y: Any, reading: Reading) -> SavedPool:
         roles["The probabilities are of"] = repr(positive)
         if positive == classes[0]:
             stack, columns = np.stack([stack, 1 - stack], axis=-1), [str(positive)]
+    if confidences and kind == "labels":
+        extras["confidences"] = stacked_confidences(confidences, names, len(truth))
     outputs = getattr(PoolOutputs, f"from_{kind}")(stack, truth, **extras)
     said = " ".join(f"{role}: {own}." for role, own in roles.items() if own)
     return SavedPool(outputs, saved.truth_name, said, columns)
@@ -140,6 +146,24 @@ def members_of(saved: Saved) -> tuple[str | None, dict[str, Any]]:
     if len(set(names)) != len(stack):
         raise EnspruneError(f"There are {len(set(names))} distinct names for {len(stack)} members.")
     return kind, dict(zip(names, stack, strict=True))
+
+
+def confidences_of(saved: Saved) -> dict[str, Any]:
+    """Take out of the members what is only their confidence: a stack, or a column named so."""
+    stack = saved.members.pop("confidences", None)
+    if stack is not None:
+        names = list(members_of(saved)[1])
+        if np.ndim(stack) != 2 or len(stack) != len(names):
+            raise EnspruneError(f"The confidences need a row for each of the {len(names)} members.")
+        return dict(zip(names, stack, strict=True))
+    owners = {name: _CONFIDENCE.sub("", name, count=1) for name in saved.members}
+    own = [name for name, owner in owners.items() if owner != name and owner in saved.members]
+    return {owners[name]: saved.members.pop(name) for name in own}
+
+
+def stacked_confidences(confidences: dict[str, Any], names: Sequence[str], n_rows: int) -> Array:
+    """A member without any is equally sure of every row."""
+    return np.array([np.ravel(confidences.get(name, np.zeros(n_rows))) for name in names])
 
 
 def _copies_of_truth(members: dict[str, Any], truth: Array, truth_name: str) -> list[str]:

@@ -17,7 +17,7 @@ from ..models.pruned import PrunedEnsemble
 from ..models.wrapped import open_pool
 from ..registry import resolve
 from ..registry.matching import instances
-from ..values import Array, EnspruneError, PoolOutputs, Selection, take_rows, warn
+from ..values import Array, EnspruneError, Policy, PoolOutputs, Selection, take_rows, warn
 from .files import StrPath, check_writable, replacing
 from .kinds import PREDICTIONS, RESULTS, check_replaceable
 from .storage import save
@@ -84,8 +84,7 @@ class Destination:
         """Refuse, before the work, a file that plainly cannot hold the result."""
         if isinstance(pool, PoolOutputs) and (self.suffix != ".json" or self.format):
             raise EnspruneError(
-                "Saved predictions give a selection, not a model. End --out in .json, and leave "
-                "out --format."
+                "Saved predictions give no model. End --out in .json, and leave out --format."
             )
         if self.format == NATIVE and self.suffix in (".h", ".onnx", ".ens"):
             raise EnspruneError(
@@ -94,7 +93,7 @@ class Destination:
         if isinstance(pool, FittedPool):
             self._native_suffix(pool)
 
-    def write(self, model: Any, selection: Selection | list[Selection], X: Any) -> None:
+    def write(self, model: Any, selection: Selection | list[Selection] | Policy, X: Any) -> None:
         ensemble = ensemble_of(model)
         content = None if ensemble is None else self._content(model, ensemble, X)
         if content is None:

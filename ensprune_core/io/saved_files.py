@@ -20,6 +20,7 @@ from .tables import name_of
 
 STACKS = ("labels", "probabilities", "values", "predictions")
 _EXTRAS = ("classes", "names", "row_weights", "member_weights", "costs")
+_SURE = re.compile(r"(?i)conf(idence)?")
 _LABEL = re.compile(r"(?i)(y_?)?(pred|predicted|prediction|hat)(_?(label|class))?")
 
 
@@ -97,6 +98,8 @@ def _joined(saved: Saved, tables: dict[str, Saved], files: dict[str, str]) -> Sa
         saved.is_reordered = True
     for name, own in tables.items():
         rows = _rows_for(saved, own, files[name], False, first)
+        if len(own.members) == 2 and (sure := next(filter(_SURE.fullmatch, own.members), None)):
+            saved.members[f"{name}_confidence"] = own.members.pop(sure)[rows]
         # A predicted label may stand beside the probabilities.
         labels = list(filter(_LABEL.fullmatch, own.members))[: len(own.members) > 1]
         columns = {heading: a[rows] for heading, a in own.members.items() if heading not in labels}

@@ -12,6 +12,7 @@ import attrs
 import numpy as np
 
 from ..estimators.classes import as_estimator, ensemble_of
+from ..estimators.routing import as_routed
 from ..migrations import VERSIONS
 from ..migrations.models import upgraded_file
 from ..models.pool import FittedPool
@@ -20,7 +21,7 @@ from ..models.wrapped import open_pool
 from ..registry import resolve
 from ..registry.matching import instances
 from ..selection.options import Options
-from ..values import Column, EnspruneError, Selection
+from ..values import Column, EnspruneError, Policy, Selection
 from ..values.hints import Predictor
 from .files import StrPath, read_bytes, replacing, write_text
 from .model_checks import (
@@ -31,21 +32,22 @@ from .model_checks import (
     version_changes,
     with_checked_trees,
 )
+from .policies import policy_from_json, policy_to_json
 from .selections import plain, selection_from_json, selection_to_json
 
 _MANIFEST, _MEMBERS = "ensprune.json", "members.skops"
 _PICKLE_STARTS = (b"\x80", b"\x78", b"BZ", b"\xfd7zXZ", b"\x5d\x00")
 
 
-def save(what: Predictor | Selection | list[Selection], path: StrPath) -> None:
-    """Save a pruned model with its preprocessing, or a selection as JSON.
+def save(what: Predictor | Selection | list[Selection] | Policy, path: StrPath) -> None:
+    """Save a pruned model with its preprocessing, or a selection or a policy as JSON.
 
     An existing file is replaced only if it is of the same kind, and once the new one is complete.
 
     Parameters
     ----------
-    what : PrunedClassifier, PrunedRegressor, Selection or list of Selection
-        A fitted model, or its `selection_`.
+    what : PrunedClassifier, PrunedRegressor, Selection, list of Selection or Policy
+        A fitted or routed model, or its `selection_` or `policy_`.
     path : str or path-like
         The file to write. It is gzipped if its name ends in `.gz`.
 
@@ -60,6 +62,9 @@ def save(what: Predictor | Selection | list[Selection], path: StrPath) -> None:
         document = _stamp("selection") | _selections_to_json(what, complete=True)
         write_text(path, json.dumps(document, default=plain) + "\n")
         return
+    if isinstance(what, Policy):
+        write_text(path, json.dumps(_stamp("policy") | policy_to_json(what), default=plain) + "\n")
+        return
     import skops.io
 
     if (ensemble := ensemble_of(what)) is None:
@@ -69,6 +74,7 @@ def save(what: Predictor | Selection | list[Selection], path: StrPath) -> None:
         )
     pool = ensemble.pool
     members = {"model": pool.model, "shells": pool.shells, "state": ensemble.fusion_state}
+    routing = {key: own for key, own in vars(what).items() if key in ("router", "max_changed")}
     manifest = _stamp("model") | {
         "libraries": library_versions(members),
         "adapter": pool.adapter_name,
@@ -78,7 +84,8 @@ def save(what: Predictor | Selection | list[Selection], path: StrPath) -> None:
         "columns": ensemble.columns,
         "n_features": ensemble.n_features,
         "schema": [attrs.asdict(column) for column in ensemble.storable_schema or ()],
-        "params": _storable(Options.among(vars(what))),
+        "policy": ensemble.policy and policy_to_json(ensemble.policy),
+        "params": _storable(Options.among(vars(what)) | routing),
     }
     members["probes"] = recorded_predictions(ensemble)
     try:
@@ -109,7 +116,8 @@ def load(path: StrPath, *, trust: bool = False) -> Any:
     Returns
     -------
     object
-        A `PrunedClassifier`, a `PrunedRegressor`, a `Selection`, or the library's own model.
+        A `PrunedClassifier`, a `PrunedRegressor`, a `RoutedClassifier`, a `Selection`, a `Policy`,
+        or the library's own model.
 
     Examples
     --------
@@ -129,7 +137,9 @@ def load(path: StrPath, *, trust: bool = False) -> Any:
         for adapter in instances("adapter"):
             if (model := adapter.read(content)) is not None:
                 return with_checked_trees(model)
-        return _selections_from_json(_checked(json.loads(content), "selection"))
+        if (document := json.loads(content))["format"] == "ensprune-policy":
+            return policy_from_json(_checked(document, "policy"))
+        return _selections_from_json(_checked(document, "selection"))
     except EnspruneError as error:
         raise EnspruneError(f"Cannot open {path}. {error}") from error
     except ImportError as error:
@@ -260,6 +270,7 @@ def _saved_model(manifest: dict[str, Any], members: dict[str, Any]) -> Any:
         manifest["no_native_form"],
         manifest["n_features"],
         schema=tuple(Column(**column) for column in manifest["schema"]) or None,
+        policy=policy_from_json(manifest["policy"]) if manifest.get("policy") else None,
     )
     check_predictions(ensemble, members["probes"], version_changes(manifest["libraries"]))
-    return as_estimator(ensemble, manifest["params"])
+    return (as_routed if ensemble.policy else as_estimator)(ensemble, manifest["params"])

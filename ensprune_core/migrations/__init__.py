@@ -4,4 +4,4 @@ Each function takes what was stored, as plain data, and returns it as today's re
 """
 
 #: The version of each format that is written today.
-VERSIONS = {"model": 3, "selection": 3, "study": 2}
+VERSIONS = {"model": 3, "selection": 3, "policy": 1, "study": 2}

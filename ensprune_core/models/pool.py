@@ -239,12 +239,6 @@ class FittedPool(Stored):
             return np.asarray(classes[prediction.argmax(axis=1)])
         return np.asarray(classes[(prediction[:, 1] > threshold).astype(int)])
 
-    def decided(self, X: Any, prediction: Array) -> Array:
-        """`prediction`, or one-hot labels where its highest column need not be the label."""
-        if (classes := self.info.classes) is None or not self.decides_otherwise:
-            return prediction
-        return np.eye(len(classes))[encode(self.labels(X, prediction), classes, "The prediction")]
-
     def check_reproduces_model(self, X: Any, outputs: PoolOutputs | None = None) -> None:
         """Refuse a model whose members, all kept, do not reproduce it on the first few rows."""
         info, rule, probe = self.info, self.fusion, take_rows(X, slice(PROBE_ROWS))

@@ -21,9 +21,12 @@ from ..trees.quick import QuickPredictor
 from ..trees.structure import check_structure
 from ..values import Array, Column, EnspruneError, NoNativeFormError, Selection, TreeEnsemble
 from ..values.columns import align, columns_of, schema_of
+from ..values.encoding import encode
+from ..values.policy import Policy, labels_of, probabilities_of
 from ..values.stored import Stored
 from .made_up import made_up_rows
 from .pool import FittedPool, predictions_match
+from .routed import RoutedPool
 from .schema import Schema, without_needless_categories
 
 _TRIED_ROWS = 256
@@ -51,6 +54,8 @@ class PrunedEnsemble(Stored):
         The number of input columns, if known.
     schema : tuple of Column or None
         The type of each column of the data frame that it was pruned on.
+    policy : Policy or None
+        Which of the kept members to ask for each row, if not all.
     """
 
     pool: FittedPool
@@ -61,6 +66,7 @@ class PrunedEnsemble(Stored):
     no_native_form: str | None = None
     n_features: int | None = None
     schema: tuple[Column, ...] | None = None
+    policy: Policy | None = None
 
     _upgraded = staticmethod(upgraded_ensemble)
 
@@ -148,17 +154,37 @@ class PrunedEnsemble(Stored):
 
     def predict(self, X: Any, keeps_shape: bool = False) -> Array:
         """Class probabilities or values, for rows that have been through the preprocessing."""
+        if self.policy is not None:
+            return probabilities_of(self.policy, *self.routed.walk(X))
         if self.fusion is None:
             return self.pool.predict(X, keeps_shape)
         soft = self.pool.info.probabilities and self.fusion.averages != "labels"
         outputs = self.pool.outputs(X, soft).take(self.selection.renumbered())
         return self.fusion.checked_fuse(outputs, self.fusion_state)
 
+    def labels(self, X: Any, prediction: Array) -> Array:
+        """Those that go with the probabilities `prediction` of the rows `X`."""
+        policy = self.policy
+        return self.pool.labels(X, prediction) if policy is None else labels_of(policy, prediction)
+
+    def decided(self, X: Any, prediction: Array) -> Array:
+        """`prediction`, or one-hot labels where its highest column need not be the label."""
+        if (classes := self.pool.info.classes) is None:
+            return prediction
+        if not (self.policy.threshold if self.policy else self.pool.decides_otherwise):
+            return prediction
+        return np.eye(len(classes))[encode(self.labels(X, prediction), classes, "The prediction")]
+
+    @functools.cached_property
+    def routed(self) -> RoutedPool:
+        assert self.policy is not None
+        return RoutedPool(self.pool, self.policy, self.selection.indices)
+
     @functools.cached_property
     def quick(self) -> QuickPredictor | None:
         """The compiled predictor for preprocessed rows, if the model is just trees."""
         pool = self.pool
-        if self.fusion is not None or (trees := pool.trees) is None:
+        if self.fusion or self.policy or (trees := pool.trees) is None:
             return None
         names, categorical = pool.info.features, None
         if not pool.transformers:
@@ -178,6 +204,10 @@ class PrunedEnsemble(Stored):
         return super().__getstate__() | {"schema": self.storable_schema}
 
     def export(self) -> Any:
+        if self.policy is not None:
+            raise NoNativeFormError(
+                "No library stops row by row. Use save() or, for trees, to_c()."
+            )
         if self.no_native_form is not None:
             raise NoNativeFormError(
                 f"This model has no native form: {self.no_native_form} Store it with save(), or "

@@ -32,6 +32,14 @@ def open_pool(given: Any) -> FittedPool:
     return pool
 
 
+def without_threshold(pool: FittedPool) -> tuple[FittedPool, float | None]:
+    """The pool inside any wrapper that only moves the decision, and where that decision lies."""
+    if not isinstance(pool, WrappedPool) or (cut := pool.wrapper.threshold(pool.model)) is None:
+        return pool, pool.info.threshold
+    inner = without_threshold(pool.inner[0])[0]
+    return attrs.evolve(inner, shells=(*pool.shells, *inner.shells)), cut
+
+
 @attrs.frozen(eq=False, slots=False)
 class WrappedPool(FittedPool):
     """It predicts as the meta-estimator does. Its member i is member i of every ensemble in it."""

@@ -45,6 +45,9 @@ def plot_curve(curve: pd.DataFrame, ax: Axes | None = None) -> Axes:
             ax.fill_between(curve[by], low, high, color=colour, alpha=0.18, linewidth=0)
     ax.plot(curve[by], curve["pruned"], "o-", color=ACCENT, label="pruned")
     ax.plot(curve[by], curve["first_k"], "s-", color=MUTED, label="first k")
+    for column, style in {"fixed": "^:", "best_single": "v:"}.items():
+        if column in curve:
+            ax.plot(curve[by], curve[column], style, color=DARK, label=column.replace("_", " "))
     ax.axhline(curve["full"].iloc[0], color=DARK, linestyle="--", label="full pool")
     log_sizes(ax)
     ax.legend(frameon=False)

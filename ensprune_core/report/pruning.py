@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..evaluation.baselines import Evaluation
 from ..evaluation.curves import scores_by_size
-from ..evaluation.intervals import MetricResult
+from ..evaluation.intervals import MetricResult, Segments
 from ..io.files import StrPath, write_text
 from ..models.pruned import parts_of
 from ..values import Selection
@@ -55,13 +55,13 @@ def models_table(evaluation: Evaluation) -> Any:
     frame = pd.DataFrame(columns)
     for result in evaluation.results[:1]:
         frame.insert(2, f"test {result.metric.label}", [*map(number, result.scores.values()), ""])
-    return _of_numbers(frame)
+    return of_numbers(frame)
 
 
-def metrics_table(evaluation: Evaluation) -> Any:
+def metrics_table(results: list[MetricResult], segments: Segments | None = None) -> Any:
     """Every metric, then each segment, with the pruned model's difference from the baselines."""
-    named = [("", result) for result in evaluation.results]
-    named += [(f" [{label}, {n:,} rows]", own) for label, (n, own) in evaluation.segments.items()]
+    named = [("", result) for result in results]
+    named += [(f" [{label}, {n:,} rows]", own) for label, (n, own) in (segments or {}).items()]
     rows = [
         {
             "metric": own.metric.name + ("" if own.metric.greater_is_better else " (loss)") + part,
@@ -71,10 +71,10 @@ def metrics_table(evaluation: Evaluation) -> Any:
         }
         for part, own in named
     ]
-    return _of_numbers(pd.DataFrame(rows))
+    return of_numbers(pd.DataFrame(rows))
 
 
-def _of_numbers(frame: Any) -> Any:
+def of_numbers(frame: Any) -> Any:
     frame.attrs["numbers"] = list(frame.columns[1:])
     return frame
 
@@ -94,7 +94,7 @@ def _per_ensemble(selection: Selection, name: str) -> Any:
     return arrays if len(arrays) > 1 else arrays[0]
 
 
-def _as_json(result: MetricResult) -> dict[str, Any]:
+def as_json(result: MetricResult) -> dict[str, Any]:
     return {
         key: None if isinstance(value, float) and not math.isfinite(value) else value
         for key, value in result.record.items()
@@ -120,9 +120,9 @@ def result_document(evaluation: Evaluation) -> dict[str, Any]:
         "leaves_changed": details.pop("leaves_changed", False),
         "score": plain.label.replace("²", "2").lower(),
         "test": scores if evaluation.results else None,
-        "metrics": {result.metric.name: _as_json(result) for result in evaluation.results},
+        "metrics": {result.metric.name: as_json(result) for result in evaluation.results},
         "segments": {
-            label: {"rows": count, "metric": own.metric.name, **_as_json(own)}
+            label: {"rows": count, "metric": own.metric.name, **as_json(own)}
             for label, (count, own) in evaluation.segments.items()
         },
         **{
@@ -145,7 +145,14 @@ def _test_sections(evaluation: Evaluation) -> list[Section]:
     metric = evaluation.results[0].metric
     by_size = scores_by_size(problem, split, evaluation.baseline, metric, sizes, known=known)
     curve = functools.partial(plot_curve, by_size)
-    sections = [Section("Against the baselines", "", metrics_table(evaluation), [curve])]
+    sections = [
+        Section(
+            "Against the baselines",
+            "",
+            metrics_table(evaluation.results, evaluation.segments),
+            [curve],
+        )
+    ]
     plain = (
         split.data.pool.has_outputs and not problem.info.additive and problem.info.n_targets == 1
     )

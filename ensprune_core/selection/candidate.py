@@ -30,7 +30,7 @@ class Candidate:
     def decided(self) -> Array:
         """One-hot labels, for a model whose label need not be its most probable class."""
         kept = build_model(self.problem.data, self.selection, self.problem.options.fusion)
-        return kept.pool.decided(X := self.data.dataset.X, kept.predict(X))
+        return kept.decided(X := self.data.dataset.X, kept.predict(X))
 
 
 def full_prediction(problem: Problem) -> Array:

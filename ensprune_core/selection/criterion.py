@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 
 from ..interfaces import Objective
+from ..models.pruned import PrunedEnsemble
 from ..models.rows import SelectionData
 from ..values import Array, PoolOutputs
 from ..values.outputs import stacked_targets
@@ -68,7 +69,7 @@ class Criterion:
         """An objective, against the prediction of the full model."""
         own = cls.on(data, rows, excess=excess_of(objective), reference=full, **fields)
         if data.pool.decides_otherwise and reads_only_labels(objective, own.targets, full[rows]):
-            labels = data.pool.decided(data.dataset.X, full)
+            labels = PrunedEnsemble(data.pool, data.full_pool).decided(data.dataset.X, full)
             return attrs.evolve(own, reference=labels, reads_labels=True)
         return own
 

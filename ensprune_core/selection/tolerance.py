@@ -39,19 +39,17 @@ def within_tolerance(problem: Problem, tolerance: float) -> Selection:
         raise EnspruneError("tolerance needs rows with targets that no member has seen.")
     front, criterion = held_to(problem, tolerance)
     by_cost = problem.costs.are_given and (options.costs is not None or options.reference != FULL)
-    unit, reference, below, name = "cost" if by_cost else "size", data.full_pool, None, FULL
-    if options.reference != FULL:
-        reference, name = _member(problem, options.reference)
-        criterion = criterion.against(front.candidate(reference))
-        below = problem.costs.by(unit).of(reference)
-    _warn_if_trivial(problem, criterion)
-    passed, record = certified(front, criterion, unit=unit, below=below)
+    reference, name, criterion = referenced(front, criterion)
+    warn_if_trivial(problem, criterion)
+    unit = "cost" if by_cost else "size"
+    below = None if name == FULL else problem.costs.by(unit).of(reference)
+    passed, tests = certified(front, criterion, unit=unit, below=below)
     met = passed is not None or options.reference != FULL
-    if not met and record["tested"]:
+    if not met and tests["tested"]:
         advice = "Supply more rows, raise tolerance, or give a size."
-        warn(f"{why_unmet(record)} The full pool is kept. {advice}")
+        warn(f"{why_unmet(tests)} The full pool is kept. {advice}")
     selection = attrs.evolve(passed.selection if passed else reference, tolerance_met=met)
-    return selection.noting(tolerance=record | {"met": met, "reference": name})
+    return selection.noting(tolerance=tests | {"met": met, "reference": name})
 
 
 def can_test(problem: Problem) -> bool:
@@ -90,13 +88,17 @@ def certified(
         return bound <= criterion.allowed and also(candidate, is_first)
 
     passed = front.cheapest(passes, **search)
-    return passed, {
+    return passed, record(front, criterion, tested, FULL) | {"met": passed is not None}
+
+
+def record(front: Front, criterion: Criterion, tested: list[Any], reference: str) -> dict[str, Any]:
+    """For `details`."""
+    return {
         "tolerance": criterion.allowed,
         "measure": _measure(front.problem.objective),
         "confidence": front.problem.options.confidence,
-        "reference": FULL,
+        "reference": reference,
         "rows": len(front.rows),
-        "met": passed is not None,
         "tested": tested,
     } | ({} if criterion.targets.n_classes else {"assumes": _ASSUMPTION})
 
@@ -120,8 +122,11 @@ def best_member(problem: Problem) -> Selection | None:
     return run_method(best, 1)
 
 
-def _member(problem: Problem, reference: str) -> tuple[Selection, str]:
-    """The member that `reference` stands for, and its name."""
+def referenced(front: Front, criterion: Criterion) -> tuple[Selection, str, Criterion]:
+    """What the option `reference` stands for, its name, and the criterion against it."""
+    problem, reference = front.problem, front.problem.options.reference
+    if reference == FULL:
+        return problem.data.full_pool, FULL, criterion
     names = problem.data.some_outputs.names
     if problem.info.additive:
         raise EnspruneError(
@@ -135,7 +140,8 @@ def _member(problem: Problem, reference: str) -> tuple[Selection, str]:
             f"reference must be 'full', 'best' or a member's name such as {names[0]!r}, got "
             f"{reference!r}."
         )
-    return Selection([names.index(reference)], [1.0]), reference
+    member = Selection([names.index(reference)], [1.0])
+    return member, reference, criterion.against(front.candidate(member))
 
 
 def _measure(objective: Objective) -> str:
@@ -144,7 +150,7 @@ def _measure(objective: Objective) -> str:
     return "accuracy" if objective.counts_errors else str(objective)
 
 
-def _warn_if_trivial(problem: Problem, criterion: Criterion) -> None:
+def warn_if_trivial(problem: Problem, criterion: Criterion) -> None:
     if (lost := criterion.lost(criterion.constant)) <= criterion.allowed:
         constant = "the commonest class" if criterion.targets.n_classes else "the mean"
         other = ", or pass an objective such as 'average_precision'"

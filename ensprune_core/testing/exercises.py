@@ -30,6 +30,7 @@ from ..interfaces import (
     PoolBuilder,
     Pruner,
     Refiner,
+    Router,
     SearchStrategy,
     Wrapper,
 )
@@ -39,6 +40,8 @@ from ..models.rows import SelectionData
 from ..models.wrapped import open_pool
 from ..registry import resolve
 from ..registry.applicable import why_declined
+from ..routing.cascades import checked_cascade
+from ..routing.request import Request
 from ..selection.choosing import run_method
 from ..selection.options import Options
 from ..selection.problem import Problem
@@ -173,11 +176,11 @@ def search(component: SearchStrategy) -> Iterator[Exercise]:
 
 def objective(component: Objective) -> Iterator[Exercise]:
     def run(rng: np.random.Generator, outputs: PoolOutputs) -> Any:
-        truth = (
-            0.98 * np.eye(outputs.n_classes)[outputs.y] + 0.02 / outputs.n_classes
-            if outputs.n_classes
-            else outputs.y
-        )
+        if count := outputs.n_classes:
+            truth = 0.98 * np.eye(count)[outputs.y] + 0.02 / count
+        else:  # Positive targets in groups suit a deviance and a ranking too.
+            truth, groups = np.exp(outputs.y), np.arange(outputs.n_rows) // 6
+            outputs = attrs.evolve(outputs, y=truth, groups=groups)
         predictions = np.array([truth, np.roll(truth, 1, axis=0)])
         losses = component.checked_losses(outputs, predictions)
         require(
@@ -255,6 +258,18 @@ def refiner(component: Refiner | Compressor) -> Iterator[Exercise]:
 
 
 compressor = refiner
+
+
+def router(component: Router) -> Iterator[Exercise]:
+    def run(rng: np.random.Generator, outputs: PoolOutputs, max_cost: float) -> Any:
+        data = SelectionData.from_outputs(outputs.adding(costs=1 + np.arange(outputs.n_members)))
+        request = Request(Options(method="early-stopping", random_state=rng), component)
+        policy = checked_cascade(Problem.for_rows(request.options, data), request, max_cost)
+        return policy.predict_proba(outputs), policy.cost(outputs)
+
+    for name, outputs in samples.accepted(component):
+        if outputs.n_classes > 1:
+            yield from (Exercise(name, run, (outputs, max_cost)) for max_cost in (1, 2.5, np.inf))
 
 
 def exporter(component: Exporter) -> Iterator[Exercise]:

@@ -150,3 +150,43 @@ def predict_rows(
         if widens:
             out[row, 0], out[row, 1] = 1 - out[row, 0], out[row, 0]
     return out
+
+
+@_compiled
+def add_until_sure(
+    X: Array,
+    nodes: Array,
+    codes: Array,
+    values: Array,
+    layout: Array,
+    ends: Array,
+    offsets: Array,
+    thresholds: Array,
+    width: int,
+    scores: Array,
+    stopped: Array,
+) -> None:
+    """Write each row's scores at the first stage where their lead is enough, and that stage.
+
+    A stage adds the trees up to its end. `X` is overwritten, as the last row takes the place of
+    each that stops.
+    """
+    count, start, n_classes = len(X), 0, offsets.shape[1]
+    rows, sums = np.arange(count), np.zeros((count, width))
+    for stage in range(len(ends)):
+        add_trees(X[:count], nodes, codes, values, layout[start : ends[stage]], sums[:count])
+        start, first = ends[stage], n_classes - width  # One raw score is that of the second class.
+        for i in range(count - 1, -1, -1):
+            best, top, second = 0, offsets[stage, 0] if first else -np.inf, -np.inf
+            for k in range(width):
+                score = offsets[stage, first + k] + sums[i, k]
+                second = max(second, min(top, score))
+                best, top = first + k if score > top else best, max(top, score)
+            if top - second >= thresholds[stage, best]:
+                row, count = rows[i], count - 1
+                rows[i], stopped[row], scores[row, 0] = rows[count], stage, offsets[stage, 0]
+                for k in range(width):
+                    scores[row, first + k] = offsets[stage, first + k] + sums[i, k]
+                    sums[i, k] = sums[count, k]
+                for j in range(X.shape[1]):
+                    X[i, j] = X[count, j]

@@ -8,6 +8,7 @@ import numpy as np
 from ..values import Array, Tree, TreeEnsemble, blocks, take_rows
 from ..values.hints import Features
 from ..values.links import linked
+from ..values.policy import probabilities_of
 from .encoding import as_matrix, checked_rows, used_features
 from .structure import check_structure
 
@@ -125,6 +126,8 @@ def predict_trees(
 
     from .kernel import add_trees
 
+    if trees.exits is not None and not (raw or leaves):
+        return probabilities_of(trees.exits, *exit_early(trees, X))
     trees = _numbered(trees) if leaves else trees
     arrays, rows = packed(trees), checked_rows(trees, X)
     total = np.zeros((rows.shape[0], len(trees.intercept)))
@@ -144,3 +147,23 @@ def predict_trees(
     if raw or (trees.merge == "mean" and trees.classes is not None):
         return total
     return linked(trees.link, total, trees.classes is not None)
+
+
+def exit_early(trees: TreeEnsemble, X: Features) -> tuple[Array, Array]:
+    """Under `trees.exits`: each row's class scores at the stage where it stops, and that stage."""
+    from .kernel import add_until_sure
+
+    assert trees.exits is not None
+    arrays, rows, stages = packed(trees), checked_rows(trees, X), trees.exits.stages
+    n_classes, width = len(trees.exits.classes), len(trees.intercept)
+    ends = np.cumsum(list(map(len, trees.members)))[[len(stage.members) - 1 for stage in stages]]
+    offsets = np.array([stage.offsets for stage in stages])
+    thresholds = np.array([*(stage.thresholds for stage in stages[:-1]), np.zeros(n_classes)])
+    scores, stopped = np.empty((rows.shape[0], n_classes)), np.empty(rows.shape[0], np.int64)
+    forest = (arrays.nodes, arrays.codes, arrays.values, arrays.layout)
+    for part in blocks(len(scores), min(len(arrays.features), 128), _BLOCK_CELLS):
+        matrix = np.array(as_matrix(trees, take_rows(rows, part), arrays.features), order="C")
+        add_until_sure(
+            matrix, *forest, ends, offsets, thresholds, width, scores[part], stopped[part]
+        )
+    return scores, stopped

@@ -60,8 +60,10 @@ def mixed_rows(
     ----------
     X : array-like or sparse matrix of shape (n_samples, n_features)
         The real rows.
-    first, second : ndarray of int of shape (n_new,)
-        The two row numbers for each new row.
+    first : ndarray of int of shape (n_new,)
+        A row number for each new row.
+    second : ndarray of int of shape (n_new,)
+        The other one.
     rng : numpy.random.Generator
         The only source of randomness.
     codes : sequence of int, default=()

@@ -16,11 +16,13 @@ from .errors import warn as warn
 from .info import PoolInfo as PoolInfo
 from .limits import require_memory as require_memory
 from .outputs import PoolOutputs as PoolOutputs
+from .policy import Policy as Policy
 from .selection import Selection as Selection
 from .space import Choice as Choice
 from .space import Point as Point
 from .space import Range as Range
 from .space import Space as Space
+from .stage import Stage as Stage
 from .tree_ensemble import TreeEnsemble as TreeEnsemble
 from .trees import Tree as Tree
 from .trees import TreePool as TreePool

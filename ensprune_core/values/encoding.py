@@ -76,12 +76,13 @@ def as_weights(given: Any, count: int, what: str) -> Array | None:
     return weights
 
 
-def by_member(given: Any, n_rows: int, what: str, ndims: tuple[int, ...] = (2,)) -> Array:
+def by_member(given: Any, n_rows: int | None, what: str, ndims: tuple[int, ...] = (2,)) -> Array:
     """An array whose first two axes are members and rows."""
     try:
         array = np.asarray(given)
     except ValueError as error:
         raise EnspruneError(f"Every member's {what} must have the same shape: {error}") from error
+    n_rows = [*array.shape, 0, 0][1] if n_rows is None else n_rows
     if array.ndim not in ndims or not len(array) or array.shape[1] != n_rows:
         swapped = array.ndim > 1 and len(array) == n_rows
         fix = (
@@ -119,8 +120,10 @@ def encode(labels: Array, classes: Array, what: str = "y") -> Array:
     return codes[np.searchsorted(found, labels)]
 
 
-def classes_of(labels: Array, y: Array, names: Sequence[str] | None = None) -> Array:
+def classes_of(labels: Array, y: Array | None, names: Sequence[str] | None = None) -> Array:
     """Every class in the targets or in the members' (L, N) labels."""
+    if y is None:
+        return distinct(labels[~_is_missing(labels.ravel()).reshape(labels.shape)])
     classes = distinct(y)
     if _are_positions(labels, classes):
         return classes

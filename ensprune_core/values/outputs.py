@@ -16,7 +16,7 @@ from .links import linked
 from .selection import Selection
 
 T = TypeVar("T")
-_BY_MEMBER_AND_ROW = ("labels", "probabilities", "values", "scores", "unseen")
+_BY_MEMBER_AND_ROW = ("labels", "probabilities", "values", "scores", "confidences", "unseen")
 
 
 def _array() -> Any:
@@ -45,6 +45,8 @@ class PoolOutputs:
         Regression predictions. With several targets, they and `y` have one more axis.
     scores : ndarray of shape (n_members, n_samples, n_scores), default=None
         Raw scores of members that add up.
+    confidences : ndarray of shape (n_members, n_samples), default=None
+        How sure each member is of its label, on any scale on which higher is surer.
     intercept : ndarray of shape (n_scores,), default=None
         Added to the weighted sum of the scores.
     link : "identity", "exp", "logistic" or "softmax", default="identity"
@@ -88,6 +90,7 @@ class PoolOutputs:
     _probabilities: Array | None = _array()
     _values: Array | None = _array()
     _scores: Array | None = _array()
+    _confidences: Array | None = _array()
     intercept: Array | None = _array()
     link: str = "identity"
     _names: Sequence[str] | None = None
@@ -104,7 +107,12 @@ class PoolOutputs:
 
     @classmethod
     def from_labels(
-        cls, labels: ArrayLike, y: ArrayLike, *, classes: ArrayLike | None = None, **extras: Any
+        cls,
+        labels: ArrayLike,
+        y: ArrayLike | None = None,
+        *,
+        classes: ArrayLike | None = None,
+        **extras: Any,
     ) -> "PoolOutputs":
         """Build from predicted labels.
 
@@ -112,8 +120,8 @@ class PoolOutputs:
         ----------
         labels : array-like of shape (n_members, n_samples)
             Labels of any type. None means that a member gave no answer.
-        y : array-like of shape (n_samples,)
-            The true targets.
+        y : array-like of shape (n_samples,), default=None
+            The true targets. Rows that are only to be predicted need none.
         classes : array-like of shape (n_classes,), default=None
             The class of each column. If None, the sorted labels.
         **extras : dict
@@ -124,21 +132,20 @@ class PoolOutputs:
         PoolOutputs
             The checked outputs.
         """
-        y = encoding.as_targets(y)
-        labels = encoding.by_member(labels, len(y), "labels")
+        y = None if y is None else encoding.as_targets(y)
+        labels = encoding.by_member(labels, None if y is None else len(y), "labels")
         names = extras.get("names")
         known = encoding.classes_of(labels, y, names) if classes is None else np.asarray(classes)
         codes = encoding.encode_members(labels, known, names)
         abstains = encoding.has_gaps(codes, known)
-        return cls(
-            y=encoding.encode(y, known), classes=known, labels=codes, abstains=abstains
-        ).adding(**extras)
+        y = None if y is None else encoding.encode(y, known)
+        return cls(y=y, classes=known, labels=codes, abstains=abstains).adding(**extras)
 
     @classmethod
     def from_probabilities(
         cls,
         probabilities: ArrayLike,
-        y: ArrayLike,
+        y: ArrayLike | None = None,
         *,
         classes: ArrayLike | None = None,
         **extras: Any,
@@ -149,8 +156,8 @@ class PoolOutputs:
         ----------
         probabilities : array-like of shape (n_members, n_samples, n_classes)
             For two classes, the last axis may be left out, giving the probability of the second.
-        y : array-like of shape (n_samples,)
-            The true targets.
+        y : array-like of shape (n_samples,), default=None
+            The true targets. Rows that are only to be predicted need none.
         classes : array-like of shape (n_classes,), default=None
             The class of each column. If None, the sorted labels.
         **extras : dict
@@ -161,20 +168,20 @@ class PoolOutputs:
         PoolOutputs
             The checked outputs.
         """
-        y = encoding.as_targets(y)
-        given = encoding.by_member(probabilities, len(y), "probabilities", (2, 3))
+        y = None if y is None else encoding.as_targets(y)
+        given = encoding.by_member(
+            probabilities, None if y is None else len(y), "probabilities", (2, 3)
+        )
         given = encoding.member_numbers(given, "probabilities", extras.get("names"))
         given = np.stack([1 - given, given], axis=-1) if given.ndim == 2 else given
         check_classes(width := given.shape[2])
         encoding.check_probabilities(given, extras.get("names"))
-        known = _columns(y, classes, width)
+        known = _columns(np.arange(width) if y is None else y, classes, width)
         labels = np.empty(given.shape[:2], encoding.smallest_type(width))
         for i, member in enumerate(given):
             labels[i] = member.argmax(axis=1)
-        outputs = cls(
-            y=encoding.encode(y, known), classes=known, labels=labels, probabilities=given
-        )
-        return outputs.adding(**extras)
+        y = None if y is None else encoding.encode(y, known)
+        return cls(y=y, classes=known, labels=labels, probabilities=given).adding(**extras)
 
     @classmethod
     def from_values(cls, values: ArrayLike, y: ArrayLike, **extras: Any) -> "PoolOutputs":
@@ -258,6 +265,7 @@ class PoolOutputs:
         costs: ArrayLike | None = None,
         unseen: ArrayLike | None = None,
         samples: ArrayLike | None = None,
+        confidences: ArrayLike | None = None,
     ) -> "PoolOutputs":
         """Check and set some of the optional parts.
 
@@ -275,6 +283,8 @@ class PoolOutputs:
             True where a member was not trained on a row. If None, all rows are unseen.
         samples : array-like of shape (n_members, n_training_samples), default=None
             How often each member drew each training row.
+        confidences : array-like of shape (n_members, n_samples), default=None
+            How sure each member is of its label, on any scale on which higher is surer.
 
         Returns
         -------
@@ -284,8 +294,12 @@ class PoolOutputs:
         members, rows = self.shape
         if names is not None and len(names) != members:
             raise EnspruneError(f"There are {len(names)} names for {members} members.")
-        if unseen is not None and np.shape(unseen) != self.shape:
-            raise EnspruneError(f"`unseen` must have shape {self.shape}, got {np.shape(unseen)}.")
+        for name, part in (("unseen", unseen), ("confidences", confidences)):
+            if part is not None and np.shape(part) != self.shape:
+                raise EnspruneError(f"`{name}` must have shape {self.shape}, got {np.shape(part)}.")
+        if confidences is not None:  # No answer needs no confidence.
+            given = np.where(self.labels < self.n_classes, confidences, 0)
+            confidences = encoding.member_numbers(given, "confidences", names)
         if samples is not None and (np.ndim(samples) != 2 or np.shape(samples)[0] != members):
             raise EnspruneError(f"`samples` must have shape ({members}, training rows).")
         parts: dict[str, Any] = {
@@ -295,6 +309,7 @@ class PoolOutputs:
             "costs": encoding.as_weights(costs, members, "costs"),
             "unseen": None if unseen is None else np.asarray(unseen, dtype=bool),
             "samples": samples,
+            "confidences": confidences,
         }
         return attrs.evolve(self, **{key: part for key, part in parts.items() if part is not None})
 
@@ -332,6 +347,14 @@ class PoolOutputs:
     @property
     def scores(self) -> Array:
         return self._required("scores")
+
+    @property
+    def confidences(self) -> Array:
+        """Those given, else the highest probabilities, else zeros."""
+        if self._confidences is not None:
+            return self._confidences
+        soft = self._probabilities
+        return np.zeros(self.shape) if soft is None else np.asarray(soft.max(axis=2))
 
     @property
     def samples(self) -> Array:

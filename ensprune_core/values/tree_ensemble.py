@@ -6,6 +6,7 @@ from typing import Any
 import attrs
 
 from .arrays import Array
+from .policy import Policy
 from .stored import Stored
 from .trees import Tree
 
@@ -59,6 +60,9 @@ class TreeEnsemble(Stored):
     threshold : float, default=None
         For an exporter: the probability above which the second of two classes is predicted, if that
         is not 0.5.
+    exits : Policy, default=None
+        For a model that `route` made: after which members a row may stop. Each stage adds up the
+        first members.
 
     Examples
     --------
@@ -89,6 +93,7 @@ class TreeEnsemble(Stored):
     interactions: Sequence[Sequence[int]] = ()
     symmetric: bool = False
     threshold: float | None = None
+    exits: Policy | None = None
 
     @property
     def n_trees(self) -> int:

@@ -17,7 +17,7 @@ from .quantising import quantised
 from .scores import Scores
 
 #: The bytes of code and padding, as `gcc -Os` makes them on x86-64, for each part of a header.
-_CODE = {"base": 600, "several": 100, "link": 150, "sets": 150, "gaps": 80}
+_CODE = {"base": 600, "several": 100, "link": 150, "sets": 150, "gaps": 80, "ends": 300}
 _TYPES = {
     "float32": "float",
     "float64": "double",
@@ -39,6 +39,8 @@ class CHeader(Exporter):
     A split takes 6 to 8 bytes, or 4 more in 64 bits. A leaf takes a float for each value, or a byte
     once it is quantised.
     """
+
+    exits_early = True
 
     def write(self, trees: TreeEnsemble, name: str) -> bytes:
         import jinja2

@@ -8,6 +8,7 @@ import numpy as np
 
 from ensprune_core import Array, EnspruneError, Tree, TreeEnsemble
 
+from .c_exits import exit_tables, stopped_scores
 from .quantising import as_bytes
 from .scores import Scores
 
@@ -30,13 +31,16 @@ def tables_of(model: TreeEnsemble, scores: Scores) -> Tables:
         tests.append(tree.feature[splits] << shift | flags[splits])
         lefts.append(left)
         leaves.append(tree.values[own])
+    leaf_tables, shifts = _leaf_tables(model, scores, leaves)
     tables = {
         "splits": _narrowest([len(left) for left in lefts]),
         "threshold": np.concatenate(thresholds).astype(real),
         "test": _narrowest(np.concatenate(tests)),
         "left": _narrowest(np.concatenate(lefts)),
-        **_leaf_tables(model, scores, leaves),
+        **leaf_tables,
     }
+    if model.exits is not None and len(model.exits.stages) > 1:
+        tables |= exit_tables(model, scores, shifts)
     if any(tree.column for tree in trees):
         tables["column"] = _narrowest([tree.column for tree in trees])
     if sets.words:
@@ -51,7 +55,8 @@ def tables_of(model: TreeEnsemble, scores: Scores) -> Tables:
     }
 
 
-def _leaf_tables(model: TreeEnsemble, scores: Scores, leaves: list[Array]) -> Tables:
+def _leaf_tables(model: TreeEnsemble, scores: Scores, leaves: list[Array]) -> tuple[Tables, Array]:
+    """And what each tree's stored leaves leave out, for each output."""
     if len({own.shape[1] for own in leaves}) > 1:
         raise EnspruneError("The trees differ in their number of outputs, which C cannot hold.")
     votes = model.merge == "mean" and model.classes is not None
@@ -59,20 +64,16 @@ def _leaf_tables(model: TreeEnsemble, scores: Scores, leaves: list[Array]) -> Ta
         round(tree.values[tree.is_leaf].sum(axis=1).max(), 9) if votes else None for tree in model
     ]
     grids = list(map(as_bytes, leaves, weights))
-    intercept = scores.intercept.astype(float)
+    shifts = np.zeros((len(leaves), scores.width))
     if None in grids:
-        return {
-            "leaf": np.concatenate(leaves, axis=None).astype(np.float32),
-            "intercept": intercept.astype(np.float32),
-        }
-    counts, steps, offsets = zip(*filter(None, grids), strict=True)
-    for tree, offset in zip(scores.trees, offsets, strict=True):
-        intercept[tree.columns] += offset / scores.divisor
-    return {
-        "leaf": np.concatenate(counts, axis=None),
-        "step": np.array(steps, np.float32),
-        "intercept": intercept.astype(np.float32),
-    }
+        tables = {"leaf": np.concatenate(leaves, axis=None).astype(np.float32)}
+    else:
+        counts, steps, offsets = zip(*filter(None, grids), strict=True)
+        for shift, tree, offset in zip(shifts, scores.trees, offsets, strict=True):
+            shift[tree.columns] = offset
+        tables = {"leaf": np.concatenate(counts, axis=None), "step": np.array(steps, np.float32)}
+    intercept = scores.intercept + shifts.sum(axis=0) / scores.divisor
+    return tables | {"intercept": intercept.astype(np.float32)}, shifts
 
 
 def summed_scores(tables: Tables, scores: Scores, X: Array) -> Array:
@@ -83,6 +84,7 @@ def summed_scores(tables: Tables, scores: Scores, X: Array) -> Array:
     if "gaps" in tables:
         low, high = tables["gaps"].reshape(-1, 2).T
         X = np.where((low <= X) & (high >= X), np.float32(np.nan), X)
+    ends, early = tables.get("ends", np.zeros(0)).tolist(), np.full_like(total, np.nan)
     for tree, first in enumerate(n_splits.cumsum() - n_splits):
         at, leaf, count = (np.full(len(X), n) for n in (first, first + tree, n_splits[tree]))
         while len(on := rows[count > 0]):
@@ -99,7 +101,11 @@ def summed_scores(tables: Tables, scores: Scores, X: Array) -> Array:
         column = int(tables["column"][tree]) if "column" in tables else 0
         step = tables["step"][tree] if "step" in tables else np.float32(1)
         total[:, column : column + leaves.shape[1]] += step * leaves[leaf]
-    return np.asarray(total / np.float32(scores.divisor) + tables["intercept"])
+        if tree + 1 in ends:
+            found = stopped_scores(tables, scores, ends.index(tree + 1), total)
+            early = np.where(np.isnan(early), found, early)
+    total = total / np.float32(scores.divisor) + tables["intercept"]
+    return np.asarray(np.where(np.isnan(early), total, early))
 
 
 class _Sets:

@@ -49,9 +49,18 @@ class Scores:
         """The score above which the second of two classes is predicted."""
         if self.link == "step":
             return 0.0
+        return self.odds if self.link in ("logistic", "softmax") else self.threshold
+
+    @property
+    def odds(self) -> float:
+        """The logarithm of the threshold's odds."""
         threshold = min(max(self.threshold, 1e-30), 1 - 1e-16)
-        is_logit = self.link in ("logistic", "softmax")
-        return math.log(threshold / (1 - threshold)) if is_logit else self.threshold
+        return math.log(threshold / (1 - threshold))
+
+    @property
+    def lead_factor(self) -> int:
+        """What a forest adds to the second of two classes, it takes from the first."""
+        return 2 if self.is_binary and self.link == "identity" else 1
 
     def predict(self, scores: Array) -> Array:
         pool = TreePool(members=[], apply=list, classification=self.n_classes > 0, link=self.link)

@@ -101,6 +101,16 @@ class ThresholdWrapper(Wrapper):
         if gained > 2 * np.sqrt(changed * max(1, len(scores) / _count(X))):
             model.best_threshold_ = float(best + values[max(0, values.searchsorted(best) - 1)]) / 2
 
+    def threshold(self, model: Any) -> float | None:
+        (inner,), is_tuned = self.unwrap(model), hasattr(model, "best_threshold_")
+        if model.response_method == "decision_function" or not hasattr(inner, "predict_proba"):
+            return None
+        cut = model.best_threshold_ if is_tuned else model.threshold
+        cut = 0.5 if cut == "auto" else float(cut)
+        positive = model._curve_scorer._get_pos_label() if is_tuned else model.pos_label
+        # The positive class wins from the threshold itself.
+        return cut - 1e-12 if positive in (None, inner.classes_[1]) else 1 - cut + 1e-12
+
     def example(self, inner: Any, X: Array, y: Array) -> Any:
         from sklearn.model_selection import FixedThresholdClassifier
 

@@ -1,0 +1,134 @@
+"""A policy beside the ways of asking every row alike, in score against mean cost."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from ..models.pool import FittedPool
+from ..models.pruned import PrunedEnsemble
+from ..models.wrapped import without_threshold
+from ..routing.fitting import policy_for
+from ..routing.request import Request
+from ..values import Policy, Selection, Stage
+from ..values.progress import steps
+from .intervals import MetricResult
+from .metrics import Metric
+from .scoring import TrainTestSplit
+from .truth import Prediction
+
+_MOST_SINGLES = 30
+
+
+@attrs.frozen(eq=False)
+class TestedPolicy:
+    """On the test rows: its prediction, its mean cost, and the part that stops at each stage."""
+
+    policy: Policy
+    prediction: Prediction
+    cost: float
+    stopped: list[float]
+
+    @classmethod
+    def of(cls, policy: Policy, pool: FittedPool, split: TrainTestSplit) -> "TestedPolicy":
+        """`pool` has all the members."""
+        pool, weights = without_threshold(pool)[0], split.truth.targets.row_weights
+        model = PrunedEnsemble(pool, Selection(range(pool.info.size)), policy=policy)
+        stages = model.routed.walk(pool.transform(split.truth.X))[1]
+        stopped = np.bincount(stages, weights, len(policy.stages)) / weights.sum()
+        cost = float(stopped @ policy.stage_costs)
+        return cls(policy, split.predict_with(model), cost, stopped.tolist())
+
+    @property
+    def worst_cost(self) -> float:
+        return float(self.policy.stage_costs[-1])
+
+
+def beside_baselines(
+    policy: Policy, split: TrainTestSplit, singles: bool
+) -> dict[str, TestedPolicy]:
+    """Keyed "pruned" for the policy, then by what it was compared with, then by "only NAME"."""
+    stages = dict(policy.baselines)
+    if singles and stages and len(policy.names) <= _MOST_SINGLES:
+        stages |= {f"only {name}": Stage(members=[i]) for i, name in enumerate(policy.names)}
+    fixed = {key: attrs.evolve(policy, stages=[own], stopped=None) for key, own in stages.items()}
+    policies = {"pruned": policy, **fixed}
+    return {key: TestedPolicy.of(own, split.data.pool, split) for key, own in policies.items()}
+
+
+def member_costs(policy: Policy, n_members: int) -> Any:
+    """What the first 1, 2, ... members of the pool cost together."""
+    if policy.prefixes:
+        return np.interp(np.arange(1, n_members + 1), policy.prefixes, policy.costs)
+    return policy.costs.cumsum()
+
+
+@attrs.frozen(eq=False)
+class PolicyEvaluation:
+    """`first_k` are the fewest first members that cost as much as the policy does on average."""
+
+    tested: dict[str, TestedPolicy]
+    results: list[MetricResult]
+    #: The mean and the worst cost of each model that has a score.
+    costs: dict[str, tuple[float, float]]
+
+    @classmethod
+    def of(
+        cls, policy: Policy, split: TrainTestSplit, metrics: list[Metric], singles: bool = True
+    ) -> "PolicyEvaluation":
+        tested, size = beside_baselines(policy, split, singles), split.data.info.size
+        together = member_costs(policy, size)
+        k = min(size, 1 + int(together.searchsorted(tested["pruned"].cost * (1 - 1e-9))))
+        first = {"full": size, "first_k": k}
+        predictions = {"pruned": tested["pruned"].prediction}
+        predictions |= {key: split.predict_first(count) for key, count in first.items()}
+        predictions |= {key: own.prediction for key, own in tested.items()}
+        costs = {key: (own.cost, own.worst_cost) for key, own in tested.items()}
+        costs |= {key: (float(together[count - 1]),) * 2 for key, count in first.items()}
+        results = [MetricResult.of(metric, split.truth, predictions) for metric in metrics]
+        return cls(tested, results, {key: costs[key] for key in predictions})
+
+    @property
+    def frame(self) -> Any:
+        """What `evaluate` returns."""
+        rows: dict[str, Any] = {result.metric.name: result.record for result in self.results}
+        for place, name in enumerate(("cost", "worst_cost")):
+            rows[name] = {key: own[place] for key, own in self.costs.items()}
+            rows[name] |= {
+                "ratio": rows[name]["pruned"] / rows[name]["full"],
+                "greater_is_better": False,
+            }
+        for place, share in enumerate(self.tested["pruned"].stopped, start=1):
+            rows[f"stops_at_stage_{place}"] = {"pruned": share}
+        return pd.DataFrame.from_dict(rows, orient="index").loc[list(rows)].rename_axis("metric")
+
+
+def policies_by_cost(
+    request: Request, split: TrainTestSplit, metric: Metric, budgets: Sequence[float]
+) -> Any:
+    """The frame that `curve` returns for a router."""
+    pool, threshold = without_threshold(split.data.pool)
+    data = split.data
+    data = data if pool is data.pool else attrs.evolve(data.ensembles[0], pool=pool)
+    rows: dict[float, dict[str, Any]] = {}
+    with steps("Computing the curve", len(budgets)) as advance:
+        for budget in budgets:
+            options = attrs.evolve(request.options, max_cost=budget)
+            policy = policy_for(data, attrs.evolve(request, options=options), threshold)
+            found = PolicyEvaluation.of(policy, split, [metric], singles=False)
+            (result,), tested = found.results, found.tested["pruned"]
+            rows[tested.cost] = {
+                "cost": tested.cost,
+                "size": len(policy.members),
+                **result.scores,
+                **result.bounds,
+                "worst_cost": tested.worst_cost,
+                "stopped": tested.stopped,
+                "members": [policy.names[member] for member in policy.members],
+            }
+            advance()
+    frame = pd.DataFrame([rows[cost] for cost in sorted(rows)])
+    frame.attrs |= {"metric": metric.label, "by": "cost"}
+    return frame

@@ -1,0 +1,83 @@
+"""A pool whose members are asked row by row, as a policy says."""
+
+import functools
+from typing import Any
+
+import attrs
+import numpy as np
+
+from ..trees.predicting import exit_early
+from ..values import Array, Policy, PoolOutputs, Selection, TreeEnsemble, take_rows
+from ..values.answers import in_classes
+from ..values.arrays import count_rows
+from ..values.policy import walk
+from .pool import FittedPool
+
+
+@attrs.frozen(eq=False, slots=False)
+class RoutedPool:
+    """`kept` has the policy's number for each member that `pool` holds."""
+
+    pool: FittedPool
+    policy: Policy
+    kept: Array
+    _members: dict[int, FittedPool] = attrs.Factory(dict)
+
+    @classmethod
+    def whole(cls, pool: FittedPool, policy: Policy) -> "RoutedPool":
+        return cls(pool, policy, np.arange(pool.info.size))
+
+    @functools.cached_property
+    def trees(self) -> TreeEnsemble | None:
+        """With the policy as their exits, if it adds them up in their order."""
+        stages, size = self.policy.stages, self.pool.info.size
+        is_sum = all(
+            stage.offsets is not None and list(stage.members) == list(range(len(stage.members)))
+            for stage in stages
+        )
+        if not is_sum or len(stages[-1].members) < size or self.policy.prefixes:
+            return None
+        if (trees := summed_trees(self.pool)) is None:
+            return None
+        return attrs.evolve(trees, exits=self.policy, threshold=self.policy.threshold)
+
+    def walk(self, X: Any) -> tuple[Array, Array]:
+        """For rows after the preprocessing: the scores at the stage where each stops, and that."""
+        if self.trees is None:
+            return walk(self.policy, lambda m, rows: self.ask(m, take_rows(X, rows)), count_rows(X))
+        if isinstance(X, np.ndarray) and X.dtype.kind == "f" and not np.isfinite(X.sum()):
+            # The library refuses such rows if it would in the full model.
+            self._member(0).predict(X[~np.isfinite(X).all(axis=1)])
+        return exit_early(self.trees, X)
+
+    def ask(self, member: int, X: Any) -> PoolOutputs:
+        pool, policy = self._member(member), self.policy
+        if policy.prefixes:
+            soft = pool.predict(X)[None]
+            return PoolOutputs(
+                classes=policy.classes, labels=soft.argmax(axis=2), probabilities=soft
+            )
+        return in_classes(
+            pool.outputs(X, policy.reads == "probabilities"), policy.classes, policy.reads
+        )
+
+    def _member(self, member: int) -> FittedPool:
+        if member not in self._members:
+            prefixes = self.policy.prefixes
+            own = range(prefixes[member]) if prefixes else np.flatnonzero(self.kept == member)
+            is_all = len(own) == self.pool.info.size
+            self._members[member] = self.pool if is_all else self.pool.subset(Selection(own))
+        return self._members[member]
+
+
+def summed_trees(pool: FittedPool) -> TreeEnsemble | None:
+    """A classifier's trees, if its class is the one whose leaves add up to the most."""
+    if (
+        (trees := pool.trees) is None
+        or trees.classes is None
+        or len(trees.members) != pool.info.size
+    ):
+        return None
+    if trees.merge == "mean":
+        return None if trees.intercept.any() or pool.info.fusion != "average" else trees
+    return trees if trees.link == ("logistic" if len(trees.intercept) == 1 else "softmax") else None

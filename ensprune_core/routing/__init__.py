@@ -1,0 +1,1 @@
+"""Pruning row by row: running a router, and certifying what it proposes."""

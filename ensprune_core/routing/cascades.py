@@ -1,0 +1,136 @@
+"""Cascades of unlike members, which are judged by the targets and set against fixed subsets."""
+
+import math
+
+import attrs
+import numpy as np
+
+from ..models.rows import SelectionData
+from ..registry.applicable import check_applicable
+from ..selection import tolerance
+from ..selection.criterion import Criterion, excess_of
+from ..selection.front import Front
+from ..selection.options import FULL
+from ..selection.problem import Problem
+from ..values import Array, EnspruneError, Policy, PoolOutputs, Selection, Stage
+from ..values.answers import form_of
+from ..values.randomness import stream
+from .request import Request
+
+#: Under a tolerance, each budget that is tested is this part of what the last policy cost.
+_STEP = 2**-0.25
+
+
+def cascade_for(data: SelectionData, request: Request) -> Policy:
+    given = Problem.for_rows(request.options, data).costs
+    costs = given.by("cost" if given.are_given else "size").each
+    outputs = data.outputs(data.info.probabilities).adding(costs=costs)
+    check_applicable(request.router, outputs.info)
+    saved = SelectionData.from_outputs(outputs)
+    saved = attrs.evolve(saved, dataset=attrs.evolve(saved.dataset, groups=data.dataset.groups))
+    problem = Problem.of(attrs.evolve(request.options, method="reduce-error", costs=None), saved)
+    if request.options.tolerance is None:
+        return _most_accurate(problem, request, request.options.max_cost or math.inf)
+    return _cheapest(problem, request, request.options.tolerance)
+
+
+def _most_accurate(problem: Problem, request: Request, max_cost: float) -> Policy:
+    """The router's cascade, if it is two standard errors better than the best fixed subset."""
+    outputs, objective, rows = (
+        problem.data.outputs(True),
+        problem.objective,
+        np.arange(len(problem.data.dataset)),
+    )
+    assert outputs.costs is not None
+    if outputs.costs.min() > max_cost:
+        raise EnspruneError(f"The cheapest member costs {outputs.costs.min():g}. Raise max_cost.")
+    front, limit = Front.of(problem), min(max_cost, outputs.costs.sum())
+    fixed = {
+        "best_single": front.within({"size": 1, "cost": limit}).selection,
+        "fixed": front.within({"cost": limit}).selection,
+    }
+    policies = {name: _policy(outputs, [_asking_all(own)]) for name, own in fixed.items()}
+    predictions = {name: own.predict_proba(outputs) for name, own in policies.items()}
+    best = min(fixed, key=lambda name: objective.loss(outputs, predictions[name]))
+    baselines = {
+        "best_single": policies["best_single"].stages[0],
+        "fixed": policies[best].stages[0],
+    }
+    proposed = checked_cascade(problem, request, max_cost)
+    prediction, reference = proposed.predict_proba(outputs), predictions[best]
+    excess = excess_of(objective)
+    if objective.counts_errors:  # With many classes, the labels alone are far quicker to resample.
+        excess, prediction, reference = (
+            _more_errors,
+            prediction.argmax(axis=1),
+            reference.argmax(axis=1),
+        )
+    criterion = Criterion.on(problem.data, rows, excess=excess, reference=reference).with_errors(2)
+    if criterion.bound(criterion, prediction, None) >= 0:
+        proposed = policies[best]
+    what = "one member" if len(proposed.members) == 1 else "a fixed subset"
+    note = {"note": f"No cascade beats {what}, so every row is asked alike."}
+    return attrs.evolve(
+        proposed, baselines=baselines, details=note if len(proposed.stages) == 1 else {}
+    )
+
+
+def _more_errors(targets: PoolOutputs, labels: Array, reference: Array) -> float:
+    more = 1.0 * (labels != targets.y) - (reference != targets.y)
+    return float(np.average(more, weights=targets.row_weights))
+
+
+def checked_cascade(problem: Problem, request: Request, max_cost: float) -> Policy:
+    """Run the router, and check that its result keeps the contract."""
+    outputs, router = problem.data.outputs(True), request.router
+    rng = stream(request.options.random_state, "router")
+    stages = router.fit(outputs, max_cost, problem.objective, rng)
+    try:
+        policy = _policy(outputs, list(stages))
+    except (EnspruneError, TypeError) as error:
+        raise router.broke("shape", f"returned no valid stages ({error})") from error
+    if _mean_cost(policy, outputs) > max_cost * (1 + 1e-9):
+        raise router.broke("budget", "went over its mean cost")
+    return policy
+
+
+def _cheapest(problem: Problem, request: Request, allowed: float) -> Policy:
+    """Ever lower budgets are tested on held-out rows until one fails, as sizes are for `select`."""
+    front, criterion = tolerance.held_to(problem, allowed)
+    reference, name, criterion = tolerance.referenced(front, criterion)
+    tolerance.warn_if_trivial(problem, criterion)
+    outputs, fitting = problem.data.outputs(True), front.fitting.data.outputs(True)
+    assert outputs.costs is not None
+    passed, tested = _policy(outputs, [_asking_all(reference)]), []
+    while (cost := _mean_cost(passed, fitting)) > outputs.costs.min():
+        policy = _most_accurate(front.fitting, request, max(_STEP * cost, outputs.costs.min()))
+        prediction: Array = policy.predict_proba(outputs)
+        lost, bound = criterion.lost(prediction), criterion.bound(criterion, prediction, None)
+        known = bound if bound < np.inf else None
+        tested.append({"cost": _mean_cost(policy, fitting), "lost": lost, "bound": known})
+        if bound > allowed:
+            break
+        passed = policy
+    details = passed.details | {"tolerance": tolerance.record(front, criterion, tested, name)}
+    if not passed.baselines:
+        whom = "the full pool" if name == FULL else name
+        details["note"] = f"No cheaper policy was shown to match {whom}, so that answers every row."
+    return attrs.evolve(passed, details=details)
+
+
+def _asking_all(selection: Selection) -> Stage:
+    return Stage(
+        members=selection.indices, weights=selection.weights if np.ptp(selection.weights) else None
+    )
+
+
+def _policy(outputs: PoolOutputs, stages: list[Stage]) -> Policy:
+    assert outputs.classes is not None and outputs.costs is not None
+    names, reads = outputs.names, form_of(outputs)
+    return Policy(
+        stages=stages, classes=outputs.classes, names=names, costs=outputs.costs, reads=reads
+    )
+
+
+def _mean_cost(policy: Policy, outputs: PoolOutputs) -> float:
+    return float(np.average(policy.cost(outputs), weights=outputs.row_weights).round(12))

@@ -1,0 +1,57 @@
+"""From rows and a request to a policy, for a model or for saved predictions."""
+
+import copy
+
+import attrs
+import numpy as np
+
+from ..data.leakage import are_training_rows
+from ..models.pool import FittedPool
+from ..models.pruned import PrunedEnsemble
+from ..models.routed import RoutedPool
+from ..models.rows import Dataset, SelectionData
+from ..models.wrapped import without_threshold
+from ..values import EnspruneError, Policy, Selection
+from ..values.selection import of_pool
+from .cascades import cascade_for
+from .exits import exits_for
+from .request import Request
+
+
+def routed_model(pool: FittedPool, dataset: Dataset, request: Request) -> PrunedEnsemble:
+    """It holds only the members that its policy asks."""
+    pool, threshold = without_threshold(pool)
+    data = SelectionData.from_pool(pool, dataset)
+    policy, kept = policy_for(data, request, threshold), Selection(range(pool.info.size))
+    if len(policy.members) < pool.info.size and not (policy.prefixes or pool.adapter.refits):
+        pool = pool.subset(kept := Selection(sorted(policy.members)))
+    else:
+        pool = pool.with_model(copy.deepcopy(pool.model))
+    ensemble = PrunedEnsemble(pool, of_pool(kept, data.info.size), pool.features, policy=policy)
+    return ensemble.fitted_on(dataset.X)
+
+
+def policy_for(data: SelectionData, request: Request, threshold: float | None = None) -> Policy:
+    info, options = data.info, request.options
+    if info.classes is None or len(info.classes) < 2:
+        raise EnspruneError(
+            "Routing stops once a row's class is sure, so it needs a classifier with one label a "
+            "row. For regression, prune the model instead."
+        )
+    if info.masked:
+        raise EnspruneError("Routing needs rows that no member has seen, not out-of-bag rows.")
+    # Members of one kind are added up until the rest would not change the model's own label.
+    are_alike = info.trees or info.monotone or info.additive or not data.pool.has_outputs
+    imitates = are_alike or request.max_changed is not None or not info.labelled
+    is_exact = imitates and not (request.max_changed or options.max_cost or options.tolerance)
+    if not is_exact and are_training_rows(data):
+        raise EnspruneError(
+            "The pool was trained on these rows, so its members agree on them more than they will "
+            "on new ones. Pass rows that it has not seen, or max_changed=0."
+        )
+    policy = exits_for(data, request, threshold) if imitates else cascade_for(data, request)
+    stopped = RoutedPool.whole(data.pool, policy).walk(data.dataset.X)[1]
+    weights = data.targets.row_weights
+    stopped = np.bincount(stopped, weights, len(policy.stages)) / weights.sum()
+    details = {"router": str(request.router), "mean_cost": float(stopped @ policy.stage_costs)}
+    return attrs.evolve(policy, stopped=stopped, details=details | policy.details)
