@@ -137,7 +137,11 @@ def load(path: StrPath, *, trust: bool = False) -> Any:
         for adapter in instances("adapter"):
             if (model := adapter.read(content)) is not None:
                 return with_checked_trees(model)
-        if (document := json.loads(content))["format"] == "ensprune-policy":
+        if {"result", "versions"} <= set(document := json.loads(content)):
+            raise EnspruneError(
+                "It is a cell of a study. Its members are in the column 'selection' of the results."
+            )
+        if document["format"] == "ensprune-policy":
             return policy_from_json(_checked(document, "policy"))
         return _selections_from_json(_checked(document, "selection"))
     except EnspruneError as error:

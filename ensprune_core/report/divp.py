@@ -81,6 +81,9 @@ def plot_graph(selection: Selection, ax: Axes | None = None) -> Axes:
         alpha=min(0.8, 0.08 + 60 / (1 + len(edges))),
         width=0.6,
     )
+    if len(set(colours)) > 10:  # The colours repeat, so each class gets its number too.
+        for colour, node in {colours[node]: node for node in order}.items():
+            ax.annotate(str(colour), 1.09 * places[node], ha="center", va="center", fontsize=7)
     kept, size = np.isin(order, selection.indices), min(160, 4000 / len(order))
     nx.draw_networkx_nodes(
         graph,

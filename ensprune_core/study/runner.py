@@ -63,6 +63,9 @@ class Study:
                     f"The earlier method '{label}' cannot be built from its name, so the tables "
                     "leave it out. Pass it again to keep it."
                 )
+        # The earlier ones stay first, since the baselines take the size of the first method.
+        order = [label for label in earlier.get("methods", ()) if label in methods]
+        methods = {label: methods[label] for label in [*order, *methods]}
         return attrs.evolve(self, design=attrs.evolve(self.design, methods=methods))
 
     def run(self, folder: Folder | None, jobs: int, scheduler: str | None) -> Any:

@@ -1,10 +1,12 @@
 """The compiled walk through the trees. Importing it imports numba."""
 
+import contextlib
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
 
 from ..values import Array
 
@@ -17,11 +19,24 @@ _LARGEST = 3.4e38
 _NARROW = 8
 
 
+class _OptionalCache(FunctionCache):  # type: ignore[misc]
+    """A cache that is full or damaged costs the time to compile, and nothing else."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        with contextlib.suppress(Exception):  # A damaged pickle may raise anything.
+            return super().load_overload(sig, target_context)
+        return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with contextlib.suppress(Exception):
+            super().save_overload(sig, data)
+
+
 def _compiled(function: F) -> F:
-    try:
-        return cast("F", numba.njit(nogil=True, cache=True)(function))
-    except RuntimeError:  # No folder for the cache is writable.
-        return cast("F", numba.njit(nogil=True)(function))
+    dispatcher = numba.njit(nogil=True)(function)
+    with contextlib.suppress(RuntimeError):  # No folder for the cache is writable.
+        dispatcher._cache = _OptionalCache(function)
+    return cast("F", dispatcher)
 
 
 @_compiled

@@ -22,8 +22,8 @@ class Pareto(Pruner):
     searches_size = True
     supports_mask = True
     reference = "Qian, Yu and Zhou 2015"
-    reading = "the number of iterations, and the bound on the size"
-    revision = 2
+    reading = "the number of iterations, the bound on the size, and the best member as a start"
+    revision = 3
     cost = "LN an evaluation"
 
     budget: int = attrs.field(default=20_000, validator=ge(1))
@@ -36,6 +36,8 @@ class Pareto(Pruner):
         archive = _Archive(judge, self.budget, most)
         start = rng.permutation(n_members) < math.ceil(most / 2)
         archive.offer(start, archive.losses(start[None])[0])
+        best = np.arange(n_members) == judge.ranking[0]
+        archive.offer(best, archive.losses(best[None])[0])
         for _ in range(math.ceil(n_members**2 * math.log(n_members))):
             if not archive.open:
                 break

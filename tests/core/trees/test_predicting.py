@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import attrs
 import numpy as np
 import pandas as pd
@@ -118,3 +122,15 @@ def test_probe_rows_reach_every_leaf_threshold_and_category():
     assert {1.5, np.nextafter(1.5, 2)} <= set(probes["x"]) and {"a", "b", "c"} <= set(
         probes["kind"]
     )
+
+
+def test_a_damaged_cache_of_compiled_code_stops_no_prediction(tmp_path):
+    (tmp_path / "twice.py").write_text(
+        "from ensprune_core.trees.kernel import _compiled\n"
+        "@_compiled\ndef twice(x):\n    return 2 * x\n"
+        "assert twice(2) == 4\n"
+    )
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    for _ in range(2):
+        subprocess.run([sys.executable, tmp_path / "twice.py"], env=environment, check=True)
+        assert [path.write_bytes(b"") for path in tmp_path.rglob("*.nbc")] == [0]
