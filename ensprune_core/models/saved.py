@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from ..interfaces import PoolAdapter
-from ..values import PoolInfo, PoolOutputs, Selection
+from ..interfaces import FusionRule, PoolAdapter
+from ..registry import resolve
+from ..values import Array, PoolInfo, PoolOutputs, Selection
 
 
 class SavedAdapter(PoolAdapter):
@@ -17,6 +18,9 @@ class SavedAdapter(PoolAdapter):
 
     def outputs(self, model: PoolOutputs, X: Any, probabilities: bool) -> PoolOutputs:
         return model.rows(X[:, 0])
+
+    def predict(self, model: PoolOutputs, X: Any) -> Array:
+        return resolve(model.info.fusion, FusionRule).checked_fuse(model.rows(X[:, 0]))
 
     def subset(self, model: PoolOutputs, selection: Selection) -> PoolOutputs:
         return model.take(selection)

@@ -46,7 +46,8 @@ def run_method(
 def _finished(problem: Problem, size: int | None, allowances: Allowances) -> Selection:
     """One run, with its leaves as they will be deployed."""
     selection, method, pool = run_once(problem, size, allowances), problem.method, problem.data.pool
-    if isinstance(method, Compressor) and method.imitates and selection.trees is not None:
+    imitates = isinstance(method, Compressor) and method.imitates
+    if imitates and selection.trees is not None and problem.info.fusion in ("average", "sum"):
         link = selection.refit.link if selection.refit and selection.refit.merge else None
         link = link or pool.tree_pool.link
         if problem.info.classes is not None or link == "exp":

@@ -28,7 +28,6 @@ def fit(
     starts: Sequence[Sequence[BinnedTree]],
     max_nodes: Sequence[Sequence[int]],
     sweeps: int,
-    retunes: bool,
     samples: bool,
     context: RunContext,
 ) -> list[list[BinnedTree]]:
@@ -60,7 +59,7 @@ def fit(
                     student.add(old := members[position][t], column, -1)
                     loss, sweep = student.loss(column), step // len(max_nodes)
                     fresh_sizes = [size] if sweep <= student.sweeps_with_fresh_trees else []
-                    tree = _improved(student, loss, draws, old, fresh_sizes, retunes, mapper)
+                    tree = _improved(student, loss, draws, old, fresh_sizes, mapper)
                     members[position][t] = tree
                 student.add(tree, column)
             if not context.go_on(step + 1, total):
@@ -139,13 +138,9 @@ def _improved(
     draws: Array | None,
     tree: BinnedTree,
     fresh_sizes: Sequence[int],
-    retunes: bool,
     mapper: Mapper,
 ) -> BinnedTree:
-    """The better of any fresh tree and the old one, with new leaves and perhaps retuned splits."""
+    """The better of any fresh tree and the old one, with new leaves and retuned splits."""
     fresh = mapper(partial(_grown, student, loss, draws), fresh_sizes)
-    if retunes:
-        _retune(student, loss, draws, tree, mapper)
-    else:
-        loss.refit(tree)
+    _retune(student, loss, draws, tree, mapper)
     return min(tree, *fresh, key=loss.value) if fresh_sizes else tree

@@ -19,9 +19,6 @@ _NO_FACTORS = np.zeros((0, 1), np.float32)
 Constraint = Callable[[BinnedTree, Array], None]
 #: The penalty on a leaf's values under squared error, in rows of average weight.
 SQUARED_RIDGE = 4.0
-#: The same for a forest's leaves. Each makes up for the errors of all the other trees, so what it
-#: is fitted to is many times as noisy as the model's own output, to which the penalty pulls it.
-FOREST_RIDGE = 64.0
 #: The penalty under cross-entropy, as a part of all rows.
 ENTROPY_RIDGE = 1e-4
 _LONGEST_STEP = 1.5
@@ -90,10 +87,8 @@ class SquaredError(Loss):
     def refit(self, tree: BinnedTree, steps: int = 1) -> None:
         mass, sums = summed(tree, self.target, self.weights)
         if len(self.base):
-            means = summed(tree, self.base, self.weights)[1] / mass.clip(1e-30)
-            values = (sums + FOREST_RIDGE * means) / (mass + FOREST_RIDGE)
-        else:
-            values = sums / (mass + SQUARED_RIDGE)
+            sums += SQUARED_RIDGE * summed(tree, self.base, self.weights)[1] / mass.clip(1e-30)
+        values = sums / (mass + SQUARED_RIDGE)
         tree.values[:] = onto_simplex(values) if self.probabilities else values
         self.constrain(tree, mass)
 

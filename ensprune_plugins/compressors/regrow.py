@@ -4,9 +4,17 @@ from typing import Any, Literal
 
 import attrs
 import numpy as np
-from attrs.validators import ge, in_
+from attrs.validators import ge, in_, le
 
-from ensprune_core import Array, Budget, Compressor, EnspruneError, RunContext, TreeEnsemble
+from ensprune_core import (
+    Array,
+    Budget,
+    Compressor,
+    EnspruneError,
+    PoolInfo,
+    RunContext,
+    TreeEnsemble,
+)
 
 from ..refiners.leaves import default_size
 
@@ -14,8 +22,6 @@ from ..refiners.leaves import default_size
 FOREST_TREES = 12
 #: A sum gets this many trees, times the square root of the nodes that each output may use.
 SUMMED_TREES = 0.5
-#: One that stands for a forest classifier gets up to twice as many, to come near this number.
-ADDITIVE_TREES = 32
 _MOST_SCORES = 6_000_000
 
 
@@ -53,7 +59,6 @@ class Regrow(Compressor):
         context: RunContext,
     ) -> TreeEnsemble:
         from .fitting import fit
-        from .mixes import mix_for
         from .students import student_of
         from .training_set import TrainingSet
 
@@ -67,13 +72,21 @@ class Regrow(Compressor):
         starts = self.starting_members(trees, budget)
         if starts is None:
             summed |= not votes  # A sum of values can be scaled to a mean, and is the stronger.
-            sizes = _equal_sizes(trees, budget, summed, converts)
+            sizes = _equal_sizes(trees, budget, summed)
         else:
             sizes = [[tree.nodes for tree in trees.members[index]] for index in starts]
         if "rows" not in context.cache:
             count = min(self.rows, max(2000, _MOST_SCORES // len(trees.intercept)))
-            mix = mix_for(trees, summed, full_size=starts is not None)
-            context.cache["rows"] = TrainingSet.make(trees, X, row_weights, count, mix, context)
+            context.cache["rows"] = TrainingSet.make(
+                trees,
+                X,
+                row_weights,
+                count,
+                context,
+                converts=converts,
+                takes_turns=votes and starts is None,
+                targets=self._targets(y),
+            )
         student = student_of(trees, context.cache["rows"], summed)
         names = [("new", i) for i in range(len(sizes))] if starts is None else starts.tolist()
         last, sweeps = context.cache.get("last", {}), self.sweeps
@@ -92,12 +105,8 @@ class Regrow(Compressor):
                 [bins.from_tree(tree, n_rows, student.width) for tree in trees.members[index]]
                 for index in ([] if starts is None else starts)
             ]
-        retunes = starts is not None or not converts
-        if not retunes and len(sizes) >= ADDITIVE_TREES:
-            # Rows become the limit, not splits. Trees that were cut from larger ones still gain.
-            student.sweeps_with_fresh_trees = 1 if members or len(sizes) == ADDITIVE_TREES else 0
         samples = trees.classes is not None and starts is None
-        fitted = fit(student, members, sizes, sweeps, retunes, samples, context)
+        fitted = fit(student, members, sizes, sweeps, samples, context)
         context.cache["last"] = dict(zip(names, fitted, strict=False))
         return student.finish(fitted)
 
@@ -108,6 +117,31 @@ class Regrow(Compressor):
             return None
         nodes = np.array([sum(tree.nodes for tree in member) for member in trees.members])
         return np.sort(np.argsort(nodes.clip(nodes.mean()), kind="stable")[: budget.size])
+
+    def _targets(self, y: Array | None) -> tuple[Array, float] | None:
+        return None
+
+
+@attrs.define(kw_only=True)
+class Retrain(Regrow):
+    """`regrow` on all the rows, each labelled by a mix of its true target and the model's answer.
+
+    The target's part is `targets`. With 1, it is plain retraining, but for the synthetic rows that
+    make up for few real ones.
+    """
+
+    needs_targets = True
+    revision = 1
+
+    targets: float = attrs.field(default=0.25, validator=[ge(0), le(1)])
+
+    def declines(self, info: PoolInfo) -> str | None:
+        if info.loss is not None:
+            return f"trains on the squared error or the log loss, and this model on '{info.loss}'"
+        return super().declines(info)
+
+    def _targets(self, y: Array | None) -> tuple[Array, float] | None:
+        return None if y is None else (y, self.targets)
 
 
 def _covers(last: dict[Any, Any], names: list[Any], sizes: list[list[int]]) -> bool:
@@ -124,9 +158,7 @@ def _with_default(trees: TreeEnsemble, budget: Budget) -> Budget:
     return budget
 
 
-def _equal_sizes(
-    trees: TreeEnsemble, budget: Budget, summed: bool, converts: bool
-) -> list[list[int]]:
+def _equal_sizes(trees: TreeEnsemble, budget: Budget, summed: bool) -> list[list[int]]:
     """The most nodes for each tree of each member. A binary tree has an odd number."""
     assert budget.max_nodes is not None
     n_members, width = len(trees.members), len(trees.members[0])
@@ -134,8 +166,6 @@ def _equal_sizes(
     if not room:
         raise EnspruneError(f"No member fits the budget: each has {width} trees. Raise the budget.")
     count = round(SUMMED_TREES * room**0.5) if summed else FOREST_TREES
-    if converts:
-        count = max(count, min(2 * count, ADDITIVE_TREES))
     count = max(count, room * width * n_members // trees.n_nodes)  # No larger than the model's.
     count = max(1, min(count, budget.size or n_members, room // 7))
     if trees.symmetric:  # Full trees have 3, 7, 15, ... nodes.

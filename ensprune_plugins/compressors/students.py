@@ -8,17 +8,14 @@ import numpy as np
 
 from ensprune_core import Array, Tree, TreeEnsemble, shares
 
-from ..refiners.leaves import monotone_leaves, uncertainty
+from ..refiners.leaves import boundary_weights, monotone_leaves
 from . import leaf_kernels
 from .binning import BinnedTree
 from .losses import CrossEntropy, Loss, SquaredError
-from .mixes import class_probabilities, gives_probabilities
-from .training_set import TrainingSet, boundary_weights
+from .training_set import SHARPENING, TrainingSet, class_probabilities, gives_probabilities
 
 #: The weight of a row that a forest's other trees have settled, against 1 for one in doubt.
 _SETTLED_WEIGHT = 0.03
-#: For a sum of trees, the weight of a row that the model is sure of. A tie adds 1 to it.
-_CLEAR_WEIGHT = 0.3
 
 
 class Student(abc.ABC):
@@ -141,12 +138,11 @@ class LeastSquares(Student):
 class Softmax(Student):
     """A sum of trees that imitates class probabilities."""
 
-    learning_rate = 0.3
-
     def __init__(self, teacher: TreeEnsemble, data: TrainingSet) -> None:
         labels = class_probabilities(teacher, data.scores)
-        super().__init__(teacher, data, data.weights * (_CLEAR_WEIGHT + uncertainty(labels) ** 2))
-        self.target = shares(labels**data.sharpening).astype(np.float32)
+        super().__init__(teacher, data, data.weights)
+        self.power = SHARPENING if teacher.merge == "mean" else 1
+        self.target = shares(labels**self.power).astype(np.float32)
         prior = np.average(self.target, axis=0, weights=self.weights).clip(1e-9)
         self.intercept = np.log(prior)
         self.probabilities = np.tile(prior.astype(np.float32), (len(self.target), 1))
@@ -181,10 +177,9 @@ class Softmax(Student):
         )
 
         def values(scores: Array) -> Array:
-            own: Array = scores.astype(float) / self.data.sharpening
-            return (
-                own[..., 1:] - own[..., :1] if binary or (self.per_output and own.ndim > 1) else own
-            )
+            own: Array = scores.astype(float) / self.power
+            is_pair = binary or (self.per_output and own.ndim > 1)
+            return np.diff(own) if is_pair else own
 
         return attrs.evolve(
             self.teacher,

@@ -1,46 +1,46 @@
-"""The rows that `regrow` learns from: real and synthetic ones, labelled by the full model."""
+"""The rows that new trees learn from: real and synthetic ones, labelled by the full model."""
 
 from typing import Any
 
 import attrs
 import numpy as np
+from scipy.special import softmax
 
 from ensprune_core import (
     Array,
     RunContext,
     TreeEnsemble,
+    blocks,
     mixed_rows,
     neighbours,
     predict_trees,
     shares,
 )
 
-from ..refiners.leaves import uncertainty
 from .binning import Bins, Cells
-from .mixes import Mix, adapted
-from .recalling import recalled
 
-#: The chance that a synthetic row is kept although a forest is sure of its class.
-_SURE_ROWS_KEPT = 0.03
-#: Where nearly all rows are obvious, drawing stops at this many times the rows asked for.
-_MOST_DRAWN = 10
-_BATCH_CELLS, _NEIGHBOUR_TREES, _SCREENING_TREES = 1 << 22, 32, 16
+#: The noise on a synthetic row, and the real rows' part of the total weight.
+_NOISE, _REAL_WEIGHT = 0.3, 0.3
+#: The same for a forest that becomes a sum, which can fit the real rows without losing the rest.
+_NOISE_FOR_A_SUM, _REAL_WEIGHT_FOR_A_SUM = 0.15, 0.4
+#: Such a sum learns probabilities to this power, which spends its nodes on the decisions. A real
+#: row's, whose class the forest remembers, are raised to it twice. Without all this, it loses 0.6
+#: points at 1/400 of the nodes.
+SHARPENING = 3
+#: To save time, groups of this many of a forest's trees may take turns to label the rows.
+_LABELLING_TREES = 64
+_BATCH_CELLS, _BATCH_ROWS, _NEIGHBOUR_TREES = 1 << 22, 20_000, 32
 
 
 @attrs.frozen(eq=False)
 class TrainingSet:
-    """Binned rows, with weights that average 1.
-
-    `model_scores` are the model's own, before its link. `scores` are those to be learned.
-    """
+    """Binned rows, with the scores to learn, before the link, and weights that average 1."""
 
     bins: Bins
     rows: Array
     cells: Cells
-    model_scores: Array
     scores: Array
     weights: Array
-    sharpening: float
 
     @classmethod
     def make(
@@ -49,53 +49,41 @@ class TrainingSet:
         X: Any,
         row_weights: Array,
         count: int,
-        mix: Mix,
         context: RunContext,
+        *,
+        converts: bool = False,
+        takes_turns: bool = False,
+        targets: tuple[Array, float] | None = None,
     ) -> "TrainingSet":
-        """Make `count` rows. A few of a forest's trees screen out most of the obvious ones."""
-        rng, n_jobs = context.rng, context.n_jobs
-        votes = trees.merge == "mean" and trees.classes is not None
-        real = np.sort(rng.permutation(np.flatnonzero(row_weights))[: max(1, count // 2)])
+        """Make `count` rows, at least half of them synthetic unless there are `targets`.
+
+        Those are the real rows', with their part in each label.
+        """
+        rng, most = context.rng, None if targets else max(1, count // 2)
+        real = np.sort(rng.permutation(np.flatnonzero(row_weights))[:most])
         X, real_weights = X[real], shares(row_weights[real])
         first = attrs.evolve(trees, members=[list(trees)[:_NEIGHBOUR_TREES]])
         bins, reached = Bins.of(trees, X), list(predict_trees(first, X, leaves=True).T)
+        n_groups = max(1, len(trees.members) // _LABELLING_TREES) if takes_turns else 1
+        groups = [attrs.evolve(trees, members=trees.members[i::n_groups]) for i in range(n_groups)]
+        own = _labelled(groups, X, context.n_jobs)
+        own = own if targets is None else _towards(trees, own, targets[0][real], targets[1])
+        parts = [(bins.binned(trees, X), shares(own**SHARPENING) if converts else own)]
         codes = bins.columns[bins.features[:, 1] > 0].tolist()
         width = max(1, X.nnz // len(real)) if hasattr(X, "nnz") else X.shape[1]
-        n_groups = max(1, int(len(trees.members) / mix.labelling_trees))
-        groups = [attrs.evolve(trees, members=trees.members[i::n_groups]) for i in range(n_groups)]
-        own = _labelled(groups, X, n_jobs)
-        mix = adapted(mix, trees, own)
-        real_scores = recalled(trees, reached, own) if mix.recalls else own
-        parts = [(bins.binned(trees, X), own, real_scores, real_weights)]
-        screen = attrs.evolve(trees, members=trees.members[:_SCREENING_TREES])
-        missing, undrawn, rate = count - len(real), _MOST_DRAWN * count, 1.0
-        while min(missing, undrawn) > 0 and (
-            len(parts) == 1 or context.go_on(count - missing, count)
-        ):
-            batch = min(int(missing / rate) + 100, undrawn, max(2000, _BATCH_CELLS // width))
-            anchors = rng.choice(len(real), batch, p=real_weights)
-            others = neighbours(reached, anchors, rng)
-            made = mixed_rows(X, anchors, others, rng, codes, mix.noise)
-            chance = np.ones(len(anchors))
-            if votes:
-                # Nearly as the boundary weights go, so that the kept rows weigh about the same.
-                unsure = uncertainty(predict_trees(screen, made, n_jobs=n_jobs))
-                chance = (_SURE_ROWS_KEPT + 1.5 * unsure**2.5).clip(max=1)
-            kept = np.flatnonzero(rng.random(len(chance)) < chance)[:missing]
-            if len(kept):
-                scores = own = _labelled(groups, made := made[kept], n_jobs)
-                if mix.inherited:
-                    sources = (real_scores[anchors[kept]] + real_scores[others[kept]]) / 2
-                    scores = own + mix.inherited * (sources - own)
-                parts.append((bins.binned(trees, made), own, scores, 1 / chance[kept]))
-            missing, undrawn, rate = missing - len(kept), undrawn - batch, float(chance.mean())
-        rows, own, scores, weights = map(np.concatenate, zip(*parts, strict=True))
-        if synthetic := weights[len(real) :].sum():
-            part = mix.real_weight
-            weights[: len(real)] *= max(part / (1 - part) * synthetic, len(real))
-        return cls(
-            bins, rows, bins.cells(rows), own, scores, weights / weights.mean(), mix.sharpening
+        noise, part = (
+            (_NOISE_FOR_A_SUM, _REAL_WEIGHT_FOR_A_SUM) if converts else (_NOISE, _REAL_WEIGHT)
         )
+        size = int(np.clip(_BATCH_CELLS // width, 2000, _BATCH_ROWS))
+        for batch in blocks(max(0, count - len(real)), 1, size):
+            if context.go_on(batch.start, count):
+                anchors = rng.choice(len(real), batch.stop - batch.start, p=real_weights)
+                made = mixed_rows(X, anchors, neighbours(reached, anchors, rng), rng, codes, noise)
+                parts.append((bins.binned(trees, made), _labelled(groups, made, context.n_jobs)))
+        rows, scores = map(np.concatenate, zip(*parts, strict=True))
+        n_made = len(rows) - len(real)
+        weights = np.r_[real_weights * max(part / (1 - part) * n_made, len(real)), np.ones(n_made)]
+        return cls(bins, rows, bins.cells(rows), scores, weights / weights.mean())
 
 
 def _labelled(groups: list[TreeEnsemble], X: Any, n_jobs: int) -> Array:
@@ -107,6 +95,28 @@ def _labelled(groups: list[TreeEnsemble], X: Any, n_jobs: int) -> Array:
     return scores
 
 
-def boundary_weights(probabilities: Array) -> Array:
-    """Near 1 on a boundary between classes, and small but not 0 far from one."""
-    return np.asarray(0.04 + uncertainty(probabilities) ** 3)
+def _towards(trees: TreeEnsemble, scores: Array, y: Array, part: float) -> Array:
+    """The scores of a mix of prediction and target. Under an unusual link they stay as they are."""
+    if trees.classes is None:
+        return scores + part * (trees.link == "identity") * (y.reshape(scores.shape) - scores)
+    if not gives_probabilities(trees):
+        return scores
+    mixed = (1 - part) * class_probabilities(trees, scores) + part * np.eye(len(trees.classes))[y]
+    if trees.merge == "mean":
+        return np.asarray(mixed)
+    logs = np.log(mixed.clip(1e-12))
+    return np.asarray(logs if scores.shape[1] > 1 else np.diff(logs))
+
+
+def gives_probabilities(trees: TreeEnsemble) -> bool:
+    """Whether a classifier's scores are its probabilities, or the logarithms of their odds."""
+    one_score = trees.link == "logistic" and len(trees.intercept) == 1
+    return trees.merge == "mean" or trees.link == "softmax" or one_score
+
+
+def class_probabilities(trees: TreeEnsemble, scores: Array) -> Array:
+    """One column for each class, from the scores of a model that `gives_probabilities`."""
+    if trees.merge == "mean":
+        return scores
+    widened = np.column_stack([0 * scores, scores]) if scores.shape[1] == 1 else scores
+    return np.asarray(softmax(widened, axis=1))

@@ -5,7 +5,7 @@ import numpy as np
 
 from ensprune_core import Judge, Method, PoolInfo, PoolOutputs, Pruner, Selection, resolve
 
-from ..compressors.regrow import Regrow
+from ..compressors.regrow import Regrow, Retrain
 from ..refiners.distil import Distil
 from .common import ANY_POOL
 from .cross_validated import CrossValidated
@@ -14,13 +14,10 @@ from .reduce_error import ReduceError
 from .smooth import SmoothGreedy
 from .sparse_weights import SparseWeights
 
-#: Where `regrow` was measured to beat `distil`: above these rows, and up to this part of the nodes.
-REGROW_FROM = 2000, 1 / 32
-#: The same for a forest classifier that may become a sum of trees.
-REGROW_FOR_A_FORMAT = 1500, 1 / 8
-#: And for a forest with a `size`: above these rows, up to this part of the trees, and this many.
-REGROW_FOR_A_SIZE = 100, 1 / 8, 16
-_CHOICES = (CrossValidated, Distil, Omp, ReduceError, Regrow, SmoothGreedy, SparseWeights)
+#: Up to this part of the model, trees are grown anew. Above it, that takes several times as long as
+#: training did, and `distil` loses next to nothing.
+REGROW_UP_TO = 1 / 8
+_CHOICES = (CrossValidated, Distil, Omp, ReduceError, Regrow, Retrain, SmoothGreedy, SparseWeights)
 ROWS_FOR_WEIGHTS = 200
 _MEANS = ("average", "majority")
 
@@ -29,13 +26,12 @@ _MEANS = ("average", "majority")
 class Auto(Pruner):
     """Takes the method that suits the kind of pool. The selection's details name it.
 
-    Unless `refit` is false, trees go to `distil`, which changes their leaves, or to `regrow`. That
-    takes a forest with a `size` of at most 16 and 1/8 of its trees, and any trees with over 2,000
-    rows and at most 1/32 of the nodes. For a `format`, a forest classifier becomes a sum of trees,
-    from 1,500 rows and 1/8. Other additive pools go to `omp`, and the rest to `smooth-greedy`.
-    Those two must hold their place in `cross-validated`: against `sparse-weights` where the model
-    can take weights and there are 200 rows, and against `reduce-error` under an objective of the
-    user's own.
+    Unless `refit` is false, trees go to `distil` or, within an eighth of the model, to `regrow`,
+    in its additive form for a `format`. The result is scored beside the first k on rows that
+    neither was fitted to, and the best stays. For a booster with unseen targets, so is `retrain`.
+    Other additive pools go to `omp`, and the rest to `smooth-greedy`. Those two must hold their
+    place in `cross-validated`: against `sparse-weights` where the model can take weights and there
+    are 200 rows, and against `reduce-error` under an objective of the user's own.
     """
 
     tasks = ANY_POOL
@@ -44,19 +40,16 @@ class Auto(Pruner):
     default_tolerance = 0.005
     cost = "that of its choice"
     # Its results change with those of any method that it may choose.
-    revision = 5 + sum(c.revision - 1 for c in _CHOICES)
+    revision = 6 + sum(c.revision - 1 for c in _CHOICES)
 
     refit: bool = True
 
     def choose(self, info: PoolInfo) -> Method:
         if self.refit and info.fusion in ("average", "sum"):
-            is_forest = info.any_form and info.classes is not None and not info.additive
-            rows, fraction = REGROW_FOR_A_FORMAT if is_forest else REGROW_FROM
-            tight = (info.node_fraction or 1) <= fraction
-            if tight and (info.n_rows or 0) > rows and (info.trees or info.monotone):
-                return resolve("regrow(form=additive)" if is_forest else "regrow", Method)
-            if _has_few_trees_left(info):
-                return resolve("regrow", Method)
+            part = info.node_fraction or (info.size_limit or np.inf) / info.size
+            if part <= REGROW_UP_TO and (info.trees or info.monotone):
+                converts = info.any_form and info.classes is not None and not info.additive
+                return resolve("regrow(form=additive)" if converts else "regrow", Method)
             if info.trees:
                 return resolve("distil", Method)
         if info.additive:  # A negative weight would reverse a monotonic constraint.
@@ -73,16 +66,13 @@ class Auto(Pruner):
             return resolve(f"cross-validated(pruners=[{', '.join(names)}])", Method)
         return resolve(names[0], Method)
 
+    def rivals(self, info: PoolInfo) -> list[Method]:
+        retrain, regrows = resolve("retrain", Method), isinstance(self.choose(info), Regrow)
+        return [retrain] if regrows and info.additive and not retrain.declines(info) else []
+
     def select(
         self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator
     ) -> Selection:
         chosen = self.choose(outputs.info)
         assert isinstance(chosen, Pruner)
         return chosen.select(outputs, size, judge, rng)
-
-
-def _has_few_trees_left(info: PoolInfo) -> bool:
-    rows, fraction, most = REGROW_FOR_A_SIZE
-    is_forest = (info.trees or info.monotone) and not info.additive
-    few = (info.size_limit or np.inf) <= min(most, fraction * info.size)
-    return is_forest and few and (info.n_rows or 0) > rows

@@ -20,7 +20,7 @@ from ensprune_core import (
     take_rows,
 )
 
-from .leaves import default_size, nothing_fits, pool_output, uncertainty
+from .leaves import boundary_weights, default_size, nothing_fits, pool_output
 from .screen import Screen
 from .student import Student
 
@@ -114,18 +114,13 @@ class Distil(Refiner):
         target = pool_output(pool, reached)
         weights = np.append(weights, np.ones(n_made := len(target) - len(real)))
         if pool.classification:
-            weights *= _boundary_weight(
+            weights *= boundary_weights(
                 target if pool.intercept is None else pool.predict(target + pool.intercept)
             )
         elif pool.intercept is None:
             # Deep regression trees memorise their rows, which synthetic ones would drown out.
             weights[: len(real)] *= max(1, n_made / len(real) / 3)
         return reached, target, weights
-
-
-def _boundary_weight(probabilities: Array) -> Array:
-    """Near 1 on a boundary between classes, and small but not 0 far from one."""
-    return np.asarray(0.03 + uncertainty(probabilities) ** 3)
 
 
 def _prices(budget: Budget, nodes: Array) -> Array:

@@ -26,10 +26,10 @@ def onto_simplex(values: Array) -> Array:
     return np.asarray(np.maximum(values - levels.max(axis=1, keepdims=True), 0))
 
 
-def uncertainty(probabilities: Array) -> Array:
-    """1 less the margin between the two likeliest classes."""
+def boundary_weights(probabilities: Array) -> Array:
+    """Near 1 on a boundary between classes, and small but not 0 far from one."""
     top = np.sort(probabilities, axis=1)[:, -2:]
-    return np.asarray((1 - top[:, -1] + top[:, 0]).clip(0, 1))
+    return np.asarray(0.03 + (1 - top[:, -1] + top[:, 0]).clip(0, 1) ** 3)
 
 
 def monotone_leaves(tree: Tree, values: Array, mass: Array, directions: dict[int, int]) -> Array:

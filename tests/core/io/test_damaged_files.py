@@ -127,7 +127,8 @@ def test_another_library_version_is_named_as_the_cause(change, tmp_path):
 @pytest.mark.parametrize("name", ["forest", "histogram"])
 def test_an_edited_selection_is_refused(name, damage, tmp_path):
     model = MODELS[name][0].fit(X, Y)
-    save(prune(model, X, size=2).selection_, path := tmp_path / "selection.json")
+    small = prune(model, X, method="distil(rows=2000)", size=2)
+    save(small.selection_, path := tmp_path / "selection.json")
     document = json.loads(intact := path.read_text())
     damage(document["trees"][0][0])
     if document == json.loads(intact):  # A booster's leaves have one value already.

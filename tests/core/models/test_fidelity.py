@@ -84,13 +84,12 @@ def test_a_histogram_booster_that_stopped_on_a_scorer_predicts_with_the_kept_rou
 
 def test_a_stacker_learns_on_the_new_leaves():
     forest = e.RandomForestClassifier(20, random_state=0).fit(X, Y)
-    plain, stacked = (
-        prune(forest, X_NEW, Y_NEW, "distil(rows=2000)", 3, fusion=fusion, random_state=0)
-        for fusion in (None, "stacking")
-    )
+    stacked = prune(forest, X_NEW, Y_NEW, "distil(rows=2000)", 3, fusion="stacking", random_state=0)
+    old = forest[stacked.selection_.indices[0]]
+    assert not np.allclose(stacked.estimators_[0].predict_proba(X), old.predict_proba(X))
 
     def features(rows):
-        return np.hstack([tree.predict_proba(rows) for tree in plain.export()])
+        return np.hstack([tree.predict_proba(rows) for tree in stacked.estimators_])
 
     by_hand = LogisticRegression(max_iter=1000).fit(features(X_NEW), Y_NEW)
     same(stacked.predict_proba(X), by_hand.predict_proba(features(X)), 1e-6)

@@ -82,11 +82,11 @@ def test_the_objective_sets_the_size_of_refitted_trees(labelled):
     assert AP(small, *test) >= 0.95 * AP(model, *test)
 
 
-def test_with_a_size_the_objective_chooses_a_fit_or_is_said_to_be_unused():
+def test_with_a_size_the_objective_chooses_a_candidate_or_is_said_to_be_unused():
     model, _, unseen, _ = fraud()
     plain = prune(model, *unseen, size=4, random_state=0)
     asked = prune(model, *unseen, size=4, objective="average_precision", random_state=0)
-    assert asked.selection_.details["method"] == "distil"
+    assert "average-precision" in asked.selection_.details["judged_by"]
     assert AP(asked, *unseen) >= AP(plain, *unseen)
     with pytest.warns(EnspruneWarning, match="'roc-auc' is not used"):
         prune(model, *unseen, "distil(rows=2000)", 4, objective="roc_auc")

@@ -25,7 +25,7 @@ def test_a_summed_leaf_is_pulled_towards_zero():
 
 def test_a_forest_leaf_keeps_the_models_mean_unless_many_rows_speak_against_it():
     found = leaf_values(target=[9, 9, 70], base=[0, 4, 5], weights=[48, 16, 1])
-    assert found == pytest.approx([(9 + 1) / 2, 5 + (70 - 5) / 65])
+    assert found == pytest.approx([(64 * 9 + 4 * 1) / 68, 5 + (70 - 5) / 5])
 
 
 @pytest.mark.parametrize("width", [2, 3, 26])

@@ -202,7 +202,9 @@ def test_bytes_and_time_are_limited(method):
 def test_the_rows_are_labelled_once_for_all_sizes(monkeypatch):
     model, X, _, X_new, y_new = fitted("forest")
     calls, make = [], TrainingSet.make
-    monkeypatch.setattr(TrainingSet, "make", lambda *given: calls.append(1) or make(*given))
+    monkeypatch.setattr(
+        TrainingSet, "make", lambda *given, **more: calls.append(1) or make(*given, **more)
+    )
     curve(model, X, method=NATIVE, sizes=[2, 4], test=(X_new, y_new), random_state=0)
     tolerant = prune(model, X_new, y_new, NATIVE, tolerance=0.3, random_state=0)
     assert len(calls) == 2 and len(tolerant.selection_.details["tolerance"]["tested"]) > 2
@@ -217,27 +219,6 @@ def test_a_smaller_size_starts_from_the_last_and_does_as_well_as_a_fresh_start(n
     scores = curve(model, X, method=NATIVE, sizes=[4, 8], test=(X_new, y_new), random_state=0)
     assert sweeps == [2, 1]
     assert scores["pruned"][0] > alone - 0.02
-
-
-def test_a_large_sum_that_grows_each_tree_once_imitates_as_well_as_with_fresh_trees(monkeypatch):
-    X, y, X_new, _ = table(3, 1500)
-    model = e.RandomForestClassifier(100, random_state=0).fit(X, y)
-    grown, grow, fit = [], fitting._grown, fitting.fit
-    monkeypatch.setattr(fitting, "_grown", lambda *given: grown.append(1) or grow(*given))
-
-    def agreement():
-        small = prune(model, X, method=ADDITIVE, max_nodes=6400, random_state=0)
-        assert small.trees_.n_trees == 40
-        return np.mean(small.predict(X_new) == model.predict(X_new))
-
-    def with_fresh_trees(student, *given):
-        student.sweeps_with_fresh_trees = 2
-        return fit(student, *given)
-
-    once = agreement()
-    assert len(grown) == 40
-    monkeypatch.setattr(fitting, "fit", with_fresh_trees)
-    assert once > agreement() - 0.01 and len(grown) == 160
 
 
 def test_a_curve_takes_the_method_that_auto_takes_at_each_size():
@@ -297,21 +278,20 @@ def test_a_compressor_is_held_to_its_contract(change, message):
 @pytest.mark.parametrize(
     ("n_rows", "options", "chosen"),
     [
-        (2001, {"max_nodes": 45}, "regrow"),
-        (2000, {"max_nodes": 45}, "distil"),
-        (2001, {"max_nodes": 100}, "distil"),
-        (101, {"size": 12}, "regrow"),
-        (101, {"size": 0.05}, "regrow"),
-        (100, {"size": 12}, "distil"),
-        (101, {"size": 13}, "distil"),
-        (101, {"size": 2, "max_nodes": 100}, "regrow"),
+        (50, {"max_nodes": 187}, "regrow"),
+        (50, {"max_nodes": 188}, "distil"),
+        (50, {"max_bytes": 5000}, "regrow"),
+        (50, {"size": 12}, "regrow"),
+        (50, {"size": 0.05}, "regrow"),
+        (50, {"size": 13}, "distil"),
+        (50, {"size": 2, "max_nodes": 1000}, "regrow"),
     ],
 )
 def test_auto_regrows_within_a_small_budget(n_rows, options, chosen):
     X, y, _, _ = table(2, 4002)
     forest = e.RandomForestClassifier(100, max_leaf_nodes=8, random_state=0).fit(X, y)
     small = prune(forest, X[:n_rows], random_state=0, **options)
-    assert small.selection_.details["method"] == chosen
+    assert list(small.selection_.details["candidates"]) == [chosen, "early-stopping"]
     assert type(small.export()) is type(forest)
 
 
@@ -320,7 +300,7 @@ def test_the_command_sets_new_trees_against_as_many_nodes(cli, tmp_path):
     flags = ["--pool", "random-forest(size=24)", "--method", ADDITIVE, "--max-nodes", 150]
     printed = cli("prune", "data.csv", *flags, "--jobs", 2, "--out", "s.ens", "--report", "r.html")
     members = {line[:11].strip(): line[11:].split()[0] for line in printed.out.splitlines()[1:5]}
-    assert members["pruned"] == "12" and int(members["first k"]) <= 4
-    assert "Grew 12 members in place of 24" in printed.out
+    assert members["pruned"] == "6" and int(members["first k"]) <= 4
+    assert "Grew 6 members in place of 24" in printed.out
     assert load("s.ens").trees_.n_nodes <= 150
     assert len(cli("predict", "s.ens", "data.csv").out.splitlines()) == 241

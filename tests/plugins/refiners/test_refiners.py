@@ -87,7 +87,8 @@ def test_auto_chooses_by_the_kind_of_pool():
     X, y, X_new, y_new = table(2)
 
     def choice(model, **options):
-        return prune(model.fit(X, y), X_new, y_new, size=2, **options).selection_.details["method"]
+        details = prune(model.fit(X, y), X_new, y_new, size=2, **options).selection_.details
+        return next(iter(details["candidates"])) if "judged_by" in details else details["method"]
 
     assert choice(e.BaggingClassifier(Perceptron(), 5)) == "smooth-greedy"
     assert choice(e.RandomForestClassifier(5), objective="f1") == "distil"
@@ -150,7 +151,7 @@ def test_the_nearest_probabilities(width):
 
 def test_a_cut_tree_routes_rows_to_the_ancestor_of_their_leaf():
     model, X, _, _, _ = fitted("regression forest")
-    small = prune(model, X, size=3, max_nodes=63, random_state=0)
+    small = prune(model, X, method="distil", size=3, max_nodes=63, random_state=0)
     for index, tree, (new,) in zip(
         small.selection_.indices, small.export(), small.selection_.trees, strict=True
     ):
