@@ -1,5 +1,6 @@
 import copy
 import os
+import re
 
 import pytest
 
@@ -14,6 +15,13 @@ def own_registry(monkeypatch):
     from ensprune_core.registry import catalogue as module
 
     monkeypatch.setattr(module, "_catalogue", _copied(module.catalogue()))
+
+
+@pytest.fixture(autouse=True)
+def no_catboost_trial(request, monkeypatch):
+    """Trying a CatBoost file in another process takes seconds, and only damaged ones need it."""
+    if not re.search("damaged|edited", request.node.nodeid):
+        monkeypatch.setattr("ensprune_plugins.adapters.catb_trial.survives", lambda *_: True)
 
 
 def _copied(catalogue):

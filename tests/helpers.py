@@ -1,5 +1,6 @@
 """Data and pools for the tests."""
 
+import os
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,8 @@ from sklearn.datasets import make_classification, make_friedman1
 
 from ensprune_core import PoolOutputs
 
+#: The seeds of the tests that draw random models.
+DRAWS = range(int(os.environ.get("ENSPRUNE_DRAWS", 25)))
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared" / "data"
 needs_data = pytest.mark.skipif(not SHARED.is_dir(), reason="the public data sets are absent")

@@ -16,16 +16,23 @@ from ensprune_core import prune
 
 BLOCK = re.compile(r"^```(python|sh|toml)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 RELEASED = ROOT / "tests" / "stored" / "0.2.0" / "manual"
-#: Today's pages come last, and stand for those of the release that have the same examples.
-WITH_EXAMPLES = {
-    blocks: page
-    for page in [*RELEASED.glob("*.md"), ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
-    if (blocks := tuple(BLOCK.findall(page.read_text(encoding="utf-8"))))
-}
+
+
+def examples(page):
+    return set(BLOCK.findall(page.read_text(encoding="utf-8")))
+
+
+TODAYS = [page for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")] if examples(page)]
+#: A page of the release is left out if one of today's still has all its examples.
+WITH_EXAMPLES = TODAYS + [
+    page
+    for page in RELEASED.glob("*.md")
+    if not any(examples(page) <= examples(other) for other in TODAYS)
+]
 
 
 @pytest.mark.parametrize(
-    "page", sorted(WITH_EXAMPLES.values()), ids=lambda page: str(page.relative_to(ROOT))
+    "page", sorted(WITH_EXAMPLES), ids=lambda page: str(page.relative_to(ROOT))
 )
 def test_the_examples_run(page, cli, tmp_path, monkeypatch):
     if "lightgbm import" in (text := page.read_text(encoding="utf-8")):

@@ -98,7 +98,8 @@ def _labelled(groups: list[TreeEnsemble], X: Any, n_jobs: int) -> Array:
 def _towards(trees: TreeEnsemble, scores: Array, y: Array, part: float) -> Array:
     """The scores of a mix of prediction and target. Under an unusual link they stay as they are."""
     if trees.classes is None:
-        return scores + part * (trees.link == "identity") * (y.reshape(scores.shape) - scores)
+        part *= trees.link == "identity"
+        return np.asarray(scores + part * (y.reshape(scores.shape) - scores))
     if not gives_probabilities(trees):
         return scores
     mixed = (1 - part) * class_probabilities(trees, scores) + part * np.eye(len(trees.classes))[y]

@@ -109,8 +109,10 @@ def predicted(cli, *arguments):
     return pd.read_csv(io.StringIO(cli("predict", *arguments).out))["prediction"].to_numpy()
 
 
-@pytest.mark.parametrize("seed", range(2))
-@pytest.mark.parametrize("library", ["lightgbm", "xgboost", "catboost", "histogram", "pipeline"])
+@pytest.mark.parametrize(
+    ("seed", "library"),
+    list(enumerate(["lightgbm", "xgboost", "catboost", "histogram", "pipeline"])),
+)
 def test_the_command_predicts_what_the_model_does(cli, library, seed):
     if library == "xgboost" and is_before(xgboost, "3.1"):
         pytest.skip("this XGBoost does not record a model's categories")

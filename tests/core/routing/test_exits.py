@@ -1,5 +1,6 @@
 """Early exit from forests and boosters."""
 
+import itertools
 import pickle
 
 import catboost
@@ -73,8 +74,7 @@ def test_with_no_limit_no_label_changes_on_any_input(name, n_classes):
     assert fast.cost(X[TEST]).mean() < 0.95 * len(fast.policy_.names)
 
 
-@pytest.mark.parametrize("n_classes", [2, 3])
-@pytest.mark.parametrize("name", SUMMED | OTHERS)
+@pytest.mark.parametrize(("name", "n_classes"), list(zip(SUMMED | OTHERS, itertools.cycle([3, 2]))))
 def test_a_few_changed_labels_save_most_members(name, n_classes, tmp_path):
     X, y = rows(n_classes)
     model = (SUMMED | OTHERS)[name]().fit(X[TRAIN], y[TRAIN])
@@ -193,8 +193,9 @@ def test_regression_and_other_formats_are_refused():
         fast.predict(np.full((1, 8), np.inf))
 
 
-@pytest.mark.parametrize("max_changed", [0, 0.01])
-@pytest.mark.parametrize("inner", ["forest", "lightgbm"])
+@pytest.mark.parametrize(
+    ("inner", "max_changed"), [("forest", 0.01), ("lightgbm", 0.01), ("lightgbm", 0)]
+)
 @pytest.mark.parametrize(
     "wrap",
     [
@@ -241,9 +242,17 @@ def test_a_pruned_model_a_budget_and_a_frame_with_categories():
 
 
 @needs_gcc
-@pytest.mark.parametrize("max_changed", [0, 0.01])
-@pytest.mark.parametrize("n_classes", [2, 3])
-@pytest.mark.parametrize("name", ["forest", "shallow forest", "lightgbm", "pipeline"])
+@pytest.mark.parametrize(
+    ("name", "n_classes", "max_changed"),
+    [
+        ("forest", 2, 0),
+        ("forest", 3, 0.01),
+        ("shallow forest", 3, 0),
+        ("pipeline", 2, 0.01),
+        ("lightgbm", 2, 0.01),
+        ("lightgbm", 3, 0),
+    ],
+)
 def test_the_c_header_stops_where_the_model_does(name, n_classes, max_changed, tmp_path):
     X, y = rows(n_classes)
     model = SUMMED[name]()

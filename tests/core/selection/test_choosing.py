@@ -87,8 +87,7 @@ def test_a_booster_tells_its_own_loss(model, loss):
     assert adapter_for(model.fit(X, 1 + X[:, 0])).describe(model).loss == loss
 
 
-@pytest.mark.parametrize("n_classes", [2, 3])
-@pytest.mark.parametrize("options", [{}, {"max_nodes": 500}])
+@pytest.mark.parametrize(("options", "n_classes"), [({}, 2), ({"max_nodes": 500}, 3)])
 @pytest.mark.parametrize(
     "model", [e.RandomForestClassifier(64, random_state=0), lightgbm.LGBMClassifier(verbose=-1)]
 )

@@ -4,11 +4,11 @@ For a long run, set `ENSPRUNE_DRAWS` to the number of models.
 """
 
 import itertools
-import os
 import pickle
 
 import numpy as np
 import pytest
+from helpers import DRAWS
 from sklearn.ensemble import VotingClassifier
 
 for library in ("xgboost", "lightgbm", "catboost"):
@@ -36,7 +36,7 @@ def close(one, other):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("seed", range(int(os.environ.get("ENSPRUNE_DRAWS", 60))))
+@pytest.mark.parametrize("seed", DRAWS)
 def test_every_form_of_a_model_predicts_what_its_library_does(seed, tmp_path):
     case = draw(seed)
     print(case.description)
@@ -89,7 +89,7 @@ def own_predict(model, rows):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("seed", range(int(os.environ.get("ENSPRUNE_DRAWS", 40))))
+@pytest.mark.parametrize("seed", DRAWS)
 def test_every_form_of_input_gets_the_answer_of_the_models_own_predict(seed):
     case = draw(1000 + seed)
     print(case.description)

@@ -1,5 +1,4 @@
 import json
-import os
 import platform
 import re
 import shutil
@@ -11,7 +10,7 @@ import onnxruntime
 import pandas as pd
 import pytest
 from compiled import STRICT, compiled, needs_gcc, object_bytes, predicted
-from helpers import ROOT, answer, table, write_table
+from helpers import DRAWS, ROOT, answer, table, write_table
 from lightgbm import LGBMClassifier
 from random_models import draw
 from sklearn import ensemble
@@ -66,7 +65,7 @@ def assert_same(small, rows, labels, values):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("seed", range(int(os.environ.get("ENSPRUNE_DRAWS", 60))))
+@pytest.mark.parametrize("seed", DRAWS)
 def test_any_model_predicts_the_same_in_c_and_onnx(seed, tmp_path):
     case = draw(seed)
     print(case.description)

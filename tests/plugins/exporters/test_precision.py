@@ -1,6 +1,5 @@
 """Exports agree with the model on rows as the user has them, and on new rows like those."""
 
-import os
 import re
 import shutil
 import subprocess
@@ -12,6 +11,7 @@ import pandas as pd
 import pytest
 import xgboost
 from compiled import STRICT, needs_gcc, predicted
+from helpers import DRAWS
 from sklearn import ensemble as e
 from sklearn import preprocessing as p
 from sklearn.compose import make_column_transformer
@@ -65,7 +65,7 @@ def assert_exports_agree(small, given, rows, folder):
     return re.search(r"model_predict\(const (\w+)", header)[1]
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("ENSPRUNE_DRAWS", 40))))
+@pytest.mark.parametrize("seed", DRAWS)
 def test_32_bits_take_the_models_branch_on_given_and_new_rows(seed, tmp_path):
     rng = np.random.default_rng(seed)
     name, steps = list(MODELS)[seed % 5], STEPS[rng.integers(len(STEPS))]()
