@@ -26,7 +26,7 @@ from ..selection.options import ObjectiveLike, Options
 from ..selection.parking import park_ordering
 from ..selection.problem import Problem
 from ..selection.solving import solve
-from ..selection.validation import problem_for_fitted, train_for_selection
+from ..selection.validation import as_method_takes, problem_for_fitted, train_for_selection
 from ..values import Array, EnspruneError, TreeEnsemble
 from ..values.columns import align, as_rows
 from ..values.encoding import as_targets
@@ -120,7 +120,7 @@ class PrunedModel(BaseEstimator):  # type: ignore[misc]
         else:
             trainer = Trainer(recipe, self._task, options.random_state, fit_params=fit_params)
             data = train_for_selection(trainer, dataset, options, self.validation)[0]
-            problem = Problem.of(options, data)
+            problem = Problem.of(options, as_method_takes(data, options))
         if (data := problem.data).pool.task != self._task:
             other = "PrunedClassifier" if self._task == "regression" else "PrunedRegressor"
             raise EnspruneError(f"The pool is not for {self._task}. Use {other}.")

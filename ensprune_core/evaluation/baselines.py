@@ -15,7 +15,12 @@ from ..selection.options import ObjectiveLike, Options
 from ..selection.problem import Problem
 from ..selection.solving import solve
 from ..selection.tolerance import best_member
-from ..selection.validation import problem_for_fitted, train_for_selection
+from ..selection.validation import (
+    as_method_takes,
+    asks_for_new_trees,
+    problem_for_fitted,
+    train_for_selection,
+)
 from ..values import EnspruneError, PoolOutputs, Selection
 from ..values.progress import report_progress
 from ..values.randomness import stream
@@ -86,12 +91,12 @@ def prune_and_test(
         if isinstance(pool, FittedPool) and test is None and was_trained_on(pool, dataset):
             has_test_rows, test = False, dataset  # They still serve to time the models.
         split, baseline = _splits(pool, dataset, test, options, validation)
-    data, problem = split.data, Problem.of(options, split.data)
+    data, problem = split.data, Problem.of(options, as_method_takes(split.data, options))
     metrics = split.metrics(metrics, objective)
     selection = solve(problem)
     report_progress("Testing")
-    pruned, fusion = _tested(split, selection, options.fusion), baseline.baseline_fusion
-    kept = pruned.ensemble
+    pruned = _tested(attrs.evolve(split, data=problem.data), selection, options.fusion)
+    kept, fusion = pruned.ensemble, baseline.baseline_fusion
     k = equal_size(kept, baseline.data.pool) if kept else len(selection)
     models = {
         "pruned": pruned,
@@ -136,7 +141,9 @@ def _splits(
     if isinstance(pool, FittedPool):
         if pool.info.n_targets > 1:  # A data file has one target.
             dataset = attrs.evolve(dataset, y=None)
-        data = baseline = problem_for_fitted(pool, dataset, options, validation).data
+        data = baseline = SelectionData.from_pool(pool, dataset)
+        if not asks_for_new_trees(data, options):
+            data = baseline = problem_for_fitted(pool, dataset, options, validation).data
     else:
         data, full = train_for_selection(pool, dataset, options, validation)
         baseline = SelectionData.from_pool(full or pool.fit(dataset), dataset)

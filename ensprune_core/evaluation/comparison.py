@@ -142,7 +142,8 @@ def equal_size(kept: PrunedEnsemble, pool: FittedPool) -> int:
     selection = kept.selection
     if selection.refit is None or selection.refit.from_members:
         return len(selection)
-    assert pool.nodes is not None and kept.pool.nodes is not None
+    if pool.nodes is None or kept.pool.nodes is None:
+        return 1
     return min(1 + int(pool.nodes.cumsum().searchsorted(kept.pool.nodes.sum())), pool.info.size)
 
 

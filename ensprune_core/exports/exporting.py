@@ -64,11 +64,16 @@ class Export:
                 f"The preprocessing step {error} cannot be folded into the trees. To export the "
                 "trees alone, which then take the preprocessed rows, pass trees_only=True to to_c."
             ) from None
+        has_columns = hasattr(X, "columns")
         if is_onnx and pool.transformers:
-            by_column = hasattr(pool.transformers[0], "transformers_") and hasattr(X, "columns")
+            by_column = hasattr(pool.transformers[0], "transformers_") and has_columns
             if trees.categories and not by_column:
                 return cls(ensemble, exporter, rows, None)
             exporter = copy.copy(exporter).set_params(by_column=by_column)
+        elif is_onnx and isinstance(pool.model, TreeEnsemble):
+            exporter = copy.copy(exporter).set_params(
+                by_column=has_columns and bool(trees.categories)
+            )
         elif is_onnx:
             exporter = resolve(pool.adapter.onnx_exporter, Exporter)
         if ensemble.policy:

@@ -151,6 +151,23 @@ class PoolAdapter(Component):
         """
         raise NoNativeFormError
 
+    def averaged_models(self, model: Any) -> list[Any]:
+        """List the members, where they are whole models and the prediction is their plain mean.
+
+        New trees for fold models of one library then come back as a model of that library.
+
+        Parameters
+        ----------
+        model : object
+            A fitted model that this adapter accepts.
+
+        Returns
+        -------
+        list of objects
+            By default none.
+        """
+        return []
+
     def export(self, model: Any) -> Any:
         """Convert what `subset` returned to a model that loads without ensprune.
 
@@ -181,8 +198,10 @@ class PoolAdapter(Component):
         ndarray of shape (n_samples, n_classes) or (n_samples,)
             Class probabilities if it has them, else labels or values.
         """
-        soft = hasattr(model, "predict_proba")
-        return np.asarray(model.predict_proba(X) if soft else model.predict(X))
+        own = model.predict_proba(X) if hasattr(model, "predict_proba") else model.predict(X)
+        if isinstance(getattr(model, "classes_", None), list):  # One array for each label.
+            own = 1 - np.column_stack([part[:, 0] for part in own])
+        return np.asarray(own)
 
     def read(self, content: bytes) -> Any:
         """Load a model from the library's own file format.

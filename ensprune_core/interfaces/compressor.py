@@ -41,10 +41,14 @@ class Compressor(Method):
     imitates : bool
         Whether the result should predict what the model does. ensprune then adjusts its leaves, so
         that on average it does.
+    asks_teacher : bool
+        Whether it takes its labels from `context.teacher` where there is one. It then serves any
+        ensemble, such as a vote or a stack, of which it gets a rough sketch as `trees`.
     """
 
     kind = "compressor"
     imitates: ClassVar[bool] = False
+    asks_teacher: ClassVar[bool] = False
 
     @abc.abstractmethod
     def compress(
@@ -116,7 +120,8 @@ class Compressor(Method):
 
     def _needs(self, info: PoolInfo) -> str | None:
         if not (info.trees or info.monotone):
-            return "grows new trees, so it needs a fitted forest or booster"
+            other = ", or max_nodes or max_bytes as the only limit" * self.asks_teacher
+            return f"grows new trees, so it needs a fitted forest or booster{other}"
         if info.fusion not in ("average", "sum"):
             return "fits trees that are averaged or summed, so it takes no other fusion rule"
         return None
@@ -148,5 +153,6 @@ class Compressor(Method):
             return None
         if why := selections.why_not_a_replacement(small, trees):
             raise self.broke("shape", why)
-        small = small if small.merge == trees.merge else selections.with_bins(small, X)
+        if small.merge != trees.merge or isinstance(pool.model, TreeEnsemble):
+            small = selections.with_bins(small, X)
         return selections.of_new_trees(small, self.starting_members(plain, budget), trees)

@@ -111,7 +111,7 @@ def build_model(
     fusion = None if selection.has_new_splits else fusion
     selection, state = fit_fusion(data, _simplified(selection, data), fusion)
     blend = _blend_of_model(data.some_outputs, data.info, fusion or pool.fusion, state)
-    selection = of_pool(attrs.evolve(selection, blend=blend), pool.info.size)
+    selection = of_pool(attrs.evolve(selection, blend=blend), pool.n_members)
     if (pool.adapter.refits and fusion is None) or pool.info.threshold is not None:
         selection = _without_rule(selection)
     ensemble = PrunedEnsemble.of(pool, selection, rows.X, fusion, state)

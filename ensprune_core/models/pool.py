@@ -3,7 +3,7 @@
 import copy
 import functools
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Self
 
 import attrs
@@ -78,6 +78,21 @@ class FittedPool(Stored):
             new = [sum(tree.nodes for tree in member) for member in own.trees or ()]
             total += sum(new or pool.nodes[own.indices].tolist())
         return total
+
+    @property
+    def n_members(self) -> int:
+        """Those of the user's model."""
+        return self.info.size
+
+    @property
+    def teacher(self) -> Callable[[Any], Array] | None:
+        """For a stand-in: from rows of numbers to the scores of the model that it stands for."""
+        return None
+
+    @property
+    def max_rows(self) -> int:
+        """How many synthetic rows there is time to predict."""
+        return sys.maxsize
 
     @property
     def is_saved(self) -> bool:

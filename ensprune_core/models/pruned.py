@@ -313,7 +313,8 @@ def _native_classifier(pool: FittedPool) -> Any:
         native = pool.adapter.export(pool.model)
     except NoNativeFormError:
         return None
-    return native if hasattr(native, "predict_proba") or hasattr(native, "voting") else None
+    gives_labels = any(hasattr(native, name) for name in ("predict_proba", "voting", "offset_"))
+    return native if gives_labels else None
 
 
 def _labels_match(

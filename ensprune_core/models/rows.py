@@ -159,7 +159,7 @@ class SelectionData:
         first half of its rows stay as they are.
         """
         count = int(np.clip(_SYNTHETIC_CELLS // np.shape(self.dataset.X)[1], 1000, _SYNTHETIC_ROWS))
-        weights = self.targets.row_weights
+        count, weights = min(count, self.pool.max_rows // 4), self.targets.row_weights
         real = np.sort(rng.permutation(np.flatnonzero(weights))[:count])
         X = take_rows(self.dataset.X, real)
         anchors = rng.choice(len(real), count, p=shares(weights[real]))

@@ -77,7 +77,7 @@ class WrappedPool(FittedPool):
     @functools.cached_property
     def info(self) -> PoolInfo:
         first, model = self.inner[0].info, self.model
-        multi_label = getattr(model, "multilabel_", False)
+        multi_label = getattr(model, "multilabel_", isinstance(getattr(model, "classes_", 0), list))
         classes = None if multi_label else getattr(model, "classes_", None)
         names = getattr(model, "feature_names_in_", self.inner[0].features)
         n_targets = sum(pool.info.n_targets for pool in self.inner) if classes is None else 1

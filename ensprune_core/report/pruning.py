@@ -143,14 +143,16 @@ def _test_sections(evaluation: Evaluation) -> list[Section]:
     sizes = [min(size, problem.info.size) for size in sizes]
     known = selection if k == len(selection) else None
     metric = evaluation.results[0].metric
-    by_size = scores_by_size(problem, split, evaluation.baseline, metric, sizes, known=known)
-    curve = functools.partial(plot_curve, by_size)
+    curves: list[Any] = []
+    if not problem.info.sketched:
+        by_size = scores_by_size(problem, split, evaluation.baseline, metric, sizes, known=known)
+        curves.append(functools.partial(plot_curve, by_size))
     sections = [
         Section(
             "Against the baselines",
             "",
             metrics_table(evaluation.results, evaluation.segments),
-            [curve],
+            curves,
         )
     ]
     plain = (

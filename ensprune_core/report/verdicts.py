@@ -25,7 +25,7 @@ def with_interval(difference: Difference) -> str:
 def verdict(evaluation: Evaluation) -> str:
     """On the metric that matters most."""
     models = evaluation.models
-    count, size = models["pruned"].footprint.members, evaluation.problem.info.size
+    count, size = models["pruned"].footprint.members, evaluation.split.data.info.size
     is_new = evaluation.selection.has_new_splits
     done = (
         f"Grew {count} members in place of {size}" if is_new else f"Kept {count} of {size} members"

@@ -53,7 +53,7 @@ def _finished(problem: Problem, size: int | None, allowances: Allowances) -> Sel
         if problem.info.classes is not None or link == "exp":
             fresh, full = _fresh_rows(problem)
             own = Candidate(selection, problem, fresh).prediction
-            selection = calibrated(selection, link, own, full)
+            selection = calibrated(selection, link, own, full, problem.info.outliers)
     selection = quantised(problem.data, selection, problem.options.format)
     return selection.noting(method=str(method))
 

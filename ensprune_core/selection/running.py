@@ -36,6 +36,8 @@ def _fit_trees(problem: Problem, size: int | None, allowances: Allowances) -> Se
         deadline=deadline,
         n_jobs=joblib.effective_n_jobs(options.n_jobs),
         cache=problem.cache.setdefault(str(method), {}),
+        teacher=data.pool.teacher,
+        max_rows=data.pool.max_rows,
     )
     X, y, weights = data.dataset.X, data.dataset.y, data.targets.row_weights
     data.pool.check_reproduces_model(X)

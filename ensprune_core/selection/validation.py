@@ -12,13 +12,14 @@ from ..data.leakage import are_training_rows, trained_on_them
 from ..data.training import Trainer
 from ..interfaces import Compressor
 from ..models.building import needs
+from ..models.imitated import imitated
 from ..models.pool import FittedPool
 from ..models.rows import Dataset, SelectionData
 from ..registry.applicable import check_applicable, why_declined
 from ..values import EnspruneError, PoolInfo
 from ..values.randomness import stream
 from .components import Components
-from .options import Options
+from .options import LIMITS, Options
 from .problem import Problem
 from .sizing import ROWS_FOR_DEFAULT
 
@@ -33,11 +34,12 @@ def problem_for_fitted(
     On its training rows, a member that memorised them would win. So those are used out of bag
     where that is possible, and refused where it is not.
     """
-    problem = Problem.of(options, data := SelectionData.from_pool(pool, dataset, validation))
+    data = SelectionData.from_pool(pool, dataset, validation)
+    problem = Problem.of(options, as_method_takes(data, options))
     judges = problem.needs_unseen_rows or options.tolerance is not None
     # A method that compares the members' training samples has to be given those.
     judges = judges and not (pool.info.boosted and needs("samples", problem.method))
-    if data.validation is not None or not (judges or pool.adapter.refits):
+    if data.validation is not None or not (judges or problem.data.pool.adapter.refits):
         return problem
     if problem.needs_unseen_rows and data.info.labelled and pool.has_outputs:
         problem.outputs()  # They are needed anyway, and the next check can share them.
@@ -48,6 +50,25 @@ def problem_for_fitted(
     if can_mask and pool.adapter.trained_on(pool.model, data.dataset.X, True):
         return Problem.of(options, SelectionData.from_pool(pool, dataset, "oob"))
     raise trained_on_them(data)
+
+
+def as_method_takes(data: SelectionData, options: Options) -> SelectionData:
+    """The rows with their pool or, for new trees in place of any ensemble, with a stand-in."""
+    if not asks_for_new_trees(data, options):
+        return data
+    return imitated(data, options.time_limit, options.random_state)
+
+
+def asks_for_new_trees(data: SelectionData, options: Options) -> bool:
+    """For a pool that is no forest or booster: by name, or where members cannot be dropped."""
+    limits = {unit for unit, name in LIMITS.items() if getattr(options, name) is not None}
+    if data.info.trees or data.info.monotone or not limits or limits - {"nodes", "bytes"}:
+        return False
+    chosen = options.method.choose(attrs.evolve(data.info, sketched=True))
+    if not (isinstance(chosen, Compressor) and chosen.asks_teacher):
+        return False
+    can_drop = data.info.labelled and ("nodes" not in limits or data.pool.nodes is not None)
+    return chosen is options.method or not can_drop
 
 
 def train_for_selection(

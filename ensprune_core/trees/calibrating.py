@@ -14,8 +14,13 @@ from ..values import Array, Selection, shares
 _FLOOR = 1e-12
 
 
-def calibrated(selection: Selection, link: str, own: Array, full: Array) -> Selection:
-    """`own` and `full` are the predictions of the selection and of the model for the same rows."""
+def calibrated(
+    selection: Selection, link: str, own: Array, full: Array, keeps_share: bool
+) -> Selection:
+    """`own` and `full` are the predictions of the selection and of the model for the same rows.
+
+    With `keeps_share`, the first of two classes gets as many of the rows as the model gives it.
+    """
     intercept = selection.intercept
     if intercept is None:
         moves = _moves(own.mean(axis=0, dtype=float), full.mean(axis=0, dtype=float))
@@ -27,6 +32,8 @@ def calibrated(selection: Selection, link: str, own: Array, full: Array) -> Sele
         return selection
     scale, shifts = _scale_and_shifts(np.log(own.clip(_FLOOR), dtype=float), full.astype(float))
     shifts = shifts if link == "softmax" else shifts[1] - shifts[0]
+    if keeps_share and 0 < (share := np.mean(full[:, 0] > 0.5)) < 1:
+        shifts = -scale * np.quantile(np.log(own[:, 1] / own[:, 0]), share)
     scaled = _with_leaves(selection, lambda values: scale * values)
     return attrs.evolve(scaled, intercept=scale * intercept + shifts)
 

@@ -1,11 +1,13 @@
 """What a compressor gets besides the model, the rows and the budget."""
 
 import time
+from collections.abc import Callable
 from typing import Any
 
 import attrs
 import numpy as np
 
+from .arrays import Array
 from .progress import report_progress
 
 
@@ -25,6 +27,11 @@ class RunContext:
         Number of threads that may be used. The result must not depend on it.
     cache : dict, default={}
         Shared by the runs on the same model and rows with other budgets.
+    teacher : callable, default=None
+        Where the trees only sketch the model: from rows like the compressor's `X` to the model's
+        scores, as `predict_trees` gives them with `raw=True`.
+    max_rows : int, default=None
+        How many rows the teacher can be asked about within the time limit.
     """
 
     rng: np.random.Generator
@@ -32,6 +39,8 @@ class RunContext:
     deadline: float | None = None
     n_jobs: int = 1
     cache: dict[Any, Any] = attrs.Factory(dict)
+    teacher: Callable[[Any], Array] | None = None
+    max_rows: int | None = None
 
     def go_on(self, done: int, total: int) -> bool:
         """Report progress, and tell whether there is time left.

@@ -61,6 +61,10 @@ class PoolInfo:
     loss : str, default=None
         Name string of the objective that a booster was trained on, if that is not the squared error
         or the log loss.
+    outliers : bool, default=False
+        Whether its first class are outliers, whose share new leaves must keep.
+    sketched : bool, default=False
+        Whether the trees only stand in for another ensemble, which `RunContext.teacher` asks.
     """
 
     size: int
@@ -86,6 +90,8 @@ class PoolInfo:
     boosted: bool = False
     size_limit: int | None = None
     loss: str | None = None
+    outliers: bool = False
+    sketched: bool = False
 
     @property
     def task(self) -> str:

@@ -10,15 +10,20 @@ from . import (
     forests,
     gradient_boosting,
     histogram_boosting,
+    isolation,
     lgbm,
+    lgbm_folds,
     lists,
+    multi_label,
     tree_sums,
     xgb,
 )
 
 COMPONENTS: dict[str, type[Component]] = {
+    "sklearn-multi-label-forest": multi_label.MultiLabelForestAdapter,
     "sklearn-forest": forests.ForestAdapter,
     "sklearn-bagging": forests.BaggingAdapter,
+    "sklearn-isolation-forest": isolation.IsolationForestAdapter,
     "sklearn-adaboost": adaboost.AdaBoostAdapter,
     "sklearn-voting": committees.VotingAdapter,
     "sklearn-stacking": committees.StackingAdapter,
@@ -27,6 +32,7 @@ COMPONENTS: dict[str, type[Component]] = {
     "sklearn-histogram-boosting": histogram_boosting.HistogramBoostingAdapter,
     "xgboost": xgb.XGBoostAdapter,
     "lightgbm": lgbm.LightGBMAdapter,
+    "lightgbm-cv": lgbm_folds.CVBoosterAdapter,
     "catboost": catb.CatBoostAdapter,
     "tree-sum": tree_sums.TreeSumAdapter,
     "decoded": decoded.DecodedAdapter,

@@ -44,7 +44,7 @@ class BoostingAdapter(PoolAdapter):
         With `indices`, they are those rounds of `model`, possibly cut, with new leaves.
         """
 
-    def stored_intercept(self, trees: TreeEnsemble) -> Array:
+    def stored_intercept(self, model: Any, trees: TreeEnsemble) -> Array:
         """The part of the intercept that the library keeps outside its trees."""
         return trees.intercept
 
@@ -129,7 +129,9 @@ class BoostingAdapter(PoolAdapter):
         carriers = len(rounds) if self.is_forest(model) else 1
         trees = []
         for position, member in enumerate(rounds):
-            shift = (intercept - self.stored_intercept(old)) * (position < carriers) / carriers
+            shift = (
+                (intercept - self.stored_intercept(model, old)) * (position < carriers) / carriers
+            )
             for tree in member:
                 trees.append(attrs.evolve(tree, values=tree.values + shift[tree.columns]))
                 shift[tree.columns] = 0

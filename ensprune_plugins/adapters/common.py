@@ -18,13 +18,16 @@ def is_a(model: Any, package: str, *names: str) -> bool:
 
 
 def classes_of(model: Any) -> Array | None:
+    """None for regression, and for several labels, whose probabilities count as values."""
     classes = getattr(model, "classes_", None)
-    if isinstance(classes, list):
+    if not isinstance(classes, list):
+        return None if classes is None else np.asarray(classes)
+    if any(own.tolist() not in ([0], [0, 1]) for own in classes):
         raise EnspruneError(
-            "This classifier predicts several targets, each with its own classes. Prune one model "
-            "for each target."
+            "This classifier predicts several targets, and not all are labels of 0 or 1. Prune one "
+            "model for each target."
         )
-    return None if classes is None else np.asarray(classes)
+    return None
 
 
 def features_of(model: Any) -> tuple[str, ...] | None:

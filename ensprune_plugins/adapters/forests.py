@@ -146,7 +146,7 @@ class _Averaging(SklearnAdapter):
         return TreePool(members=trees, apply=apply, classification=classifies, weights=weights)
 
     def to_trees(self, model: Any) -> TreeEnsemble | None:
-        if not _plain_trees(model) or isinstance(getattr(model, "classes_", None), list):
+        if not _plain_trees(model):
             return None
         pairs = zip(model.estimators_, _features(model), strict=True)
         members = [[read_tree(member, features=features)] for member, features in pairs]
@@ -228,7 +228,7 @@ def _features(model: Any) -> list[Array | None]:
 
 def _plain_trees(model: Any) -> bool:
     """Whether the members are decision trees that each know every class."""
-    first, width = model.estimators_[0], len(getattr(model, "classes_", [0]))
+    first, width = model.estimators_[0], np.max(getattr(model, "n_classes_", 1))
     is_tree = type(first).__module__ == "sklearn.tree._classes"
     return is_tree and all(member.tree_.max_n_classes == width for member in model.estimators_)
 
@@ -243,7 +243,8 @@ class ForestAdapter(_Averaging):
     """scikit-learn's random forests and extra trees."""
 
     def accepts(self, model: Any) -> bool:
-        return is_a(model, "sklearn", "ForestClassifier", "ForestRegressor")
+        has_labels = isinstance(getattr(model, "classes_", None), list)
+        return is_a(model, "sklearn", "ForestClassifier", "ForestRegressor") and not has_labels
 
     def inputs(self, model: Any, X: Any) -> Iterable[Any]:
         return [model._validate_X_predict(X)] * len(model.estimators_)

@@ -134,7 +134,7 @@ class LightGBMAdapter(BoostingAdapter):
     def is_forest(self, model: Any) -> bool:
         return "average_output" in Text.of(_booster(model), num_iteration=1).header
 
-    def stored_intercept(self, trees: TreeEnsemble) -> Array:
+    def stored_intercept(self, model: Any, trees: TreeEnsemble) -> Array:
         return np.zeros_like(trees.intercept)
 
     def read_trees(self, model: Any) -> TreeEnsemble:

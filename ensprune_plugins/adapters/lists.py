@@ -111,6 +111,10 @@ class ListAdapter(SklearnAdapter):
     def averaging(self, model: Any, what: str) -> Committee:
         return cast("Committee", attrs.evolve(model, soft=what == "soft"))
 
+    def averaged_models(self, model: Any) -> list[Any]:
+        committee = _committee(model)
+        return committee.members if committee.weights is None else []
+
     def nodes(self, model: Any) -> Array | None:
         return super().nodes(_committee(model).members)
 

@@ -15,8 +15,9 @@ _LEAF, _UNDEFINED = -1, -2
 
 
 def leaf_values(estimator: Any) -> Array:
-    """A writable view of shape (n_nodes, n_classes or n_targets)."""
-    return np.asarray(estimator.tree_.value.reshape(estimator.tree_.node_count, -1))
+    """A writable view of shape (n_nodes, n_classes), or with a value for each target or label."""
+    values = np.asarray(estimator.tree_.value)
+    return values[:, 0] if values.shape[1] == 1 else values[:, :, -1]
 
 
 def read_tree(estimator: Any, scale: float = 1.0, features: Array | None = None) -> Tree:
@@ -97,16 +98,17 @@ def take_all_columns(estimator: Any, ensemble: Any, features: Array | None) -> N
         state, estimator.n_features_in_ = estimator.tree_.__getstate__(), ensemble.n_features_in_
         nodes, splits = state["nodes"].copy(), estimator.tree_.children_left != _LEAF
         nodes["feature"][splits] = features[nodes["feature"][splits]]
-        _set_nodes(estimator, nodes, state["values"], state["max_depth"])
+        _set_nodes(estimator, nodes, leaf_values(estimator).copy(), state["max_depth"])
 
 
 def _set_nodes(estimator: Any, nodes: Array, values: Array, depth: int) -> None:
     old = estimator.tree_
     estimator.tree_ = type(old)(estimator.n_features_in_, old.n_classes, old.n_outputs)
-    values = np.ascontiguousarray(values.reshape(len(nodes), *old.value.shape[1:]), dtype=float)
+    blank = np.zeros((len(nodes), *old.value.shape[1:]))
     estimator.tree_.__setstate__(
-        {"max_depth": depth, "node_count": len(nodes), "nodes": nodes, "values": values}
+        {"max_depth": depth, "node_count": len(nodes), "nodes": nodes, "values": blank}
     )
+    leaf_values(estimator)[:] = values
 
 
 def is_crisp(estimator: Any) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ensprune_core import Array, NoNativeFormError, PoolInfo, TreeEnsemble, predict_trees
+from ensprune_core import Array, Column, NoNativeFormError, PoolInfo, TreeEnsemble, predict_trees
 
 from .additive import BoostingAdapter, Rounds, boosting_info
 from .histogram_boosting import HistogramBoostingAdapter
@@ -26,9 +26,12 @@ class TreeSumAdapter(BoostingAdapter):
     def describe(self, model: Any) -> PoolInfo:
         n_targets = len(model.intercept) if model.classes is None else 1
         size, monotone = len(model.members), bool(model.monotone)
-        return boosting_info(
-            size, model.classes, model.feature_names, monotone, n_targets=n_targets
-        )
+        traits = {"n_targets": n_targets, "threshold": model.threshold}
+        return boosting_info(size, model.classes, model.feature_names, monotone, **traits)
+
+    def columns(self, model: Any) -> dict[int, Column]:
+        pairs = zip(model.categorical_features or (), model.categories, strict=False)
+        return {position: Column("object", values) for position, values in pairs}
 
     def stored_trees(self, part: Any) -> TreeEnsemble | None:
         return part if isinstance(part, TreeEnsemble) else None
@@ -55,10 +58,11 @@ class TreeSumAdapter(BoostingAdapter):
             tuple(c for tree in member for c in range(tree.column, tree.columns.stop))
             for member in model.members
         }
-        if model.link != own.link or columns != {tuple(range(len(own.intercept)))}:
+        has_layout = model.link == own.link and columns == {tuple(range(len(own.intercept)))}
+        if not has_layout or model.threshold is not None:
             raise NoNativeFormError(
-                "Histogram gradient boosting has no loss with this model's link and outputs. "
-                "Store it with save()."
+                "Histogram gradient boosting cannot have this model's link, outputs or decision "
+                "threshold. Use save(), to_onnx() or to_c()."
             )
         return adapter.from_trees(blank, model)
 
@@ -69,7 +73,9 @@ def _blank_booster(trees: TreeEnsemble) -> Any:
     from sklearn import ensemble
 
     if trees.categories or trees.missing_values or any(tree.categories for tree in trees):
-        raise NoNativeFormError("A sum of trees with categories cannot be exported. Use save().")
+        raise NoNativeFormError(
+            "A sum of trees with categories has no native form. Use save(), to_onnx() or to_c()."
+        )
     family, y = ensemble.HistGradientBoostingClassifier, trees.classes
     if y is None:
         family, y = ensemble.HistGradientBoostingRegressor, np.arange(2.0)

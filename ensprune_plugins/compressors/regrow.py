@@ -34,12 +34,14 @@ class Regrow(Compressor):
     root down, or a fresh tree replaces it if that is better. It needs no targets. Where several
     sizes are tried, each smaller one starts from the last, with half the sweeps.
     Monotonic and interaction constraints hold, and CatBoost's symmetric trees stay symmetric.
+    Under `max_nodes` or `max_bytes`, it also takes a vote, a stack or any other ensemble.
     `form=additive` turns a forest classifier into a sum of trees, which is stronger at small sizes.
     """
 
     needs_targets = False
     reads_objective = False
     imitates = True
+    asks_teacher = True
     cost = "training `1 + 3 * sweeps` small ensembles on `rows` rows"
     revision = 6
 
@@ -67,11 +69,13 @@ class Regrow(Compressor):
         summed = trees.merge == "sum" or converts
         budget = _with_default(trees, budget)
         all_fit = (budget.size or np.inf) >= len(trees.members)
-        if all_fit and (budget.max_nodes or np.inf) >= trees.n_nodes and not converts:
+        all_fit &= (budget.max_nodes or np.inf) >= trees.n_nodes
+        if all_fit and not converts and context.teacher is None:
             return trees
         starts = self.starting_members(trees, budget)
         if starts is None:
-            summed |= not votes  # A sum of values can be scaled to a mean, and is the stronger.
+            # A sum of values can be scaled to a mean, and is the stronger. Not so probabilities.
+            summed |= not votes and trees.threshold is None
             sizes = _equal_sizes(trees, budget, summed)
         else:
             sizes = [[tree.nodes for tree in trees.members[index]] for index in starts]
@@ -81,7 +85,7 @@ class Regrow(Compressor):
                 trees,
                 X,
                 row_weights,
-                count,
+                min(count, context.max_rows or count),
                 context,
                 converts=converts,
                 takes_turns=votes and starts is None,
@@ -131,6 +135,7 @@ class Retrain(Regrow):
     """
 
     needs_targets = True
+    asks_teacher = False
     revision = 1
 
     targets: float = attrs.field(default=0.25, validator=[ge(0), le(1)])

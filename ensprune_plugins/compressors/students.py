@@ -85,12 +85,19 @@ class LeastSquares(Student):
         super().__init__(teacher, data, weights)
         if mean:
             self.learning_rate, self.sweeps_with_fresh_trees = 1, 1
-        self.centre = np.average(scores, axis=0, weights=weights) * (not self.votes)
-        self.unit = 1.0 if self.votes else float((scores - self.centre).std()) or 1.0
+        #: Whether each value is a probability, of a class or of one of several labels.
+        self.bounded = self.votes or (mean and teacher.threshold is not None)
+        self.centre = np.average(scores, axis=0, weights=weights) * (not self.bounded)
+        self.unit = 1.0 if self.bounded else float((scores - self.centre).std()) or 1.0
         self.target = ((scores - self.centre) / self.unit).astype(np.float32)
         # A forest's is kept times the number of trees, with one to come.
         self.residuals = [self.target[:, own].copy() for own in self._outputs()]
         self.n_trees, self.chosen = 0, self.target.argmax(axis=1)
+
+    def _constrain(self, tree: BinnedTree, mass: Array) -> None:
+        if self.bounded:
+            tree.values.clip(0, 1, out=tree.values)
+        super()._constrain(tree, mass)
 
     def _outputs(self) -> list[slice]:
         n_outputs = self.data.scores.shape[1]

@@ -1,5 +1,6 @@
 """The rows that new trees learn from: real and synthetic ones, labelled by the full model."""
 
+import functools
 from typing import Any
 
 import attrs
@@ -66,7 +67,8 @@ class TrainingSet:
         bins, reached = Bins.of(trees, X), list(predict_trees(first, X, leaves=True).T)
         n_groups = max(1, len(trees.members) // _LABELLING_TREES) if takes_turns else 1
         groups = [attrs.evolve(trees, members=trees.members[i::n_groups]) for i in range(n_groups)]
-        own = _labelled(groups, X, context.n_jobs)
+        label = context.teacher or functools.partial(_labelled, groups, n_jobs=context.n_jobs)
+        own = label(X)
         own = own if targets is None else _towards(trees, own, targets[0][real], targets[1])
         parts = [(bins.binned(trees, X), shares(own**SHARPENING) if converts else own)]
         codes = bins.columns[bins.features[:, 1] > 0].tolist()
@@ -79,7 +81,7 @@ class TrainingSet:
             if context.go_on(batch.start, count):
                 anchors = rng.choice(len(real), batch.stop - batch.start, p=real_weights)
                 made = mixed_rows(X, anchors, neighbours(reached, anchors, rng), rng, codes, noise)
-                parts.append((bins.binned(trees, made), _labelled(groups, made, context.n_jobs)))
+                parts.append((bins.binned(trees, made), label(made)))
         rows, scores = map(np.concatenate, zip(*parts, strict=True))
         n_made = len(rows) - len(real)
         weights = np.r_[real_weights * max(part / (1 - part) * n_made, len(real)), np.ones(n_made)]

@@ -29,6 +29,7 @@ class Auto(Pruner):
     Unless `refit` is false, trees go to `distil` or, within an eighth of the model, to `regrow`,
     in its additive form for a `format`. The result is scored beside the first k on rows that
     neither was fitted to, and the best stays. For a booster with unseen targets, so is `retrain`.
+    Any other ensemble goes to `regrow` where a budget cannot be met by choosing members.
     Other additive pools go to `omp`, and the rest to `smooth-greedy`. Those two must hold their
     place in `cross-validated`: against `sparse-weights` where the model can take weights and there
     are 200 rows, and against `reduce-error` under an objective of the user's own.
@@ -45,6 +46,8 @@ class Auto(Pruner):
     refit: bool = True
 
     def choose(self, info: PoolInfo) -> Method:
+        if self.refit and info.sketched:
+            return resolve("regrow", Method)
         if self.refit and info.fusion in ("average", "sum"):
             part = info.node_fraction or (info.size_limit or np.inf) / info.size
             if part <= REGROW_UP_TO and (info.trees or info.monotone):

@@ -117,7 +117,7 @@ class Distil(Refiner):
             weights *= boundary_weights(
                 target if pool.intercept is None else pool.predict(target + pool.intercept)
             )
-        elif pool.intercept is None:
+        elif pool.intercept is None and not pool.bounded:
             # Deep regression trees memorise their rows, which synthetic ones would drown out.
             weights[: len(real)] *= max(1, n_made / len(real) / 3)
         return reached, target, weights

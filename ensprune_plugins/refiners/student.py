@@ -98,6 +98,7 @@ class Student:
     def selection(self) -> Selection:
         def tree(part: Part) -> Tree:
             values = part.values.astype(float)
+            values = values.clip(0, 1) if self.pool.bounded else values
             return attrs.evolve(part.tree, values=shares(values.clip(0)) if self._votes else values)
 
         trees = [[tree(part) for part in member] for member in self.members.values()]
@@ -119,6 +120,7 @@ class Student:
             mass + self.ridge
         )
         change = np.zeros_like(part.values)
+        new = new.clip(0, 1) if self.pool.bounded else new
         change[hit] = (onto_simplex(new) if self._votes else new) - old
         if self.pool.monotone:
             change = monotone_leaves(part.tree, part.values + change, part.mass, self.pool.monotone)

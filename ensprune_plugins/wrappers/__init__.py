@@ -8,6 +8,7 @@ COMPONENTS: dict[str, type[Component]] = {
     "pipeline": transparent.PipelineWrapper,
     "best-estimator": transparent.SearchWrapper,
     "frozen": transparent.FrozenWrapper,
+    "cv-booster": transparent.CVBoosterWrapper,
     "pruned": transparent.PrunedWrapper,
     "calibration": decisions.CalibrationWrapper,
     "decision-threshold": decisions.ThresholdWrapper,

@@ -7,7 +7,7 @@ import numpy as np
 
 from ensprune_core import Array, Wrapper
 
-from ..adapters.common import is_a
+from ..adapters.common import classes_of, is_a
 from .common import frozen_like, template, with_attributes
 
 
@@ -81,12 +81,13 @@ def _trained(model: Any) -> list[int]:
 
 @attrs.define(kw_only=True)
 class MultiOutputWrapper(Wrapper):
-    """MultiOutputRegressor. Each target's ensemble is pruned."""
+    """MultiOutputRegressor, or MultiOutputClassifier of labels. Each one's ensemble is pruned."""
 
     def accepts(self, model: Any) -> bool:
-        return is_a(model, "sklearn", "MultiOutputRegressor")
+        return is_a(model, "sklearn", "MultiOutputRegressor", "MultiOutputClassifier")
 
     def unwrap(self, model: Any) -> list[Any]:
+        classes_of(model)  # It refuses targets that are no labels.
         return list(model.estimators_)
 
     def rewrap(self, model: Any, inner: list[Any]) -> Any:

@@ -7,6 +7,7 @@ import attrs
 from ensprune_core import Array, Wrapper
 
 from ..adapters.common import is_a
+from ..adapters.lgbm_folds import Folds
 from .common import with_attributes
 
 
@@ -61,7 +62,7 @@ class SearchWrapper(_Dropped):
     """A fitted search, such as GridSearchCV. Its best estimator is exported without it."""
 
     def accepts(self, model: Any) -> bool:
-        return hasattr(model, "best_estimator_")
+        return hasattr(getattr(model, "best_estimator_", None), "fit")
 
     def unwrap(self, model: Any) -> list[Any]:
         return [model.best_estimator_]
@@ -76,6 +77,17 @@ class FrozenWrapper(_Dropped):
 
     def unwrap(self, model: Any) -> list[Any]:
         return [model.estimator]
+
+
+@attrs.define(kw_only=True)
+class CVBoosterWrapper(_Dropped):
+    """LightGBM's `CVBooster`. Its fold models are pruned."""
+
+    def accepts(self, model: Any) -> bool:
+        return is_a(model, "lightgbm", "CVBooster")
+
+    def unwrap(self, model: Any) -> list[Any]:
+        return [Folds(model.boosters)]
 
 
 @attrs.define(kw_only=True)

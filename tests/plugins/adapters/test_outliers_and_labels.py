@@ -1,0 +1,90 @@
+"""Isolation forests, and forests of several labels."""
+
+import numpy as np
+import onnxruntime
+import pytest
+from compiled import needs_gcc, predicted
+from helpers import same
+from scipy.stats import spearmanr
+from sklearn.ensemble import ExtraTreesClassifier, IsolationForest, RandomForestClassifier
+from sklearn.multioutput import MultiOutputClassifier
+
+from ensprune_core import EnspruneError, evaluate, load, prune, save
+
+rng = np.random.default_rng(0)
+X = rng.normal(size=(5000, 4)) * np.where(rng.random((5000, 1)) < 0.05, 3, 1)
+Y = (X[:, :3] + 0.3 * X[:, 3:] + rng.normal(0, 0.3, (5000, 3)) > 0).astype(int)
+X, NEW, Y, Y_NEW = X[:1500], X[1500:], Y[:1500], Y[1500:]
+
+
+@pytest.mark.parametrize("options", [{"contamination": 0.05}, {"max_features": 3}])
+def test_fewer_trees_keep_the_scores_and_the_share_of_outliers(options, tmp_path):
+    forest = IsolationForest(random_state=0, **options).fit(X)
+    small = prune(forest, X, size=12, random_state=0)
+    native, first = small.export(), prune(forest, X, selection=range(12)).export()
+    assert type(native) is IsolationForest and len(native.estimators_) == 12
+    for rows in (NEW, rng.uniform(-8, 8, (500, 4))):  # Also far from any row that it was given.
+        own, other = (
+            spearmanr(model.score_samples(rows), forest.score_samples(rows))[0]
+            for model in (native, first)
+        )
+        assert own > max(other, 0.85)
+    assert np.mean(native.predict(X) < 0) == pytest.approx(np.mean(forest.predict(X) < 0), rel=0.1)
+    save(small, tmp_path / "small")
+    same(load(tmp_path / "small").predict(NEW), native.predict(NEW))
+    same(small.decision_function(NEW), native.decision_function(NEW))
+    assert evaluate(small, forest, NEW, forest.predict(NEW)).loc["accuracy", "pruned"] > 0.98
+
+
+def test_all_trees_give_the_forests_own_scores():
+    forest = IsolationForest(n_estimators=10, max_features=0.5, random_state=0).fit(X)
+    same(
+        prune(forest, X, selection=range(10)).export().score_samples(NEW), forest.score_samples(NEW)
+    )
+
+
+@needs_gcc
+def test_an_isolation_forest_exports_like_the_others(tmp_path):
+    forest = IsolationForest(n_estimators=30, random_state=0).fit(X)
+    small = prune(forest, X, max_bytes=5000, format="c", random_state=0)
+    rows, native = NEW.astype(np.float32), small.export()
+    labels, shares = onnxruntime.InferenceSession(small.to_onnx(X).SerializeToString()).run(
+        None, {"X": rows}
+    )
+    same(labels, native.predict(rows))
+    same(native.offset_ * shares[:, 0] / shares[:, 1], native.score_samples(rows), 1e-5)
+    same(predicted(tmp_path, small.to_c(X), rows)[1], shares, 1e-5)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"size": 8},
+        {"size": 3, "method": "regrow(rows=4000)"},
+        {"max_nodes": 400, "method": "regrow(rows=4000)"},
+        {"y": Y_NEW, "size": 8, "method": "reduce-error"},
+    ],
+)
+@pytest.mark.parametrize("wrap", [lambda forest: forest, MultiOutputClassifier])
+def test_a_forest_of_several_labels_keeps_them(wrap, options, tmp_path):
+    model = wrap(ExtraTreesClassifier(24, max_depth=7, random_state=0)).fit(X, Y)
+    small = prune(model, NEW, random_state=0, **options)
+    native = small.export()
+    assert type(native) is type(model) and np.mean(small.predict(NEW) == model.predict(NEW)) > 0.94
+    shares = np.array(native.predict_proba(NEW))
+    assert shares.min() >= 0 and np.allclose(shares.sum(axis=2), 1)
+    save(small, tmp_path / "small")
+    same(load(tmp_path / "small").predict_proba(NEW), shares[:, :, 1].T)
+    same(small.predict(NEW), native.predict(NEW))
+
+
+def test_its_graph_gives_each_labels_probability():
+    small = prune(RandomForestClassifier(6, random_state=0).fit(X, Y), X, selection=[0, 2])
+    session = onnxruntime.InferenceSession(small.to_onnx(X).SerializeToString())
+    same(session.run(None, {"X": NEW.astype(np.float32)})[0], small.predict_proba(NEW), 1e-6)
+
+
+@pytest.mark.parametrize("wrap", [lambda forest: forest, MultiOutputClassifier])
+def test_several_targets_with_more_classes_are_refused(wrap):
+    with pytest.raises(EnspruneError, match="not all are labels of 0 or 1"):
+        prune(wrap(RandomForestClassifier(3)).fit(X, Y + Y[:, :1]), X, size=1)
