@@ -45,6 +45,7 @@ from .study.statistics import summarise as summarise
 from .study.studies import ablate as ablate
 from .study.studies import compare as compare
 from .study.studies import run_study as run_study
+from .trees.compiling import compiled as compiled
 from .trees.predicting import predict_trees as predict_trees
 from .trees.synthetic import mixed_rows as mixed_rows
 from .trees.synthetic import neighbours as neighbours

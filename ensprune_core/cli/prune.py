@@ -30,7 +30,7 @@ def prune(
     ] = None,
     format: Annotated[
         str | None,
-        Option(metavar="NAME", help="c or onnx, whose bytes --max-bytes then counts; or native."),
+        Option(metavar="NAME", help="An exporter, whose bytes --max-bytes counts; or native."),
     ] = None,
     max_cost: Annotated[
         float | None, Option(metavar="X", help="Upper limit on the members' summed costs.")
@@ -63,8 +63,8 @@ def prune(
         Option(
             metavar="FILE",
             help=(
-                "Save the model. The suffix decides: .h for C, .onnx, .pkl, a booster's own .txt, "
-                ".ubj or .cbm, .json for the selection, and else ensprune's own file."
+                "Save the model. The suffix decides: .h for C, .onnx, .py, .pkl, a booster's own "
+                ".txt, .ubj or .cbm, .json for the selection, and else ensprune's own file."
             ),
         ),
     ] = None,

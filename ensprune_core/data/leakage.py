@@ -80,8 +80,11 @@ def _remembers_targets(data: SelectionData) -> bool:
         return bool(exact > 0.3 and len(np.unique(y)) > max(20, len(y) / 4))
     if not (data.info.trees or data.info.monotone):
         return False
-    right = (data.known_outputs or data.outputs(False)).correct
-    votes, errors = right.mean(axis=0), (pool.predict(X).argmax(axis=1) != y).sum()
+    right = (outputs := data.known_outputs or data.outputs(False)).correct
+    votes, errors = (
+        right.mean(axis=0),
+        (pool.fusion.checked_fuse(outputs).argmax(axis=1) != y).sum(),
+    )
     disputed = np.flatnonzero((votes > 0.5) & (votes < _DISPUTED))
     if len(disputed) < _FEWEST_DISPUTED + _DISPUTED_PER_ERROR * errors:
         return False

@@ -164,10 +164,28 @@ class PrunedModel(BaseEstimator):  # type: ignore[misc]
 
         return onnx.load_from_string(content)
 
-    def to_c(self, X: Features, name: str = "model", *, trees_only: bool = False) -> str:
+    def to_python(self, X: Features) -> str:
+        """Convert a pruned tree model to one Python module that needs only numpy.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Rows in the types and the precision that the module will get. It is checked on them.
+
+        Returns
+        -------
+        str
+            The text of a module with `predict` and, for a classifier, `predict_proba`.
+        """
+        check_is_fitted(self)
+        return Export.of(self._ensemble, resolve("python", Exporter), X).checked().decode()
+
+    def to_c(
+        self, X: Features, name: str = "model", *, trees_only: bool = False, integers: bool = False
+    ) -> str:
         """Convert a pruned tree model to one C99 header.
 
-        Imputers, scalers and one-hot encoders are folded into the trees.
+        Imputers, scalers and encoders of categories are folded into the trees.
 
         Parameters
         ----------
@@ -178,6 +196,9 @@ class PrunedModel(BaseEstimator):  # type: ignore[misc]
             The start of each C name, as in `model_predict`.
         trees_only : bool, default=False
             Whether to leave out the preprocessing, so that the header takes its output.
+        integers : bool, default=False
+            Whether to use no floating point. The header then takes each feature times a scale that
+            it states, and gives labels or a scaled value, but no probabilities.
 
         Returns
         -------
@@ -188,7 +209,8 @@ class PrunedModel(BaseEstimator):  # type: ignore[misc]
         ensemble = self._ensemble
         if trees_only:
             ensemble, X = trees_alone(ensemble), self._transformed(X)
-        return Export.of(ensemble, resolve("c", Exporter), X).checked(name).decode()
+        exporter = resolve("c-integers" if integers else "c", Exporter)
+        return Export.of(ensemble, exporter, X).checked(name).decode()
 
     @property
     def estimators_(self) -> Any:
@@ -335,17 +357,10 @@ class PrunedModel(BaseEstimator):  # type: ignore[misc]
         if not hasattr(self, "_ensemble"):
             check_is_fitted(self)
         ensemble = self._ensemble
-        quick, is_bare = ensemble.quick, not ensemble.pool.transformers
-        if quick and is_bare and (prediction := quick.predict(X)) is not None:
+        if (prediction := ensemble.compiled_prediction(X)) is not None:
             return X, prediction
-        given, X = X, self._transformed(X)
-        if (
-            quick
-            and (X is not given or not is_bare)
-            and (prediction := quick.predict(X)) is not None
-        ):
-            return X, prediction
-        return X, ensemble.predict(X, keeps_shape=True)
+        X = self._transformed(X)
+        return X, ensemble.quickest_prediction(X)
 
 
 def _has_decision_function(model: PrunedModel) -> bool:

@@ -20,8 +20,10 @@ from ..values.arrays import count_rows
 from ..values.columns import align
 from .deployable import deployable, with_needed_categories
 from .input_rows import InputRows
+from .narrowing import decimals_of, on_grid
 
 _CHECKED_ROWS, _CHECKED_CELLS = 5000, 1 << 22
+_INPUT_TYPES = {"tensor(string)": object, "tensor(double)": np.float64}
 
 
 @attrs.frozen(eq=False)
@@ -64,18 +66,18 @@ class Export:
                 f"The preprocessing step {error} cannot be folded into the trees. To export the "
                 "trees alone, which then take the preprocessed rows, pass trees_only=True to to_c."
             ) from None
-        has_columns = hasattr(X, "columns")
-        if is_onnx and pool.transformers:
-            by_column = hasattr(pool.transformers[0], "transformers_") and has_columns
-            if trees.categories and not by_column:
-                return cls(ensemble, exporter, rows, None)
+        has_text = any(isinstance(value, str) for own in trees.categories for value in own or ())
+        if is_onnx and (pool.transformers or isinstance(pool.model, TreeEnsemble)):
+            splits_columns = any(hasattr(step, "transformers_") for step in pool.transformers[:1])
+            by_column = has_text or (splits_columns and hasattr(X, "columns"))
             exporter = copy.copy(exporter).set_params(by_column=by_column)
-        elif is_onnx and isinstance(pool.model, TreeEnsemble):
-            exporter = copy.copy(exporter).set_params(
-                by_column=has_columns and bool(trees.categories)
-            )
         elif is_onnx:
             exporter = resolve(pool.adapter.onnx_exporter, Exporter)
+        if hasattr(exporter, "decimals"):
+            if len(decimals := exporter.decimals or decimals_of(trees, rows)) != trees.n_features:
+                raise EnspruneError(f"decimals needs an entry for each of {X.shape[1]} features.")
+            exporter = copy.copy(exporter).set_params(decimals=decimals)
+            trees = on_grid(trees, rows, decimals)
         if ensemble.policy:
             trees = attrs.evolve(trees, exits=ensemble.policy, threshold=ensemble.policy.threshold)
         names = ensemble.columns or trees.feature_names
@@ -95,12 +97,21 @@ class Export:
         content = self.exporter.write(written, name)
         for X, expected in self._cases(trees):
             differs = _differing(self.ensemble, self.exporter.run(content, written, X), expected)
+            if differs.any() and self._rounds:
+                raise EnspruneError(
+                    "Rounded to integers, some rows get another prediction, as a feature has more "
+                    "digits than 32 bits hold. Round or rescale it, or export with floats."
+                )
             if differs.any():
                 raise self.exporter.broke(
                     "faithful",
                     f"wrote a file that predicts differently on {differs.mean():.1%} of some rows",
                 )
         return content
+
+    @property
+    def _rounds(self) -> bool:
+        return hasattr(self.exporter, "decimals")
 
     def _by_adapter(self) -> bytes:
         pool = self.ensemble.pool
@@ -137,8 +148,9 @@ class Export:
             float32_integers=False,
         )
         for probes in probe_rows(some.numbers, trees, made_up=True):
-            X = InputRows.of(probes).as_input(trees, keeps_unknown)
-            yield X, predict_trees(coded, X)
+            if not self._rounds:
+                X = InputRows.of(probes).as_input(trees, keeps_unknown)
+                yield X, predict_trees(coded, X)
             near = InputRows.of(some.restored(_on_given_values(probes, trees, some)))
             yield near.as_input(trees, keeps_unknown), self._predicted(near.given, made_up=True)
 
@@ -159,7 +171,7 @@ class Export:
                 [dense] if len(inputs) == 1 else [dense.iloc[:, [j]] for j in range(len(inputs))]
             )
             feed = {
-                spec.name: np.asarray(part, dtype=object if "string" in spec.type else np.float32)
+                spec.name: np.asarray(part, dtype=_INPUT_TYPES.get(spec.type, np.float32))
                 for spec, part in zip(inputs, columns, strict=True)
             }
             *labels, values = session.run(None, feed)

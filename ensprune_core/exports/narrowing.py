@@ -5,11 +5,13 @@ such float stands for values on both sides of a threshold, so no rule of roundin
 column. The model's own preprocessing is asked on which side the user's value there belongs.
 """
 
+from collections.abc import Sequence
+
 import attrs
 import numpy as np
 
 from ..models.pool import FittedPool
-from ..trees.encoding import as_floats, as_matrix, checked_rows
+from ..trees.encoding import as_floats, as_matrix, checked_rows, used_features
 from ..values import Array, TreeEnsemble, blocks
 from .input_rows import InputRows
 
@@ -86,6 +88,8 @@ def _telling_values(trees: TreeEnsemble, rows: InputRows, feature: int, bounds: 
     Two of them share a 32-bit float only where the user's rows, now or later, have both.
     """
     values, dtype = rows.values(trees, feature), rows.dtype(feature)
+    marker = trees.missing_values.get(feature, (np.nan,))[0]  # An imputer would move it.
+    values = values[values != marker]
     bounds = bounds[np.abs(bounds) < _LARGEST]
     places = values.searchsorted(bounds)[:, None] + np.arange(-_NEIGHBOURS, _NEIGHBOURS + 1)
     certain = values.take(places, mode="clip").ravel() if len(values) else values
@@ -101,7 +105,7 @@ def _telling_values(trees: TreeEnsemble, rows: InputRows, feature: int, bounds: 
         found = np.append(certain, likely).astype(dtype).astype(float)
     first_of_each_float = np.unique(found.astype(np.float32), return_index=True)[1]
     found = np.unique(np.append(found[: len(certain)], found[first_of_each_float]))
-    return found if len(found) else np.zeros(1)
+    return found[found != marker] if (found != marker).any() else np.zeros(1)
 
 
 def _likely_values(values: Array, bounds: Array, decimals: int | None, float32: bool) -> Array:
@@ -116,6 +120,39 @@ def _likely_values(values: Array, bounds: Array, decimals: int | None, float32: 
             step = np.ptp(values) / steps[-1].round()
             guesses.insert(0, values[0] + ((bounds - values[0]) / step).round() * step)
     return np.concatenate(guesses)
+
+
+def decimals_of(trees: TreeEnsemble, rows: InputRows) -> tuple[int, ...]:
+    """How many of each feature a 32-bit integer should keep. It leaves room for larger values."""
+    found = [0] * trees.n_features
+    for j in used_features(trees):
+        decimals = _decimals(values := rows.values(trees, j), rows.dtype(j))
+        largest = np.abs(values).max(initial=0) or 1
+        most = int(np.floor(np.log10(2 ** (31 if decimals == 0 else 27) / largest)))
+        found[j] = most if decimals is None else min(decimals, most)
+    return tuple(found)
+
+
+def on_grid(trees: TreeEnsemble, rows: InputRows, decimals: Sequence[int]) -> TreeEnsemble:
+    """For rounded input: thresholds between two steps, that divide the user's values as before."""
+    real, placed = (
+        np.float32 if trees.float32 else float,
+        [attrs.evolve(t, threshold=t.threshold.copy()) for t in trees],
+    )
+    for j in used_features(trees):
+        values, scale = np.r_[-np.inf, rows.values(trees, j), np.inf], 10.0 ** decimals[j]
+        steps, values = (values * scale).round(), values.astype(real).astype(float)
+        for tree in placed:
+            nodes = (tree.feature == j) & (np.abs(tree.threshold) < _LARGEST)
+            near = ((limits := tree.threshold[nodes]) * scale).round()
+            last, n_left = (
+                near - ((near / scale).astype(real) > limits),
+                values.searchsorted(limits, "right"),
+            )
+            tree.threshold[nodes] = (last.clip(steps[n_left - 1], steps[n_left] - 1) + 0.5) / scale
+    each = iter(placed)
+    members = [[next(each) for _ in member] for member in trees.members]
+    return attrs.evolve(trees, members=members, float32=False)
 
 
 def _decimals(values: Array, dtype: np.dtype[np.generic]) -> int | None:
@@ -162,5 +199,6 @@ def _as_the_trees_see(
     matrix = np.column_stack([np.resize(column, count) for column in values.values()])
     parts = blocks(count, max(trees.n_features, own.n_features))
     seen = np.concatenate([transformed(matrix[part]) for part in parts])
-    (gaps,) = transformed(np.full((1, len(values)), np.nan))
+    markers = [trees.missing_values.get(j, (np.nan,))[0] for j in values]
+    (gaps,) = transformed(np.array([markers], dtype=float))
     return {k: (seen[: len(values[j]), i], gaps[i]) for i, (k, j) in enumerate(sources.items())}

@@ -19,6 +19,9 @@ class Exporter(Component):
     ----------
     exits_early : bool
         Whether it honours `trees.exits`. If not, it gets no model that `route` made.
+    decimals : sequence of int
+        An exporter that rounds its input has this parameter. Unless it is given, it is set to the
+        number of decimals in each column of the user's rows, as far as 32-bit integers hold them.
     """
 
     kind = "exporter"

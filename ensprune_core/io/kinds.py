@@ -16,6 +16,7 @@ RESULTS = {
     "an ensprune selection": rb'\{\s*"format":\s*"ensprune-selection"',
     "an ensprune policy": rb'\{\s*"format":\s*"ensprune-policy"',
     "a C header from ensprune": rb"/\* [^\n]*written by ensprune",
+    "a Python module from ensprune": rb'"""[^\n]*written by ensprune',
     "an ONNX model": rb"\x08.\x12",
     "a LightGBM model": rb"tree\r?\nversion=",
     "an XGBoost model": rb"\{.{0,12}learner",

@@ -24,7 +24,7 @@ from .storage import save
 
 NATIVE = "native"
 _PICKLES = (".pkl", ".pickle", ".joblib")
-_EXPORTERS = {".h": "c", ".onnx": "onnx"}
+_EXPORTERS = {".h": "c", ".onnx": "onnx", ".py": "python"}
 
 
 def suffix_of(path: Path) -> str:
@@ -86,7 +86,7 @@ class Destination:
             raise EnspruneError(
                 "Saved predictions give no model. End --out in .json, and leave out --format."
             )
-        if self.format == NATIVE and self.suffix in (".h", ".onnx", ".ens"):
+        if self.format == NATIVE and self.suffix in (*_EXPORTERS, ".ens"):
             raise EnspruneError(
                 f"A native model is no {self.suffix} file. Change --out or --format."
             )
@@ -109,7 +109,7 @@ class Destination:
             return _native_file(ensemble, native, X)
         if suffix in _PICKLES or self.format == NATIVE:
             return pickle.dumps(model.export())
-        if name := _EXPORTERS.get(suffix) or (self.format if self._takes_format else None):
+        if name := self.format if self._takes_format else _EXPORTERS.get(suffix):
             return Export.of(ensemble, resolve(name, Exporter), X).checked()
         return None
 

@@ -65,6 +65,12 @@ def save(what: Predictor | Selection | list[Selection] | Policy, path: StrPath) 
     if isinstance(what, Policy):
         write_text(path, json.dumps(_stamp("policy") | policy_to_json(what), default=plain) + "\n")
         return
+    content = model_file(what)
+    with replacing(path) as scratch:
+        scratch.write_bytes(content)
+
+
+def model_file(what: Any) -> bytes:
     import skops.io
 
     if (ensemble := ensemble_of(what)) is None:
@@ -94,9 +100,10 @@ def save(what: Predictor | Selection | list[Selection] | Policy, path: StrPath) 
         raise EnspruneError(
             f"This model cannot be stored safely ({error}). Pickle it instead."
         ) from error
-    with replacing(path) as scratch, zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED) as archive:
+    with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr(_MANIFEST, json.dumps(manifest, default=plain))
         archive.writestr(_MEMBERS, payload)
+    return content.getvalue()
 
 
 def load(path: StrPath, *, trust: bool = False) -> Any:

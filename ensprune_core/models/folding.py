@@ -1,4 +1,4 @@
-"""Folding imputers, scalers and one-hot encoders into the splits of the trees behind them."""
+"""Folding imputers, scalers and encoders of categories into the splits of the trees behind them."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -17,15 +17,17 @@ class NotFoldableError(EnspruneError):
 class _Feature:
     """One column between two steps, as a function of the input column `source`.
 
-    `rising` gives its value for an input that is not missing, and `gap` is its value for one that
-    is. An indicator has `ones` instead: the positions in `categories` for which it is 1.
+    A number's value is `rising` of the input, and `gap` where that is missing. An encoded category
+    has a `table` instead, with the value for each of `categories`, an unknown and a missing one.
+    An input equal to `marker` counts as missing.
     """
 
     source: int
     rising: tuple[Callable[[Any], Any], ...] = ()
     gap: Any = np.nan
+    marker: Any = None
     categories: list[Any] | None = None
-    ones: Array | None = None
+    table: Array | None = None
 
     def of(self, values: Any) -> Any:
         for function in self.rising:
@@ -33,28 +35,53 @@ class _Feature:
         return values
 
     def then(self, function: Callable[[Any], Any]) -> "_Feature":
+        if self.table is not None:
+            return attrs.evolve(self, table=function(self.table))
         return attrs.evolve(self, rising=(*self.rising, function), gap=function(self.gap))
 
+    def imputed(self, marker: Any, fill: Any) -> "_Feature":
+        is_gap = _is_missing(marker) or marker == np.iinfo("i8").min  # That is a missing time.
+        if self.table is not None:
+            holes = np.isnan(self.table) if is_gap else self.table == marker
+            return attrs.evolve(self, table=np.where(holes, fill, self.table))
+        if is_gap:
+            return attrs.evolve(self, gap=fill) if _is_missing(self.gap) else self
+        if self.rising or not _is_missing(self.gap):
+            raise NotFoldableError("SimpleImputer")
+        return attrs.evolve(self, gap=fill, marker=marker)
 
-def folded(trees: TreeEnsemble, steps: Sequence[Any], n_inputs: int) -> TreeEnsemble:
-    """Trees that take the input of `steps`, and predict what these did. Nodes keep their places."""
+
+def folded(
+    trees: TreeEnsemble, steps: Sequence[Any], n_inputs: int, lists_dropped: bool = False
+) -> TreeEnsemble:
+    """Trees that take the input of `steps`, and predict what these did. Nodes keep their places.
+
+    With `lists_dropped`, a column that the steps drop has an empty list of categories.
+    """
     features = _through(steps, [_Feature(j) for j in range(n_inputs)])
-    lists: dict[int, Any] = {}
+    meanings: dict[int, Any] = {}
     for feature in features:  # A column that is used twice must mean the same both times.
-        if lists.setdefault(feature.source, feature.categories) != feature.categories:
+        meaning = feature.categories, feature.marker
+        if meanings.setdefault(feature.source, meaning) != meaning:
             raise NotFoldableError("ColumnTransformer")
     is_sparse = any(getattr(s, "sparse_output_", getattr(s, "sparse_output", False)) for s in steps)
     has_categories = trees.categories or any(tree.categories for tree in trees)
     if trees.missing_values or has_categories or (is_sparse and trees.sparse_missing):
         raise NotFoldableError(type(steps[-1]).__name__)
-    listed = {j: values for j, values in sorted(lists.items()) if values is not None}
+    meanings = dict.fromkeys(range(n_inputs * lists_dropped), ([], None)) | meanings
+    listed = {j: values for j, (values, _) in sorted(meanings.items()) if values is not None}
+    inverses = _inverses(trees, features)
     return attrs.evolve(
         trees,
-        members=[[_folded(tree, features) for tree in member] for member in trees.members],
+        members=[
+            [_folded(tree, features, inverses) for tree in member] for member in trees.members
+        ],
         n_features=n_inputs,
         categories=list(listed.values()),
         categorical_features=list(listed),
+        missing_values={j: (own, own) for j, (_, own) in meanings.items() if own is not None},
         sparse_missing=False,
+        float32_integers=False,
         monotone={},
     )
 
@@ -73,16 +100,16 @@ def _through(steps: Sequence[Any], features: list[_Feature]) -> list[_Feature]:
                 if (own := [features[j] for j in step._transformer_to_input_indices[key]])
                 for feature in _through([inner], own)
             ]
-        elif name == "SimpleImputer" and not step.add_indicator and _fills_gaps(step):
+        elif name == "SimpleImputer" and not step.add_indicator:
             features = [
-                attrs.evolve(feature, gap=fill) if _is_missing(feature.gap) else feature
+                feature.imputed(step.missing_values, fill)
                 for feature, fill in zip(features, step.statistics_, strict=True)
                 if step.keep_empty_features or not _is_missing(fill)
             ]
         elif name in ("MinMaxScaler", "MaxAbsScaler", "RobustScaler", "StandardScaler"):
             features = [feature.then(_scaling(step, j)) for j, feature in enumerate(features)]
-        elif name == "OneHotEncoder" and step.handle_unknown in ("ignore", "error"):
-            features = _one_hot(step, features)
+        elif name in ("OneHotEncoder", "OrdinalEncoder", "TargetEncoder"):
+            features = _encoded(step, features)
         elif step not in ("passthrough", None) and not _changes_no_number(name, step):
             raise NotFoldableError(type(step).__name__)
     return features
@@ -94,11 +121,6 @@ def _changes_no_number(name: str | None, step: Any) -> bool:
         return False
     dtype = (step.kw_args or {}).get("dtype")
     return step.func is None or (step.func is np.asarray and dtype in ("datetime64[s]", "f8"))
-
-
-def _fills_gaps(imputer: Any) -> bool:
-    """Whether it fills what is missing, or what a missing time becomes, and no ordinary number."""
-    return _is_missing(imputer.missing_values) or imputer.missing_values == np.iinfo("i8").min
 
 
 def _is_missing(value: Any) -> bool:
@@ -117,11 +139,11 @@ def _scaling(step: Any, j: int) -> Callable[[Any], Any]:
     return lambda x: np.clip((x - centre) / scale, -limit, limit)
 
 
-def _one_hot(encoder: Any, features: list[_Feature]) -> list[_Feature]:
+def _encoded(encoder: Any, features: list[_Feature]) -> list[_Feature]:
     import pandas as pd
 
-    if any(feature.rising or feature.ones is not None for feature in features):
-        raise NotFoldableError("OneHotEncoder")
+    if any(feature.rising or feature.table is not None for feature in features):
+        raise NotFoldableError(type(encoder).__name__)
     # One row for each category shows what becomes of it, whichever are dropped or infrequent.
     count = max(map(len, encoder.categories_))
     rows = pd.DataFrame(
@@ -132,40 +154,62 @@ def _one_hot(encoder: Any, features: list[_Feature]) -> list[_Feature]:
     )
     rows.columns = getattr(encoder, "feature_names_in_", rows.columns)
     encoded = encoder.transform(rows)
-    encoded = np.asarray(encoded.toarray() if hasattr(encoded, "toarray") else encoded)
-    blocks = np.split(encoded, np.cumsum(encoder._n_features_outs)[:-1], axis=1)
-    indicators = []
+    encoded = np.asarray(encoded.toarray() if hasattr(encoded, "toarray") else encoded, float)
+    widths = getattr(encoder, "_n_features_outs", None)
+    blocks = np.split(encoded, np.cumsum(widths)[:-1] if widths else len(features), axis=1)
+    found = []
     for feature, values, block in zip(features, encoder.categories_, blocks, strict=True):
-        listed = values.tolist()
+        listed, unknown = values.tolist(), _for_unknown(encoder, block.shape[1])
         known = [value for value in listed if not _is_missing(value)]  # Missing values sort last.
         gaps = [
             i
             for i, v in enumerate(listed)
             if v == feature.gap or (_is_missing(v) and _is_missing(feature.gap))
         ]
-        for column in block.T:
-            gap, ones = column[gaps[-1]] if gaps else 0.0, np.flatnonzero(column[: len(known)])
-            indicators.append(_Feature(feature.source, (), gap, known, ones))
-    return indicators
+        gap, markers = block[gaps[-1]] if gaps else unknown, {feature.marker} - {None}
+        tables = np.vstack([block[: len(known)], *[gap] * len(markers), unknown, gap])
+        known += markers
+        found += [_Feature(feature.source, categories=known, table=own) for own in tables.T]
+    return found
 
 
-def _folded(tree: Tree, features: list[_Feature]) -> Tree:
+def _for_unknown(encoder: Any, width: int) -> Array:
+    """What a category becomes that the encoder has not seen, if that is no error."""
+    if getattr(encoder, "handle_unknown", None) in ("infrequent_if_exist", "warn"):
+        raise NotFoldableError("OneHotEncoder")
+    value = getattr(encoder, "target_mean_", getattr(encoder, "unknown_value", None))
+    return np.full(width, 0.0 if value is None else value, dtype=float)
+
+
+def _inverses(trees: TreeEnsemble, features: list[_Feature]) -> dict[int, tuple[Array, Array]]:
+    """For each scaled feature: the trees' thresholds in order, and the input's for each."""
+    feature, threshold = (
+        np.concatenate([getattr(tree, name)[~tree.is_leaf] for tree in trees])
+        for name in ("feature", "threshold")
+    )
+    scaled = (j for j in np.unique(feature).tolist() if features[j].rising)
+    limits = {j: np.unique(threshold[feature == j]) for j in scaled}
+    return {j: (own, last_float_within(features[j].of, own)) for j, own in limits.items()}
+
+
+def _folded(tree: Tree, features: list[_Feature], inverses: dict[int, tuple[Array, Array]]) -> Tree:
     assert tree.children is not None
     source, threshold, children = tree.feature.copy(), tree.threshold.copy(), tree.children.copy()
     missing_left, categories, splits = tree.missing_left.copy(), {}, np.flatnonzero(~tree.is_leaf)
     for j in np.unique(tree.feature[splits]):
         feature, nodes = features[j], splits[tree.feature[splits] == j]
         limits, source[nodes] = tree.threshold[nodes], feature.source
-        if not _is_missing(feature.gap):
-            missing_left[nodes] = feature.gap <= limits
-        if feature.ones is None:
-            threshold[nodes] = last_float_within(feature.of, limits)
+        if feature.table is None:
+            if j in inverses:
+                threshold[nodes] = inverses[j][1][inverses[j][0].searchsorted(limits)]
+            if not _is_missing(feature.gap):
+                missing_left[nodes] = feature.gap <= limits
             continue
         for node, limit in zip(nodes.tolist(), limits, strict=True):
-            zero_left, one_left = feature.of(0.0) <= limit, feature.of(1.0) <= limit
-            categories[node] = feature.ones if zero_left != one_left else np.empty(0, int)
-            if zero_left:  # Categories that are not listed go right.
-                children[node], missing_left[node] = children[node, ::-1], not missing_left[node]
+            left = np.where(np.isnan(feature.table), missing_left[node], feature.table <= limit)
+            if left[-2]:  # Categories that are not listed go right, so an unknown one must.
+                children[node], left = children[node, ::-1], ~left
+            categories[node], missing_left[node] = np.flatnonzero(left[:-2]), left[-1]
     return attrs.evolve(
         tree,
         feature=source,

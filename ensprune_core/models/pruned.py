@@ -15,15 +15,17 @@ from ..interfaces import FusionRule
 from ..migrations.models import upgraded_ensemble
 from ..registry.matching import adapter_for
 from ..trees import selections
+from ..trees.encoding import with_matrix
 from ..trees.predicting import predict_trees
 from ..trees.probes import probe_rows
-from ..trees.quick import QuickPredictor
+from ..trees.quick import FEW_ROWS, QuickPredictor
 from ..trees.structure import check_structure
 from ..values import Array, Column, EnspruneError, NoNativeFormError, Selection, TreeEnsemble
 from ..values.columns import align, columns_of, schema_of
 from ..values.encoding import encode
 from ..values.policy import Policy, labels_of, probabilities_of
 from ..values.stored import Stored
+from .folding import NotFoldableError, folded
 from .made_up import made_up_rows
 from .pool import FittedPool, predictions_match
 from .routed import RoutedPool
@@ -199,6 +201,42 @@ class PrunedEnsemble(Stored):
                 pool, np.full((1, trees.n_features), np.nan)
             )
         return QuickPredictor.of(trees, names, categorical, takes_nan)
+
+    @functools.cached_property
+    def folded(self) -> QuickPredictor | None:
+        """The same for the user's own rows, if the preprocessing folds into the trees."""
+        pool, width = self.pool, self.n_features
+        if not (pool.transformers and width and self.quick):
+            return None
+        try:
+            trees = folded(self.quick.trees, pool.transformers, width, lists_dropped=True)
+        except NotFoldableError:
+            return None
+        takes_nan = self._fills_gaps_like(trees)
+        return QuickPredictor.of(trees, self.columns, None, takes_nan, is_folded=True)
+
+    def _fills_gaps_like(self, trees: TreeEnsemble) -> bool:
+        """Whether the model takes a row without its numbers, and answers as the trees do."""
+        with warnings.catch_warnings(action="ignore"), contextlib.suppress(Exception):
+            numeric = np.setdiff1d(np.arange(trees.n_features), trees.categorical_features or ())
+            gaps = np.full((1, len(numeric)), np.nan)
+            row = with_matrix(trees, self.made_up_rows(1), numeric, gaps)
+            return predictions_match(
+                self.predict(self.pool.transform(row)), predict_trees(trees, row)
+            )
+        return False
+
+    def compiled_prediction(self, X: Any) -> Array | None:
+        """For the user's own rows, or None if they need the preprocessing or the library."""
+        if not self.pool.transformers:
+            return self.quick.predict(X) if self.quick else None
+        is_few = len(getattr(X, "shape", ())) > 0 and X.shape[0] <= FEW_ROWS
+        return self.folded.predict(X) if is_few and self.folded else None
+
+    def quickest_prediction(self, X: Any) -> Array:
+        """For rows that have been through the preprocessing, in the shape that the pool gives."""
+        found = self.quick.predict(X) if self.quick else None
+        return self.predict(X, keeps_shape=True) if found is None else found
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"schema": self.storable_schema}

@@ -1,13 +1,17 @@
 """Pictures of what DivP found, from its selection's details."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from ..io.files import StrPath, replacing
 from ..values import EnspruneError, Selection
 from .style import ACCENT, DARK, MUTED, axes, text
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _MOST_EDGES = 5000
 

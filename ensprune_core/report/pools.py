@@ -1,13 +1,19 @@
 """Pictures of one pool."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 
 from ..estimators.measuring import diversity_matrix
 from ..interfaces import PairwiseMeasure
 from ..values import PoolOutputs, Selection
 from .style import ACCENT, DARK, MUTED, axes, log_sizes, text
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _MOST_POINTS = 20_000
 

@@ -1,17 +1,20 @@
 """The table and the page for one pruning."""
 
+import contextlib
 import functools
 import math
 from typing import Any
 
 import pandas as pd
 
+from ..estimators.classes import as_estimator
 from ..evaluation.baselines import Evaluation
 from ..evaluation.curves import scores_by_size
 from ..evaluation.intervals import MetricResult, Segments
 from ..io.files import StrPath, write_text
+from ..io.storage import model_file
 from ..models.pruned import parts_of
-from ..values import Selection
+from ..values import EnspruneError, Selection, TreeEnsemble
 from ..values.progress import report_progress
 from .divp import plot_graph, plot_search, plot_weights
 from .page import Section, as_page
@@ -44,7 +47,7 @@ def models_table(evaluation: Evaluation) -> Any:
         "one row": ("row_seconds", _readable_seconds),
         "batch": ("seconds", _readable_seconds),
     }
-    columns = {"model": [*map(_LABELS.get, models), "pruned / full"]}
+    columns: dict[str, list[Any]] = {"model": [*map(_LABELS.get, models), "pruned / full"]}
     for title, (field, shown) in formats.items():
         values = {key: getattr(model.footprint, field) for key, model in models.items()}
         if None not in values.values():
@@ -52,6 +55,8 @@ def models_table(evaluation: Evaluation) -> Any:
                 *map(shown, values.values()),
                 f"{values['pruned'] / values['full']:.2g}x",
             ]
+    if "bytes" in columns and (count := _file_bytes(evaluation)):
+        columns["bytes"][0] += f" (.ens {_readable_bytes(count)})"
     frame = pd.DataFrame(columns)
     for result in evaluation.results[:1]:
         frame.insert(2, f"test {result.metric.label}", [*map(number, result.scores.values()), ""])
@@ -77,6 +82,16 @@ def metrics_table(results: list[MetricResult], segments: Segments | None = None)
 def of_numbers(frame: Any) -> Any:
     frame.attrs["numbers"] = list(frame.columns[1:])
     return frame
+
+
+def _file_bytes(evaluation: Evaluation) -> int | None:
+    """Only for a sum of trees, whose export repeats each tree for each class."""
+    kept = evaluation.models["pruned"].ensemble
+    if kept is None or not isinstance(kept.pool.model, TreeEnsemble):
+        return None
+    with contextlib.suppress(EnspruneError):  # Its preprocessing may be impossible to store.
+        return len(model_file(as_estimator(kept.fitted_on(evaluation.split.truth.X), {})))
+    return None
 
 
 def _readable_bytes(count: int) -> str:
@@ -129,6 +144,7 @@ def result_document(evaluation: Evaluation) -> dict[str, Any]:
             key: {name: getattr(model.footprint, field) for name, model in models.items()}
             for field, key in _FOOTPRINT_KEYS.items()
         },
+        "file_bytes": _file_bytes(evaluation),
         "rival": rival
         and {key: getattr(rival.footprint, field) for field, key in _FOOTPRINT_KEYS.items()},
         "verdict": verdict(evaluation),

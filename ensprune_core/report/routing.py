@@ -1,10 +1,11 @@
 """The table, the words and the page for one policy."""
 
+from __future__ import annotations
+
 import functools
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
-from matplotlib.axes import Axes
 
 from ..evaluation.policies import PolicyEvaluation
 from ..io.files import StrPath, write_text
@@ -12,6 +13,9 @@ from .page import Section, as_page
 from .pruning import as_json, metrics_table, of_numbers
 from .style import ACCENT, DARK, MUTED, axes, text
 from .verdicts import number, with_interval
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _LABELS = {
     "pruned": "routed",

@@ -1,12 +1,16 @@
 """Pictures of a study."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 
 from .style import ACCENT, DARK, MUTED, axes, log_sizes, text
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 def _rows(ax: Any, labels: Any) -> Any:

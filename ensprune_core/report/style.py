@@ -1,9 +1,13 @@
 """What the pictures share."""
 
-import textwrap
-from typing import Any
+from __future__ import annotations
 
-from matplotlib.axes import Axes
+import textwrap
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 
 ACCENT, MUTED, DARK = "#0b6bcb", "#9aa3ad", "#24292f"
 

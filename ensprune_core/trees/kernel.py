@@ -1,59 +1,36 @@
 """The compiled walk through the trees. Importing it imports numba."""
 
-import contextlib
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
-
-import numba
 import numpy as np
-from numba.core.caching import FunctionCache
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from ..values import Array
+from .compiling import compiled
 
-F = TypeVar("F", bound=Callable[..., Any])
-#: Rows that go down a tree together, so that the processor overlaps their memory reads.
+#: Walks that are made together, so that the processor overlaps their memory reads.
 LANES = 8
 _BLOCK_ROWS = 512
 _LARGEST = 3.4e38
 #: Up to this many outputs are added a column at a time, and more a row at a time.
 _NARROW = 8
+#: A tree of up to 64 leaves has a bit for each, and tests all its splits on this many rows or more.
+_MASKED_NODES, _MASKED_ROWS = 127, 32
 
 
-class _OptionalCache(FunctionCache):  # type: ignore[misc]
-    """A cache that is full or damaged costs the time to compile, and nothing else."""
+@compiled
+def walk(X: Array, nodes: Array, codes: Array, rows: Array, at: Array) -> None:
+    """Move each position in `at` down to the leaf that its row of `X` reaches.
 
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        with contextlib.suppress(Exception):  # A damaged pickle may raise anything.
-            return super().load_overload(sig, target_context)
-        return None
-
-    def save_overload(self, sig: Any, data: Any) -> None:
-        with contextlib.suppress(Exception):
-            super().save_overload(sig, data)
-
-
-def _compiled(function: F) -> F:
-    dispatcher = numba.njit(nogil=True)(function)
-    with contextlib.suppress(RuntimeError):  # No folder for the cache is writable.
-        dispatcher._cache = _OptionalCache(function)
-    return cast("F", dispatcher)
-
-
-@_compiled
-def walk(X: Array, nodes: Array, codes: Array, root: int, categorical: bool, out: Array) -> None:
-    """Write the leaf that each row of `X` reaches into `out`. See `predicting.NODE`."""
-    last = len(X) - 1
-    at = np.empty(LANES, np.uint32)
-    for start in range(0, len(X), LANES):
-        at[:] = root
-        moved = True
+    Their number is a multiple of `LANES`. See `predicting.NODE`.
+    """
+    for start in range(0, len(at), LANES):
+        moved, own_rows, own = True, rows[start : start + LANES], at[start : start + LANES]
         while moved:  # A leaf points at itself, so lanes that have arrived just stay.
             moved = False
             for lane in range(LANES):
-                node = nodes[at[lane]]
-                x = X[np.uint64(min(start + lane, last)), node.feature]
+                node = nodes[own[lane]]
+                x = X[own_rows[lane], node.feature]
                 right = (x > node.threshold) | ((x != x) & node.missing_right)
-                if categorical and node.first_code >= 0 and x == x:
+                if node.first_code >= 0 and x == x:
                     # A bisection by hand compiles a second sooner than `np.searchsorted`.
                     place, count = node.first_code + 1, int(codes[node.first_code])
                     while count > 1:
@@ -62,60 +39,132 @@ def walk(X: Array, nodes: Array, codes: Array, root: int, categorical: bool, out
                         count -= half
                     right = count == 0 or codes[place] != np.trunc(x)
                 below = node.left + np.uint32(right)
-                moved |= below != at[lane]
-                at[lane] = below
-        for lane in range(min(LANES, len(X) - start)):
-            out[start + lane] = at[lane]
+                moved |= below != own[lane]
+                own[lane] = below
 
 
-@_compiled
-def walk_numbers(X: Array, nodes: Array, root: int, out: Array) -> None:
-    """`walk` for a multiple of `LANES` rows, with no missing value and no categorical split."""
-    cells, width, at = X.ravel(), np.uint64(X.shape[1]), np.empty(LANES, np.uint64)
-    for start in range(0, len(X), LANES):
-        at[:], before = root, np.uint64(0)
+@compiled
+def walk_numbers(X: Array, nodes: Array, rows: Array, at: Array) -> None:
+    """`walk` with no missing value and no categorical split."""
+    cells, width = X.ravel(), np.uint64(X.shape[1])
+    own, offsets = np.empty(LANES, np.uint64), np.empty(LANES, np.uint64)
+    for start in range(0, len(at), LANES):
+        for lane in range(LANES):
+            own[lane], offsets[lane] = at[start + lane], rows[start + lane] * width
+        before = np.uint64(0)
         while True:
             now = np.uint64(0)
             for lane in range(LANES):
-                node = nodes[at[lane]]
-                x = cells[np.uint64(start + lane) * width + np.uint64(node.feature)]
-                at[lane] = below = np.uint64(node.left) + np.uint64(x > node.threshold)
+                node = nodes[own[lane]]
+                x = cells[offsets[lane] + np.uint64(node.feature)]
+                own[lane] = below = np.uint64(node.left) + np.uint64(x > node.threshold)
                 now += below
             if now == before:  # Positions only rise, so no lane has moved.
                 break
             before = now
         for lane in range(LANES):
-            out[start + lane] = at[lane]
+            at[start + lane] = own[lane]
 
 
-@_compiled
+@compiled
+def mask_leaves(
+    columns: Array, nodes: Array, root: int, size: int, room: Array, out: Array
+) -> None:
+    """`walk` with no branch, for a small tree without categories (Lucchese et al. 2015).
+
+    Each split that sends a row right strikes out the leaves on its left. The row's leaf is the
+    first that remains. `room` has four rows to work in.
+    """
+    count, first, leaves, masks, one = room[0], room[1], room[2], room[3], np.uint64(1)
+    for i in range(size - 1, -1, -1):
+        left = nodes[root + i].left - root
+        count[i] = one if left == i else count[left] + count[left + 1]
+    first[0] = 0
+    for row in range(len(out)):
+        masks[row] = 0
+    for i in range(size):
+        node = nodes[root + i]
+        left, threshold, x = node.left - root, node.threshold, columns[node.feature]
+        if left == i:
+            leaves[first[i]] = root + i
+            continue
+        first[left], first[left + 1] = first[i], first[i] + count[left]
+        struck = ((one << count[left]) - one) << first[i]
+        if node.missing_right:
+            for row in range(len(out)):
+                masks[row] |= np.uint64(0) if x[row] <= threshold else struck
+        else:
+            for row in range(len(out)):
+                masks[row] |= struck if x[row] > threshold else np.uint64(0)
+    for row in range(len(out)):
+        out[row] = leaves[trailing_zeros(~masks[row])]
+
+
+@compiled
+def add_to_few_rows(
+    X: Array, nodes: Array, codes: Array, values: Array, layout: Array, total: Array, is_plain: bool
+) -> None:
+    """`add_trees` for too few rows to fill the lanes, which take a tree each instead."""
+    size = -(-len(layout) // LANES) * LANES
+    rows, at = np.empty(size, np.uint32), np.empty(size, np.uint32)
+    for row in range(len(X)):
+        for tree in range(size):
+            rows[tree], at[tree] = row, layout[min(tree, len(layout) - 1), 0]
+        if is_plain:
+            walk_numbers(X, nodes, rows, at)
+        else:
+            walk(X, nodes, codes, rows, at)
+        for tree in range(len(layout)):
+            for output in range(np.uint64(layout[tree, 2])):
+                total[row, np.uint64(layout[tree, 1]) + output] += values[at[tree], output]
+
+
+@compiled
 def add_trees(
     X: Array, nodes: Array, codes: Array, values: Array, layout: Array, total: Array
 ) -> None:
-    """Add every tree's leaves to `total`. A row of `layout` is root, column, width, categorical."""
-    leaves, n_missing = np.empty(len(X), np.uint32), 0
+    """Add every tree's leaves to `total`, in their order. See `predicting.Packed` for `layout`."""
+    n_rows, n_missing, n_masked = len(X) // LANES * LANES, 0, 0
     for x in X.ravel():
         n_missing += x != x
+    is_plain = not n_missing and len(codes) == 1
+    add_to_few_rows(X[n_rows:], nodes, codes, values, layout, total[n_rows:], is_plain)
+    if not n_rows:
+        return
     for tree in range(len(layout)):
-        root, column, width, categorical = layout[tree]
-        plain = 0 if categorical or n_missing else len(X) // LANES * LANES
-        if plain:
-            walk_numbers(X[:plain], nodes, root, leaves)
-        if plain < len(X):
-            walk(X[plain:], nodes, codes, root, categorical > 0, leaves[plain:])
+        n_masked += layout[tree, 4] <= _MASKED_NODES
+    # Turning the rows into columns has to be worth its time.
+    masks = n_rows >= _MASKED_ROWS and 8 * n_masked > X.shape[1]
+    columns = np.empty((X.shape[1] * masks, n_rows))
+    room = np.empty((4, max(n_rows, _MASKED_NODES)), np.uint64)
+    rows, leaves = np.empty(n_rows, np.uint32), np.empty(n_rows, np.uint32)
+    for row in range(n_rows):
+        rows[row] = row
+        for j in range(len(columns)):
+            columns[j, row] = X[row, j]
+    for tree in range(len(layout)):
+        root, column, width, categorical, size = layout[tree]
+        if masks and size <= _MASKED_NODES and not categorical:
+            mask_leaves(columns, nodes, root, size, room, leaves)
+        else:
+            leaves[:] = root
+            if categorical or n_missing:
+                walk(X, nodes, codes, rows, leaves)
+            else:
+                walk_numbers(X, nodes, rows, leaves)
         if width > _NARROW:
-            for row in range(len(X)):
+            for row in range(n_rows):
                 leaf, sums = values[leaves[row]], total[np.uint64(row), column:]
                 for output in range(np.uint64(width)):
                     sums[output] += leaf[output]
             continue
         for output in range(width):
             own, target = np.uint64(output), np.uint64(column + output)
-            for row in range(len(X)):
+            for row in range(n_rows):
                 total[np.uint64(row), target] += values[leaves[row], own]
 
 
-@_compiled
+@compiled
 def predict_rows(
     X: Array,
     features: Array,
@@ -167,7 +216,7 @@ def predict_rows(
     return out
 
 
-@_compiled
+@compiled
 def add_until_sure(
     X: Array,
     nodes: Array,

@@ -29,7 +29,11 @@ _BLOCK_CELLS = 1 << 16  # The rows of one block stay in the processor's cache fo
 
 @attrs.frozen(eq=False)
 class Packed:
-    """All trees in flat arrays, with the features renumbered to those that are used."""
+    """All trees in flat arrays, with the features renumbered to those that are used.
+
+    A row of `layout` has a tree's root, its first output, and its numbers of outputs, of
+    categorical splits and of nodes.
+    """
 
     features: Array
     nodes: Array
@@ -75,7 +79,7 @@ def _pack(trees: TreeEnsemble) -> Packed:
             own["first_code"][node], goes_left = len(codes), tree.categories[order[node]]
             codes += [len(goes_left), *np.sort(goes_left)]
         values[place, :width] = tree.values.take(order, axis=0)
-        layout.append((root, tree.column, width, len(tree.categories)))
+        layout.append((root, tree.column, width, len(tree.categories), len(order)))
         root = place.stop
     return Packed(
         features, nodes[:root], np.array(codes), values[:root], np.array(layout, dtype=np.int64)

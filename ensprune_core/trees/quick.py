@@ -12,7 +12,7 @@ from .encoding import as_floats, as_matrix
 from .predicting import Packed, packed
 
 #: Up to this many rows, Python looks up a frame's categories faster than pandas does.
-_FEW_ROWS = 32
+FEW_ROWS = 32
 _COMPILED_LINKS = {"identity": 0, "logistic": 1, "softmax": 2}
 
 
@@ -20,13 +20,16 @@ _COMPILED_LINKS = {"identity": 0, "logistic": 1, "softmax": 2}
 class QuickPredictor:
     """It holds only constants, so threads can share it. It returns None for unusual rows.
 
-    `codes` maps each categorical column of a frame to the codes of its values, if known.
+    `codes` maps each categorical column of a frame to the codes of its values, if known. A column
+    with no codes is not read. Where preprocessing `is_folded` into the trees, it takes no narrow
+    float, which that would round, and no missing category, as encoders tell None from NaN.
     """
 
     trees: TreeEnsemble
     names: list[str] | None
     codes: dict[int, dict[Any, int]] | None
     takes_nan: bool
+    is_folded: bool
     _arrays: Packed
     _gaps: Array
     _kernel: Any
@@ -38,6 +41,7 @@ class QuickPredictor:
         names: Sequence[str] | None,
         categorical: Sequence[int] | None,
         takes_nan: bool,
+        is_folded: bool = False,
     ) -> "QuickPredictor":
         """`categorical` are the columns of dtype "category", if they are known."""
         from .kernel import predict_rows
@@ -49,7 +53,7 @@ class QuickPredictor:
         if (
             positions is not None
             and len(positions) == len(trees.categories)
-            and all(trees.categories)
+            and all(own is not None for own in trees.categories)
         ):
             pairs = zip(positions, trees.categories, strict=True)
             codes = {j: {value: code for code, value in enumerate(own or ())} for j, own in pairs}
@@ -58,9 +62,8 @@ class QuickPredictor:
             [trees.missing_values.get(j, (np.inf, -np.inf)) for j in arrays.features.tolist()],
             dtype=float,
         )
-        return cls(
-            trees, list(names) if names else None, codes, takes_nan, arrays, gaps, predict_rows
-        )
+        columns = list(names) if names else None
+        return cls(trees, columns, codes, takes_nan, is_folded, arrays, gaps, predict_rows)
 
     def predict(self, X: Any) -> Array | None:
         """Class probabilities or values."""
@@ -100,15 +103,21 @@ class QuickPredictor:
 
     def _matrix(self, X: Any) -> Array | None:
         """The rows as floats, with codes for categories."""
-        if type(X) is np.ndarray and X.dtype.kind in "biuf" and not self.trees.categorical_features:
+        is_array = type(X) is np.ndarray
+        if is_array and self._is_number(X.dtype) and not self.trees.categorical_features:
             return np.ascontiguousarray(as_floats(self.trees, X))
-        if not hasattr(X, "iloc") and type(X) is not np.ndarray:
+        if not hasattr(X, "iloc") and not is_array:
             return None
         if X.ndim != 2 or X.shape[1] != self.trees.n_features or not self._knows_columns(X):
             return None
-        if not self.codes and hasattr(X, "iloc"):
+        if not self.codes and not is_array:
             return np.ascontiguousarray(X.to_numpy(float, na_value=np.nan))
-        return self._look_up(X) if len(X) <= _FEW_ROWS else self._encode(X)
+        return self._look_up(X) if len(X) <= FEW_ROWS else self._encode(X)
+
+    def _is_number(self, dtype: Any) -> bool:
+        if self.is_folded and dtype.kind == "f":
+            return bool(dtype == np.float64)
+        return dtype.kind in "biuf"
 
     def _knows_columns(self, X: Any) -> bool:
         """Whether it has the model's columns, with numbers wherever there are no categories."""
@@ -116,11 +125,12 @@ class QuickPredictor:
             return False
         by_position = self.trees.categorical_features is not None
         if type(X) is np.ndarray:
-            return by_position and bool(self.codes) and X.dtype.kind in "biufO"
+            is_plain = self._is_number(X.dtype) or X.dtype.kind == "O"
+            return by_position and bool(self.codes) and is_plain
         if self.names is not None and X.columns.tolist() != self.names:
             return False
         return all(
-            (by_position or dtype.name == "category") if j in self.codes else dtype.kind in "biuf"
+            (by_position or dtype.name == "category") if j in self.codes else self._is_number(dtype)
             for j, dtype in enumerate(X.dtypes.tolist())
         )
 
@@ -132,7 +142,8 @@ class QuickPredictor:
         try:
             for j, known in self.codes.items():
                 for row in rows:
-                    row[j] = known[row[j]] if row[j] == row[j] else np.nan
+                    is_named = self.is_folded or row[j] == row[j]
+                    row[j] = 0 if not known else known[row[j]] if is_named else np.nan
             return np.array(rows, dtype=float)
         except (KeyError, TypeError, ValueError):
             return None
@@ -143,7 +154,8 @@ class QuickPredictor:
 
         assert self.codes is not None
         matrix = as_matrix(attrs.evolve(self.trees, missing_values={}), X, np.arange(X.shape[1]))
-        columns = getattr(X, "iloc", X)
-        if any((np.isnan(matrix[:, j]) & pd.notna(columns[:, j])).any() for j in self.codes):
+        columns, read = getattr(X, "iloc", X), [j for j, known in self.codes.items() if known]
+        matrix[:, [j for j in self.codes if j not in read]] = 0
+        if any((np.isnan(matrix[:, j]) & pd.notna(columns[:, j])).any() for j in read):
             return None
         return np.ascontiguousarray(matrix)

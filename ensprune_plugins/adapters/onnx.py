@@ -19,7 +19,7 @@ def _converting() -> Iterator[None]:
             yield
     except EnspruneError:
         raise
-    except (RuntimeError, ValueError, TypeError, NotImplementedError) as error:
+    except (RuntimeError, ValueError, TypeError, LookupError, NotImplementedError) as error:
         cause = str(error).partition("\n")[0][:300]
         raise EnspruneError(
             f"The ONNX converter cannot handle this model: {cause}\nUse export() or save()."
@@ -43,10 +43,19 @@ def through_skl2onnx(model: Any, X: Any) -> Any:
                 for name, dtype in X.dtypes.items()
             ]
         last = model[-1] if is_pipeline else model
-        if is_a(last, "sklearn", "VotingClassifier"):
-            last.flatten_transform = False  # The converter insists, and predictions do not change.
+        _check_members(last)
         options = {id(last): {"zipmap": False}} if hasattr(last, "classes_") else None
         return convert_sklearn(model, initial_types=inputs, options=options, target_opset=OPSETS)
+
+
+def _check_members(model: Any) -> None:
+    for member in getattr(model, "named_estimators_", {}).values():
+        last = member[-1] if is_a(member, "sklearn", "Pipeline") else member
+        if last != "drop" and not type(last).__module__.startswith("sklearn."):
+            raise EnspruneError(
+                f"The member {type(last).__name__} has an ONNX form only in a vote or a mean. For "
+                "one model in place of all, prune with max_nodes."
+            )
 
 
 def through_trees(adapter: PoolAdapter, model: Any, X: Any) -> Any:

@@ -9,6 +9,7 @@ from ensprune_core import Array, PoolAdapter, TreeEnsemble
 
 from .common import classes_of, is_a
 from .onnx import through_skl2onnx
+from .onnx_votes import graph_of_vote
 from .sklearn_trees import read_tree
 from .training_rows import any_trained_on
 
@@ -94,7 +95,9 @@ class SklearnAdapter(PoolAdapter):
         return None if in_order else any_trained_on(members, itertools.repeat(X))
 
     def to_onnx(self, model: Any, X: Any) -> Any:
-        return through_skl2onnx(model, X)
+        last = model[-1] if is_a(model, "sklearn", "Pipeline") else model
+        is_vote = is_a(last, "sklearn", "VotingClassifier", "VotingRegressor")
+        return graph_of_vote(model, X) if is_vote else through_skl2onnx(model, X)
 
 
 def checked_rows(model: Any, X: Any, dtype: Any = None) -> Any:

@@ -8,15 +8,14 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
+import ensprune_core
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 
 def compiled(function: F) -> F:
-    options = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp"}}
-    try:
-        return cast("F", numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # No folder for the cache is writable.
-        return cast("F", numba.njit(**options)(function))
+    fast = {"reassoc", "contract", "arcp"}
+    return ensprune_core.compiled(function, error_model="numpy", fastmath=fast)
 
 
 def inlined(function: F) -> F:

@@ -2,6 +2,11 @@
 
 from ensprune_core import Component
 
-from . import c, onnx
+from . import c, c_integers, onnx, python
 
-COMPONENTS: dict[str, type[Component]] = {"c": c.CHeader, "onnx": onnx.Onnx}
+COMPONENTS: dict[str, type[Component]] = {
+    "c": c.CHeader,
+    "c-integers": c_integers.IntegerHeader,
+    "onnx": onnx.Onnx,
+    "python": python.PythonModule,
+}

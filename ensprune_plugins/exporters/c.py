@@ -4,7 +4,6 @@ import hashlib
 import re
 import textwrap
 from collections.abc import Iterable
-from importlib import resources
 from typing import Any
 
 import attrs
@@ -12,15 +11,17 @@ import numpy as np
 
 from ensprune_core import Array, EnspruneError, Exporter, TreeEnsemble
 
-from .c_tables import summed_scores, tables_of
+from .c_tables import Tables, summed_scores, tables_of
 from .quantising import quantised
 from .scores import Scores
+from .templates import rendered
 
 #: The bytes of code and padding, as `gcc -Os` makes them on x86-64, for each part of a header.
 _CODE = {"base": 600, "several": 100, "link": 150, "sets": 150, "gaps": 80, "ends": 300}
 _TYPES = {
     "float32": "float",
     "float64": "double",
+    "int32": "int32_t",
     "uint8": "uint8_t",
     "uint16": "uint16_t",
     "uint32": "uint32_t",
@@ -43,40 +44,13 @@ class CHeader(Exporter):
     exits_early = True
 
     def write(self, trees: TreeEnsemble, name: str) -> bytes:
-        import jinja2
-
-        if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
-            raise EnspruneError(f"name must be a C identifier, such as 'model', got {name!r}.")
         scores = Scores.of(trees)
-        source = resources.files(__package__).joinpath("header.h.jinja").read_text(encoding="utf-8")
-        environment = jinja2.Environment(
-            trim_blocks=True,
-            lstrip_blocks=True,
-            keep_trailing_newline=True,
-            undefined=jinja2.StrictUndefined,
-        )
-        environment.filters |= {"float": _float, "numbers": _numbers, "strings": _strings}
-        text = environment.from_string(source).render(
-            name=name,
-            NAME=name.upper(),
-            digest=_NO_DIGEST,
-            real="float" if trees.float32 else "double",
-            trees=trees,
-            scores=scores,
-            tables=tables_of(trees, scores),
-            types=_TYPES,
-            leaf_width=scores.trees[0].values.shape[1],
-            categories=dict(zip(trees.categorical_features or (), trees.categories, strict=False)),
-        )
-        digest = hashlib.sha256(text.encode()).hexdigest()[:8]
-        return text.replace(_NO_DIGEST, digest).encode("ascii")
+        real = "float" if trees.float32 else "double"
+        return header(name, trees, scores, tables_of(trees, scores), real=real, units=None)
 
     def run(self, content: bytes, trees: TreeEnsemble, X: Array) -> tuple[Array | None, Array]:
-        dtypes, scores, tables = {c: dtype for dtype, c in _TYPES.items()}, Scores.of(trees), {}
-        for kind, name, numbers in _TABLE.findall(content.decode()):
-            words = numbers.replace("f", "").replace("INFINITY", "inf").split(",")
-            tables[name] = np.array(words, dtype=float).astype(dtypes[kind])
-        total = summed_scores(tables, scores, X)
+        scores = Scores.of(trees)
+        total = summed_scores(tables_in(content), scores, X)
         labels = None if trees.classes is None else trees.classes[scores.decide(total)]
         return labels, scores.predict(total)
 
@@ -91,6 +65,36 @@ class CHeader(Exporter):
 
     def quantised(self, trees: TreeEnsemble) -> TreeEnsemble:
         return quantised(trees)
+
+
+def header(name: str, trees: TreeEnsemble, scores: Scores, tables: Tables, **more: Any) -> bytes:
+    if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
+        raise EnspruneError(f"name must be a C identifier, such as 'model', got {name!r}.")
+    text = rendered(
+        "header.h.jinja",
+        {"float": _float, "numbers": _numbers, "strings": _strings},
+        name=name,
+        NAME=name.upper(),
+        digest=_NO_DIGEST,
+        trees=trees,
+        scores=scores,
+        tables=tables,
+        types=_TYPES,
+        leaf_width=scores.trees[0].values.shape[1],
+        categories=dict(zip(trees.categorical_features or (), trees.categories, strict=False)),
+        **more,
+    )
+    digest = hashlib.sha256(text.encode()).hexdigest()[:8]
+    return text.replace(_NO_DIGEST, digest).encode("ascii")
+
+
+def tables_in(content: bytes) -> Tables:
+    """Those of a header, read back from its text."""
+    dtypes, tables = {c: dtype for dtype, c in _TYPES.items()}, {}
+    for kind, name, numbers in _TABLE.findall(content.decode()):
+        words = numbers.replace("f", "").replace("INFINITY", "inf").split(",")
+        tables[name] = np.array(words, dtype=float).astype(dtypes[kind])
+    return tables
 
 
 def _float(value: float) -> str:

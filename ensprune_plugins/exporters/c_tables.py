@@ -78,13 +78,14 @@ def _leaf_tables(model: TreeEnsemble, scores: Scores, leaves: list[Array]) -> tu
 
 def summed_scores(tables: Tables, scores: Scores, X: Array) -> Array:
     """What the header's code computes before the link, in the same order and precision."""
-    total, rows = np.zeros((len(X), scores.width), np.float32), np.arange(len(X))
+    kind = tables["intercept"].dtype.type
+    total, rows = np.zeros((len(X), scores.width), kind), np.arange(len(X))
     n_splits, shift = tables["splits"].astype(int), 2 if "sets" in tables else 1
-    leaves = tables["leaf"].reshape(n_splits.sum() + len(n_splits), -1).astype(np.float32)
+    leaves = tables["leaf"].reshape(n_splits.sum() + len(n_splits), -1).astype(kind)
     if "gaps" in tables:
         low, high = tables["gaps"].reshape(-1, 2).T
         X = np.where((low <= X) & (high >= X), np.float32(np.nan), X)
-    ends, early = tables.get("ends", np.zeros(0)).tolist(), np.full_like(total, np.nan)
+    ends, early = tables.get("ends", np.zeros(0)).tolist(), np.full(total.shape, np.nan, np.float32)
     for tree, first in enumerate(n_splits.cumsum() - n_splits):
         at, leaf, count = (np.full(len(X), n) for n in (first, first + tree, n_splits[tree]))
         while len(on := rows[count > 0]):
@@ -99,12 +100,12 @@ def summed_scores(tables: Tables, scores: Scores, X: Array) -> Array:
             leaf[on] += right * (left + 1)
             count[on] = np.where(right, count[on] - left - 1, left)
         column = int(tables["column"][tree]) if "column" in tables else 0
-        step = tables["step"][tree] if "step" in tables else np.float32(1)
+        step = tables["step"][tree] if "step" in tables else kind(1)
         total[:, column : column + leaves.shape[1]] += step * leaves[leaf]
         if tree + 1 in ends:
             found = stopped_scores(tables, scores, ends.index(tree + 1), total)
             early = np.where(np.isnan(early), found, early)
-    total = total / np.float32(scores.divisor) + tables["intercept"]
+    total = (total / kind(scores.divisor) if kind is np.float32 else total) + tables["intercept"]
     return np.asarray(np.where(np.isnan(early), total, early))
 
 

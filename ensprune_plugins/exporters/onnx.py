@@ -8,7 +8,7 @@ import numpy as np
 
 from ensprune_core import Array, EnspruneError, Exporter, TreeEnsemble
 
-from .onnx_graph import Graph, onnx_extra
+from .onnx_graph import Graph, label_type, onnx_extra
 from .scores import Scores
 
 #: What a missing text becomes on its way into onnxruntime.
@@ -41,7 +41,7 @@ class Onnx(Exporter):
         total = graph.node("Add", total, scores.intercept.astype(np.float32))
         prediction = _linked(graph, total, scores)
         if trees.classes is not None:
-            self._classify(graph, total, prediction, scores, _label_type(trees.classes))
+            self._classify(graph, total, prediction, scores, label_type(trees.classes))
         elif self.catboost and scores.width == 1:
             graph.output("predictions", graph.node("Reshape", prediction, np.array([-1])), "f4")
         else:
@@ -65,7 +65,7 @@ class Onnx(Exporter):
         )
         if isinstance(prediction, list):  # One dictionary per row.
             assert trees.classes is not None
-            names = _map_keys(_label_type(trees.classes))
+            names = _map_keys(label_type(trees.classes))
             prediction = np.array([[row[name] for name in names] for row in prediction])
         return next(iter(labels), None), prediction.reshape(len(X), -1)
 
@@ -135,11 +135,6 @@ def _coded(graph: Graph, name: str, categories: list[Any], real: Any) -> str:
     if keys.dtype != object:
         code = graph.node("Where", graph.node("IsNaN", given), np.float32(np.nan), code)
     return code if real is np.float32 else graph.cast(code, real)
-
-
-def _label_type(classes: Array) -> Array:
-    plain = np.array(classes.tolist())
-    return plain if plain.dtype.kind in "bif" else plain.astype(str).astype(object)
 
 
 def _map_keys(classes: Array) -> list[Any]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ensprune_core import EnspruneError
+from ensprune_core import Array, EnspruneError
 
 OPSETS = {"": 15, "ai.onnx.ml": 3}
 _IR_VERSION = 8
@@ -18,6 +18,12 @@ def onnx_extra() -> Iterator[None]:
         yield
     except ImportError as error:
         raise EnspruneError("ONNX export needs the extra: pip install '.[onnx]'.") from error
+
+
+def label_type(classes: Array) -> Array:
+    """The classes in a type that a graph can give."""
+    plain = np.array(classes.tolist())
+    return plain if plain.dtype.kind in "bif" else plain.astype(str).astype(object)
 
 
 class Graph:
@@ -66,6 +72,25 @@ class Graph:
 
     def cast(self, value: str, dtype: Any) -> str:
         return self.node("Cast", value, to=self._type(dtype))
+
+    def include(self, other: Any, prefix: str, inputs: list[str]) -> list[str]:
+        """Add another graph that reads these values. Its maps of probabilities stay matrices."""
+        from onnx import compose
+
+        other = compose.add_prefix_graph(other, prefix)
+        names = {spec.name: value for spec, value in zip(other.input, inputs, strict=True)}
+        for node in other.node:
+            node.input[:] = [names.get(name, name) for name in node.input]
+            if node.op_type == "ZipMap":
+                names[node.output[0]] = node.input[0]
+            else:
+                self._graph.node.append(node)
+        self._graph.initializer.extend(other.initializer)
+        return [names.get(spec.name, spec.name) for spec in other.output]
+
+    def type_of(self, spec: Any) -> str:
+        """The code of an input's numpy type, such as f4 or O."""
+        return str(self._helper.tensor_dtype_to_np_dtype(spec.type.tensor_type.elem_type).str[1:])
 
     def finish(self, name: str, metadata: dict[str, str]) -> bytes:
         self._graph.name = name

@@ -1,6 +1,6 @@
 """The speed and the size of a deployed model, and its accuracy at equal bytes.
 
-It needs gcc, and emlearn for that comparison.
+It needs gcc and, for the comparisons, emlearn, lleaves and tl2cgen.
 """
 
 import os
@@ -10,6 +10,7 @@ os.environ["OMP_NUM_THREADS"] = "1"
 import ctypes
 import functools
 import itertools
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -23,7 +24,10 @@ import pandas as pd
 from common import arguments, fastest, files, show
 from compiled import compiled, object_bytes
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.impute import SimpleImputer
 from sklearn.model_selection import train_test_split
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from trees import LARGE, measure, split
 
 from ensprune_core import prune, read_table
@@ -111,6 +115,60 @@ def speed(path, folder):
     }
 
 
+def beside_compilers(path, folder):
+    """A whole LightGBM of 500 trees, in microseconds a row."""
+    import lleaves
+    import tl2cgen
+    import treelite
+
+    X, rows, y, _ = split(path, 0)
+    rows, options = np.ascontiguousarray(rows), onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    model = lightgbm.LGBMClassifier(n_estimators=500, n_jobs=1, verbose=-1).fit(X, y)
+    ours = prune(model, X, selection=range(500))
+    model.booster_.save_model(text := str(folder / "model.txt"))
+    (leaves := lleaves.Model(text)).compile()
+    library = folder / "model.so"
+    tl2cgen.export_lib(
+        treelite.frontend.load_lightgbm_model(text), "gcc", library, {"parallel_comp": 4}
+    )
+    generated = tl2cgen.Predictor(library, nthread=1)
+    session = onnxruntime.InferenceSession(ours.to_onnx(X).SerializeToString(), options)
+    kind = "f8" if "double" in session.get_inputs()[0].type else "f4"
+    runtimes = {
+        "ensprune": ours.predict_proba,
+        "lleaves": functools.partial(leaves.predict, n_jobs=1),
+        "TL2cgen": lambda rows: generated.predict(tl2cgen.DMatrix(rows)),
+        "onnxruntime": lambda rows: session.run(None, {"X": rows.astype(kind)}),
+        "LightGBM": model.booster_.predict,
+    }
+    for name, predict in runtimes.items():
+        one = fastest(lambda predict=predict: [predict(row[None]) for row in rows[:1000]]) / 1000
+        batch = fastest(functools.partial(predict, rows)) / len(rows)
+        yield {"runtime": name, "one row": 1e6 * one, "a batch": 1e6 * batch}
+
+
+def through_a_pipeline(path, folder):
+    """One row of 16 trees behind an imputer and a scaler, and the start of a process."""
+    X, _, y, _ = split(path, 0)
+    frame = pd.DataFrame(X).add_prefix("x")
+    for name, rows in {"array": np.ascontiguousarray(X), "frame": frame}.items():
+        steps = SimpleImputer(), StandardScaler(), RandomForestClassifier(16, max_depth=8)
+        small, row = prune(make_pipeline(*steps).fit(rows, y), rows, selection=range(16)), rows[:1]
+        works = {
+            "ensprune": small.predict,
+            "scikit-learn": small.export().predict,
+            "np.asarray": np.asarray,
+        }
+        yield {"row": name} | {
+            key: 1e6 * per_call(functools.partial(own, row), 100) for key, own in works.items()
+        }
+    (folder / "small.py").write_text(small.to_python(frame))
+    for code in ("import numpy", f"import small; small.predict({X[:1].tolist()})"):
+        start = functools.partial(subprocess.check_call, [sys.executable, "-c", code], cwd=folder)
+        yield {"row": code[:12], "ensprune": 1e6 * fastest(start)}
+
+
 def rival(X, y, max_bytes, seed):
     """LightGBM on the true labels, with as many rounds as fit when it is written the same way."""
     X_fit, X_held, y_fit, y_held = train_test_split(X, y, test_size=0.25, random_state=seed)
@@ -152,7 +210,11 @@ if __name__ == "__main__":
     given = arguments(__doc__, repeats=8, jobs=1, only="speed,accuracy", max_bytes=16_000)
     if "speed" in given.only:
         with tempfile.TemporaryDirectory() as folder:
-            show("magic", list(speed(given.data / "classification" / "magic.csv.gz", Path(folder))))
+            for part in (speed, through_a_pipeline, beside_compilers):
+                show(
+                    part.__name__,
+                    list(part(given.data / "classification/magic.csv.gz", Path(folder))),
+                )
     if "accuracy" in given.only:
         large = [path for path in files(given.data) if len(read_table(path).y) > LARGE]
         protocol = functools.partial(at_equal_bytes, max_bytes=given.max_bytes)

@@ -8,9 +8,13 @@ import pandas as pd
 import pytest
 from helpers import same, table
 from scipy import sparse
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.ensemble import (
+    HistGradientBoostingRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 
-from ensprune_core import EnspruneError, Tree, TreeEnsemble, predict_trees, resolve
+from ensprune_core import EnspruneError, Tree, TreeEnsemble, predict_trees, prune, resolve
 from ensprune_core.trees.probes import probe_rows
 from ensprune_plugins._kernels.thresholds import round_down, widen
 
@@ -126,11 +130,27 @@ def test_probe_rows_reach_every_leaf_threshold_and_category():
 
 def test_a_damaged_cache_of_compiled_code_stops_no_prediction(tmp_path):
     (tmp_path / "twice.py").write_text(
-        "from ensprune_core.trees.kernel import _compiled\n"
-        "@_compiled\ndef twice(x):\n    return 2 * x\n"
+        "from ensprune_core.trees.kernel import compiled\n"
+        "@compiled\ndef twice(x):\n    return 2 * x\n"
         "assert twice(2) == 4\n"
     )
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     for _ in range(2):
         subprocess.run([sys.executable, tmp_path / "twice.py"], env=environment, check=True)
         assert [path.write_bytes(b"") for path in tmp_path.rglob("*.nbc")] == [0]
+
+
+@pytest.mark.parametrize("n_rows", [1, 7, 8, 31, 45, 600])
+@pytest.mark.parametrize("leaves", [2, 64, 65])
+def test_each_way_through_the_trees_gives_the_same_bits(leaves, n_rows):
+    """Few rows take a tree in each lane, and many rows a bit mask for a tree of up to 64 leaves."""
+    rng = np.random.default_rng(leaves)
+    X = rng.normal(size=(2600, 3)).round(1)
+    y, X[rng.random(X.shape) < 0.1] = X.sum(axis=1), np.nan
+    settings = {"max_leaf_nodes": leaves, "min_samples_leaf": 1, "max_iter": 11}
+    model = HistGradientBoostingRegressor(**settings).fit(X[:2000], y[:2000])
+    trees = prune(model, X, selection=range(11)).trees_
+    for rows in (X[2000:], np.nan_to_num(X[2000:])):
+        found = predict_trees(trees, rows[:n_rows])
+        np.testing.assert_allclose(found, model.predict(rows[:n_rows]), atol=1e-12)
+        assert np.array_equal(found, predict_trees(trees, rows)[:n_rows])

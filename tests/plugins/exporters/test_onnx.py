@@ -100,7 +100,7 @@ def test_an_adapters_own_conversion_still_works():
 def test_a_graph_with_other_labels_is_refused(monkeypatch):
     X, y, _, _ = table()
     small = prune(MODELS["forest"](3).fit(X, y), X, selection=[0, 1])
-    monkeypatch.setattr("ensprune_plugins.exporters.onnx._label_type", lambda c: np.arange(len(c)))
+    monkeypatch.setattr("ensprune_plugins.exporters.onnx.label_type", lambda c: np.arange(len(c)))
     with pytest.raises(EnspruneError, match="predicts differently"):
         small.to_onnx(X)
 

@@ -1,0 +1,209 @@
+"""Python modules, integer headers, folded encoders and the graphs of votes."""
+
+import ctypes
+import re
+import subprocess
+import sys
+
+import catboost
+import lightgbm
+import numpy as np
+import onnxruntime
+import pandas as pd
+import pytest
+import xgboost
+from compiled import STRICT, compiled, needs_gcc
+from helpers import DRAWS, answer, same, table
+from random_models import draw
+from sklearn import ensemble as e
+from sklearn import preprocessing as p
+from sklearn.compose import make_column_transformer
+from sklearn.gaussian_process import GaussianProcessClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.pipeline import make_pipeline
+
+from ensprune_core import EnspruneError, load, prune
+
+
+def whole(model, X, **options):
+    return prune(model, X, method="early-stopping", size=1.0, **options)
+
+
+def imported(source):
+    exec(source, module := {})
+    return module
+
+
+def in_integers(folder, header, rows):
+    """The header is built with no floating-point registers and no maths library."""
+    flags = ["-std=c99", "-O2", "-shared", "-fPIC", "-nostdlib", "-mgeneral-regs-only", *STRICT]
+    library = ctypes.CDLL(str(compiled(folder, header, ["gcc", *flags])))
+    scales = np.array(re.search(r"MODEL_SCALES \{(.*)\}", header)[1].split(","), float)
+    whole_numbers = np.nan_to_num((rows * scales).round(), nan=-(2**31)).astype(np.int32)
+    return np.array([library.model_predict(row.ctypes) for row in whole_numbers.copy(order="C")])
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("seed", DRAWS)
+def test_any_tree_model_predicts_the_same_as_a_python_module(seed):
+    if not (case := draw(2000 + seed)).has_splits:
+        pytest.skip("CatBoost's categories have no export")
+    print(case.description)
+    small = whole(case.model, case.X)
+    module = imported(small.to_python(case.X))
+    expected = answer(small, case.X_test)
+    found = module.get("predict_proba", module["predict"])(case.X_test)
+    same(found.reshape(expected.shape), expected, 1e-5 * np.abs(expected).max())
+
+
+def test_the_module_imports_only_numpy_and_keeps_text_as_text(cli):
+    X, y, _, _ = table(2)
+    names = np.array(['"""; import os #', "größe\\\n"])
+    frame = pd.DataFrame({"'''": X[:, 0].round(2), "{{ 1 }}": names[(X[:, 1] > 0) * 1]})
+    frame.assign(target=names[(y == "ant") * 1]).to_csv("data.csv", index=False)
+    for out in ("model.py", "model.py", "model.ens"):
+        cli("prune", "data.csv", "--pool", "random-forest(size=4)", "--size", 4, "--out", out)
+    row = frame.to_numpy()[0].tolist()
+    label = f"ascii(str(model.predict([{row!r}])[0]))"
+    code = f"import sys, model; print({label}, 'pandas' in sys.modules)"
+    printed = subprocess.check_output([sys.executable, "-c", code], text=True)
+    assert printed == f"{str(load('model.ens').predict(frame[:1])[0])!a} False\n"
+
+
+@needs_gcc
+@pytest.mark.parametrize("form", [None, "c"])
+@pytest.mark.parametrize(
+    ("classes", "model"),
+    [
+        (2, e.RandomForestClassifier(8, random_state=0)),
+        (3, e.ExtraTreesClassifier(7, max_depth=5, random_state=0)),
+        (3, lightgbm.LGBMClassifier(n_estimators=9, zero_as_missing=True, verbose=-1)),
+        (2, make_pipeline(p.StandardScaler(), xgboost.XGBClassifier(n_estimators=9))),
+        (0, e.HistGradientBoostingRegressor(max_iter=9)),
+    ],
+)
+def test_a_header_of_integers_gives_the_models_answers(classes, model, form, tmp_path):
+    X, y, X_new, _ = table(classes, 1600)
+    for own in (X, X_new):
+        own[:, 0], own[:, 1], own[:, 2] = (
+            own[:, 0].round(1),
+            (own[:, 1] * 900).round(),
+            own[:, 2].round(3),
+        )
+        own[::9, 3] = np.nan
+    small = whole(model.fit(X, np.unique_inverse(y)[1] if classes else y), X, format=form)
+    header = small.to_c(X, integers=True)
+    assert "MODEL_SCALES {10, 1, 1000, " in header and not re.search("float|double|math", header)
+    found = in_integers(tmp_path, header, X_new)
+    if not classes:
+        found = found / float(re.search(r"OUTPUT_SCALE (\S+)", header)[1])
+    same(found.astype(float), small.predict(X_new).astype(float), 1e-4)
+
+
+def test_integers_are_refused_where_they_would_be_wrong():
+    X, y, _, _ = table(0)
+    with pytest.raises(EnspruneError, match="'exp', which needs floating point"):
+        whole(e.HistGradientBoostingRegressor(loss="poisson", max_iter=2).fit(X, y), X).to_c(
+            X, integers=True
+        )
+    X[:, 3] = np.where(np.arange(len(X)) % 50, X[:, 3] * 1e-6, 1e6)
+    with pytest.raises(EnspruneError, match="more digits than 32 bits hold"):
+        whole(e.HistGradientBoostingRegressor(max_iter=5).fit(X, y), X).to_c(X, integers=True)
+
+
+def shops(count, seed, towns="abcde"):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(
+        {
+            "town": rng.choice([*towns, np.nan, "?"], count).astype(object),
+            "size": np.where(rng.random(count) < 0.2, -999, rng.normal(size=count).round(2)),
+            "age": np.where(rng.random(count) < 0.2, np.nan, rng.normal(size=count).round(2)),
+            "name": [f"shop {i}" for i in range(count)],
+        }
+    ).replace({"town": {"nan": np.nan}})
+    score = X.town.isin(["b", "?"]) - 1.0 * X.town.isna() + X["size"].clip(-2) + X.age.fillna(1)
+    return X, np.digitize(score + rng.normal(size=count), [-0.5, 1])
+
+
+UNKNOWN = {"handle_unknown": "use_encoded_value"}
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [p.OrdinalEncoder(**UNKNOWN, unknown_value=-1, encoded_missing_value=9)],
+        [p.OrdinalEncoder(**UNKNOWN, unknown_value=np.nan), SimpleImputer(), p.MaxAbsScaler()],
+        [p.OrdinalEncoder(**UNKNOWN, unknown_value=np.nan, max_categories=4)],
+        [p.TargetEncoder(), p.RobustScaler()],
+        [SimpleImputer(strategy="constant"), p.OneHotEncoder(handle_unknown="ignore")],
+    ],
+)
+def test_encoders_and_imputers_fold_into_the_splits(steps, monkeypatch):
+    (X, y), new = shops(600, 0), shops(200, 1, "abcxyz")[0]
+    sentinel = make_pipeline(SimpleImputer(missing_values=-999), p.StandardScaler())
+    parts = (make_pipeline(*steps), ["town"]), (sentinel, ["size"]), ("passthrough", ["age"])
+    columns = make_column_transformer(*parts, sparse_threshold=0)
+    model = make_pipeline(columns, e.RandomForestClassifier(5, random_state=0)).fit(X, y)
+    small, expected = whole(model, X), model.predict_proba(new)
+    same(imported(small.to_python(X))["predict_proba"](new), expected)
+    assert "shop" not in small.to_c(X) and len(small.to_onnx(X).graph.input) == 4
+
+    rows = np.flatnonzero(new.town.isin(list("abc?")))[:40]
+    same(small.predict_proba(new[:20]), expected[:20])  # Unknown towns go through the pipeline.
+    monkeypatch.setattr(type(columns), "transform", None)
+    known = new.iloc[rows].dropna()
+    same(
+        np.vstack([small.predict_proba(known.iloc[[i]]) for i in range(len(known))]),
+        expected[known.index],
+    )
+
+
+def test_one_row_skips_the_preprocessing_only_where_that_changes_nothing(monkeypatch):
+    X, y, X_new, _ = table(2)
+    X_new[::3, 1] = np.nan
+    steps = SimpleImputer(), p.StandardScaler(), xgboost.XGBClassifier(n_estimators=9)
+    small = whole(model := make_pipeline(*steps).fit(X, y == "ant"), X)
+    expected, narrow = model.predict_proba(X_new), X[:30].astype("f4")
+    same(small.predict_proba(narrow), model.predict_proba(narrow), 1e-6)
+    small.predict(X_new[:1])
+    monkeypatch.setattr(p.StandardScaler, "transform", None)
+    same(np.vstack([small.predict_proba(row[None]) for row in X_new]), expected, 1e-6)
+
+
+def run(graph, X):
+    session = onnxruntime.InferenceSession(graph.SerializeToString())
+    return session.run(None, {"X": X.astype("f4")})
+
+
+@pytest.mark.parametrize(("classes", "voting"), [(0, None), (2, "soft"), (3, "soft"), (3, "hard")])
+def test_a_weighted_vote_of_any_libraries_is_one_graph(classes, voting):
+    X, y, X_new, _ = table(classes)
+    X, X_new, kind = X.round(2), X_new.round(2), "Classifier" if classes else "Regressor"
+    members = [
+        ("light", getattr(lightgbm, f"LGBM{kind}")(n_estimators=5, verbose=-1)),
+        ("xgb", getattr(xgboost, f"XGB{kind}")(n_estimators=5)),
+        ("linear", make_pipeline(p.StandardScaler(), LogisticRegression() if classes else Ridge())),
+        ("cat", getattr(catboost, f"CatBoost{kind}")(5, verbose=0, allow_writing_files=False)),
+    ]
+    members = members[:3] if voting == "hard" else members  # CatBoost's labels are a column.
+    options = {"weights": [4, 2.5, 3, 1][: len(members)]} | ({"voting": voting} if classes else {})
+    vote = make_pipeline(p.MaxAbsScaler(), getattr(e, f"Voting{kind}")(members, **options))
+    small = whole(vote.fit(X, y), X)
+    *labels, values = run(small.to_onnx(X), X_new)
+    same(values.squeeze(), answer(small, X_new), 1e-4)
+    assert not classes or labels[0].tolist() == vote.predict(X_new).tolist()
+
+
+def test_a_member_with_no_graph_is_refused_by_name():
+    X, y, X_new, y_new = table(2)
+    booster = lightgbm.LGBMClassifier(n_estimators=3, verbose=-1)
+    strange = make_pipeline(
+        p.FunctionTransformer(np.sin), GaussianProcessClassifier(optimizer=None)
+    )
+    members = [("light", booster.fit(X, y)), ("strange", strange.fit(X, y))]
+    with pytest.raises(EnspruneError, match="'strange', a GaussianProcessClassifier"):
+        whole(members, X).to_onnx(X)
+    stack = e.StackingClassifier(members, cv=2).fit(X, y)
+    with pytest.raises(EnspruneError, match="LGBMClassifier has an ONNX form only in a vote"):
+        prune(stack, X_new, y_new, selection=[0]).to_onnx(X)
