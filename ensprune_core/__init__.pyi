@@ -15,6 +15,7 @@ from .interfaces import Combiner as Combiner
 from .interfaces import Component as Component
 from .interfaces import Compressor as Compressor
 from .interfaces import DiversityMeasure as DiversityMeasure
+from .interfaces import DynamicRouter as DynamicRouter
 from .interfaces import Exporter as Exporter
 from .interfaces import FusionRule as FusionRule
 from .interfaces import GraphBuilder as GraphBuilder

@@ -75,8 +75,8 @@ def catalogue():
         "References name the origin of each rule. Most rules were written from secondary "
         "descriptions\n"
         "and checked numerically, and *this project's reading* marks what no source confirmed.\n\n"
-        "Class ties go to the first class, and member ties to the better member, then the "
-        "earlier.\n"
+        "In orderings, class ties go to the first class, and member ties to the better member, "
+        "then the earlier.\n"
         "With no size given, an ordering keeps a fifth of the pool unless `keep=best-prefix`.\n\n"
         + catalogue_page(built_ins())
     )

@@ -20,6 +20,16 @@ def error(H, y, members):
     return int((vote(H, members) != y).sum())
 
 
+def blend_error(H, y, members):
+    """A tie goes to the voters with the higher sum of accuracies, less a fixed offset for each."""
+    merit = (y == H).mean(axis=1) - 1e-3 * np.random.default_rng(0).random(len(H))
+    wrong = 0
+    for column, label in zip(H.T, y, strict=True):
+        voters = {own: [j for j in members if column[j] == own] for own in set(column)}
+        wrong += label != max(voters, key=lambda own: (len(voters[own]), merit[voters[own]].sum()))
+    return wrong
+
+
 def tie(H, y, j):
     return (H[j] != y).sum(), j
 

@@ -38,6 +38,7 @@ def route(
 
     A row leaves a forest or a booster once its class is clear, which needs no targets. With
     targets, a list of unlike models becomes a cascade, where cheap ones answer the easy rows.
+    A router such as "knora-u" picks the members that do well on each row's neighbours.
 
     Parameters
     ----------
@@ -294,8 +295,23 @@ class RoutedClassifier(PrunedClassifier):
             The number of members asked, a boosting round being one, or the sum of their `costs`.
         """
         X = self._transformed(X)
-        costs: Array = self.policy_.stage_costs[self._ensemble.routed.walk(X)[1]]
-        return costs
+        return self._ensemble.routed.costs(X)
+
+    def members_used(self, X: Features) -> Array:
+        """Tell which members decide each row.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The input samples.
+
+        Returns
+        -------
+        ndarray of bool of shape (n_samples, n_members)
+            In the order of `policy_.names`.
+        """
+        X = self._transformed(X)
+        return self._ensemble.routed.used(X)
 
 
 def as_routed(ensemble: PrunedEnsemble, params: dict[str, Any]) -> RoutedClassifier:

@@ -36,9 +36,9 @@ class TestedPolicy:
         """`pool` has all the members."""
         pool, weights = without_threshold(pool)[0], split.truth.targets.row_weights
         model = PrunedEnsemble(pool, Selection(range(pool.info.size)), policy=policy)
-        stages = model.routed.walk(pool.transform(split.truth.X))[1]
+        stages = model.routed.walk(X := pool.transform(split.truth.X))[1]
         stopped = np.bincount(stages, weights, len(policy.stages)) / weights.sum()
-        cost = float(stopped @ policy.stage_costs)
+        cost = float(np.average(model.routed.costs(X), weights=weights))
         return cls(policy, split.predict_with(model), cost, stopped.tolist())
 
     @property
@@ -53,7 +53,8 @@ def beside_baselines(
     stages = dict(policy.baselines)
     if singles and stages and len(policy.names) <= _MOST_SINGLES:
         stages |= {f"only {name}": Stage(members=[i]) for i, name in enumerate(policy.names)}
-    fixed = {key: attrs.evolve(policy, stages=[own], stopped=None) for key, own in stages.items()}
+    plain = attrs.evolve(policy, stopped=None, dynamic=None)
+    fixed = {key: attrs.evolve(plain, stages=[own]) for key, own in stages.items()}
     policies = {"pruned": policy, **fixed}
     return {key: TestedPolicy.of(own, split.data.pool, split) for key, own in policies.items()}
 
@@ -87,6 +88,10 @@ class PolicyEvaluation:
         predictions |= {key: own.prediction for key, own in tested.items()}
         costs = {key: (own.cost, own.worst_cost) for key, own in tested.items()}
         costs |= {key: (float(together[count - 1]),) * 2 for key, count in first.items()}
+        if policy.dynamic is not None:
+            votes = policy.dynamic.plain_votes(split.test.dataset.X, len(policy.classes))
+            predictions["neighbours"] = Prediction.of(votes, votes, split.truth.targets.n_classes)
+            costs["neighbours"] = (0.0, 0.0)
         results = [MetricResult.of(metric, split.truth, predictions) for metric in metrics]
         return cls(tested, results, {key: costs[key] for key in predictions})
 

@@ -5,6 +5,7 @@ from .colouring import Colouring as Colouring
 from .combiner import Combiner as Combiner
 from .component import Component as Component
 from .compressor import Compressor as Compressor
+from .dynamic import DynamicRouter as DynamicRouter
 from .exporter import Exporter as Exporter
 from .fusion import FusionRule as FusionRule
 from .graph import GraphBuilder as GraphBuilder

@@ -28,6 +28,9 @@ class Judge(abc.ABC):
     go_on : callable
         A search calls it with its steps done and planned. It shows progress, and returns False
         once the time limit has passed.
+    tie_breakers : ndarray of shape (n_members,), default=None
+        In `losses`, a tied vote goes to the class whose voters have the higher sum of these. If
+        None, and in a `tally`, it goes to the first class.
     """
 
     def __init__(
@@ -36,8 +39,10 @@ class Judge(abc.ABC):
         fusion: FusionRule,
         objective: Objective,
         go_on: Callable[[int, int], bool],
+        tie_breakers: Array | None = None,
     ) -> None:
         self.outputs, self.fusion, self.objective, self.go_on = outputs, fusion, objective, go_on
+        self.tie_breakers = tie_breakers
 
     @abc.abstractmethod
     def losses(self, subsets: Array) -> Array:

@@ -12,14 +12,14 @@ _NEVER = np.finfo(float).max
 
 
 def policy_to_json(policy: Policy) -> dict[str, Any]:
-    return attrs.asdict(policy, recurse=False) | {
+    return attrs.asdict(policy, recurse=False, filter=attrs.filters.exclude("dynamic")) | {
         "stages": list(map(_stage_to_json, policy.stages)),
         "baselines": {name: _stage_to_json(stage) for name, stage in policy.baselines.items()},
     }
 
 
-def policy_from_json(document: dict[str, Any]) -> Policy:
-    fields = {name: document[name] for name in attrs.fields_dict(Policy)}
+def policy_from_json(document: dict[str, Any], dynamic: Any = None) -> Policy:
+    fields = {name: (document | {"dynamic": dynamic})[name] for name in attrs.fields_dict(Policy)}
     fields["stages"] = list(map(_stage_from_json, fields["stages"]))
     fields["baselines"] = {name: _stage_from_json(own) for name, own in fields["baselines"].items()}
     return Policy(**fields)

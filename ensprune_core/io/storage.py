@@ -15,6 +15,7 @@ from ..estimators.classes import as_estimator, ensemble_of
 from ..estimators.routing import as_routed
 from ..migrations import VERSIONS
 from ..migrations.models import upgraded_file
+from ..models.neighbourhoods import Neighbourhoods
 from ..models.pool import FittedPool
 from ..models.pruned import PrunedEnsemble
 from ..models.wrapped import open_pool
@@ -23,6 +24,7 @@ from ..registry.matching import instances
 from ..selection.options import Options
 from ..values import Column, EnspruneError, Policy, Selection
 from ..values.hints import Predictor
+from ..values.policy import check_stands_alone
 from .files import StrPath, read_bytes, replacing, write_text
 from .model_checks import (
     check_embedded_models,
@@ -63,6 +65,7 @@ def save(what: Predictor | Selection | list[Selection] | Policy, path: StrPath) 
         write_text(path, json.dumps(document, default=plain) + "\n")
         return
     if isinstance(what, Policy):
+        check_stands_alone(what)
         write_text(path, json.dumps(_stamp("policy") | policy_to_json(what), default=plain) + "\n")
         return
     content = model_file(what)
@@ -80,6 +83,8 @@ def model_file(what: Any) -> bytes:
         )
     pool = ensemble.pool
     members = {"model": pool.model, "shells": pool.shells, "state": ensemble.fusion_state}
+    if dynamic := ensemble.policy and ensemble.policy.dynamic:
+        members["dynamic"] = attrs.asdict(dynamic, recurse=False) | {"router": str(dynamic.router)}
     routing = {key: own for key, own in vars(what).items() if key in ("router", "max_changed")}
     manifest = _stamp("model") | {
         "libraries": library_versions(members),
@@ -272,6 +277,8 @@ def _saved_model(manifest: dict[str, Any], members: dict[str, Any]) -> Any:
         blend = attrs.evolve(selection.blend, fusion=fusion, state=members["state"])
         selection = attrs.evolve(selection, blend=blend)
     pool = pool.with_model(pool.model)  # A sampler's rows are dropped.
+    if dynamic := members.get("dynamic"):
+        dynamic = Neighbourhoods(**dynamic | {"router": resolve(dynamic["router"], "router")})
     ensemble = PrunedEnsemble(
         pool,
         selection,
@@ -281,7 +288,7 @@ def _saved_model(manifest: dict[str, Any], members: dict[str, Any]) -> Any:
         manifest["no_native_form"],
         manifest["n_features"],
         schema=tuple(Column(**column) for column in manifest["schema"]) or None,
-        policy=policy_from_json(manifest["policy"]) if manifest.get("policy") else None,
+        policy=policy_from_json(manifest["policy"], dynamic) if manifest.get("policy") else None,
     )
     check_predictions(ensemble, members["probes"], version_changes(manifest["libraries"]))
     return (as_routed if ensemble.policy else as_estimator)(ensemble, manifest["params"])

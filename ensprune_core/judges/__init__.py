@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..interfaces import FusionRule, Judge, Objective
-from ..values import PoolOutputs
+from ..values import Array, PoolOutputs
 from .bits import BitJudge
 from .fusing import FusingJudge, SummingJudge
 
@@ -15,6 +15,7 @@ def judge_for(
     fusion: FusionRule,
     objective: Objective,
     go_on: Callable[[int, int], bool] = lambda done, total: True,
+    tie_breakers: Array | None = None,
 ) -> Judge:
     if fusion.averages is None or outputs.has("scores"):
         return FusingJudge(outputs, fusion, objective, go_on)
@@ -23,4 +24,4 @@ def judge_for(
     )
     even = np.ptp(outputs.member_weights) == 0 and np.ptp(outputs.row_weights) == 0
     judge = BitJudge if votes and even and objective.counts_errors else SummingJudge
-    return judge(outputs, fusion, objective, go_on)
+    return judge(outputs, fusion, objective, go_on, tie_breakers)

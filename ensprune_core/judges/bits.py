@@ -59,11 +59,29 @@ class BitJudge(Judge):
         order = np.argsort(-sizes, kind="stable")
         members = np.argsort(~subsets[order], axis=1, kind="stable")[:, : sizes.max()]
         right = np.zeros(len(subsets))
-        for _, votes, truth in self.chunks():
+        for rows, votes, truth in self.chunks():
             for block in blocks(len(order), truth.size, _BLOCK_WORDS):
                 counts = _count_votes(votes, members[block], sizes[order[block]])
-                right[order[block]] += popcount(_right_rows(counts, truth, self.fallback))
+                is_right, most = _right_rows(counts, truth, self.fallback)
+                if self.tie_breakers is not None:
+                    is_right &= ~(tied := _tied_rows(counts, most, truth))
+                    own = members[block], sizes[order[block]]
+                    right[order[block]] += self._ties_won(tied, *own, rows.start)
+                right[order[block]] += popcount(is_right)
         return (self.outputs.n_rows - right) / self.outputs.n_rows
+
+    def _ties_won(self, tied: Array, members: Array, sizes: Array, first_row: int) -> Array:
+        """For each subset, largest first: in how many of its tied rows the true class wins."""
+        assert self.tie_breakers is not None
+        subset, row = np.nonzero(np.unpackbits(tied.view(np.uint8), axis=1))
+        outputs, row, voting = self.outputs, row + first_row, self.outputs.voting
+        sums = np.zeros((len(row), outputs.n_classes))
+        for step in range(sizes[0]):
+            count = subset.searchsorted(np.count_nonzero(sizes > step))
+            cell = members[subset[:count], step], row[:count]
+            weights = (1 + 1e-6 * self.tie_breakers[cell[0]]) * (voting is None or voting[cell])
+            sums[np.arange(count), outputs.labels[cell].clip(max=outputs.n_classes - 1)] += weights
+        return np.bincount(subset, sums.argmax(axis=1) == outputs.y[row], len(tied))
 
     def tally(self) -> Tally:
         return _BitTally(self)
@@ -92,8 +110,8 @@ def _count_votes(votes: Array, members: Array, sizes: Array) -> Array:
     return digits
 
 
-def _right_rows(counts: Array, truth: Array, fallback: int) -> Array:
-    """(subsets, words) set where the first class with the most votes is the true one."""
+def _right_rows(counts: Array, truth: Array, fallback: int) -> tuple[Array, Array]:
+    """(subsets, words) set where the first class with the most votes is true, and those votes."""
     most = np.zeros_like(counts[:, :, 0])
     right = np.tile(truth[fallback], (counts.shape[1], 1))
     for c, is_true in enumerate(truth):
@@ -103,7 +121,14 @@ def _right_rows(counts: Array, truth: Array, fallback: int) -> Array:
             leads ^= (leads ^ digit) & differing  # The highest digit that differs decides.
         most ^= differs & leads
         right ^= (right ^ is_true) & leads
-    return right
+    return right, most
+
+
+def _tied_rows(counts: Array, most: Array, truth: Array) -> Array:
+    """(subsets, words) set where the true class shares the most votes with another."""
+    leads = ~np.bitwise_or.reduce(counts ^ most[:, :, None], axis=0)
+    own, other = (np.bitwise_or.reduce(leads & side, axis=1) for side in (truth, ~truth))
+    return np.asarray(own & other & np.bitwise_or.reduce(most, axis=0))
 
 
 class _BitTally(Tally):

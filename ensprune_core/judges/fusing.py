@@ -96,6 +96,8 @@ class SummingJudge(FusingJudge):
         losses = np.empty(len(subsets))
         for block in blocks(len(subsets), flat.shape[1], 1 << 22):
             chosen = subsets[block].astype(flat.dtype)
+            if self.tie_breakers is not None:
+                chosen = chosen * (1 + 1e-9 * self.tie_breakers)
             sums = (chosen @ flat).reshape(-1, *self.terms.shape[1:])
             losses[block] = self.losses_of(sums, chosen @ self.mass)
         return losses

@@ -13,15 +13,24 @@ from ..values.outputs import without_targets
 
 #: Too little to outweigh a vote, and enough to survive the rounding of a sum.
 _TIE_BREAK = 1e-7
+_OFFSET = 1e-3
+
+
+def tie_breakers(outputs: PoolOutputs, rule: FusionRule) -> Array | None:
+    """For a vote of saved predictions, each member's accuracy: the higher sum wins a tie.
+
+    A small, fixed offset for each position settles equal sums, so that no class's name does.
+    """
+    is_soft = any(map(outputs.has, ("scores", "values", "probabilities")))
+    if rule.averages is None or (is_soft and rule.averages != "labels") or not outputs.has("y"):
+        return None
+    right = np.array([outputs.row_weights @ (own == outputs.y) for own in outputs.labels])
+    offsets = _OFFSET * np.random.default_rng(0).random(len(right))
+    return np.asarray(right / outputs.row_weights.sum() - offsets)
 
 
 def blend_of(outputs: PoolOutputs, rule: FusionRule, state: Any) -> Blend:
     kind = next(filter(outputs.has, ("scores", "values", "probabilities", "labels")))
-    votes = rule.averages == "labels" or (rule.averages is not None and kind == "labels")
-    accuracies = None
-    if votes and outputs.has("y"):
-        right = [outputs.row_weights @ (own == outputs.y) for own in outputs.labels]
-        accuracies = np.array(right) / outputs.row_weights.sum()
     return Blend(
         kind=kind,
         names=outputs.names,
@@ -30,7 +39,7 @@ def blend_of(outputs: PoolOutputs, rule: FusionRule, state: Any) -> Blend:
         fusion=rule,
         state=state,
         prior=outputs.prior if outputs.has("y") else None,
-        accuracies=accuracies,
+        accuracies=tie_breakers(outputs, rule),
     )
 
 

@@ -43,12 +43,31 @@ class RoutedPool:
 
     def walk(self, X: Any) -> tuple[Array, Array]:
         """For rows after the preprocessing: the scores at the stage where each stops, and that."""
+        if (dynamic := self.policy.dynamic) is not None:
+            votes = dynamic.votes(X, self.ask, len(self.policy.classes))
+            return votes, np.zeros(len(votes), int)
         if self.trees is None:
             return walk(self.policy, lambda m, rows: self.ask(m, take_rows(X, rows)), count_rows(X))
         if isinstance(X, np.ndarray) and X.dtype.kind == "f" and not np.isfinite(X.sum()):
             # The library refuses such rows if it would in the full model.
             self._member(0).predict(X[~np.isfinite(X).all(axis=1)])
         return exit_early(self.trees, X)
+
+    def used(self, X: Any) -> Array:
+        """Whether each of the policy's members has a say in each row."""
+        found = np.zeros((count_rows(X), len(self.policy.names)), bool)
+        if (dynamic := self.policy.dynamic) is not None:
+            found[:, dynamic.members] = dynamic.weights(X, self.ask)[0] > 0
+            return found
+        stopped = self.walk(X)[1]
+        for place, stage in enumerate(self.policy.stages):
+            found[np.ix_(stopped >= place, stage.members)] = True
+        return found
+
+    def costs(self, X: Any) -> Array:
+        if self.policy.dynamic is None or self.policy.dynamic.router.asks_all:
+            return np.asarray(self.policy.stage_costs[self.walk(X)[1]])
+        return np.asarray(self.used(X) @ self.policy.costs)
 
     def ask(self, member: int, X: Any) -> PoolOutputs:
         pool, policy = self._member(member), self.policy

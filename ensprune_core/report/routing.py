@@ -23,6 +23,7 @@ _LABELS = {
     "first_k": "first k",
     "best_single": "best single",
     "fixed": "best fixed subset",
+    "neighbours": "neighbours alone",
 }
 
 

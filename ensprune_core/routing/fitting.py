@@ -6,6 +6,7 @@ import attrs
 import numpy as np
 
 from ..data.leakage import are_training_rows
+from ..interfaces import DynamicRouter
 from ..models.pool import FittedPool
 from ..models.pruned import PrunedEnsemble
 from ..models.routed import RoutedPool
@@ -14,6 +15,7 @@ from ..models.wrapped import without_threshold
 from ..values import EnspruneError, Policy, Selection
 from ..values.selection import of_pool
 from .cascades import cascade_for
+from .dynamic import dynamic_policy
 from .exits import exits_for
 from .request import Request
 
@@ -43,12 +45,17 @@ def policy_for(data: SelectionData, request: Request, threshold: float | None = 
     # Members of one kind are added up until the rest would not change the model's own label.
     are_alike = info.trees or info.monotone or info.additive or not data.pool.has_outputs
     imitates = are_alike or request.max_changed is not None or not info.labelled
+    imitates = imitates and not isinstance(request.router, DynamicRouter)
     is_exact = imitates and not (request.max_changed or options.max_cost or options.tolerance)
     if not is_exact and are_training_rows(data):
         raise EnspruneError(
             "The pool was trained on these rows, so its members agree on them more than they will "
             "on new ones. Pass rows that it has not seen, or max_changed=0."
         )
+    if isinstance(request.router, DynamicRouter):
+        if threshold is not None:
+            raise EnspruneError("Dynamic selection is a vote, so it takes no decision threshold.")
+        return dynamic_policy(data, request, request.router)
     policy = exits_for(data, request, threshold) if imitates else cascade_for(data, request)
     stopped = RoutedPool.whole(data.pool, policy).walk(data.dataset.X)[1]
     weights = data.targets.row_weights

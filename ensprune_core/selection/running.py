@@ -8,6 +8,7 @@ import numpy as np
 
 from ..interfaces import Compressor, Pruner
 from ..judges import judge_for
+from ..models.blending import tie_breakers
 from ..values import PoolOutputs, RunContext, Selection
 from ..values.outputs import stacked_targets
 from ..values.progress import report_progress
@@ -51,7 +52,7 @@ def _fit_trees(problem: Problem, size: int | None, allowances: Allowances) -> Se
 def _choose_members(problem: Problem, size: int | None, allowances: Allowances) -> Selection:
     # An ordering keeps `prune` for its later steps, so that must not hold the rows or the model.
     components = Components(problem.options, problem.info, *problem)
-    prune = functools.partial(_prune, components, problem.deadline)
+    prune = functools.partial(_prune, components, problem.data.pool.is_saved, problem.deadline)
     outputs = stacked_targets(problem.outputs())
     if not allowances:
         return prune(outputs, size)
@@ -59,7 +60,7 @@ def _choose_members(problem: Problem, size: int | None, allowances: Allowances) 
 
 
 def _prune(
-    components: Components, deadline: float, outputs: PoolOutputs, size: int | None
+    components: Components, is_saved: bool, deadline: float, outputs: PoolOutputs, size: int | None
 ) -> Selection:
     assert isinstance(components.method, Pruner)
 
@@ -67,9 +68,14 @@ def _prune(
         report_progress("Searching", done, total)
         return time.monotonic() < deadline
 
-    judge = judge_for(outputs, components.search_fusion, components.objective, go_on)
+    # A fitted model breaks ties as its library does.
+    ties = tie_breakers(outputs, components.search_fusion) if is_saved else None
+    judge = judge_for(outputs, components.search_fusion, components.objective, go_on, ties)
     rng = stream(components.options.random_state, "method")
     selection = components.method.checked_select(outputs, size, judge, rng)
     if selection._path is not None:
-        selection._path.origin = functools.partial(_prune, components, np.inf, size=size), outputs
+        selection._path.origin = (
+            functools.partial(_prune, components, is_saved, np.inf, size=size),
+            outputs,
+        )
     return selection

@@ -11,6 +11,7 @@ from scipy import stats
 from ..values import Array
 
 ALPHA = 0.05
+_JUST_OFF = 1e-12
 #: The weight of the prior's one observation, at 0, and the number of draws from the posterior.
 _PRIOR_STRENGTH, _DRAWS = 0.5, 20_000
 
@@ -78,7 +79,11 @@ class SignedRank:
         if not (rejected := np.count_nonzero(self._two_sided < level)):
             return -math.inf, math.inf
         outside = (rejected - 1) // 2
-        return float(self._walsh_averages[outside]), float(self._walsh_averages[-1 - outside])
+        low, high = map(float, self._walsh_averages[[outside, -1 - outside]])
+        # Equal gains and losses put an end on 0, and then only the test tells if that is inside.
+        if self.p >= level:
+            return min(low, 0.0), max(high, 0.0)
+        return (max(low, _JUST_OFF), high) if self.estimate > 0 else (low, min(high, -_JUST_OFF))
 
     def probabilities(self, rope: float) -> tuple[float, float, float]:
         """The Bayesian signed-rank test of Benavoli et al. 2017."""

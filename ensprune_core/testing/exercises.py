@@ -14,6 +14,7 @@ import numpy as np
 
 from ..estimators.classes import ensemble_of
 from ..estimators.pruning import prune
+from ..estimators.routing import route
 from ..exports.exporting import Export
 from ..interfaces import (
     Colouring,
@@ -21,6 +22,7 @@ from ..interfaces import (
     Component,
     Compressor,
     DiversityMeasure,
+    DynamicRouter,
     Exporter,
     FusionRule,
     GraphBuilder,
@@ -267,6 +269,16 @@ def router(component: Router) -> Iterator[Exercise]:
         policy = checked_cascade(Problem.for_rows(request.options, data), request, max_cost)
         return policy.predict_proba(outputs), policy.cost(outputs)
 
+    def run_dynamic(rng: np.random.Generator, X: Array, y: Array, model: Any) -> Any:
+        local = route(model, X, y, component, random_state=rng)
+        return local.predict_proba(X + 0.1), local.cost(X + 0.1)
+
+    if isinstance(component, DynamicRouter):
+        X, y = samples.table(task := "classification")
+        builder = resolve("bagging(size=5)", PoolBuilder)
+        model = builder.fit(X[::-1] + 0.1, y[::-1], task, None, np.random.default_rng(0))
+        yield Exercise("a bagging", run_dynamic, (X, y, model))
+        return
     for name, outputs in samples.accepted(component):
         if outputs.n_classes > 1:
             yield from (Exercise(name, run, (outputs, max_cost)) for max_cost in (1, 2.5, np.inf))

@@ -44,6 +44,9 @@ class Policy(Stored):
         The fraction of the rows that it was fitted on that stop at each stage.
     baselines : dict of str to Stage, default={}
         What it was compared with: the "best_single" member and the best "fixed" subset.
+    dynamic : object, default=None
+        For dynamic selection, what chooses among the members of the one stage by a row's features.
+        Such a policy works and is saved only within its model.
     details : dict, default={}
         How it came about, as plain data for people to read. No result depends on it.
 
@@ -70,6 +73,7 @@ class Policy(Stored):
         default=None, converter=attrs.converters.optional(np.asarray)
     )
     baselines: Mapping[str, Stage] = attrs.Factory(dict)
+    dynamic: Any = None
     details: dict[str, Any] = attrs.Factory(dict)
 
     def __attrs_post_init__(self) -> None:
@@ -157,6 +161,9 @@ class Policy(Stored):
         return labels_of(self, probabilities_of(self, *walk(self, answer, 1))).tolist()[0]
 
     def __str__(self) -> str:
+        if self.dynamic is not None:
+            router, count = self.dynamic.router, len(self.members)
+            return f"Of {count} members, ask those that '{router}' picks by the row's neighbours."
         return as_rules(self.stages, self.names, self.classes, self.stage_costs, self.stopped)
 
     def __repr__(self) -> str:
@@ -167,6 +174,7 @@ class Policy(Stored):
 
 def walk(policy: Policy, ask: Ask, n_rows: int) -> tuple[Array, Array]:
     """Each row's scores at the stage where it stops, and that stage."""
+    check_stands_alone(policy)
     n_classes, rows = len(policy.classes), np.arange(n_rows)
     final, stopped = np.empty((n_rows, n_classes)), np.empty(n_rows, int)
     answers: dict[int, PoolOutputs] = {}
@@ -183,6 +191,11 @@ def walk(policy: Policy, ask: Ask, n_rows: int) -> tuple[Array, Array]:
             break
         rows, answers = rows[goes_on], {key: own.rows(goes_on) for key, own in answers.items()}
     return final, stopped
+
+
+def check_stands_alone(policy: Policy) -> None:
+    if policy.dynamic is not None:
+        raise EnspruneError("This policy chooses by a row's features. Use or save its whole model.")
 
 
 def on_outputs(policy: Policy, outputs: PoolOutputs) -> tuple[Array, Array]:

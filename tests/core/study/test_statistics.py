@@ -137,3 +137,15 @@ def test_the_verdict_is_about_pruning_and_names_a_better_rival():
     words = verdict(summary, rivals=["linear"])
     assert "own scores 0.655" in words and "The best rival, linear, scores 0.955." in words
     assert "Significantly better than it: linear." in words
+
+
+def test_an_interval_excludes_zero_just_where_the_test_rejects_it_also_with_equal_differences():
+    from ensprune_core.study.paired_tests import SignedRank
+
+    rng, rejected = np.random.default_rng(0), 0
+    for _ in range(200):
+        test = SignedRank(rng.integers(-2, 5, size=12) / 40)
+        low, high = test.interval(0.05)
+        rejected += test.p < 0.05
+        assert low <= high and (low > 0 or high < 0) == (test.p < 0.05)
+    assert 20 < rejected < 180

@@ -132,7 +132,9 @@ def test_one_evaluation_equals_the_plain_recipe(seed, size):
         "graph=threshold(quantile=0.4))"
     )
     found = select(outputs, method, size)
-    assert found.indices.tolist() == min(classes, key=lambda c: (plain.error(H, y, c), len(c)))
+    assert found.indices.tolist() == min(
+        classes, key=lambda c: (plain.blend_error(H, y, c), len(c))
+    )
     assert found.details["colouring"] == [colours[j] for j in range(14)]
     assert len(found.details["history"]) == 1
 
@@ -169,7 +171,8 @@ def test_every_stage_swaps():
     swaps += [("measures", name) for name in ("agreement", "kappa-labels", "hamann")]
     for stage, name in swaps:
         found = select(outputs, f"divp({stage}={name}, budget=12)", 4, random_state=0)
-        assert found.details["loss"] == plain.error(outputs.labels, outputs.y, found.indices) / 80
+        wrong = plain.blend_error(outputs.labels, outputs.y, found.indices)
+        assert found.details["loss"] == wrong / 80
 
 
 def test_regression_pools_use_the_residual_measures():
@@ -226,3 +229,18 @@ def test_a_time_limit_returns_the_best_so_far(name, monkeypatch):
         monkeypatch.setattr(f"ensprune_core.selection.{module}.time", fake)
     found = select(random_outputs(0), f"{name}(budget=100000)", time_limit=1, random_state=0)
     assert len(found.details["history"]) == 50
+
+
+@pytest.mark.parametrize("is_weighted", [False, True])
+@pytest.mark.parametrize("seed", range(3))
+def test_it_minimises_the_error_of_its_own_ties_whatever_the_classes_are_called(seed, is_weighted):
+    rng, kept = np.random.default_rng(seed), []
+    y, weights = rng.integers(3, size=200), rng.random(200) if is_weighted else np.ones(200)
+    labels = np.where(rng.random((16, 200)) < 0.4, y, rng.integers(3, size=(16, 200)))
+    for names in map(np.array, (["ant", "bee", "cat"], ["zebra", "yak", "wolf"])):
+        outputs = PoolOutputs.from_labels(names[labels], names[y], row_weights=weights)
+        chosen = select(outputs, "divp(budget=100)", 4, random_state=0)
+        error = np.average(chosen.predict(names[labels]) != names[y], weights=weights)
+        assert chosen.details["loss"] == pytest.approx(error)
+        kept.append(set(chosen.indices))
+    assert kept[0] == kept[1]

@@ -92,13 +92,13 @@ def test_own_size_rules(seed):
 def test_searches_find_the_true_optimum_of_a_small_pool(seed):
     H, y = random_labels(seed, members=6)
     subsets = [s for k in range(1, 7) for s in itertools.combinations(range(6), k)]
-    best = min((plain.error(H, y, s), len(s)) for s in subsets)
+    best = min((plain.blend_error(H, y, s), len(s)) for s in subsets)
     for name in ("exhaustive", "pareto", "gasen-b(budget=600)"):
         found = chosen(H, y, name)
-        assert plain.error(H, y, found) == best[0]
+        assert plain.blend_error(H, y, found) == best[0]
         assert "gasen" in name or len(found) == best[1]
-    proper = min(plain.error(H, y, s) for s in subsets)
-    assert plain.error(H, y, chosen(H, y, "gasen(budget=1500)")) == proper
+    proper = min(plain.blend_error(H, y, s) for s in subsets)
+    assert plain.blend_error(H, y, chosen(H, y, "gasen(budget=1500)")) == proper
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -351,3 +351,21 @@ def test_work_past_the_limits_is_refused():
         select(random_outputs(0, members=100), "exhaustive")
     with pytest.raises(EnspruneError, match="needs a fitted forest"):
         select(random_outputs(0), "distil")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_quality_diversity_finds_the_optimum_and_a_true_front(seed):
+    values, y = random_values(seed, 9)
+    costs = 1.0 + np.arange(9)
+    outputs = PoolOutputs.from_values(values, y, costs=costs)
+    chosen = select(outputs, "quality-diversity(budget=1500)", 3, random_state=seed)
+    every = {
+        (len(own), round(np.mean((values[list(own)].mean(0) - y) ** 2), 9), costs[list(own)].sum())
+        for count in (1, 2, 3)
+        for own in itertools.combinations(range(9), count)
+    }
+    front = np.array(chosen.details["front"]).round(9)
+    assert set(map(tuple, front.tolist())) <= every
+    best = min(loss for _, loss, _ in every)
+    assert front[:, 1].min() == best == round(np.mean((chosen.predict(values) - y) ** 2), 9)
+    assert all((front <= point).all(axis=1).sum() == 1 for point in front) and len(front) > 2
