@@ -156,7 +156,7 @@ class SelectionData:
 
         They are mixed from neighbouring ones of these. A booster is surer of its training rows than
         of new ones, so its rows get noise. A forest's mean prediction moves with any mixing, so the
-        first half of its rows stay as they are.
+        first half of its rows stay as they are. So do all where the share of outliers must.
         """
         count = int(np.clip(_SYNTHETIC_CELLS // np.shape(self.dataset.X)[1], 1000, _SYNTHETIC_ROWS))
         count, weights = min(count, self.pool.max_rows // 4), self.targets.row_weights
@@ -165,8 +165,9 @@ class SelectionData:
         anchors = rng.choice(len(real), count, p=shares(weights[real]))
         reached = [at for member in self.pool.tree_pool.apply(X) for at in member]
         others, noise = neighbours(reached, anchors, rng), 0.5
-        if not self.info.additive:
-            others[: count // 2], noise = anchors[: count // 2], 0
+        if self.info.outliers or not self.info.additive:
+            n_kept = count if self.info.outliers else count // 2
+            others[:n_kept], noise = anchors[:n_kept], 0
         rows = Dataset(mixed_rows(X, anchors, others, rng, noise=noise), None)
         return SelectionData(rows, attrs.evolve(self.info, labelled=False, masked=False), self.pool)
 

@@ -10,11 +10,12 @@ import numpy as np
 from ..data.folds import cross_fitted
 from ..data.leakage import are_training_rows, trained_on_them
 from ..data.training import Trainer
-from ..interfaces import Compressor
+from ..interfaces import Compressor, Exporter
 from ..models.building import needs
 from ..models.imitated import imitated
 from ..models.pool import FittedPool
 from ..models.rows import Dataset, SelectionData
+from ..registry import resolve
 from ..registry.applicable import check_applicable, why_declined
 from ..values import EnspruneError, PoolInfo
 from ..values.randomness import stream
@@ -68,7 +69,10 @@ def asks_for_new_trees(data: SelectionData, options: Options) -> bool:
     if not (isinstance(chosen, Compressor) and chosen.asks_teacher):
         return False
     can_drop = data.info.labelled and ("nodes" not in limits or data.pool.nodes is not None)
-    return chosen is options.method or not can_drop
+    can_export = options.format is None or isinstance(
+        options.format, type(resolve("onnx", Exporter))
+    )
+    return chosen is options.method or not (can_drop and can_export)
 
 
 def train_for_selection(

@@ -7,7 +7,7 @@ import numpy as np
 
 from ensprune_core import Array, PoolAdapter, TreeEnsemble
 
-from .common import classes_of, is_a
+from .common import classes_of, features_of, is_a
 from .onnx import through_skl2onnx
 from .onnx_votes import graph_of_vote
 from .sklearn_trees import read_tree
@@ -104,6 +104,9 @@ def checked_rows(model: Any, X: Any, dtype: Any = None) -> Any:
     """Rows as the ensemble hands them to its members."""
     from sklearn.utils.validation import validate_data
 
+    is_plain = type(X) is np.ndarray and X.dtype == (dtype or float) and X.size
+    if is_plain and X.shape[1:] == (model.n_features_in_,) and features_of(model) is None:
+        return X  # The check takes as long as a linear member does.
     return validate_data(
         model, X, reset=False, accept_sparse="csr", dtype=dtype, ensure_all_finite=False
     )

@@ -94,8 +94,9 @@ def _profiles(outputs: PoolOutputs) -> Array:
 
 
 def _features(learned: dict[str, Any], near: Array, alike: Array, answers: PoolOutputs) -> Array:
-    """One line for each row and member."""
+    """One line for each row and member, in tenths, since the model takes counts."""
     right, sureness = learned["right"][near], answers.soft.max(axis=2).T[:, None]
     parts = [right, learned["support"][near], right.mean(axis=1, keepdims=True)]
     features = np.concatenate([*parts, learned["right"][alike], sureness], axis=1)
-    return features.transpose(0, 2, 1).reshape(-1, features.shape[1])
+    counts = np.digitize(features, np.linspace(0.1, 1, 10))
+    return counts.transpose(0, 2, 1).reshape(-1, counts.shape[1])

@@ -4,7 +4,7 @@ from typing import Any
 
 import attrs
 
-from ensprune_core import Array, Wrapper
+from ensprune_core import Array, NoNativeFormError, Wrapper
 
 from ..adapters.common import is_a
 from ..adapters.lgbm_folds import Folds
@@ -98,4 +98,9 @@ class PrunedWrapper(_Dropped):
         return is_a(model, "ensprune_core", "PrunedModel") and hasattr(model, "selection_")
 
     def unwrap(self, model: Any) -> list[Any]:
-        return [model.export()]
+        try:
+            return [model.export()]
+        except NoNativeFormError:  # A sum of trees with categories has an adapter all the same.
+            if (kept := model._ensemble).no_native_form or kept.policy:
+                raise
+            return [kept.pool.wrap(kept.pool.model)]

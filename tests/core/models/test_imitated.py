@@ -90,8 +90,9 @@ def test_the_default_grows_trees_only_where_members_cannot_be_dropped():
     def is_regrown(*rows, **limit):
         return prune(vote, *rows, random_state=0, **limit).selection_.has_new_splits
 
-    assert is_regrown(X_new, y_new, max_nodes=30) and is_regrown(X_new, max_bytes=15_000)
+    assert is_regrown(X_new, y_new, max_nodes=30) and is_regrown(X_new, max_bytes=12_000)
     assert not is_regrown(X_new, y_new, size=1) and not is_regrown(X_new, y_new, max_bytes=10**5)
+    assert is_regrown(X_new, y_new, max_bytes=1000, format="c")
     with pytest.raises(EnspruneError, match="max_nodes or max_bytes as the only limit"):
         prune(vote, X, method="regrow", size=1)
 
@@ -136,6 +137,7 @@ def test_new_trees_read_the_raw_columns_and_keep_no_others(from_frames, tmp_path
         stored = b"".join(map(archive.read, archive.namelist()))
     assert b"example.org" not in stored + pickle.dumps(small)
     assert small.predict(X.assign(town="Paris")).shape == (500,)
+    assert closeness(prune(small, X, method="distil(rows=2000)", size=8), vote, X) > 0.85
     with pytest.raises(NoNativeFormError, match="to_onnx"):
         small.export()
 
