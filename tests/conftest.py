@@ -55,3 +55,11 @@ def no_report(monkeypatch):
     """Drawing takes longer than most of the tests' studies do."""
     monkeypatch.setattr("ensprune_core.study.findings.as_page", lambda *_: "")
     monkeypatch.setattr("ensprune_core.study.findings.rendered", lambda *_: ("", b""))
+
+
+@pytest.fixture
+def few_synthetic_rows(monkeypatch):
+    """For tests of everything around `distil` and `regrow` but their accuracy."""
+    monkeypatch.setattr("ensprune_plugins.compressors.regrow._MOST_SCORES", 6000)
+    monkeypatch.setattr("ensprune_plugins.refiners.distil._MOST_CELLS", 0)
+    monkeypatch.setattr("ensprune_core.models.rows._SYNTHETIC_CELLS", 0)

@@ -34,7 +34,9 @@ WITH_EXAMPLES = TODAYS + [
 @pytest.mark.parametrize(
     "page", sorted(WITH_EXAMPLES), ids=lambda page: str(page.relative_to(ROOT))
 )
-def test_the_examples_run(page, cli, tmp_path, monkeypatch):
+def test_the_examples_run(page, cli, tmp_path, monkeypatch, request):
+    if page.name != "judging.md":  # That page asserts a score.
+        request.getfixturevalue("few_synthetic_rows")
     if "lightgbm import" in (text := page.read_text(encoding="utf-8")):
         pytest.importorskip("lightgbm"), pytest.importorskip("onnxruntime")
     write_table("data.csv", rows=120)
@@ -89,7 +91,7 @@ def test_a_docstring_gives_each_parameter_with_its_type_and_default(thing):
             assert line, parameter.name
             optional = parameter.default is not parameter.empty
             assert bool(re.search("default=|optional", line[1])) == optional, parameter.name
-    if not inspect.isclass(thing) and signature.return_annotation is not None:
+    if not inspect.isclass(thing) and signature.return_annotation not in (None, "None"):
         assert re.search(r"^(Returns|Yields)\n-+$", text, re.MULTILINE)
 
 

@@ -32,7 +32,9 @@ class Neighbourhoods(Stored):
         if self.router.asks_all:
             each = [ask(member, X) for member in self.members]
             names = filter(each[0].has, ("labels", "probabilities"))
-            arrays = {name: np.concatenate([getattr(own, name) for own in each]) for name in names}
+            arrays: Any = {
+                name: np.concatenate([getattr(own, name) for own in each]) for name in names
+            }
             answers = PoolOutputs(classes=each[0].classes, **arrays)
         for rows in blocks(len(near), near.shape[1] * len(self.members)):
             found.append(

@@ -61,7 +61,7 @@ class RoutedPool:
             return found
         stopped = self.walk(X)[1]
         for place, stage in enumerate(self.policy.stages):
-            found[np.ix_(stopped >= place, stage.members)] = True
+            found[np.flatnonzero(stopped >= place)[:, None], stage.members] = True
         return found
 
     def costs(self, X: Any) -> Array:

@@ -22,6 +22,9 @@ Result = dict[str, Any]
 SIZED_AS_FIRST = ("first-k", "random-k")
 _BASELINE_METHODS = {"random-k": "random", "best-single": "best-single"}
 
+#: It is raised when any method's results on saved predictions change, as with the rule for ties.
+_SAVED_REVISION = "saved 2"
+
 
 @attrs.frozen(eq=False)
 class Cell:
@@ -97,7 +100,8 @@ class Fold:
         given += [self.recipe, fusion, objective]
         given += sizer if size is None and label in SIZED_AS_FIRST else []
         variant = attrs.evolve(own, fusion=fusion, objective=objective)
-        return Cell(key, label, size, variant, [own.method, *given], design.code_of(*given))
+        code = design.code_of(*given) + (_SAVED_REVISION if self.data.is_saved else "")
+        return Cell(key, label, size, variant, [own.method, *given], code)
 
     def place(self, cell: Cell) -> Result:
         """The columns that say which cell a result belongs to."""

@@ -77,7 +77,6 @@ class Exhaustive(Pruner):
 
     searches_size = True
     supports_mask = True
-    revision = 2
     cost = "2^L N, up to two million subsets"
 
     def select(

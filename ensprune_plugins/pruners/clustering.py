@@ -21,7 +21,6 @@ class ClusterHierarchical(Pruner):
     tasks = ("classification",)
     reference = "Giacinto, Roli and Fumera 2000"
     reading = "the distance (1 - double fault), complete linkage and the cut"
-    revision = 2
     cost = "L²N"
 
     def select(

@@ -50,7 +50,6 @@ class DivP(Pruner):
     supports_mask = True
     reference = "Cavalcanti et al. 2016"
     reading = "the scaling, the threshold, the colouring and the search's settings"
-    revision = 2
     cost = "L²N, then L² + LN an evaluation"
 
     measures: Sequence[PairwiseMeasure] = stage(PairwiseMeasure, FIVE_MEASURES)

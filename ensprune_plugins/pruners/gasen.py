@@ -50,7 +50,6 @@ class Gasen(Pruner):
     """
 
     reference = "Zhou, Wu and Tang 2002"
-    revision = 2
     cost = "LN an evaluation"
 
     search: SearchStrategy = stage(SearchStrategy, "genetic")
@@ -85,7 +84,6 @@ class GasenBits(Pruner):
     supports_mask = True
     reference = "Zhou and Tang 2003"
     reading = "the whole rule"
-    revision = 2
     cost = "LN an evaluation"
 
     search: SearchStrategy = stage(SearchStrategy, "genetic")

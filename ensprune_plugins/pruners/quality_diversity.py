@@ -82,9 +82,10 @@ def _offspring(
     """Half are crossed with a mate. Each then gains a member, loses one, or both."""
     losses, subsets = map(np.array, zip(*archive, strict=True))
     rivals = rng.integers(len(archive), size=(2, 2, count))
-    mother, father = subsets[np.where(losses[rivals[0]] <= losses[rivals[1]], *rivals)]
+    mother, father = subsets[np.where(losses[rivals[0]] <= losses[rivals[1]], rivals[0], rivals[1])]
     crossed = (rng.random(mother.shape) < 0.5) & (rng.random((count, 1)) < 0.5)
-    children, moves = np.where(crossed, father, mother), rng.integers(3, size=count)
+    children: Array = np.where(crossed, father, mother)
+    moves = rng.integers(3, size=count)
     draws, rows = rng.random(children.shape), np.arange(count)
     gained, lost = (draws * ~children).argmax(axis=1), (draws * children).argmax(axis=1)
     children[rows, lost] &= moves == 0

@@ -26,6 +26,8 @@ from ensprune_core import (
 )
 from ensprune_core.values.progress import watching
 
+pytestmark = pytest.mark.usefixtures("few_synthetic_rows")
+
 SMALLER = {"size": 12, "generations": 2, "offspring": 10, "passes": 1}
 SMALLER |= {"budget": 60, "rows": 600, "epochs": 3}
 METHODS = [name for kind in ("pruner", "refiner", "compressor") for name in components(kind)]
@@ -149,6 +151,7 @@ def test_kept_members_share_the_weight_of_their_stage():
         ("adaptive-bagging", "random", 0.8),
     ],
 )
+@pytest.mark.long
 def test_ten_members_predict_concrete(pool, method, least):
     frame = pd.read_csv(SHARED / "regression" / "concrete.csv.gz").sample(frac=1, random_state=0)
     X, y = frame.to_numpy()[:, :-1], frame.to_numpy()[:, -1]

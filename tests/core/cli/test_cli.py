@@ -15,6 +15,8 @@ from sklearn.linear_model import LogisticRegression
 from ensprune_core import Pruner, load, register
 from ensprune_core.cli import main
 
+pytestmark = pytest.mark.usefixtures("few_synthetic_rows")
+
 SMALL = ("--pool", "random-forest(size=12)")
 
 
@@ -178,6 +180,7 @@ def test_a_mistake_exits_with_2_and_says_why(cli, arguments, message):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it sends a POSIX signal")
+@pytest.mark.long
 def test_ctrl_c_stops_a_search_and_leaves_no_file(tmp_path):
     write_table(tmp_path / "data.csv")
     command = [
@@ -208,6 +211,7 @@ def test_plugins_are_listed_and_shown(cli):
 
 
 @needs_data
+@pytest.mark.long
 def test_a_public_data_set_end_to_end(cli):
     method = "divp(search=optuna, colouring=welsh-powell, budget=30)"
     result = json.loads(

@@ -32,6 +32,8 @@ from ensprune_core import (
     select,
 )
 
+pytestmark = pytest.mark.usefixtures("few_synthetic_rows")
+
 X, Y, X_NEW, Y_NEW = table()
 
 

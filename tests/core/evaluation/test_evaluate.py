@@ -124,6 +124,7 @@ def draw(rng, rows, noise=(1.0, 0.5)):
 
 
 @pytest.mark.parametrize("name", ["accuracy", "error", "log_loss", "average_precision"])
+@pytest.mark.long
 def test_the_interval_covers_the_true_difference(name):
     rng = np.random.default_rng(0)
     true = compared(name, *draw(rng, 200_000), groups=np.arange(200_000) % 2).value

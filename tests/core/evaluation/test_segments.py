@@ -12,6 +12,8 @@ from sklearn.ensemble import RandomForestClassifier
 
 from ensprune_core import EnspruneError, evaluate, prune
 
+pytestmark = pytest.mark.usefixtures("few_synthetic_rows")
+
 X, Y, X_NEW, Y_NEW = table(2, 1200)
 FOREST = RandomForestClassifier(24, random_state=0).fit(X, Y)
 SMALL = prune(FOREST, X, selection=[3, 4, 5])

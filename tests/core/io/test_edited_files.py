@@ -71,6 +71,7 @@ def predict(*arguments):
 
 
 @pytest.mark.parametrize("name", ["model.json", "model.ubj", "model.txt", "model.ens"])
+@pytest.mark.long
 def test_an_edited_model_predicts_or_is_refused(cli, name):
     X.to_csv("rows.csv", index=False)
     if name == "model.txt":

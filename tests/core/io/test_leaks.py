@@ -24,6 +24,8 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 
 from ensprune_core import PrunedClassifier, load, prune, save
 
+pytestmark = pytest.mark.usefixtures("few_synthetic_rows")
+
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.normal(size=(300, 2)), columns=["a", "b"]).assign(
     email=[f"MARKED{i // 2}@example.org" for i in range(300)],

@@ -25,7 +25,10 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 from ensprune_core import load, prune, save
 
-pytestmark = pytest.mark.filterwarnings("ignore::ensprune_core.EnspruneWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::ensprune_core.EnspruneWarning"),
+    pytest.mark.usefixtures("few_synthetic_rows"),
+]
 WRITERS = {
     "csv": lambda frame, path: frame.to_csv(path, index=False),
     "european.csv": lambda frame, path: frame.to_csv(
@@ -283,6 +286,7 @@ def test_a_late_error_leaves_no_partial_result(cli, monkeypatch):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it calls the C library")
+@pytest.mark.long
 def test_only_json_reaches_standard_output(tmp_path):
     write_table(tmp_path / "data.csv")
     program = (

@@ -14,6 +14,8 @@ from sklearn.preprocessing import StandardScaler
 
 from ensprune_core import Selection, load
 
+pytestmark = pytest.mark.usefixtures("few_synthetic_rows")
+
 X, Y, X_NEW, Y_NEW = table()
 Y, Y_NEW = np.unique_inverse(Y)[1], np.unique_inverse(Y_NEW)[1]
 MODELS = {

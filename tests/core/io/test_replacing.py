@@ -13,6 +13,8 @@ from sklearn.ensemble import RandomForestClassifier
 
 from ensprune_core import EnspruneError, Selection, prune, save
 
+pytestmark = pytest.mark.usefixtures("few_synthetic_rows")
+
 X, Y, _, _ = table()
 MODEL = prune(RandomForestClassifier(4, random_state=0).fit(X, Y), X, selection=[0, 1])
 PRUNE = ("prune", "data.csv", "--pool", "random-forest(size=4)", "--method", "top-k", "--size", 2)

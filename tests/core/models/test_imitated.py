@@ -39,6 +39,8 @@ from ensprune_core import (
     save,
 )
 
+pytestmark = pytest.mark.usefixtures("few_synthetic_rows")
+
 QUICK = "regrow(rows=4000)"
 
 

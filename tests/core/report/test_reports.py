@@ -13,6 +13,8 @@ from matplotlib.figure import Figure
 
 from ensprune_core import EnspruneError, compare, report, select
 
+pytestmark = pytest.mark.usefixtures("few_synthetic_rows")
+
 HOSTILE = "=<script>document.title='run'</script> 100% $a_b^{ & \\x"
 PROBE = (
     "<script>onload = () => document.title = JSON.stringify([[...document.images].map(i => "

@@ -193,9 +193,7 @@ def test_regression_and_other_formats_are_refused():
         fast.predict(np.full((1, 8), np.inf))
 
 
-@pytest.mark.parametrize(
-    ("inner", "max_changed"), [("forest", 0.01), ("lightgbm", 0.01), ("lightgbm", 0)]
-)
+@pytest.mark.parametrize(("inner", "max_changed"), [("forest", 0.01), ("lightgbm", 0)])
 @pytest.mark.parametrize(
     "wrap",
     [

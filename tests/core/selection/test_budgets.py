@@ -122,6 +122,7 @@ def test_the_paired_bound_covers_the_true_gap(rows, worse, better):
 
 
 @pytest.mark.parametrize("task", ["classification", "regression"])
+@pytest.mark.long
 def test_the_stated_confidence_holds_for_the_whole_rule(task):
     """Against a population whose true losses are known."""
     rng = np.random.default_rng(0)
@@ -213,6 +214,7 @@ def test_the_curve_scores_each_size_beside_the_baselines():
     assert curve(random_outputs(0, members=8))["size"].tolist() == [1, 2, 4]
 
 
+@pytest.mark.long
 def test_on_random_labels_nothing_is_gained():
     rng, gains = np.random.default_rng(0), []
     for seed in range(25):

@@ -48,6 +48,7 @@ def test_the_default_keeps_a_rare_class_and_still_shrinks(given):
     assert "tolerance" not in small.selection_.details
 
 
+@pytest.mark.long
 def test_the_default_keeps_a_rare_one_of_three_classes():
     model, _, unseen, test = fraud((0.6, 0.385))
     small, score = prune(model, *unseen, random_state=0), metrics.get_scorer("balanced_accuracy")
@@ -104,6 +105,7 @@ def test_the_objective_sets_the_size_of_saved_predictions():
     assert len(found[0]) == 8 and found[1].indices.tolist() == [7]
 
 
+@pytest.mark.long
 def test_a_regression_tolerance_allows_for_rare_wild_rows():
     def draw(rng, rows):
         y = rng.normal(size=rows)

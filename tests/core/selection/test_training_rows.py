@@ -23,6 +23,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 from ensprune_core import EnspruneError, PrunedClassifier, curve, evaluate, prune
 
+pytestmark = pytest.mark.usefixtures("few_synthetic_rows")
+
 ROWS, LABELS = make_classification(1200, 6, n_informative=4, flip_y=0.2, random_state=0)
 X, Y, X_NEW, Y_NEW = ROWS[:600], LABELS[:600], ROWS[600:], LABELS[600:]
 FOREST = e.RandomForestClassifier(32, random_state=0).fit(X, Y)

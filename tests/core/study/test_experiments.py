@@ -29,6 +29,8 @@ from ensprune_core import (
     summarise,
 )
 
+pytestmark = pytest.mark.usefixtures("few_synthetic_rows")
+
 SET_UP = {"pools": "random-forest(size=8)", "folds": 3}
 
 
@@ -200,6 +202,7 @@ def test_an_edited_function_as_the_objective_reruns_its_cells(no_report):
     assert scores(1) != scores(-1)
 
 
+@pytest.mark.long
 def test_a_sweep_gives_one_verdict_a_table_figures_and_its_command(cli):
     Path("set1.csv").rename("50% & _more.csv")
     flags = ["--pool", "bagging(size=4)", "--pool", "bagging(size=8)", "--size", "2", "--size", "3"]

@@ -13,6 +13,8 @@ from helpers import write_table
 from ensprune_core import EnspruneError, compare
 from ensprune_core.study.folder import Folder
 
+pytestmark = pytest.mark.usefixtures("few_synthetic_rows")
+
 SET_UP = {"pools": "random-forest(size=8)", "folds": 2}
 
 
@@ -87,6 +89,7 @@ for nested, EXTRA, helped in ((0, 0, 1), (0, 0, 1), (1, 0, 1), (1, 1, 1), (1, 1,
 """
 
 
+@pytest.mark.long
 def test_an_edit_to_anything_that_a_notebooks_plugin_uses_reruns_it(tmp_path):
     (tmp_path / "helper.py").write_text("")
     done = subprocess.run(
@@ -113,6 +116,7 @@ def test_a_users_table_in_an_old_folder_is_kept_and_stale_figures_go(tmp_path):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="it needs kill -9")
+@pytest.mark.long
 def test_the_workers_end_when_the_study_is_killed():
     program = """
 import os, time

@@ -30,6 +30,8 @@ from ensprune_core.study.datasets import data_sets
 from ensprune_core.study.design import Design
 from ensprune_core.study.folds import folds_of
 
+pytestmark = pytest.mark.usefixtures("few_synthetic_rows")
+
 SET_UP = {"pools": "random-forest(size=8)", "folds": 3}
 METHODS = ["divp(budget=10)", "reduce-error"]
 
@@ -93,6 +95,7 @@ def test_folds_rotate_and_test_rows_stay_apart(data, folds):
     assert folds == 2 or {tuple(map(len, split)) for split in splits} == {(45, 30, 15)}
 
 
+@pytest.mark.long
 def test_a_killed_study_resumes_to_the_same_results(data, tmp_path, no_report):
     code = (
         "import os; from ensprune_core import compare; from ensprune_core.study.folder import "
@@ -149,6 +152,7 @@ def test_two_workers_give_the_serial_results_with_a_run_time_plugin(data):
     pd.testing.assert_frame_equal(untimed(serial), untimed(parallel))
 
 
+@pytest.mark.long
 def test_a_dask_cluster_that_loses_a_worker_gives_the_serial_results(data, tmp_path):
     distributed = pytest.importorskip("distributed")
     methods = {"last": last_members()(kill_once=str(tmp_path / "killed")), "divp": METHODS[0]}
@@ -281,6 +285,7 @@ def rerun_cells(folder, run):
         ("pool:random-forest", 6),
     ],
 )
+@pytest.mark.long
 def test_a_new_revision_reruns_just_the_cells_that_used_the_component(
     component, cells_a_fold, data, tmp_path, monkeypatch, no_report
 ):

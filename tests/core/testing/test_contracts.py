@@ -25,6 +25,8 @@ from ensprune_core.interfaces import KINDS
 from ensprune_core.registry import entries
 from ensprune_core.testing import ContractError, check_component, violations
 
+pytestmark = pytest.mark.usefixtures("few_synthetic_rows")
+
 #: Smaller settings, where the defaults would only repeat the same steps for longer.
 QUICK = {
     "budget": 60,
@@ -185,6 +187,7 @@ def test_a_new_package_of_every_kind_passes_its_own_tests(kind, cli, tmp_path, m
     assert resolve(f"my-{kind}").kind == kind
 
 
+@pytest.mark.long
 def test_outside_packages_install_and_show_up_in_an_ablation(cli, tmp_path):
     """The fresh environment borrows this one's libraries, so only the two packages are built."""
     pytest.importorskip("hatchling")

@@ -301,7 +301,7 @@ def test_what_is_no_fitted_pool_is_explained():
         ([tree, Ridge().fit(X, X[:, 0])], "mixes"),
         ([], "empty"),
         (tree, "Unsupported model type"),
-        (e.RandomForestClassifier(2).fit(X, X[:, :2] > 0), "several targets"),
+        (e.RandomForestClassifier(2).fit(X, X[:, :2].round()), "several targets"),
     ]:
         with pytest.raises(EnspruneError, match=message):
             prune(pool, X, y)

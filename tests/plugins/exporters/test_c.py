@@ -24,7 +24,7 @@ from xgboost import XGBClassifier
 
 from ensprune_core import EnspruneError, PluginError, load, prune, resolve, save
 
-pytestmark = needs_gcc
+pytestmark = [needs_gcc, pytest.mark.usefixtures("few_synthetic_rows")]
 X, Y, X_NEW, Y_NEW = table(3, 1200)
 FOREST = ensemble.RandomForestClassifier(32, random_state=0).fit(X, Y)
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="the allowance is for x86-64")

@@ -10,6 +10,8 @@ from sklearn.preprocessing import StandardScaler
 
 from ensprune_core import EnspruneError, load, prune, resolve
 
+pytestmark = pytest.mark.usefixtures("few_synthetic_rows")
+
 onnxruntime, xgboost, lightgbm, catboost = map(
     pytest.importorskip, ("onnxruntime", "xgboost", "lightgbm", "catboost")
 )

@@ -16,6 +16,8 @@ from ensprune_core import (
 )
 from ensprune_plugins._kernels.fronts import front_numbers
 
+pytestmark = pytest.mark.usefixtures("few_synthetic_rows")
+
 
 def built(name, classes, X=None, y=None):
     X, y = table(classes)[:2] if X is None else (X, y)

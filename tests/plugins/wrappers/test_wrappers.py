@@ -28,6 +28,8 @@ from sklearn.preprocessing import StandardScaler
 
 from ensprune_core import EnspruneError, PrunedClassifier, curve, load, prune, save
 
+pytestmark = pytest.mark.usefixtures("few_synthetic_rows")
+
 
 def forest():
     return e.RandomForestClassifier(12, random_state=0)
