@@ -154,9 +154,10 @@ class SelectionData:
     def synthetic(self, rng: np.random.Generator) -> "SelectionData":
         """For a pool of trees: unlabelled rows that stand for new ones.
 
-        They are mixed from neighbouring ones of these. A booster is surer of its training rows than
-        of new ones, so its rows get noise. A forest's mean prediction moves with any mixing, so the
-        first half of its rows stay as they are. So do all where the share of outliers must.
+        They are mixed from neighbouring ones of these. A booster remembers its training rows'
+        values, so its rows lie between those: noise around them would miss a drift of the mean by
+        4%. A forest's mean prediction moves with any mixing, so the first half of its rows stay as
+        they are. So do all where the share of outliers must.
         """
         count = int(np.clip(_SYNTHETIC_CELLS // np.shape(self.dataset.X)[1], 1000, _SYNTHETIC_ROWS))
         count, weights = min(count, self.pool.max_rows // 4), self.targets.row_weights
@@ -168,7 +169,7 @@ class SelectionData:
         if self.info.outliers or not self.info.additive:
             n_kept = count if self.info.outliers else count // 2
             others[:n_kept], noise = anchors[:n_kept], 0
-        rows = Dataset(mixed_rows(X, anchors, others, rng, noise=noise), None)
+        rows = Dataset(mixed_rows(X, anchors, others, rng, noise=noise, between=True), None)
         return SelectionData(rows, attrs.evolve(self.info, labelled=False, masked=False), self.pool)
 
     @property

@@ -53,6 +53,7 @@ def mixed_rows(
     rng: np.random.Generator,
     codes: Sequence[int] = (),
     noise: float = 0.5,
+    between: bool = False,
 ) -> Any:
     """Make rows that take each feature from one of two real rows.
 
@@ -70,6 +71,8 @@ def mixed_rows(
         The columns of an array that hold categories.
     noise : float, default=0.5
         A numeric feature also gets this much noise, against the two rows' difference.
+    between : bool, default=False
+        Whether it lies anywhere between the two rows' values instead.
 
     Returns
     -------
@@ -85,17 +88,21 @@ def mixed_rows(
         import pandas as pd
 
         columns = [
-            _column(X.iloc[:, i].array, first, second, rng, noise) for i in range(X.shape[1])
+            _column(X.iloc[:, i].array, first, second, rng, noise, between)
+            for i in range(X.shape[1])
         ]
         return pd.DataFrame(dict(enumerate(columns))).set_axis(X.columns, axis=1).astype(X.dtypes)
     numbered = enumerate(np.asarray(X).T)
     return np.array(
-        [_column(column, first, second, rng, noise * (j not in codes)) for j, column in numbered]
+        [
+            _column(column, first, second, rng, noise * (j not in codes), between)
+            for j, column in numbered
+        ]
     ).T
 
 
 def _column(
-    values: Any, first: Array, second: Array, rng: np.random.Generator, noise: float
+    values: Any, first: Array, second: Array, rng: np.random.Generator, noise: float, between: bool
 ) -> Any:
     taken = values.take(first + rng.integers(2, size=len(first), dtype=bool) * (second - first))
     if not noise or getattr(values.dtype, "kind", "O") not in "iuf":
@@ -110,6 +117,10 @@ def _column(
     if counts.max() > counts.sum() / 4:  # A value as common as 0 in word counts must stay exact.
         scale = np.minimum(scale, np.abs(noisy - known[counts.argmax()]))
     scale[~np.isfinite(scale)] = 0
-    noisy += noise * scale * rng.standard_normal(len(first), dtype=np.float32)
+    if between:
+        towards = np.nan_to_num(np.sign(numbers.take(first) + numbers.take(second) - 2 * noisy))
+        noisy += towards * scale * rng.random(len(first))
+    else:
+        noisy += noise * scale * rng.standard_normal(len(first), dtype=np.float32)
     noisy = noisy.clip(known[0], known[-1])
     return noisy.round().astype(np.asarray(taken).dtype) if whole else noisy

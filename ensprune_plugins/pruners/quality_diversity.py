@@ -90,4 +90,4 @@ def _offspring(
     gained, lost = (draws * ~children).argmax(axis=1), (draws * children).argmax(axis=1)
     children[rows, lost] &= moves == 0
     children[rows, gained] |= (moves < 2) | ~children.any(axis=1)
-    return trimmed(children, most, rng.random(children.shape).argsort(axis=1))
+    return trimmed(children, most, np.argsort(rng.random(children.shape), axis=1))

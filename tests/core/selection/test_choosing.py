@@ -105,7 +105,7 @@ def test_the_mean_probability_stays(model, options, n_classes):
     )
     small = prune(model.fit(X[:3000], y[:3000]), X[:3000], random_state=0, **options)
     full, kept = (own.predict_proba(X[3000:]).mean(axis=0) for own in (model, small))
-    assert kept == pytest.approx(full, rel=0.045)
+    assert kept == pytest.approx(full, rel=0.03)
 
 
 def test_the_mean_of_a_model_with_a_log_link_stays():
