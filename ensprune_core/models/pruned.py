@@ -25,7 +25,7 @@ from ..values.columns import align, columns_of, schema_of
 from ..values.encoding import encode
 from ..values.policy import Policy, labels_of, probabilities_of
 from ..values.stored import Stored
-from .folding import NotFoldableError, folded
+from .folding import folded
 from .made_up import made_up_rows
 from .pool import FittedPool, predictions_match
 from .routed import RoutedPool
@@ -208,12 +208,11 @@ class PrunedEnsemble(Stored):
         pool, width = self.pool, self.n_features
         if not (pool.transformers and width and self.quick):
             return None
-        try:
+        with contextlib.suppress(Exception):  # It only saves time, so it may not stop a prediction.
             trees = folded(self.quick.trees, pool.transformers, width, lists_dropped=True)
-        except NotFoldableError:
-            return None
-        takes_nan = self._fills_gaps_like(trees)
-        return QuickPredictor.of(trees, self.columns, None, takes_nan, is_folded=True)
+            takes_nan = self._fills_gaps_like(trees)
+            return QuickPredictor.of(trees, self.columns, None, takes_nan, is_folded=True)
+        return None
 
     def _fills_gaps_like(self, trees: TreeEnsemble) -> bool:
         """Whether the model takes a row without its numbers, and answers as the trees do."""

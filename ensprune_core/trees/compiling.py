@@ -42,7 +42,7 @@ def compiled(function: F, **options: Any) -> F:
     callable
         The compiled function.
     """
-    dispatcher = numba.njit(nogil=True, **options)(function)
+    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **options)(function)
     with contextlib.suppress(RuntimeError):  # No folder for the cache is writable.
         dispatcher._cache = _OptionalCache(function)
     return cast("F", dispatcher)

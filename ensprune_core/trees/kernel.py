@@ -147,7 +147,8 @@ def add_trees(
         if masks and size <= _MASKED_NODES and not categorical:
             mask_leaves(columns, nodes, root, size, room, leaves)
         else:
-            leaves[:] = root
+            for row in range(n_rows):
+                leaves[row] = root
             if categorical or n_missing:
                 walk(X, nodes, codes, rows, leaves)
             else:

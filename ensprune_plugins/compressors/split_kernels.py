@@ -98,7 +98,7 @@ def _fill(histogram: Array, cells: Cells, rows: Array, sums: Array) -> None:
 
 @compiled
 def _best_split(
-    histogram: Array, features: Array, ridge: float, linear: bool, mask: Array
+    histogram: Array, features: Array, ridge: float, linear: Any, mask: Array
 ) -> tuple[float, int]:
     """The best split's gain and feature, with its bins written to `mask`.
 
@@ -219,7 +219,7 @@ def grow(
     n_rows, size = len(order), len(left)
     spare = np.empty(n_rows, np.uint32)
     start, stop, slot = np.zeros(size, np.int64), np.zeros(size, np.int64), np.zeros(size, np.int64)
-    gain, unused = np.zeros(size), 1
+    gain, linear = np.zeros(size), np.bool_(False)  # For a literal, numba would compile twice.
     # Slot 0 is scratch space. Large leaves are disjoint, so these slots are enough for them.
     n_slots = min(n_rows // _KEEPS_HISTOGRAM, size) + 3
     slots = np.empty((n_slots, bins.shape[1], STRIDE, sums.shape[1]), np.float32)
@@ -229,7 +229,7 @@ def grow(
     stop[0], slot[0], unused, n_nodes = n_rows, 1, 2, 1
     _clear(slots[1], features)
     _fill(slots[1], cells, order, sums)
-    gain[0], feature[0] = _best_split(slots[1], features, ridge, False, mask[0])
+    gain[0], feature[0] = _best_split(slots[1], features, ridge, linear, mask[0])
     while n_nodes + 2 <= size:
         node, highest = -1, 1e-9
         for other in range(n_nodes):
@@ -270,7 +270,7 @@ def grow(
                 _clear(slots[slot[child]], features)
                 _fill(slots[slot[child]], cells, order[start[child] : stop[child]], sums)
             gain[child], feature[child] = _best_split(
-                slots[slot[child]], features, ridge, False, mask[child]
+                slots[slot[child]], features, ridge, linear, mask[child]
             )
             if slot[child] and not is_large:
                 unused -= 1
@@ -353,7 +353,7 @@ def retune(
             current, scale = current + saved * went_left[i], scale + abs(saved)
         _clear(histogram, features)
         _fill(histogram, cells, rows, sums)
-        gain, column = _best_split(histogram, features, 0.0, True, new)
+        gain, column = _best_split(histogram, features, 0.0, np.bool_(True), new)
         if gain > current + 1e-4 * scale:
             feature[node] = column
             for i in range(32):

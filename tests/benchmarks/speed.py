@@ -87,7 +87,7 @@ def forests(data):
             f"prune 256 to 16 on {name}: slowest ordering ({slowest}), time",
             "predict_proba",
             ratios[slowest],
-            -2,
+            -1.5,
         )
     native, batch = prune(forest, X, size=16, random_state=0).export(), np.tile(X_val, (20, 1))
     yield row(
