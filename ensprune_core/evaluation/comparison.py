@@ -108,6 +108,8 @@ def evaluate(
         data := SelectionData.from_pool(opened, attrs.evolve(test, y=None)), test
     )
     if ensemble.policy is not None:
+        if segments is not None or train is not None:
+            raise EnspruneError("segments and train apply only to a pruned model. Leave them out.")
         found = PolicyEvaluation.of(ensemble.policy, split, split.metrics(wanted, pruned.objective))
         return found.frame
     models = {
