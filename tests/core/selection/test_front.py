@@ -78,7 +78,9 @@ def test_a_member_that_nothing_cheaper_matches_is_kept_alone():
 
 def test_a_reference_is_a_member_of_a_model_too():
     members = [("bayes", GaussianNB().fit(X, Y)), ("forest", FOREST)]
-    small = prune(members, X_NEW, Y_NEW, tolerance=0.2, reference="forest", costs=[1, 50])
+    small = prune(
+        members, X_NEW, Y_NEW, tolerance=0.2, reference="forest", costs=[1, 50], random_state=0
+    )
     assert small.selection_.details["names"] == ["bayes"]
 
 
