@@ -141,8 +141,9 @@ def _splits(
     if isinstance(pool, FittedPool):
         if pool.info.n_targets > 1:  # A data file has one target.
             dataset = attrs.evolve(dataset, y=None)
-        data = baseline = SelectionData.from_pool(pool, dataset)
-        if not asks_for_new_trees(data, options):
+        if asks_for_new_trees(pool, dataset, options):
+            data = baseline = SelectionData.from_pool(pool, dataset)
+        else:
             data = baseline = problem_for_fitted(pool, dataset, options, validation).data
     else:
         data, full = train_for_selection(pool, dataset, options, validation)

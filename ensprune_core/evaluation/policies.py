@@ -38,7 +38,7 @@ class TestedPolicy:
         model = PrunedEnsemble(pool, Selection(range(pool.info.size)), policy=policy)
         stages = model.routed.walk(X := pool.transform(split.truth.X))[1]
         stopped = np.bincount(stages, weights, len(policy.stages)) / weights.sum()
-        cost = float(np.average(model.routed.costs(X), weights=weights))
+        cost = float(np.average(model.routed.costs(X, stages), weights=weights))
         return cls(policy, split.predict_with(model), cost, stopped.tolist())
 
     @property

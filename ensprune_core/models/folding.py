@@ -6,6 +6,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from ..trees.encoding import thresholds_by_feature
 from ..values import Array, EnspruneError, Tree, TreeEnsemble
 
 
@@ -183,12 +184,7 @@ def _for_unknown(encoder: Any, width: int) -> Array:
 
 def _inverses(trees: TreeEnsemble, features: list[_Feature]) -> dict[int, tuple[Array, Array]]:
     """For each scaled feature: the trees' thresholds in order, and the input's for each."""
-    feature, threshold = (
-        np.concatenate([getattr(tree, name)[~tree.is_leaf] for tree in trees])
-        for name in ("feature", "threshold")
-    )
-    scaled = (j for j in np.unique(feature).tolist() if features[j].rising)
-    limits = {j: np.unique(threshold[feature == j]) for j in scaled}
+    limits = {j: own for j, own in thresholds_by_feature(trees).items() if features[j].rising}
     return {j: (own, last_float_within(features[j].of, own)) for j, own in limits.items()}
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..trees.encoding import thresholds_by_feature
 from ..values import Array, Column, EnspruneError
 from .folding import folded
 from .pool import FittedPool
@@ -40,12 +41,8 @@ def _thresholds(pool: FittedPool, width: int) -> dict[int, Array]:
     with contextlib.suppress(EnspruneError):
         if (trees := pool.trees) is not None:
             trees = folded(trees, pool.transformers, width) if pool.transformers else trees
-            feature, threshold = (
-                np.concatenate([getattr(tree, name)[~tree.is_leaf] for tree in trees])
-                for name in ("feature", "threshold")
-            )
-            feature, threshold = (a[np.abs(threshold) < 1e30] for a in (feature, threshold))
-            return {j: np.unique(threshold[feature == j]) for j in np.unique(feature).tolist()}
+            found = {j: own[np.abs(own) < 1e30] for j, own in thresholds_by_feature(trees).items()}
+            return {j: own for j, own in found.items() if len(own)}
     return {}
 
 

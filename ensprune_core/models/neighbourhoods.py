@@ -1,6 +1,6 @@
 """A fitted dynamic router: the selection rows, and what it learned of the members there."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import attrs
@@ -48,23 +48,20 @@ class Neighbourhoods(Stored):
 
     def votes(self, X: Any, ask: Ask, n_classes: int) -> Array:
         """The weight that each class gets."""
-        total = np.zeros((count_rows(X), n_classes))
-        for rows, weights, labels in self._ballots(X, ask):
-            total[rows, labels] += weights
+        (weights, answers), total = self.weights(X, ask), np.zeros((count_rows(X), n_classes))
+        for place, own in enumerate(np.ascontiguousarray(weights.T)):
+            if not len(rows := np.flatnonzero(own)):
+                continue
+            if answers is None:
+                labels = ask(self.members[place], take_rows(X, rows)).labels[0]
+            else:
+                labels = answers.labels[place, rows]
+            total[rows, labels] += own[rows]
         return total
 
     def plain_votes(self, X: Any, n_classes: int) -> Array:
         """The part of the neighbours in each class, which needs no member."""
         return np.asarray(np.eye(n_classes)[self.y[nearest(self.search, X, self.router.k)]].mean(1))
-
-    def _ballots(self, X: Any, ask: Ask) -> Iterator[tuple[Array, Array, Array]]:
-        weights, answers = self.weights(X, ask)
-        for place, own in enumerate(np.ascontiguousarray(weights.T)):
-            if len(rows := np.flatnonzero(own)):
-                if answers is None:
-                    yield rows, own[rows], ask(self.members[place], take_rows(X, rows)).labels[0]
-                else:
-                    yield rows, own[rows], answers.labels[place, rows]
 
 
 def nearest(search: Any, X: Any, k: int) -> Array:

@@ -64,10 +64,11 @@ class RoutedPool:
             found[np.flatnonzero(stopped >= place)[:, None], stage.members] = True
         return found
 
-    def costs(self, X: Any) -> Array:
-        if self.policy.dynamic is None or self.policy.dynamic.router.asks_all:
-            return np.asarray(self.policy.stage_costs[self.walk(X)[1]])
-        return np.asarray(self.used(X) @ self.policy.costs)
+    def costs(self, X: Any, stopped: Array | None = None) -> Array:
+        """`stopped` is what `walk` gave for these rows, if that is known."""
+        if self.policy.dynamic is not None and not self.policy.dynamic.router.asks_all:
+            return np.asarray(self.used(X) @ self.policy.costs)
+        return np.asarray(self.policy.stage_costs[self.walk(X)[1] if stopped is None else stopped])
 
     def ask(self, member: int, X: Any) -> PoolOutputs:
         pool, policy = self._member(member), self.policy

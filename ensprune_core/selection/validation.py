@@ -55,20 +55,21 @@ def problem_for_fitted(
 
 def as_method_takes(data: SelectionData, options: Options) -> SelectionData:
     """The rows with their pool or, for new trees in place of any ensemble, with a stand-in."""
-    if not asks_for_new_trees(data, options):
+    if not asks_for_new_trees(data.pool, data.dataset, options):
         return data
     return imitated(data, options.time_limit, options.random_state)
 
 
-def asks_for_new_trees(data: SelectionData, options: Options) -> bool:
+def asks_for_new_trees(pool: FittedPool, rows: Dataset, options: Options) -> bool:
     """For a pool that is no forest or booster: by name, or where members cannot be dropped."""
     limits = {unit for unit, name in LIMITS.items() if getattr(options, name) is not None}
-    if data.info.trees or data.info.monotone or not limits or limits - {"nodes", "bytes"}:
+    info = attrs.evolve(pool.info, labelled=rows.y is not None and pool.info.predicts_targets)
+    if info.trees or info.monotone or not limits or limits - {"nodes", "bytes"}:
         return False
-    chosen = options.method.choose(attrs.evolve(data.info, sketched=True))
+    chosen = options.method.choose(attrs.evolve(info, sketched=True))
     if not (isinstance(chosen, Compressor) and chosen.asks_teacher):
         return False
-    can_drop = data.info.labelled and ("nodes" not in limits or data.pool.nodes is not None)
+    can_drop = info.labelled and ("nodes" not in limits or pool.nodes is not None)
     can_export = options.format is None or isinstance(
         options.format, type(resolve("onnx", Exporter))
     )

@@ -13,6 +13,15 @@ def used_features(trees: TreeEnsemble) -> Array:
     return np.unique(np.concatenate([tree.feature[~tree.is_leaf] for tree in trees])).astype(int)
 
 
+def thresholds_by_feature(trees: TreeEnsemble) -> dict[int, Array]:
+    """The distinct ones, in order."""
+    feature, threshold = (
+        np.concatenate([getattr(tree, name)[~tree.is_leaf] for tree in trees])
+        for name in ("feature", "threshold")
+    )
+    return {j: np.unique(threshold[feature == j]) for j in np.unique(feature).tolist()}
+
+
 def checked_rows(trees: TreeEnsemble, X: Any) -> Any:
     """A data frame with the model's columns, a CSR matrix or an array, of the model's width."""
     X = align(as_rows(X), trees.feature_names)

@@ -35,10 +35,12 @@ class QualityDiversity(Pruner):
     ) -> Selection:
         most, alike = min(size or self.max_size, outputs.n_members), _correlations(outputs)
         costs = np.asarray(outputs.costs if outputs.has("costs") else np.ones(outputs.n_members))
+        pairs = alike[~np.eye(len(alike), dtype=bool)] if len(alike) > 1 else alike
+        edges = [np.quantile(own, np.linspace(0, 1, self.bins + 1)[1:-1]) for own in (pairs, costs)]
         archive: dict[tuple[int, ...], tuple[float, Array]] = {}
         subsets, spent = np.tri(most, outputs.n_members, dtype=bool)[:, judge.ranking.argsort()], 0
         while True:
-            cells = self._cells(subsets, alike, costs)
+            cells = _cells(subsets, alike, costs, edges)
             for cell, loss, subset in zip(cells, judge.losses(subsets), subsets, strict=True):
                 if cell not in archive or improves(loss, archive[cell][0]):
                     archive[cell] = float(loss), subset
@@ -54,16 +56,13 @@ class QualityDiversity(Pruner):
         details = {"front": [[int(count), *rest] for count, *rest in front.tolist()]}
         return Selection(best_of(ranked[0][1], size, judge), details=details)
 
-    def _cells(self, subsets: Array, alike: Array, costs: Array) -> list[tuple[int, ...]]:
-        counts = subsets.sum(axis=1)
-        similarity = ((subsets @ alike) * subsets).sum(axis=1) / (counts * (counts - 1)).clip(1)
-        ranks = np.linspace(0, 1, self.bins + 1)[1:-1]
-        pairs = alike[~np.eye(len(alike), dtype=bool)] if len(alike) > 1 else alike
-        places = [
-            np.quantile(everyone, ranks).searchsorted(own)
-            for everyone, own in ((pairs, similarity), (costs, subsets @ costs / counts - 1e-12))
-        ]
-        return list(map(tuple, np.column_stack([counts, *places]).tolist()))
+
+def _cells(subsets: Array, alike: Array, costs: Array, edges: list[Array]) -> list[tuple[int, ...]]:
+    """Each subset's size, and its bins among the `edges` of similarity and of mean cost."""
+    counts = subsets.sum(axis=1)
+    similarity = ((subsets @ alike) * subsets).sum(axis=1) / (counts * (counts - 1)).clip(1)
+    places = map(np.searchsorted, edges, (similarity, subsets @ costs / counts - 1e-12))
+    return list(map(tuple, np.column_stack([counts, *places]).tolist()))
 
 
 def _correlations(outputs: PoolOutputs) -> Array:
