@@ -10,8 +10,7 @@ from ..data.leakage import check_unseen
 from ..interfaces import FusionRule, Method, Router
 from ..models.rows import Dataset
 from ..models.wrapped import open_pool
-from ..registry import components, resolve
-from ..routing.request import Request
+from ..routing.request import Request, as_router
 from ..selection.front import Front
 from ..selection.options import LIMITS, ObjectiveLike, Options
 from ..selection.problem import Problem
@@ -20,6 +19,7 @@ from ..values import EnspruneError, PoolOutputs, Selection
 from ..values.hints import ArrayLike, Features, Model
 from ..values.progress import steps
 from ..values.randomness import RandomState, stream
+from .hypervolume import hypervolumes
 from .intervals import MetricResult
 from .metrics import Metric, as_metric
 from .policies import policies_by_cost
@@ -58,7 +58,8 @@ def curve(
         How to shrink it: a pruner, a refiner, a compressor or its name. "auto" picks one that
         suits the pool. A router, such as "cascade", is limited in its mean cost a row.
     sizes : sequence of int or float, default=None
-        Upper limits in the unit `by`. If None, the pool's own is halved down to one member's.
+        Upper limits in the unit `by`. If None, the pool's own is halved down to one member's,
+        and "pareto" and "quality-diversity" give the front that one search finds.
     by : "size", "nodes", "bytes" or "cost", default="size"
         What is limited: the number of members, or what `max_nodes`, `max_bytes` or `max_cost` is.
     costs : array-like of shape (n_members,) or "latency", default=None
@@ -88,6 +89,9 @@ def curve(
         members have costs, `cost` and `members` give their sum and the kept names. A router adds
         `worst_cost`, the fractions `stopped` at each stage and, for a cascade, the scores of the
         `best_single` member and the best `fixed` subset within the same limit.
+        `attrs["hypervolume"]` sums up the columns `pruned` and `first_k` in one number each: the
+        best gain over a constant prediction within a limit, averaged over the logarithm of that
+        limit from the cheapest member to the whole pool.
 
     Examples
     --------
@@ -102,9 +106,11 @@ def curve(
     >>> list(scores.columns[:4]), scores["size"].tolist()
     (['size', 'pruned', 'first_k', 'full'], [2, 4])
     """
-    arguments, chosen = dict(locals()), resolve(method, Router) if _is_router(method) else None
+    arguments, chosen = dict(locals()), as_router(method)
     options = Options(**Options.among(arguments | ({"method": "early-stopping"} if chosen else {})))
     by = "cost" if chosen and by == "size" else by
+    if chosen and by != "cost":
+        raise EnspruneError("A router limits the mean cost of a row. Pass by='cost'.")
     if by not in LIMITS:
         raise EnspruneError(f"by must be one of {list(LIMITS)}, got {by!r}.")
     for size in () if sizes is None else sizes:
@@ -134,24 +140,14 @@ def curve(
     given = [as_metric(spec) for spec in (metric, objective) if spec is not None][:1]
     score = split.metrics(given, None)[0] if given else split.plain_score
     problem = Problem.of(options, split.data)
+    unit = problem.costs.unit_of_asking if chosen else by
     if chosen is None:
-        return scores_by_size(problem, split, split, score, sizes, by)
-    if by != "cost":
-        raise EnspruneError("A router limits the mean cost of a row. Pass by='cost'.")
-    unit = "cost" if problem.costs.are_given else "size"
-    budgets = list(
-        sizes if sizes is not None else Front.of(problem).falling(unit, True)[:_MOST_BUDGETS]
-    )
-    return policies_by_cost(Request(options, chosen), split, score, budgets)
-
-
-def _is_router(method: Any) -> bool:
-    name = (
-        method.partition("(")[0].strip().lower().replace("_", "-")
-        if isinstance(method, str)
-        else None
-    )
-    return isinstance(method, Router) or name in components("router")
+        frame = scores_by_size(problem, split, split, score, sizes, by)
+    else:
+        sizes = Front.of(problem).falling(unit, True)[:_MOST_BUDGETS] if sizes is None else sizes
+        frame = policies_by_cost(Request(options, chosen), split, score, sizes)
+    frame.attrs["hypervolume"] = hypervolumes(frame, problem.costs.by(unit), split, score)
+    return frame
 
 
 def scores_by_size(
@@ -164,9 +160,11 @@ def scores_by_size(
     known: Selection | None = None,
 ) -> Any:
     """The frame that `curve` returns. A `known` selection stands for its own size."""
-    front, cost, found = Front.of(problem), problem.costs.by(by), {}
+    front, cost = Front.of(problem), problem.costs.by(by)
     limits = [] if sizes is None else np.unique(sizes)[::-1].tolist()
-    limits = limits or front.falling(by, coarse=True) or [cost.of(problem.data.full_pool)]
+    found = {} if limits else {cost.of(own.selection): own.selection for own in front.searched(by)}
+    if not (limits or found):
+        limits = front.falling(by, coarse=True) or [cost.of(problem.data.full_pool)]
     with steps("Computing the curve", len(limits)) as advance:
         for limit in limits:
             selection = front.within({by: limit}, chooses=True).selection

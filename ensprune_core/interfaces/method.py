@@ -18,12 +18,15 @@ class Method(Component):
         method that has one also leaves it to ensprune to protect a rare class.
     reads_objective : bool
         Whether the objective reaches it. If not, the user is told so.
+    finds_front : bool
+        Whether one run fills the `front` of its selection, so that `curve` needs no other.
     """
 
     kind = "method"
     needs_targets: ClassVar[bool] = True
     default_tolerance: ClassVar[float | None] = None
     reads_objective: ClassVar[bool] = True
+    finds_front: ClassVar[bool] = False
 
     @property
     def searches_size(self) -> bool:

@@ -29,6 +29,8 @@ def selection_to_json(selection: Selection, complete: bool) -> dict[str, Any]:
         "stages": selection.stages,
         "tolerance_met": selection.tolerance_met,
     }
+    if selection.front:
+        document["front"] = [own.indices for own in selection.front]
     if (path := selection._path) is not None:
         path.reach(len(path.whole) if complete else 0)
         steps = [selection_to_json(s, False) if isinstance(s, Selection) else s for s in path.steps]
@@ -45,6 +47,7 @@ def selection_from_json(document: dict[str, Any]) -> Selection:
     if path := fields.get("path"):
         steps = [s if isinstance(s, int) else selection_from_json(s) for s in path["steps"]]
         fields["path"] = Path(selection_from_json(path["whole"]), steps)
+    fields["front"] = [Selection(indices) for indices in fields.get("front", ())]
     if "trees" in fields:
         fields["trees"] = [list(map(_tree_from_json, member)) for member in fields["trees"]]
     if "blend" in fields:

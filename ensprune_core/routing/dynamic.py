@@ -39,7 +39,7 @@ def dynamic_policy(data: SelectionData, request: Request, router: DynamicRouter)
         stages=[Stage(members=members)],
         classes=outputs.classes,
         names=outputs.names,
-        costs=costs.by("cost" if costs.are_given else "size").each,
+        costs=costs.by(costs.unit_of_asking).each,
         reads="probabilities" if outputs.has("probabilities") and router.asks_all else "labels",
         baselines={"best_single": Stage(members=[best])},
         dynamic=Neighbourhoods(bare, search, learned, members, outputs.y),

@@ -7,7 +7,9 @@ from typing import Any
 import attrs
 
 from ..interfaces import Router
-from ..registry import resolve
+from ..registry import components, resolve
+from ..registry.catalogue import canonical
+from ..registry.parsing import parse
 from ..selection.options import Options
 from ..values import EnspruneError
 
@@ -37,3 +39,9 @@ class Request:
             raise EnspruneError(f"max_changed must be a fraction in [0, 1), got {changed!r}.")
         options = Options(**Options.among(arguments))
         return cls(options, resolve(arguments["router"], Router), arguments.get("max_changed"))
+
+
+def as_router(method: Any) -> Router | None:
+    """The router that `method` is or names, where a pruner could stand as well."""
+    is_named = isinstance(method, str) and canonical(parse(method).name) in components("router")
+    return resolve(method, Router) if is_named or isinstance(method, Router) else None

@@ -23,7 +23,7 @@ def exact_policy(costs: Costs, threshold: float | None) -> Policy:
     """The model's own labels: a row stops only where the remaining members cannot change it."""
     data, info = costs.data, costs.data.info
     assert info.classes is not None
-    each = costs.by("cost" if costs.are_given else "size").each
+    each = costs.by(costs.unit_of_asking).each
     names = data.names(or_positions=True)
     fields = {"classes": info.classes, "names": names, "costs": each, "threshold": threshold}
     cut = np.zeros(len(info.classes)) if threshold is None else np.array([threshold, 1 - threshold])

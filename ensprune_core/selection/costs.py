@@ -28,6 +28,11 @@ class Cost:
     each: Array
     overhead: int = 0
 
+    @property
+    def least(self) -> float:
+        """What the cheapest member adds, of those that are not free."""
+        return float(min(self.each[self.each > 0], default=np.inf))
+
     def fraction(self, limit: float) -> float:
         """The part of the pool that a limit leaves."""
         return float((limit - self.overhead) / (self.each.sum() or 1))
@@ -57,6 +62,11 @@ class Costs:
         """Whether the members have costs in a unit of the user's."""
         saved = self.data.precomputed
         return self.options.costs is not None or (saved is not None and saved.has("costs"))
+
+    @property
+    def unit_of_asking(self) -> str:
+        """What it costs to ask members: the user's unit where there is one, else their number."""
+        return "cost" if self.are_given else "size"
 
     def members(self, size: float) -> int:
         return n_kept(size, self.data.info.size)

@@ -42,6 +42,17 @@ class Front:
         """The one of the size that the method chooses."""
         return self.candidate(run_method(self.fitting, None))
 
+    def searched(self, unit: str) -> list[Candidate]:
+        """Those that one run of the method finds, each cheaper than all that have a lower loss."""
+        if not self.problem.method.finds_front:
+            return []
+        cost, found = self.problem.costs.by(unit), list[Candidate]()
+        for own in self.own().selection.front:
+            selection = own.within(self.problem.data.full_pool)
+            if not found or cost.of(selection) < cost.of(found[-1].selection):
+                found.append(self.candidate(selection))
+        return found
+
     def within(self, limits: dict[str, float], chooses: bool = False) -> Candidate:
         """The one for the first limit. The others join it only where that one goes over them.
 
@@ -65,9 +76,8 @@ class Front:
     def falling(self, unit: str, coarse: bool, below: float | None = None) -> list[float]:
         """Limits under the pool's cost, down to a member's: halving, or in steps of about 1.4."""
         cost, n_ensembles = self.problem.costs.by(unit), len(self.problem.data.ensembles)
-        each = cost.each * float(n_ensembles if unit == "cost" else 1)
-        most = each.sum() if below is None else below
-        least = each.min(where=each > 0, initial=np.inf)
+        times = n_ensembles if unit == "cost" else 1
+        most, least = cost.each.sum() * times if below is None else below, cost.least * times
         powers = np.arange(1, 2 * math.log2(max(2, most / least)) + 2) * (1 if coarse else 0.5)
         limits = np.r_[most / 2**powers, least].clip(least)
         limits = limits if unit == "cost" else np.ceil(limits).astype(int)

@@ -81,7 +81,8 @@ class Problem(Components):
     def _inner(self, rows: SelectionData) -> "Problem":
         fraction, size = self.info.node_fraction, self.info.size_limit
         info = attrs.evolve(rows.info, node_fraction=fraction, size_limit=size)
-        return attrs.evolve(self.for_rows(self.options, rows, info), deadline=self.deadline)
+        options = attrs.evolve(self.options, costs=None)  # Their limit is shared out beforehand.
+        return attrs.evolve(self.for_rows(options, rows, info), deadline=self.deadline)
 
     @property
     def is_late(self) -> bool:
@@ -101,6 +102,8 @@ class Problem(Components):
         pool, outputs = self.data.pool, self.data.outputs(self.reads_probabilities)
         if has_signed_weights(outputs.whole):  # They are fitted again for the members kept.
             outputs = attrs.evolve(outputs, member_weights=None)
+        if self.options.costs is not None:
+            outputs = attrs.evolve(outputs, costs=self.costs.by("cost").each)
         if self.needs_samples and not outputs.has("samples"):
             return outputs.adding(samples=pool.adapter.samples(pool.model))
         return outputs

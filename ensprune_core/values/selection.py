@@ -70,6 +70,9 @@ class Selection(Stored):
         For a whole pool that is a sum of means, the mean that each member belongs to.
     tolerance_met : bool, default=None
         Whether it passed the test of a `tolerance`, where one was given.
+    front : sequence of Selection, default=()
+        From a search that trades loss against size or cost: the subsets that no other beats on
+        all counts, lowest loss first. `curve` scores them.
 
     Examples
     --------
@@ -92,6 +95,7 @@ class Selection(Stored):
     refit: Refit | None = attrs.field(default=None, converter=_refit, kw_only=True)
     stages: Array | None = attrs.field(default=None, converter=_floats, kw_only=True)
     tolerance_met: bool | None = attrs.field(default=None, kw_only=True)
+    front: Sequence["Selection"] = attrs.field(default=(), kw_only=True)
 
     _upgraded = staticmethod(upgraded_selection)
 

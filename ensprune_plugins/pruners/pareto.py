@@ -20,6 +20,7 @@ class Pareto(Pruner):
     """
 
     searches_size = True
+    finds_front = True
     supports_mask = True
     reference = "Qian, Yu and Zhou 2015"
     reading = "the number of iterations, the bound on the size, and the best member as a start"
@@ -46,9 +47,10 @@ class Pareto(Pruner):
             if child.sum() <= most and archive.offer(child, archive.losses(child[None])[0]):
                 archive.walk(child)
         # On the front, the larger subset has the lower loss.
-        chosen = archive.front[max(archive.front)][1]
-        front = [[k, loss] for k, (loss, _) in sorted(archive.front.items()) if k]
-        return Selection(best_of(chosen, size, judge), details={"front": front})
+        sizes = sorted(archive.front.keys() - {0})
+        front = [Selection(best_of(archive.front[k][1], size, judge)) for k in reversed(sizes)]
+        details = {"front": [[k, archive.front[k][0]] for k in sizes]}
+        return Selection(front[0].indices, front=front, details=details)
 
 
 @attrs.define

@@ -21,6 +21,7 @@ class QualityDiversity(Pruner):
     """
 
     searches_size = True
+    finds_front = True
     supports_mask = False
     reference = "Purucker et al. 2023; Maier and Purucker 2024"
     reading = "a fixed grid and equal weights, where the papers slide the bins and repeat members"
@@ -51,10 +52,13 @@ class QualityDiversity(Pruner):
                 list(archive.values()), most, min(_BATCH, self.budget - spent), rng
             )
         ranked = sorted(archive.values(), key=lambda entry: (entry[0], entry[1].sum()))
-        points = np.unique([(own.sum(), loss, costs[own].sum()) for loss, own in ranked], axis=0)
-        front = points[(points[:, None] >= points).all(axis=2).sum(axis=1) == 1]
-        details = {"front": [[int(count), *rest] for count, *rest in front.tolist()]}
-        return Selection(best_of(ranked[0][1], size, judge), details=details)
+        points = [(own.sum(), loss, costs[own].sum()) for loss, own in ranked]
+        distinct, places = np.unique(points, axis=0, return_index=True)
+        is_unbeaten = (distinct[:, None] >= distinct).all(axis=2).sum(axis=1) == 1
+        front = [Selection(best_of(ranked[i][1], size, judge)) for i in sorted(places[is_unbeaten])]
+        listed = [[int(count), *rest] for count, *rest in distinct[is_unbeaten].tolist()]
+        chosen = best_of(ranked[0][1], size, judge)
+        return Selection(chosen, front=front, details={"front": listed})
 
 
 def _cells(subsets: Array, alike: Array, costs: Array, edges: list[Array]) -> list[tuple[int, ...]]:

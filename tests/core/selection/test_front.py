@@ -23,6 +23,7 @@ from ensprune_core import (
     save,
     select,
 )
+from ensprune_core.evaluation.hypervolume import hypervolume
 from ensprune_core.report import plot_curve
 
 X, Y, X_NEW, Y_NEW = table(2, 4200)
@@ -154,3 +155,53 @@ def test_a_refiner_is_a_compressor():
         for p in (predict_trees(small, X_NEW), pruned)
     ]
     assert gaps[0] == pytest.approx(gaps[1], rel=0.2)
+
+
+@pytest.mark.parametrize("by", ["size", "cost"])
+@pytest.mark.parametrize("method", ["pareto(budget=300)", "quality-diversity(budget=300)"])
+def test_a_curve_shows_the_front_of_one_search(method, by, monkeypatch):
+    runs, search = [], type(resolve(method)).select
+    monkeypatch.setattr(
+        type(resolve(method)), "select", lambda *given: runs.append(search(*given)) or runs[-1]
+    )
+    scores = curve(answers(), method=method, by=by, random_state=0)
+    (run,) = runs
+    found = [[NAMES[i] for i in own.indices] for own in run.front]
+    assert len(scores) > 2 and all(members in found for members in scores["members"])
+    assert scores["members"].iloc[-1] == found[0] and scores[by].is_monotonic_increasing
+    assert len(plot_curve(scores).lines[0].get_xdata()) == len(scores)
+
+
+def test_a_front_is_saved_with_its_selection(tmp_path):
+    chosen = select(answers(), "pareto(budget=300)", random_state=0)
+    save(chosen, tmp_path / "selection.json")
+    before, after = (
+        [own.indices.tolist() for own in one.front]
+        for one in (chosen, load(tmp_path / "selection.json"))
+    )
+    assert before == after and before[0] == chosen.indices.tolist() and len(before[-1]) == 1
+
+
+def test_quality_diversity_sees_the_costs_of_a_fitted_pool():
+    costs = np.arange(64.0, 0, -1)
+    small = prune(FOREST, X_NEW, Y_NEW, "quality-diversity(budget=200)", costs=costs)
+    front = small.selection_.front
+    listed = sorted(cost for *_, cost in small.selection_.details["front"])
+    assert listed == sorted(costs[own.indices].sum() for own in front)
+
+
+def test_a_hypervolume_is_the_area_under_the_steps():
+    # From 1 to 16 there are four doublings: one without a model, two at 0.2 and one at 0.5.
+    costs, gains = np.array([8, 2, 4, 32.0]), np.array([0.5, 0.2, 0.1, 0.9])
+    assert hypervolume(costs, gains, 1, 16) == pytest.approx((0 + 0.2 + 0.2 + 0.5) / 4)
+    assert hypervolume(costs, -gains, 1, 16) == 0
+
+
+@pytest.mark.parametrize(("metric", "sign"), [("accuracy", 1), ("error", -1)])
+def test_a_curve_has_the_hypervolume_of_its_test_scores(metric, sign):
+    test = X_NEW[:1000], Y_NEW[:1000]
+    scores = curve(FOREST, X_NEW[1000:], Y_NEW[1000:], "top-k", [1, 8], test=test, metric=metric)
+    commonest = np.unique(test[1], return_counts=True)[1].max() / 1000
+    for name, area in scores.attrs["hypervolume"].items():
+        one, eight = sign * (scores[name] - (commonest if sign > 0 else 1 - commonest))
+        assert area == pytest.approx((one + max(one, eight)) / 2)
