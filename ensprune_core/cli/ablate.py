@@ -18,10 +18,13 @@ def ablate(
         ),
     ],
     method: Annotated[str, Option(metavar="S", help="The method to vary.")] = "divp",
+    cross: Annotated[
+        bool, Option("--cross", help="Try every combination, for main effects and interactions.")
+    ] = False,
     **flags: Any,
 ) -> None:
-    """Swap one stage of a method at a time."""
-    arguments = study_arguments(flags | {"vary": vary, "method": method})
+    """Swap stages of a method, one at a time or crossed."""
+    arguments = study_arguments(flags | {"vary": vary, "method": method, "cross": cross})
     from ..study import studies
 
     run_and_print(lambda: studies.ablate(arguments.pop("data", None), **arguments))

@@ -13,7 +13,9 @@ def compare(
     methods: Annotated[
         list[str],
         Option(
-            "--method", metavar="S", help="A method, or a rival such as sklearn:SVC. Repeatable."
+            "--method",
+            metavar="S",
+            help="A method, a router, or a rival such as sklearn:SVC. Repeatable.",
         ),
     ],
     **flags: Any,

@@ -104,6 +104,26 @@ Sizes = Annotated[
 Folds = Annotated[
     int, Option(metavar="N", help="Number of folds. Of 6, 3 train, 2 select, 1 tests.")
 ]
+Splits = Annotated[
+    str | None,
+    Option(
+        "--folds",
+        "--cv",
+        metavar="N",
+        help="A number of folds, by default 6, a splitter such as sklearn:TimeSeriesSplit, or a "
+        "column that says train, validation or test.",
+    ),
+]
+Baselines = Annotated[
+    list[str] | None,
+    Option("--baseline", metavar="NAME", help="A baseline to show, or 'none'. By default all."),
+]
+Compared = Annotated[
+    str | None, Option(metavar="LABEL", help="The method that the others are compared with.")
+]
+Correction = Annotated[
+    str | None, Option(metavar="PAIRS", help="Test 'all' pairs, or those with the 'reference'.")
+]
 Repeats = Annotated[int, Option(metavar="N", help="Number of repeats, each with new folds.")]
 Metrics = Annotated[
     list[str] | None,
@@ -178,10 +198,14 @@ def study_flags(
     predictions: SavedSets = None,
     pools: Pools = None,
     sizes: Sizes = None,
-    folds: Folds = 6,
+    folds: Splits = None,
     repeats: Repeats = 1,
     fusion: Fusion = None,
     objective: Objective = None,
+    costs: Costs = None,
+    baselines: Baselines = None,
+    reference: Compared = None,
+    correction: Correction = None,
     metric: Metrics = None,
     rope: Rope = None,
     target: Target = None,

@@ -32,12 +32,15 @@ def run_and_print(study: Callable[[], Any]) -> None:
         for other in comparisons(scored_by(results, name))
     ]
     for comparison in comparisons(results):
-        table = comparison.summary.methods
+        table = comparison.summary.shown
         for summary in (other.summary for other in others if other.title == comparison.title):
             means = summary.methods.set_index("method")["score"]
             table = table.join(means.rename(summary.metric), on="method")
         print(comparison.title)
         print_table(table)
+        if len(effects := comparison.summary.effects):
+            shown = effects[["method", "estimate", "low", "high", "p_holm"]]
+            print_table(shown.rename(columns={"method": "effect"}))
         if (by_size := comparison.by_size) is not None:
             print_table(by_size)
         print(comparison.verdict, end="\n\n")

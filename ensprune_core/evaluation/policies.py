@@ -10,7 +10,7 @@ import pandas as pd
 from ..models.pool import FittedPool
 from ..models.pruned import PrunedEnsemble
 from ..models.wrapped import without_threshold
-from ..routing.fitting import policy_for
+from ..routing.fitting import policy_on
 from ..routing.request import Request
 from ..values import Policy, Selection, Stage
 from ..values.progress import steps
@@ -45,6 +45,11 @@ class TestedPolicy:
     def worst_cost(self) -> float:
         return float(self.policy.stage_costs[-1])
 
+    def first_k(self, n_members: int) -> int:
+        """The fewest first members that cost as much as it does on average."""
+        together = member_costs(self.policy, n_members)
+        return min(n_members, 1 + int(together.searchsorted(self.cost * (1 - 1e-9))))
+
 
 def beside_baselines(
     policy: Policy, split: TrainTestSplit, singles: bool
@@ -68,7 +73,7 @@ def member_costs(policy: Policy, n_members: int) -> Any:
 
 @attrs.frozen(eq=False)
 class PolicyEvaluation:
-    """`first_k` are the fewest first members that cost as much as the policy does on average."""
+    """A policy's results, beside those of what it is compared with."""
 
     tested: dict[str, TestedPolicy]
     results: list[MetricResult]
@@ -81,8 +86,7 @@ class PolicyEvaluation:
     ) -> "PolicyEvaluation":
         tested, size = beside_baselines(policy, split, singles), split.data.info.size
         together = member_costs(policy, size)
-        k = min(size, 1 + int(together.searchsorted(tested["pruned"].cost * (1 - 1e-9))))
-        first = {"full": size, "first_k": k}
+        first = {"full": size, "first_k": tested["pruned"].first_k(size)}
         predictions = {"pruned": tested["pruned"].prediction}
         predictions |= {key: split.predict_first(count) for key, count in first.items()}
         predictions |= {key: own.prediction for key, own in tested.items()}
@@ -114,14 +118,11 @@ def policies_by_cost(
     request: Request, split: TrainTestSplit, metric: Metric, budgets: Sequence[float]
 ) -> Any:
     """The frame that `curve` returns for a router."""
-    pool, threshold = without_threshold(split.data.pool)
-    data = split.data
-    data = data if pool is data.pool else attrs.evolve(data.ensembles[0], pool=pool)
     rows: dict[float, dict[str, Any]] = {}
     with steps("Computing the curve", len(budgets)) as advance:
         for budget in budgets:
             options = attrs.evolve(request.options, max_cost=budget)
-            policy = policy_for(data, attrs.evolve(request, options=options), threshold)
+            policy = policy_on(split.data, attrs.evolve(request, options=options))
             found = PolicyEvaluation.of(policy, split, [metric], singles=False)
             (result,), tested = found.results, found.tested["pruned"]
             rows[tested.cost] = {

@@ -10,6 +10,7 @@ from attrs.validators import ge, optional
 
 from ..values import Array, EnspruneError, PoolOutputs, Stage
 from .objective import Objective
+from .pruner import Pruner
 from .router import Router
 
 
@@ -41,7 +42,7 @@ class DynamicRouter(Router):
 
     k: int = attrs.field(default=7, validator=ge(1))
     neighbours: Any = None
-    pruner: Any = None
+    pruner: Pruner | str | None = None
     size: int | None = attrs.field(default=None, validator=optional(ge(1)))
 
     def learn(self, outputs: PoolOutputs, near: Array) -> dict[str, Any]:

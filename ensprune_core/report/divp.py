@@ -5,10 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from ..io.files import StrPath, replacing
 from ..values import EnspruneError, Selection
-from .style import ACCENT, DARK, MUTED, axes, text
+from .style import ACCENT, COLOURS, DARK, LIGHT, MUTED, axes, log_sizes, text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -104,13 +105,31 @@ def plot_graph(selection: Selection, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def plot_weights(selection: Selection, ax: Axes | None = None) -> Axes:
+def recorded(runs: Selection | pd.DataFrame, key: str) -> dict[str, list[Any]]:
+    """For each method of a study, that detail of each cell that has it."""
+    if isinstance(runs, Selection):
+        return {"best so far": [_detail(runs, key)]}
+    found: dict[str, list[Any]] = {}
+    for label, details in zip(runs["method"], runs["details"], strict=True):
+        if isinstance(details, dict) and {key, "colouring"} <= details.keys():
+            found.setdefault(label, []).append(details[key])
+    return found
+
+
+def _required(runs: Selection | pd.DataFrame, key: str) -> dict[str, list[Any]]:
+    if not (found := recorded(runs, key)):
+        raise EnspruneError(f"These results record no {key}. Those of divp do.")
+    return found
+
+
+def plot_weights(selection: Selection | pd.DataFrame, ax: Axes | None = None) -> Axes:
     """The weight that DivP learned for each measure.
 
     Parameters
     ----------
-    selection : Selection
-        A selection made by `divp`.
+    selection : Selection or pandas.DataFrame
+        A selection made by `divp`, or a study's results. Of those, the first method with weights
+        is shown: a dot for each fold, over a bar for their mean.
     ax : matplotlib.axes.Axes, default=None
         Where to draw. If None, a new figure is made.
 
@@ -119,20 +138,26 @@ def plot_weights(selection: Selection, ax: Axes | None = None) -> Axes:
     matplotlib.axes.Axes
         The axes drawn on.
     """
-    weights = _detail(selection, "weights")
-    ax = axes(ax, "Learned weights", "weight")
-    ax.barh([text(name) for name in weights], list(weights.values()), color=ACCENT)
+    label, runs = next(iter(_required(selection, "weights").items()))
+    weights, several = pd.DataFrame(runs), len(runs) > 1
+    ax = axes(ax, "Learned weights", text(f"weight in {label}") if several else "weight")
+    rows, names = np.arange(weights.shape[1]), [text(name) for name in weights]
+    ax.barh(rows, weights.mean(), color=LIGHT if several else ACCENT, tick_label=names)
+    if several:
+        places = rows + np.linspace(-0.3, 0.3, len(runs))[:, None]
+        ax.scatter(weights, places, s=8, color=ACCENT, linewidths=0)
     ax.invert_yaxis()
     return ax
 
 
-def plot_search(selection: Selection, ax: Axes | None = None) -> Axes:
-    """Each evaluation's loss on the selection rows, and the best so far.
+def plot_search(selection: Selection | pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """The best loss so far on the selection rows, at each evaluation of the search.
 
     Parameters
     ----------
-    selection : Selection
-        A selection made by `divp`.
+    selection : Selection or pandas.DataFrame
+        A selection made by `divp`, whose every evaluation is shown too, or a study's results. Those
+        give a line for each of the first seven methods that search: its mean over all folds.
     ax : matplotlib.axes.Axes, default=None
         Where to draw. If None, a new figure is made.
 
@@ -141,17 +166,17 @@ def plot_search(selection: Selection, ax: Axes | None = None) -> Axes:
     matplotlib.axes.Axes
         The axes drawn on.
     """
-    history = np.array(_detail(selection, "history"))
-    steps = np.arange(1, len(history) + 1)
     ax = axes(ax, "Search progress", "evaluations", "loss on the selection rows")
-    real = history < 1e30  # An empty subset's loss is a stand-in.
-    ax.scatter(steps[real], history[real], s=6, color=MUTED, linewidths=0, label="evaluated")
-    ax.step(
-        steps[real],
-        np.minimum.accumulate(history)[real],
-        where="post",
-        color=ACCENT,
-        label="best so far",
-    )
+    for colour, (label, runs) in zip(
+        COLOURS, _required(selection, "history").items(), strict=False
+    ):
+        losses = pd.DataFrame(runs).T.set_axis(range(1, max(map(len, runs)) + 1))
+        losses = losses[losses < 1e30]  # An empty subset's loss is a stand-in.
+        if isinstance(selection, Selection):
+            ax.scatter(losses.index, losses[0], s=6, color=MUTED, linewidths=0, label="evaluated")
+        best = losses.cummin().ffill().mean(axis=1, skipna=False)
+        ax.step(best.index, best, where="post", color=colour, label=text(label))
+    if not isinstance(selection, Selection):
+        log_sizes(ax)
     ax.legend(frameon=False)
     return ax

@@ -40,20 +40,26 @@ def _picture(draw: Callable[..., Any]) -> dict[str, str]:
 
 
 def rendered(draw: Callable[..., Any], form: str) -> tuple[str, bytes]:
-    """A figure's title, and its file as "png" or "pdf"."""
+    """A figure's title, and its file: a "png", or a "pdf" for a paper.
+
+    That has the width of a page's text, and leaves its title to the caption.
+    """
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
-    figure, content = Figure(figsize=(7.2, 4.2), layout="constrained"), io.BytesIO()
+    width, height = (5.5, 3.2) if form == "pdf" else (7.2, 4.2)
+    figure, content = Figure(figsize=(width, height), layout="constrained"), io.BytesIO()
     ax = draw(ax=figure.add_subplot())
+    title = ax.get_title(loc="left")
+    ax.set_title("" if form == "pdf" else title, loc="left", fontsize=11)
     labels = max(
         len(ax.get_yticklabels()) * (not ax.images),
         len(ax.texts),
         len(ax.lines) * bool(ax.get_legend()),
     )
-    figure.set_figheight(max(4.2, 0.3 * labels))
+    figure.set_figheight(max(height, 0.3 * labels))
     # Publishers refuse the default Type 3 fonts. Without a date, a rerun gives the same file.
     with warnings.catch_warnings(), rc_context({"pdf.fonttype": 42}):
         warnings.filterwarnings("ignore", "Glyph")  # The tables still show such names.
         figure.savefig(content, format=form, dpi=130, metadata={"CreationDate": None})
-    return ax.get_title(loc="left"), content.getvalue()
+    return title, content.getvalue()

@@ -2,21 +2,41 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from .style import ACCENT, DARK, MUTED, axes, log_sizes, text
+from .style import ACCENT, COLOURS, DARK, MUTED, axes, log_sizes, text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+#: Each baseline's name in print, and its marker.
+BASELINES = {
+    "full": ("Full pool", "*"),
+    "first-k": ("First k", "s"),
+    "random-k": ("Random k", "x"),
+    "best-single": ("Best single", "v"),
+    "full-retrained": ("Full pool, retrained", "P"),
+}
+
+
+def costs_in(results: Any) -> Any:
+    """What a row costs in each cell. A metric of the user's may have taken that column."""
+    is_known = "cost" in results and "first_k_cost" not in results
+    return results["cost" if is_known else "size"].astype(float)
+
+
+def heading(method: str) -> str:
+    return BASELINES[method][0] if method in BASELINES else method
 
 
 def _rows(ax: Any, labels: Any) -> Any:
     """One row a label, from the top down."""
     rows = np.arange(len(labels))
-    ax.set_yticks(rows, [text(label, 60) for label in labels], fontsize=8)
+    ax.set_yticks(rows, [text(heading(label), 44) for label in labels], fontsize=8)
     ax.set_ylim(len(labels) - 0.4, -0.6)
     ax.grid(axis="y", color="#eef0f2")
     ax.set_axisbelow(True)
@@ -44,7 +64,11 @@ def plot_critical_difference(
     """
     ranks = ranks.sort_values(kind="stable")
     values, count = ranks.to_numpy(), len(ranks)
-    ax = axes(ax, f"Mean ranks; the critical difference is {critical_difference:.2f}")
+    ax = axes(
+        ax,
+        "Mean ranks",
+        f"Mean rank. Bars span at most the critical difference, {critical_difference:.2f}.",
+    )
     reach = np.searchsorted(values, values + critical_difference, side="right") - 1
     groups = [(i, j) for i, j in enumerate(reach) if j > i and (i == 0 or j > reach[i - 1])]
     for level, (i, j) in enumerate(groups):
@@ -61,7 +85,7 @@ def plot_critical_difference(
         depth, edge = top + (i if left else count - 1 - i), 0.8 if left else count + 0.2
         ax.plot([rank, rank, edge], [0, depth, depth], color=DARK, linewidth=0.8)
         ax.annotate(
-            f"{text(label, 30)} ({rank:.2f})",
+            f"{text(heading(str(label)), 30)} ({rank:.2f})",
             (edge, depth),
             (-3 if left else 3, 0),
             textcoords="offset points",
@@ -87,7 +111,7 @@ def plot_ablation(effects: pd.DataFrame, ax: Axes | None = None) -> Axes:
     Parameters
     ----------
     effects : pandas.DataFrame
-        What `versus` of a summary returned.
+        What `versus` of a summary returned, or its `effects`.
     ax : matplotlib.axes.Axes, default=None
         Where to draw. If None, a new figure is made.
 
@@ -96,12 +120,14 @@ def plot_ablation(effects: pd.DataFrame, ax: Axes | None = None) -> Axes:
     matplotlib.axes.Axes
         The axes drawn on.
     """
-    against = text(effects["against"].iloc[0])
-    ax = axes(ax, "Effects, with 95% intervals", f"score less that of {against}")
+    metric, against = effects.attrs.get("metric", "score"), heading(effects["against"].iloc[0])
+    label = text(f"Difference in {metric} from {against}, with 95% interval", 50)
+    ax = axes(ax, "Effects, with 95% intervals", label)
     rows, centres = _rows(ax, effects["method"]), effects.get("estimate", effects["difference"])
-    colours = np.where((effects["low"] > 0) | (effects["high"] < 0), ACCENT, MUTED)
+    colours = np.where((effects["low"] > 0) | (effects["high"] < 0), ACCENT, DARK)
     ax.axvline(0, color=DARK, linewidth=0.8)
-    ax.scatter(centres, rows, color=colours, zorder=3)
+    faces = np.where(colours == ACCENT, ACCENT, "white")  # Filled where it is significant.
+    ax.scatter(centres, rows, edgecolors=list(colours), facecolors=faces, zorder=3)
     bounded = np.isfinite(effects["low"].to_numpy())
     lows, highs = (effects[end][bounded] for end in ("low", "high"))
     ax.hlines(rows[bounded], lows, highs, colors=list(colours[bounded]))
@@ -113,7 +139,10 @@ def plot_ablation(effects: pd.DataFrame, ax: Axes | None = None) -> Axes:
 
 
 def plot_study_sizes(results: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """Each method's mean size against its mean score.
+    """Each method's mean size against its mean score, or its mean cost where that differs.
+
+    The bars are standard errors over data sets, or over the folds of a single one, after taking out
+    what each does to all methods alike.
 
     Parameters
     ----------
@@ -127,39 +156,45 @@ def plot_study_sizes(results: pd.DataFrame, ax: Axes | None = None) -> Axes:
     matplotlib.axes.Axes
         The axes drawn on.
     """
-    by_size = results.astype({"size": float}).groupby(["method", "requested"], sort=False)
-    ax = axes(ax, "Size against quality", "members", _score_name(results))
-    return _lines(by_size[["size", "score"]].mean(), ax)
+    sizes, costs = results["size"].astype(float), costs_in(results)
+    unit = "Members" if np.allclose(costs, sizes, equal_nan=True) else "Mean cost of a row"
+    ax = axes(ax, "Size against quality", unit, _score_name(results))
+    return _lines(results.assign(size=costs), "requested", ax)
 
 
 def plot_pool_sizes(results: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """Each method's mean score against the size of the pool, for pools that differ only in that."""
     sizes = results[results["method"] == "full"].groupby("pool")["size"].mean().astype(float)
-    by_pool = results.assign(size=results["pool"].map(sizes)).groupby(
-        ["method", "pool"], sort=False
-    )
-    ax = axes(ax, "Pool size against quality", "members in the pool", _score_name(results))
-    _lines(by_pool[["size", "score"]].mean(), ax).set_xticks(sizes.unique())
+    ax = axes(ax, "Pool size against quality", "Members in the pool", _score_name(results))
+    _lines(results.assign(size=results["pool"].map(sizes)), "pool", ax).set_xticks(sizes.unique())
     return ax
 
 
 def _score_name(results: Any) -> str:
-    return text("test " + " or ".join(dict.fromkeys(results.get("metric", ["score"]))))
+    return text("Test " + " or ".join(dict.fromkeys(results.get("metric", ["score"]))))
 
 
-def _lines(means: Any, ax: Axes) -> Axes:
-    baselines = {"full": "*", "first-k": "s", "random-k": "x", "best-single": "v"}
-    baselines["full-retrained"] = "P"
-    lines, labels = [], []
-    for i, (method, part) in enumerate(means.groupby("method", sort=False)):
-        part = part.sort_values("size")
-        look: dict[str, Any] = (
-            {"color": DARK, "marker": baselines[method], "linestyle": ":"}
-            if method in baselines
-            else {"color": f"C{i % 10}", "marker": "oD^"[i // 10 % 3]}
-        )
-        lines += ax.plot(part["size"], part["score"], **look)
-        labels.append(text(method))
+def _lines(results: Any, step: str, ax: Axes) -> Axes:
+    """A line for each method, through its mean size and score at each `step`."""
+    units = ["dataset"] if results["dataset"].nunique() > 1 else ["repeat", "fold"]
+    cells = results.groupby(["method", step, *units], sort=False)[["size", "score"]].mean()
+    cells["gain"] = cells["score"] - cells.groupby(units)["score"].transform("mean")
+    points = cells.groupby(["method", step], sort=False).agg(
+        size=("size", "mean"), score=("score", "mean"), error=("gain", "sem")
+    )
+    lines, labels, looks = [], [], zip(itertools.cycle(COLOURS[:-1]), itertools.cycle("oD^p<h>"))
+    for method, part in points.groupby("method", sort=False):
+        part, is_baseline = part.sort_values("size"), method in BASELINES
+        colour, marker = (DARK, BASELINES[method][1]) if is_baseline else next(looks)
+        style: dict[str, Any] = {
+            "color": colour,
+            "marker": marker,
+            "linestyle": ":" if is_baseline else "-",
+        }
+        lines += ax.plot(part["size"], part["score"], markersize=5, linewidth=1.2, **style)
+        low, high = part["score"] - part["error"], part["score"] + part["error"]
+        ax.vlines(part["size"], low, high, color=colour, linewidth=0.8)
+        labels.append(text(heading(method), 30))
     log_sizes(ax)
     ax.legend(lines, labels, frameon=False, fontsize=8, loc="upper left", bbox_to_anchor=(1, 1))
     return ax

@@ -9,7 +9,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-ACCENT, MUTED, DARK = "#0b6bcb", "#9aa3ad", "#24292f"
+ACCENT, LIGHT, MUTED, DARK = "#0b6bcb", "#dfe3e8", "#9aa3ad", "#24292f"
+#: After the accent, Okabe and Ito's, which readers who are colour-blind can tell apart.
+COLOURS = (ACCENT, "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 
 
 def axes(ax: Axes | None, title: str, xlabel: str = "", ylabel: str = "") -> Axes:

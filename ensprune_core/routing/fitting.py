@@ -33,6 +33,21 @@ def routed_model(pool: FittedPool, dataset: Dataset, request: Request) -> Pruned
     return ensemble.fitted_on(dataset.X)
 
 
+def policy_on(data: SelectionData, request: Request) -> Policy:
+    """For rows that were taken with the user's whole model, which may apply a threshold."""
+    pool, threshold = without_threshold(data.pool)
+    inner = data if pool is data.pool else attrs.evolve(data.ensembles[0], pool=pool)
+    return policy_for(inner, request, threshold)
+
+
+def imitates(data: SelectionData, request: Request) -> bool:
+    """Whether members are added up until the rest would not change the model's own label."""
+    info = data.info
+    are_alike = info.trees or info.monotone or info.additive or not data.pool.has_outputs
+    can_only_imitate = are_alike or request.max_changed is not None or not info.labelled
+    return can_only_imitate and not isinstance(request.router, DynamicRouter)
+
+
 def policy_for(data: SelectionData, request: Request, threshold: float | None = None) -> Policy:
     info, options = data.info, request.options
     if info.classes is None or len(info.classes) < 2:
@@ -42,11 +57,8 @@ def policy_for(data: SelectionData, request: Request, threshold: float | None = 
         )
     if info.masked:
         raise EnspruneError("Routing needs rows that no member has seen, not out-of-bag rows.")
-    # Members of one kind are added up until the rest would not change the model's own label.
-    are_alike = info.trees or info.monotone or info.additive or not data.pool.has_outputs
-    imitates = are_alike or request.max_changed is not None or not info.labelled
-    imitates = imitates and not isinstance(request.router, DynamicRouter)
-    is_exact = imitates and not (request.max_changed or options.max_cost or options.tolerance)
+    by_exits = imitates(data, request)
+    is_exact = by_exits and not (request.max_changed or options.max_cost or options.tolerance)
     if not is_exact and are_training_rows(data):
         raise EnspruneError(
             "The pool was trained on these rows, so its members agree on them more than they will "
@@ -56,7 +68,7 @@ def policy_for(data: SelectionData, request: Request, threshold: float | None = 
         if threshold is not None:
             raise EnspruneError("Dynamic selection is a vote, so it takes no decision threshold.")
         return dynamic_policy(data, request, request.router)
-    policy = exits_for(data, request, threshold) if imitates else cascade_for(data, request)
+    policy = exits_for(data, request, threshold) if by_exits else cascade_for(data, request)
     stopped = RoutedPool.whole(data.pool, policy).walk(data.dataset.X)[1]
     weights = data.targets.row_weights
     stopped = np.bincount(stopped, weights, len(policy.stages)) / weights.sum()

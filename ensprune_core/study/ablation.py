@@ -1,4 +1,4 @@
-"""The variants of a method that differ in one thing, each labelled by what that is."""
+"""The variants of a method that differ in some stages, each labelled by what differs."""
 
 import functools
 from collections.abc import Iterator, Sequence
@@ -11,26 +11,45 @@ from ..interfaces.component import NAMES, printed
 from ..registry import components, resolve
 from ..registry.parsing import Call, parse
 from ..registry.resolving import with_arguments
+from ..routing.request import as_router
 from ..values import EnspruneError, warn
 from ..values.errors import suggest
 from .design import Variant
 
 #: What a study sets for all methods, and an ablation can vary as it does a stage.
 _OF_THE_STUDY = ("fusion", "objective")
+MOST_VARIANTS = 500
 Labelled = Iterator[tuple[str, Variant]]
 
 
-def variants(spec: Any, vary: Sequence[str]) -> dict[str, Variant]:
-    """The method itself, then each variant."""
-    method = resolve(spec, Method)
+def variants(spec: Any, vary: Sequence[str], cross: bool) -> dict[str, Variant]:
+    """The method itself, then each variant: with one stage changed or, crossed, with several."""
+    method = as_router(spec) or resolve(spec, Method)
     if not vary:
         stages = [*_stages(method), *_OF_THE_STUDY]
         raise EnspruneError(f"Name a stage of '{method}' to vary.{suggest('', stages)}")
-    found: dict[str, tuple[str, Variant]] = {}
-    varied = (pair for stage in vary for pair in _varied(method, stage))
-    for label, variant in [(str(method), Variant(method)), *varied]:
-        found.setdefault(f"{variant.spec} {variant.overrides}", (label, variant))
-    return dict(found.values())
+    found = {_identity(plain := Variant(method, changes=("",) * len(vary))): plain}
+    for place, stage in enumerate(vary):
+        for start in list(found.values()) if cross else [plain]:
+            for change, own in _varied(start.method, stage):
+                variant = Variant(
+                    own.method,
+                    own.fusion or start.fusion,
+                    own.objective or start.objective,
+                    optional=own.optional or start.optional,
+                    changes=(*start.changes[:place], change, *start.changes[place + 1 :]),
+                )
+                found.setdefault(_identity(variant), variant)
+            if len(found) > MOST_VARIANTS:
+                raise EnspruneError(
+                    f"That makes over {MOST_VARIANTS} variants. List the values to try, as in "
+                    "'colouring=[dsatur, welsh-powell]'."
+                )
+    return {", ".join(filter(None, own.changes)) or str(method): own for own in found.values()}
+
+
+def _identity(variant: Variant) -> str:
+    return f"{variant.spec} {variant.overrides}"
 
 
 def _stages(component: Component) -> list[str]:
@@ -43,7 +62,7 @@ def _stages(component: Component) -> list[str]:
     ]
 
 
-def _varied(method: Method, stage: str) -> Labelled:
+def _varied(method: Component, stage: str) -> Labelled:
     if "=" in stage:  # Listed values, as in budget=[100, 1000].
         for name, values in parse(f"vary({stage})").arguments.items():
             for value in values if isinstance(values, list) else [values]:
@@ -67,7 +86,9 @@ def _varied(method: Method, stage: str) -> Labelled:
             yield label, attrs.evolve(variant, optional=True)
 
 
-def _with_and_without(method: Method, path: list[str], current: tuple[Component, ...]) -> Labelled:
+def _with_and_without(
+    method: Component, path: list[str], current: tuple[Component, ...]
+) -> Labelled:
     """Each item left out and alone, and each other one of its kind added and alone."""
 
     def holding(*items: Any) -> Variant:
@@ -90,7 +111,7 @@ def _with_and_without(method: Method, path: list[str], current: tuple[Component,
         yield from ((label, attrs.evolve(v, optional=True)) for label, v in added.items())
 
 
-def _changed(method: Method, path: list[str], value: Any) -> tuple[str, Variant]:
+def _changed(method: Component, path: list[str], value: Any) -> tuple[str, Variant]:
     if _is_of_the_study(method, path):
         if isinstance(value, Call):
             value = resolve(value, path[0]) if value.arguments else value.name
@@ -112,7 +133,7 @@ def _path(name: str) -> list[str]:
     return name.strip().lower().replace("-", "_").replace("__", ".").split(".")
 
 
-def _is_of_the_study(method: Method, path: list[str]) -> bool:
+def _is_of_the_study(method: Component, path: list[str]) -> bool:
     return len(path) == 1 and path[0] in _OF_THE_STUDY and path[0] not in method.get_params()
 
 

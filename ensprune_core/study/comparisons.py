@@ -71,17 +71,22 @@ def verdict(summary: Summary, reference: str | None = None, rivals: Sequence[str
     """What the summary shows of the best method that prunes, or of the `reference`."""
     table = summary.methods.set_index("method")
     own = [label for label in table.index if label not in BASELINES]
-    if not own or not {"full", "first-k"} <= set(table.index):
+    if not own:
         return "No method could be compared with the baselines."
     label = str(reference if reference in own else min(own, key=lambda name: name in rivals))
     best = table.loc[label]
     ranks_best = label != reference and len(own) > 1 and best["rank"] == table["rank"].min()
     metric = summary.metric + ("" if summary.greater_is_better else ", lower is better")
+    cost = (
+        f" at a cost of {best['cost']:.3g} a row" if abs(best["cost"] - best["size"]) > 1e-9 else ""
+    )
+    full = (
+        f"{table.loc['full', 'score']:.4g} for the full pool and " if "full" in table.index else ""
+    )
     scores = (
         f"Over {summary.count} {summary.unit}, {label} "
         f"{'ranks best and ' * bool(ranks_best)}scores {best['score']:.4g} ({metric}) with "
-        f"{best['size']:.1f} members, against {table.loc['full', 'score']:.4g} for the full pool "
-        f"and {best['first_k']:.4g} for the first k."
+        f"{best['size']:.1f} members{cost}, against {full}{best['first_k']:.4g} for the first k."
     )
     others = [name for name in own if name in rivals and name != label]
     rival = [
@@ -89,7 +94,13 @@ def verdict(summary: Summary, reference: str | None = None, rivals: Sequence[str
     ]
     gain = (best["score"] - best["first_k"]) * (1 if summary.greater_is_better else -1)
     return " ".join(
-        [scores, _against_first_k(summary, label, gain), *rival, *_against_others(summary, label)]
+        [
+            scores,
+            _against_first_k(summary, label, gain),
+            *rival,
+            *_against_others(summary, label),
+            *_of_effects(summary),
+        ]
     )
 
 
@@ -136,3 +147,11 @@ def _against_others(summary: Summary, label: str) -> list[str]:
             f"{_SURE:.0%} or more: {'; '.join(same['method'])}."
         )
     return words
+
+
+def _of_effects(summary: Summary) -> list[str]:
+    if (effects := summary.effects).empty:
+        return []
+    clear = effects[effects["p_holm"] < ALPHA]
+    named = [f"{own['method']} ({own['estimate']:+.2g})" for own in clear.to_dict("records")]
+    return [f"Significant main effects and interactions: {'; '.join(named) or 'none'}."]

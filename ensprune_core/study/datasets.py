@@ -20,7 +20,7 @@ from ..models.rows import Dataset
 from ..values import Array, EnspruneError, PoolOutputs, split_rows
 from ..values.errors import suggest
 from ..values.randomness import stream
-from .fingerprints import data_hash
+from .fingerprints import data_hash, digest
 
 
 def listed(given: Any) -> list[Any]:
@@ -34,11 +34,15 @@ def named(given: Any) -> list[tuple[Any, Any]]:
 
 @attrs.frozen(eq=False, slots=False)
 class StudyData:
-    """One data set. The rows of a group are never split between training, selection and test."""
+    """One data set. The rows of a group are never split between training, selection and test.
+
+    `roles` is a column that says which of those three each row is for.
+    """
 
     name: str
     source: Table | PoolOutputs
     groups: Array | None = None
+    roles: Array | None = None
 
     @property
     def is_saved(self) -> bool:
@@ -69,6 +73,12 @@ class StudyData:
     def hash(self) -> str:
         return data_hash(self.source, self.groups)
 
+    @functools.cached_property
+    def confidences_hash(self) -> str:
+        """Only routers read those, so `hash` leaves them out."""
+        is_given = isinstance(self.source, PoolOutputs) and self.source.has("confidences")
+        return digest(self.source.confidences) if is_given else ""  # type: ignore[union-attr]
+
     @property
     def summary(self) -> dict[str, Any]:
         groups = {} if self.groups is None else {"groups": int(self.groups.max()) + 1}
@@ -93,12 +103,25 @@ class StudyData:
             source = attrs.evolve(source, X=X, y=source.y[kept], weights=rows[kept].weights)
         else:
             source = source.rows(kept)
+        groups = None if self.groups is None else _codes(self.groups[kept])
         return StudyData(
-            self.name, source, None if self.groups is None else _codes(self.groups[kept])
+            self.name, source, groups, None if self.roles is None else self.roles[kept]
         )
 
 
-def data_sets(data: Any, predictions: Any, reading: Reading, groups: Any = None) -> list[StudyData]:
+def for_data_set(given: Any, name: Any, default: Any = None) -> Any:
+    """An argument that is the same for all data sets, or a dictionary by their names."""
+    return given.get(name, default) if isinstance(given, Mapping) else given
+
+
+def check_names(argument: str, given: Any, names: list[str]) -> None:
+    for name in given.keys() - names if isinstance(given, Mapping) else ():
+        raise EnspruneError(f"{argument} names no data set '{name}'.{suggest(str(name), names)}")
+
+
+def data_sets(
+    data: Any, predictions: Any, reading: Reading, groups: Any = None, folds: Any = None
+) -> list[StudyData]:
     """From the arguments of `compare`, which documents them."""
     given = [(*pair, False) for pair in named([] if data is None else data)]
     given += [(*pair, True) for pair in named([] if predictions is None else predictions)]
@@ -108,15 +131,15 @@ def data_sets(data: Any, predictions: Any, reading: Reading, groups: Any = None)
             name = "predictions" if len(given) == 1 else f"predictions {position}"
         elif name is None:
             name = name_of(item) if _is_path(item) else getattr(item, "name", None)
-        own = groups.get(name) if isinstance(groups, Mapping) else groups
-        found.append(_data_set(name, item, is_saved, reading, own))
+        own = [for_data_set(given, name) for given in (groups, folds)]
+        found.append(_data_set(name, item, is_saved, reading, *own))
     names = [one.name for one in found]
     if not names or len(set(names)) < len(names):
         raise EnspruneError(
             f"A study needs data sets with distinct names, got {names}. Rename one."
         )
-    for name in groups.keys() - names if isinstance(groups, Mapping) else ():
-        raise EnspruneError(f"groups names no data set '{name}'.{suggest(str(name), names)}")
+    check_names("groups", groups, names)
+    check_names("folds", folds, names)
     return found
 
 
@@ -124,24 +147,38 @@ def _is_path(item: Any) -> bool:
     return isinstance(item, str | os.PathLike)
 
 
-def _data_set(name: Any, item: Any, is_saved: bool, reading: Reading, groups: Any) -> StudyData:
+def _data_set(
+    name: Any, item: Any, is_saved: bool, reading: Reading, groups: Any, folds: Any
+) -> StudyData:
+    """A column that `groups` or `folds` names is no feature and no member."""
+    wanted = [given for given in (groups, folds) if isinstance(given, str)]
     if isinstance(item, PoolOutputs):
         source: Table | PoolOutputs = item
+        columns: Any = {}
     elif _is_path(item) and (is_saved or Path(item).is_dir() or Path(item).suffix == ".npz"):
-        source, groups = _saved(Path(item), reading, groups)
+        source, columns = _saved(Path(item), reading, wanted)
     else:
-        kept = [groups] if isinstance(groups, str) else []
-        source, groups = _without_groups(_table(name, item, reading, kept), groups)
+        table = _table(name, item, reading, wanted)
+        source = attrs.evolve(table, X=table.X.drop(columns=wanted, errors="ignore"))
+        columns = table.X
+    for column in set(wanted) - set(columns):
+        what = "groups" if column is groups else "folds"
+        raise EnspruneError(
+            f"{name} has no column '{column}' to take the {what} from."
+            f"{suggest(column, list(columns))}"
+        )
     if isinstance(source, PoolOutputs) and (source.has("unseen") or not source.has("y")):
         raise EnspruneError(f"{name} needs targets, and rows that no member has seen.")
-    if groups is None:
-        return StudyData(str(name), source)
-    if np.shape(groups) != source.y.shape[:1] or pd.isna(np.asarray(groups)).any():
+    groups = columns[groups] if isinstance(groups, str) else groups
+    if groups is not None and (
+        np.shape(groups) != source.y.shape[:1] or pd.isna(np.asarray(groups)).any()
+    ):
         raise EnspruneError(
             f"groups must give a group for each of the {len(source.y)} rows of {name}, with none "
             "missing."
         )
-    return StudyData(str(name), source, _codes(groups))
+    roles = np.asarray(columns[folds]) if isinstance(folds, str) else None
+    return StudyData(str(name), source, None if groups is None else _codes(groups), roles)
 
 
 def _table(name: Any, item: Any, reading: Reading, kept: list[str]) -> Table:
@@ -160,25 +197,16 @@ def _table(name: Any, item: Any, reading: Reading, kept: list[str]) -> Table:
     return table_of(str(name), Source(head=frame.assign(**{"(target)": rows.y}), reading=reading))
 
 
-def _saved(path: Path, reading: Reading, groups: Any) -> tuple[PoolOutputs, Any]:
-    if isinstance(groups, str):
-        truth = open_saved(path, reading).truth_name
-        as_target = attrs.evolve(reading, target=groups, drop=[*reading.drop, truth], task=None)
-        reading = attrs.evolve(reading, drop=[*reading.drop, groups])
-        groups = open_saved(path, as_target).truth
-    return read_saved(path, None, reading).outputs, groups
-
-
-def _without_groups(table: Table, groups: Any) -> tuple[Table, Any]:
-    """Where `groups` names a column, that is no feature."""
-    if not isinstance(groups, str):
-        return table, groups
-    if groups not in table.X:
-        raise EnspruneError(
-            f"{table.name} has no column '{groups}' to take the groups from."
-            f"{suggest(groups, table.X.columns)}"
-        )
-    return attrs.evolve(table, X=table.X.drop(columns=groups)), table.X[groups]
+def _saved(path: Path, reading: Reading, wanted: list[str]) -> tuple[PoolOutputs, dict[str, Any]]:
+    """With the `wanted` columns, each read as if it held the targets."""
+    columns = {}
+    for column in wanted:
+        others = [name for name in wanted if name != column]
+        truth = open_saved(path, attrs.evolve(reading, drop=[*reading.drop, *wanted])).truth_name
+        own = attrs.evolve(reading, target=column, drop=[*reading.drop, truth, *others], task=None)
+        columns[column] = open_saved(path, own).truth
+    members = attrs.evolve(reading, drop=[*reading.drop, *wanted])
+    return read_saved(path, None, members).outputs, columns
 
 
 def _codes(groups: Any) -> Array:

@@ -2,27 +2,44 @@
 
 import numbers
 import re
+from collections.abc import Mapping
 from typing import Any
 
 import attrs
+import numpy as np
 
 from ..data.training import as_recipe
-from ..interfaces import Component, FusionRule, Method, Objective, PoolBuilder
+from ..interfaces import (
+    Component,
+    DynamicRouter,
+    FusionRule,
+    Method,
+    Objective,
+    PoolBuilder,
+    Router,
+)
 from ..registry import resolve
 from ..registry.matching import is_fitted
+from ..routing.request import Request, as_router
 from ..selection.options import Options, as_fusion, as_objective
 from ..values import EnspruneError
+from ..values.encoding import as_weights
+from ..values.errors import suggest
 from ..values.randomness import as_seed
 from .datasets import listed, named
 from .fingerprints import without_addresses
 from .plugin_code import code_hash
 from .rivals import PREFIX, as_rival
+from .splits import as_folds
 
 #: The pool trained on the training and the selection rows, as the rivals are.
 RETRAINED = "full-retrained"
 BASELINES = ("full", "first-k", "random-k", "best-single", RETRAINED)
 OWN_SIZE = "own"
 SAVED_POOL = "saved predictions"
+DEFAULT_FOLDS = 6
+_OF_A_METHOD = ("fusion", "objective", "tolerance", "max_cost", "max_nodes", "max_bytes")
+_OF_A_ROUTER = ("objective", "tolerance", "max_cost", "max_changed")
 
 
 def one_line(thing: object) -> str:
@@ -31,48 +48,106 @@ def one_line(thing: object) -> str:
 
 def _as_method(spec: Any) -> Any:
     rival = as_rival(spec)
-    return resolve(spec, Method) if rival is None else rival
+    return (as_router(spec) or resolve(spec, Method)) if rival is None else rival
 
 
 @attrs.frozen(eq=False)
 class Variant:
-    """A method, or a rival estimator, with any fusion rule or objective in place of the study's.
+    """A method, a router or a rival estimator, with what it has in place of the study's settings.
 
-    An `optional` one was not asked for by name, and is left out if it suits no pool.
+    Attributes
+    ----------
+    limits : dict
+        Options such as `tolerance` or `max_cost`, which it keeps to in place of a size.
+    optional : bool
+        Whether it was not asked for by name, and is left out if it suits no pool.
+    changes : tuple of str
+        In an ablation, what it changes in each stage that is varied, or "".
     """
 
     method: Any = attrs.field(converter=_as_method)
     fusion: FusionRule | None = attrs.field(default=None, converter=as_fusion)
     objective: Objective | None = attrs.field(default=None, converter=as_objective)
+    limits: dict[str, float] = attrs.Factory(dict)
     optional: bool = False
+    changes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, given: Any) -> "Variant":
+        """From a method, or from a dictionary of a `method` and its options."""
+        if not isinstance(given, Mapping):
+            return given if isinstance(given, Variant) else cls(given)
+        own = {str(key).replace("-", "_"): value for key, value in given.items()}
+        if "method" not in own:
+            raise EnspruneError(f"A method's dictionary needs the key 'method', got {list(own)}.")
+        plain = cls(own.pop("method"))
+        known = () if plain.is_rival else _OF_A_ROUTER if plain.is_router else _OF_A_METHOD
+        for key in own.keys() - known:
+            raise EnspruneError(f"'{plain.spec}' takes no option '{key}'.{suggest(key, known)}")
+        if plain.is_router:  # Both refuse a wrong value now, not in every fold.
+            Request.among(own | {"router": plain.method})
+        else:
+            Options(**own)
+        return cls(plain.method, own.pop("fusion", None), own.pop("objective", None), own)
 
     @property
     def is_rival(self) -> bool:
-        return not isinstance(self.method, Method)
+        return not isinstance(self.method, Component)
+
+    @property
+    def is_router(self) -> bool:
+        return isinstance(self.method, Router)
+
+    @property
+    def takes_size(self) -> bool:
+        """Dynamic selection has a size only where it prunes first."""
+        if isinstance(router := self.method, DynamicRouter):
+            return router.pruner is not None and router.size is None
+        return not (self.is_rival or self.limits)
 
     @property
     def spec(self) -> str:
         return PREFIX * self.is_rival + one_line(self.method)
 
     @property
-    def overrides(self) -> dict[str, str]:
+    def overrides(self) -> dict[str, Any]:
         own = {"fusion": self.fusion, "objective": self.objective}
-        return {name: str(value) for name, value in own.items() if value is not None}
+        return {name: str(value) for name, value in own.items() if value is not None} | self.limits
+
+    @property
+    def label(self) -> str:
+        own = (f"{name}={value}" for name, value in self.overrides.items())
+        return ", ".join([one_line(self.method), *own])
 
 
 def _methods(given: Any) -> dict[str, Variant]:
     methods = {}
     for label, spec in named(given):
-        variant = spec if isinstance(spec, Variant) else Variant(spec)
-        methods[one_line(variant.method) if label is None else str(label)] = variant
-    has_best = "best-single" in methods and methods["best-single"].spec == "best-single"
-    if has_best and len(methods) > 1:
-        del methods["best-single"]  # It is always there.
-    if not methods or methods.keys() & set(BASELINES) - ({"best-single"} if has_best else set()):
+        variant = Variant.of(spec)
+        methods[variant.label if label is None else str(label)] = variant
+    best = methods.get("best-single")
+    is_baseline = best is not None and best.label == "best-single"
+    if not methods or methods.keys() & set(BASELINES) - ({"best-single"} if is_baseline else set()):
         raise EnspruneError(
             f"A study needs at least one method, and {BASELINES} name its baselines."
         )
-    return methods
+    # Beside other methods it stands last, and never sets the size of the baselines.
+    return dict(sorted(methods.items(), key=lambda item: item[0] in BASELINES))
+
+
+def _baselines(given: Any) -> list[str]:
+    names = BASELINES if given is None else [n for n in listed(given) if n not in (False, "none")]
+    for name in set(names) - set(BASELINES):
+        raise EnspruneError(f"No baseline is named '{name}'.{suggest(str(name), BASELINES)}")
+    return [name for name in BASELINES if name in names]
+
+
+def _costs(given: Any) -> Any:
+    if isinstance(given, Mapping):
+        return {name: _costs(own) for name, own in given.items()}
+    if given is None or isinstance(given, str):
+        return given if given in (None, "latency") else _costs(given.split(","))
+    return np.asarray(as_weights(given, np.size(given), "costs")).tolist()
 
 
 def _pools(given: Any) -> dict[str, Any]:
@@ -87,12 +162,9 @@ def _pools(given: Any) -> dict[str, Any]:
     return pools
 
 
-def _count(least: int) -> Any:
-    def check(_: Any, field: "attrs.Attribute[Any]", value: Any) -> None:
-        if not isinstance(value, numbers.Integral) or int(value) < least:
-            raise EnspruneError(f"{field.name} must be an int >= {least}, got {value!r}.")
-
-    return check
+def _check_repeats(_: Any, field: Any, value: Any) -> None:
+    if not isinstance(value, numbers.Integral) or int(value) < 1:
+        raise EnspruneError(f"repeats must be an int >= 1, got {value!r}.")
 
 
 def _sizes(given: Any) -> list[int | float | None]:
@@ -107,11 +179,13 @@ class Design:
     methods: dict[str, Variant] = attrs.field(converter=_methods)
     pools: dict[str, Any] = attrs.field(default=None, converter=_pools)
     sizes: list[int | float | None] = attrs.field(default=None, converter=_sizes)
-    folds: int = attrs.field(default=6, validator=_count(2))
-    repeats: int = attrs.field(default=1, validator=_count(1))
+    folds: Any = attrs.field(default=DEFAULT_FOLDS, converter=as_folds)
+    repeats: int = attrs.field(default=1, validator=_check_repeats)
     seed: int = attrs.field(default=0, converter=as_seed)
     fusion: Any = attrs.field(default=None, converter=as_fusion)
     objective: Any = attrs.field(default=None, converter=as_objective)
+    costs: Any = attrs.field(default=None, converter=_costs)
+    baselines: list[str] = attrs.field(default=None, converter=_baselines)
     _codes: dict[tuple[int, ...], str] = attrs.field(factory=dict, init=False)
 
     def code_of(self, *used: Any) -> str:
@@ -127,7 +201,7 @@ class Design:
     @property
     def first_label(self) -> str:
         """The method whose size the baselines take, where no size is asked for."""
-        return min(self.methods, key=lambda label: self.methods[label].is_rival)
+        return min(self.methods, key=lambda label: label in (*self.rivals, *BASELINES))
 
     @property
     def components(self) -> list[Component]:

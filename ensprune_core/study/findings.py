@@ -10,14 +10,23 @@ import attrs
 import pandas as pd
 
 from ..io.files import as_csv
-from ..report import plot_ablation, plot_critical_difference, plot_study_sizes
+from ..report import (
+    plot_ablation,
+    plot_critical_difference,
+    plot_search,
+    plot_study_sizes,
+    plot_weights,
+)
+from ..report.divp import recorded
 from ..report.page import Section, as_page, rendered
 from ..report.studies import plot_pool_sizes
 from ..report.tables import as_latex, as_markdown
 from .comparisons import Comparison, comparisons
-from .design import BASELINES, RETRAINED
+from .datasets import StudyData, for_data_set
+from .design import BASELINES, DEFAULT_FOLDS, RETRAINED, one_line
 from .paper_table import numeric_table, printed_table
 from .runner import Study
+from .splits import SELECTING
 from .statistics import Summary, scored_by, summarise
 
 _HEADINGS = {
@@ -38,6 +47,10 @@ _PAIR_ORDER = [
     *("method", "difference", "estimate", "low", "high", "p_holm"),
     *("wins", "ties", "losses", "p_better", "p_equivalent", "p_worse"),
 ]
+_EFFECTS = (
+    "A main effect is what one change adds to the score. An interaction, A with B, is what two add "
+    "beyond their own effects. Both are averaged over the settings of the other stages."
+)
 #: Longer details, such as a search's history, stay in the cell's own file.
 _LONGEST_DETAIL = 500
 
@@ -73,6 +86,7 @@ class Findings:
                 verdicts += [] if suffix else [titled]
                 own_suffix = suffix + f"-{number}" * (len(found) > 1)
                 sections += self._sections(comparison, own_suffix, words if suffix else "")
+                sections += [] if suffix else self._divp_sections(comparison.results, own_suffix)
             sections += self._add_paper_table(summaries[suffix], suffix)
         if len(failures := results[results["error"].notna()]):
             causes = failures.groupby(["dataset", "method", "error"], sort=False).size()
@@ -84,7 +98,10 @@ class Findings:
         return {k: v.encode() if isinstance(v, str) else v for k, v in self._files.items()}
 
     def _add_tables(self, summaries: list[Summary]) -> None:
-        for name, attribute in (("summary", "methods"), ("pairs", "pairs")):
+        tables = {"summary": "methods", "pairs": "pairs"}
+        if any(len(summary.effects) for summary in summaries):
+            tables["effects"] = "effects"
+        for name, attribute in tables.items():
             parts = [
                 getattr(s, attribute).assign(pool=s.pool, requested=s.requested, metric=s.metric)
                 for s in summaries
@@ -126,12 +143,12 @@ class Findings:
                 self._figure(f"ranks{suffix}", plot_critical_difference, ranks, critical)
             )
         scored = comparison.results[comparison.results["score"].notna()]
-        if comparison.sweeps_pools:
+        if comparison.sweeps_pools and "full" in ranks.index:
             figures.append(self._figure(f"pool-sizes{suffix}", plot_pool_sizes, scored))
         if comparison.sweeps_sizes or not comparison.sweeps_pools:
             figures.append(self._figure(f"sizes{suffix}", plot_study_sizes, scored))
         title = f"{comparison.title}: {summary.metric}"
-        sections = [Section(title, " ".join(notes).strip(), _readable(summary.methods), figures)]
+        sections = [Section(title, " ".join(notes).strip(), _readable(summary.shown), figures)]
         if (by_size := comparison.by_size) is not None:
             sections.append(
                 Section("At each size", "", by_size.rename(columns={"method": "Method"}))
@@ -140,9 +157,33 @@ class Findings:
             effects = summary.versus(against)
             shown = effects[~effects["method"].isin(BASELINES)] if reference else effects
             figures = [self._figure(f"effects{suffix}", plot_ablation, shown)] if len(shown) else []
-            table = _readable(effects[_PAIR_ORDER])
-            sections.append(Section(f"Against {against}", _how_tested(summary), table, figures))
+            text, table = _how_tested(summary, len(summary.pairs), "pairs"), effects[_PAIR_ORDER]
+            sections.append(Section(f"Against {against}", text, _readable(table), figures))
+        if len(effects := summary.effects):
+            figures = [self._figure(f"interactions{suffix}", plot_ablation, effects)]
+            text = f"{_EFFECTS} {_how_tested(summary, len(effects), 'effects')}"
+            table = _readable(effects[_PAIR_ORDER].rename(columns={"method": "effect"}))
+            sections.append(Section("Main effects and interactions", text, table, figures))
         return sections
+
+    def _divp_sections(self, results: Any, suffix: str) -> list[Section]:
+        """What the methods that record a search found, in all folds and repeats."""
+        figures, weights = [], recorded(results, "weights")
+        if recorded(results, "history"):
+            figures.append(self._figure(f"search{suffix}", plot_search, results))
+        if weights:
+            figures.append(self._figure(f"weights{suffix}", plot_weights, results))
+        frames = {
+            label: pd.DataFrame(own).agg(["mean", "std", "min", "max"]).T
+            for label, own in weights.items()
+        }
+        table = (
+            _readable(pd.concat(frames, names=["method", "measure"]).reset_index())
+            if frames
+            else None
+        )
+        text = "Over all data sets, folds and repeats. The losses are on the selection rows."
+        return [Section("What DivP learned", text, table, figures)] * bool(figures)
 
     def _set_up_sections(self) -> list[Section]:
         data = pd.DataFrame([{"dataset": d.name} | d.summary for d in self.study.data_sets])
@@ -158,21 +199,20 @@ class Findings:
 def _protocol(study: Study, results: Any) -> str:
     design, labels = study.design, set(results["method"])
     metrics = study.scoring.names or [" or ".join(results["metric"].unique())]
-    grouped = any(data.groups is not None for data in study.data_sets)
-    words = [
-        f"Metric: {', '.join(metrics)}, on test rows.",
-        f"Rows are split into {design.folds} {'grouped' if grouped else 'stratified'} folds"
-        + f", {design.repeats} times over" * (design.repeats > 1)
-        + f", with seed {design.seed}. Each fold is the test set in turn.",
-    ]
+    splits = (
+        _how_split(for_data_set(design.folds, d.name, DEFAULT_FOLDS), d) for d in study.data_sets
+    )
+    words = [f"Metric: {', '.join(metrics)}, on test rows.", *dict.fromkeys(splits)]
+    words.append(
+        f"The seed is {design.seed}"
+        + f", with {design.repeats} repeats" * (design.repeats > 1)
+        + "."
+    )
     if not all(data.is_saved for data in study.data_sets):
-        selecting = f"{design.folds // 3} fold(s)" if design.folds > 2 else "40% of the other rows"
         words.append(
-            f"Methods select on {selecting}, and the pool ({'; '.join(design.pools)}) is trained "
-            "on the rest. Methods that refit trees get only those training rows."
+            f"The pool ({'; '.join(design.pools)}) is trained on the rows that neither select nor "
+            "test. Methods that refit trees get only those training rows."
         )
-    if any(data.is_saved for data in study.data_sets):
-        words.append("On saved predictions, methods select on all the other folds.")
     if RETRAINED in labels:
         words.append(f"Rivals and {RETRAINED} are trained on the training and the selection rows.")
     fusion, objective = design.fusion or "the pool's own", design.objective or "the error"
@@ -182,7 +222,22 @@ def _protocol(study: Study, results: Any) -> str:
     return " ".join(words)
 
 
-def _how_tested(summary: Summary) -> str:
+def _how_split(folds: Any, data: StudyData) -> str:
+    selecting = f"the validation rows, or else {SELECTING:.0%} of the other rows"
+    if isinstance(folds, int):
+        kind = "stratified" if data.groups is None else "grouped"
+        split = f"Rows are split into {folds} {kind} folds. Each fold is the test set in turn."
+        selecting = f"{folds // 3} fold(s)" if folds > 2 else f"{SELECTING:.0%} of the other rows"
+    elif isinstance(folds, str | list):
+        split = "The test rows are fixed, so the tests say nothing of other splits."
+    else:
+        split = f"Rows are split by {one_line(folds)[:200]}."
+    if data.is_saved:
+        return f"{split} On saved predictions, methods select on all the other rows."
+    return f"{split} Methods select on {selecting}."
+
+
+def _how_tested(summary: Summary, count: int, what: str) -> str:
     test, bayesian = (
         ("Wilcoxon's signed-rank test", "the Bayesian signed-rank test")
         if summary.unit == "data sets"
@@ -190,7 +245,7 @@ def _how_tested(summary: Summary) -> str:
     )
     return (
         f"The estimate, its interval and p come from {test}, at 5% over all "
-        f"{len(summary.pairs)} pairs by Holm's correction. The probabilities come from {bayesian}, "
+        f"{count} {what} by Holm's correction. The probabilities come from {bayesian}, "
         f"in which a difference within {summary.rope:.2g} is the same."
     )
 

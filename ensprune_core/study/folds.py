@@ -1,21 +1,20 @@
 """A study's units of work: the folds, their rows, and the cells that each holds."""
 
-import itertools
+import numbers
 from typing import Any
 
 import attrs
-import numpy as np
 
-from ..data.folds import fold_numbers
 from ..interfaces import Component, Compressor, PoolAdapter
 from ..migrations.studies import upgraded_cell
 from ..registry import entries
 from ..registry.catalogue import RUN_TIME
-from ..values import Array, EnspruneError, split_rows
+from ..selection.choosing import FIRST_K
 from ..values.randomness import stream
-from .datasets import StudyData
-from .design import BASELINES, OWN_SIZE, RETRAINED, SAVED_POOL, Design, Variant
+from .datasets import StudyData, check_names, for_data_set
+from .design import BASELINES, DEFAULT_FOLDS, OWN_SIZE, RETRAINED, SAVED_POOL, Design, Variant
 from .fingerprints import are_current, digest, revisions
+from .splits import Split, splits_of
 
 #: What a finished cell holds, as plain data.
 Result = dict[str, Any]
@@ -65,6 +64,7 @@ class Fold:
     pool: str
     repeat: int
     number: int
+    split: Split
     plugins: dict[tuple[str, str], type[Component]] = attrs.Factory(dict)
     # Worked out once, here: in a worker, a run-time plugin has another fingerprint.
     cells: list[Cell] = attrs.field(init=False)
@@ -73,30 +73,38 @@ class Fold:
     def _all_cells(self) -> list[Cell]:
         design = self.design
         retrains = design.rivals and not self.data.is_saved
-        baselines = [label for label in BASELINES if retrains or label != RETRAINED]
-        labels = dict.fromkeys([*design.methods, *baselines])
+        baselines = [label for label in design.baselines if retrains or label != RETRAINED]
+        # A metric may be of the agreement with the full pool, so that runs even if not shown.
+        labels = dict.fromkeys([*design.methods, "full", *baselines])
         return [self.cell(label, size) for size in design.sizes for label in labels]
 
     @property
     def recipe(self) -> Any:
         return None if self.data.is_saved else self.design.pools[self.pool]
 
+    @property
+    def costs(self) -> Any:
+        given = self.design.costs
+        return for_data_set(given, self.data.name, for_data_set(given, self.pool))
+
     def cell(self, label: str, size: int | float | None, metric: str | None = None) -> Cell:
         """With a `metric`, the cell that holds just its scores, and no predictions."""
         design, first = self.design, self.design.methods[self.design.first_label]
-        own = design.methods.get(label) or Variant(_BASELINE_METHODS.get(label, "early-stopping"))
+        is_method = label not in BASELINES or list(design.methods) == [label]
+        own = design.methods[label] if is_method else Variant(_BASELINE_METHODS.get(label, FIRST_K))
         fusion, objective = own.fusion or design.fusion, own.objective or design.objective
-        shared = (self.data.hash, self.recipe, design.folds, design.seed, fusion, objective)
+        folds = for_data_set(design.folds, self.data.name, DEFAULT_FOLDS)
+        folds = folds if isinstance(folds, numbers.Integral) else self.split
+        shared = (self.data.hash, self.recipe, folds, design.seed, fusion, objective)
         # With no size asked for, the baselines take that of the first method.
-        sizer = [first.method, *filter(None, (first.fusion, first.objective))]
-        what = (
-            own.method if label in design.methods else [label, *(sizer if size is None else [None])]
-        )
-        has_no_size = own.is_rival or label == RETRAINED
-        key = digest(
-            digest(*shared, metric, self.repeat, self.number), None if has_no_size else size, what
-        )
-        given = [own.method] if label in design.methods else []
+        sizer = [first.method, *filter(None, (first.fusion, first.objective, first.limits))]
+        what = own.method if is_method else [label, *(sizer if size is None else [None])]
+        has_size = own.takes_size and label != RETRAINED
+        routes = own.is_router or (first.is_router and label in SIZED_AS_FIRST)
+        others = filter(None, (own.limits, self.costs, routes and self.data.confidences_hash))
+        place = digest(*shared, metric, self.repeat, self.number)
+        key = digest(place, size if has_size else None, what, *others)
+        given = [own.method] if is_method else []
         given += [self.recipe, fusion, objective]
         given += sizer if size is None and label in SIZED_AS_FIRST else []
         variant = attrs.evolve(own, fusion=fusion, objective=objective)
@@ -117,36 +125,6 @@ class Fold:
     def seed(self, stage: str) -> int:
         return int(stream(self.design.seed, stage, self.repeat, self.number).integers(2**31))
 
-    def split(self) -> tuple[Array, Array, Array]:
-        """Training, selection and test rows. Of six folds, they get three, two and one.
-
-        Saved predictions need no training, so all rows but the test rows select.
-        """
-        folds, rng = self.design.folds, stream(self.design.seed, "folds", self.repeat)
-        strata, groups = self.data.rows.strata(self.data.task), self.data.groups
-        if groups is None:
-            numbers, units = fold_numbers(strata, folds, rng), np.arange(len(strata))
-        else:
-            numbers, units = fold_numbers(_commonest(strata, groups), folds, rng)[groups], groups
-        turn = (numbers - self.number) % folds
-        selects = (turn > 0) & (turn <= (folds if self.data.is_saved else folds // 3))
-        if not self.data.is_saved:
-            if folds == 2:
-                rest = np.flatnonzero(turn)
-                own_groups = None if groups is None else groups[rest]
-                selects[rest[split_rows(0.4, strata[rest], rng, own_groups)[1]]] = True
-            # A class too rare to reach the training rows is learned from its selection rows.
-            unlearned = selects & ~np.isin(strata, strata[(turn > 0) & ~selects])
-            selects &= ~np.isin(units, units[unlearned])
-        trains = (turn > 0) & ~selects
-        return np.flatnonzero(trains), np.flatnonzero(selects), np.flatnonzero(turn == 0)
-
-
-def _commonest(strata: Array, groups: Array) -> Array:
-    counts = np.zeros((groups.max() + 1, strata.max() + 1), dtype=int)
-    np.add.at(counts, (groups, strata), 1)
-    return np.asarray(counts.argmax(axis=1))
-
 
 def folds_of(design: Design, data_sets: list[StudyData]) -> list[Fold]:
     used = {type(part) for part in design.components}
@@ -155,18 +133,15 @@ def folds_of(design: Design, data_sets: list[StudyData]) -> list[Fold]:
         for entry in entries()
         if entry.package == RUN_TIME and (entry.cls in used or issubclass(entry.cls, PoolAdapter))
     }
+    check_names("costs", design.costs, [*(data.name for data in data_sets), *design.pools])
+    found = []
     for data in data_sets:
-        for unit, least in (("rows", 2 * design.folds), ("groups", max(4, design.folds))):
-            if (count := data.summary.get(unit, least)) < least:
-                raise EnspruneError(
-                    f"{data.name} has {count} {unit}, too few for {design.folds} folds."
-                )
-    return [
-        Fold(design, data, pool, repeat, number, plugins)
-        for data in data_sets
-        for pool, repeat, number in itertools.product(
-            [SAVED_POOL] if data.is_saved else design.pools,
-            range(design.repeats),
-            range(design.folds),
-        )
-    ]
+        folds = for_data_set(design.folds, data.name, DEFAULT_FOLDS)
+        repeats = [splits_of(data, folds, design.seed, repeat) for repeat in range(design.repeats)]
+        found += [
+            Fold(design, data, pool, repeat, number, split, plugins)
+            for pool in ([SAVED_POOL] if data.is_saved else design.pools)
+            for repeat, splits in enumerate(repeats)
+            for number, split in enumerate(splits)
+        ]
+    return found

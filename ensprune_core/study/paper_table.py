@@ -6,16 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..report.studies import heading
 from ..report.tables import Bold
 from .statistics import Summary
-
-_BASELINE_HEADINGS = {
-    "full": "Full pool",
-    "first-k": "First k",
-    "random-k": "Random k",
-    "best-single": "Best single",
-    "full-retrained": "Full pool, retrained",
-}
 
 
 def printed_table(summaries: list[Summary]) -> Any:
@@ -27,7 +20,7 @@ def printed_table(summaries: list[Summary]) -> Any:
         if summary.unit == "data sets":
             means = summary.methods.rename(columns={"score": "mean"}).assign(std=np.nan)
             rows.append(place | {"Data set": "Mean"} | _printed(means, summary.greater_is_better))
-            ranks = means.assign(mean=means["rank"], size=np.nan)
+            ranks = means.assign(mean=means["rank"], size=np.nan, cost=np.nan)
             rows.append(place | {"Data set": "Mean rank"} | _printed(ranks, False))
     table = pd.DataFrame(rows, dtype=object)
     table.attrs["numbers"] = [name for name in table if name not in ("Pool", "Size", "Data set")]
@@ -39,10 +32,11 @@ def numeric_table(summaries: list[Summary]) -> Any:
     rows = []
     for summary, place in zip(summaries, _places(summaries), strict=True):
         for name, part in summary.by_dataset.groupby("dataset", sort=False):
-            row, headings = place | {"Data set": name}, part["method"].map(_heading)
-            for heading, own in zip(headings, part.to_dict("records"), strict=True):
-                row |= {f"{heading} mean": own["mean"], f"{heading} SD": own["std"]}
-                row |= {f"{heading} members": own["size"]}
+            row, headings = place | {"Data set": name}, part["method"].map(heading)
+            for method, own in zip(headings, part.to_dict("records"), strict=True):
+                row |= {f"{method} mean": own["mean"], f"{method} SD": own["std"]}
+                row |= {f"{method} members": own["size"]}
+                row |= {f"{method} cost": own["cost"]} if "cost" in summary.shown else {}
             is_best = _is_best(part["mean"], summary.greater_is_better)
             rows.append(row | {"Best": "; ".join(headings[is_best])})
     return pd.DataFrame(rows)
@@ -53,10 +47,6 @@ def _places(summaries: list[Summary]) -> list[dict[str, Any]]:
     places = pd.DataFrame([{"Pool": s.pool, "Size": s.requested} for s in summaries])
     varying = [name for name in places if places[name].nunique() > 1]
     return [{name: place[name] for name in varying} for place in places.to_dict("records")]
-
-
-def _heading(method: str) -> str:
-    return _BASELINE_HEADINGS.get(method, method)
 
 
 def _is_best(means: Any, greater_is_better: bool) -> Any:
@@ -72,6 +62,7 @@ def _printed(part: Any, greater_is_better: bool) -> dict[str, str]:
     for own, bold in zip(part.to_dict("records"), is_best, strict=True):
         text = f"{own['mean']:.{decimals}f}"
         text += "" if np.isnan(own["std"]) else f" ± {own['std']:.{decimals}f}"
-        text += "" if np.isnan(own["size"]) else f" ({round(own['size'], 1):g})"
-        cells[_heading(own["method"])] = Bold(text) if bold else text
+        cost = f", cost {own['cost']:.3g}" * (abs(own["cost"] - own["size"]) > 1e-9)
+        text += "" if np.isnan(own["size"]) else f" ({round(own['size'], 1):g}{cost})"
+        cells[heading(own["method"])] = Bold(text) if bold else text
     return cells

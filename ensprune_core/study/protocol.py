@@ -14,14 +14,19 @@ from threadpoolctl import threadpool_limits
 
 from ..data.preparing import trainer_for
 from ..data.training import Trainer
+from ..evaluation.policies import TestedPolicy
 from ..evaluation.scoring import TrainTestSplit
 from ..evaluation.truth import Prediction, Truth
+from ..interfaces import DynamicRouter
 from ..io.selections import plain
 from ..io.tables import Table
 from ..models.building import reads_probabilities
 from ..models.rows import Dataset, SelectionData
 from ..registry import register
-from ..selection.options import Options
+from ..routing.fitting import imitates, policy_on
+from ..routing.request import Request
+from ..selection.costs import Costs
+from ..selection.options import Options, n_kept
 from ..selection.problem import Problem
 from ..selection.solving import solve
 from ..values import Array, EnspruneError, EnspruneWarning, Selection
@@ -38,7 +43,7 @@ class TrainedFold:
 
     def __init__(self, fold: Fold) -> None:
         self.fold, source, rows = fold, fold.data.source, fold.data.rows
-        training, selection, self.test_rows = fold.split()
+        training, selection, self.test_rows = fold.split
         self.training, self.test = rows[training], rows[self.test_rows]
         self.known = rows[np.union1d(training, selection)]
         if isinstance(source, Table):
@@ -49,6 +54,10 @@ class TrainedFold:
             test = saved[self.test_rows]
             self.split = TrainTestSplit(saved[selection], test, Truth(test.targets, test.dataset.X))
         self.info = self.split.data.info
+        costs = Costs(self.split.data, Options(costs=fold.costs))
+        self.cost = costs.by(costs.unit_of_asking)
+        #: As an option. Members that are timed are timed once, so that all methods see the same.
+        self.costs = self.cost.each if costs.are_given else None
 
     def _trainer(self, recipe: Any) -> Trainer:
         source, seed = self.fold.data.source, self.fold.seed("pool")
@@ -66,6 +75,9 @@ class TrainedFold:
     def run(self, cell: Cell, size: int | float | None) -> Result:
         if cell.variant.is_rival:
             return self._rival(cell)
+        size = size if cell.variant.takes_size else None
+        if cell.variant.is_router:
+            return self._routed(cell, size)
         return self._retrained(cell) if cell.label == RETRAINED else self._pruned(cell, size)
 
     def _pruned(self, cell: Cell, size: int | float | None) -> Result:
@@ -76,7 +88,9 @@ class TrainedFold:
             size=size,
             fusion=variant.fusion,
             objective=variant.objective,
+            costs=self.costs,
             random_state=self.fold.seed("method"),
+            **variant.limits,  # type: ignore[arg-type]
         )
         try:
             problem = Problem.of(options, split.data)
@@ -94,10 +108,34 @@ class TrainedFold:
         selection = solve(problem)
         seconds = time.perf_counter() - start
         prediction = self.predict(attrs.evolve(split, data=data), selection, variant.fusion)
+        cost = len(selection) if self.costs is None else self.cost.of(selection)
+        kept = {"weights": selection.weights, "intercept": selection.intercept}
         return (
-            self._result(cell, prediction, len(selection), seconds)
+            self._result(cell, prediction, len(selection), cost, seconds)
             | self._made_by(cell, *problem)
-            | _as_json(selection)
+            | _as_json(selection=selection.indices, **kept, details=selection.details)
+        )
+
+    def _routed(self, cell: Cell, size: int | float | None) -> Result:
+        """A size is what its pruner keeps, or else its mean cost in average members."""
+        router, limits, split = cell.variant.method, dict(cell.variant.limits), self.split
+        if size is not None and isinstance(router, DynamicRouter):
+            router = attrs.evolve(router, size=n_kept(size, self.info.size))
+        elif size is not None:
+            limits["max_cost"] = n_kept(size, self.info.size) * self.cost.each.mean()
+        own = {"router": router, "costs": self.costs, "random_state": self.fold.seed("method")}
+        if not imitates(split.data, request := Request.among(own | limits)):
+            request = Request.among(own | limits | {"objective": cell.variant.objective})
+        start = time.perf_counter()
+        policy = policy_on(split.data[:], request)
+        seconds = time.perf_counter() - start
+        tested = TestedPolicy.of(policy, split.data.pool, split)
+        k = tested.first_k(self.info.size)
+        prediction = self._in_all_classes(tested.prediction, split)
+        return (
+            self._result(cell, prediction, len(policy.members), tested.cost, seconds, k)
+            | self._made_by(cell)
+            | _as_json(selection=policy.members, details=policy.details)
         )
 
     def _rival(self, cell: Cell) -> Result:
@@ -111,7 +149,15 @@ class TrainedFold:
         seconds = time.perf_counter() - start
         classes = self.fold.data.classes if self.fold.data.task == "classification" else None
         prediction = predict_rival(model, X, classes)
-        return self._result(cell, prediction, n_members(model), seconds) | self._made_by(cell)
+        size = n_members(model)
+        cost = (
+            self.cost.each.sum()
+            if self.fold.data.is_saved
+            else size
+            if self.costs is None
+            else None
+        )
+        return self._result(cell, prediction, size, cost, seconds) | self._made_by(cell)
 
     def _retrained(self, cell: Cell) -> Result:
         start, fusion = time.perf_counter(), cell.variant.fusion
@@ -119,15 +165,28 @@ class TrainedFold:
         seconds = time.perf_counter() - start
         fusion = None if fusion is None or fusion.learns else fusion  # No unseen rows are left.
         prediction = self.predict(split, split.data.full_pool, fusion)
-        return self._result(cell, prediction, split.data.info.size, seconds) | self._made_by(cell)
+        size = split.data.info.size
+        cost = size if self.costs is None else self.costs.sum()
+        return self._result(cell, prediction, size, cost, seconds) | self._made_by(cell)
 
-    def _result(self, cell: Cell, prediction: Prediction, size: int, seconds: float) -> Result:
+    def _result(
+        self,
+        cell: Cell,
+        prediction: Prediction,
+        size: int,
+        cost: float | None,
+        seconds: float,
+        k: int | None = None,
+    ) -> Result:
+        """It is set against the first `k` members, by default as many as it has."""
         split, data = self.split, self.fold.data
-        first_k = self.predict(split, split.first(size), cell.variant.fusion)
+        first_k = self.predict(split, split.first(k or size), cell.variant.fusion)
         predictions = Predictions(self.test_rows, prediction, first_k)
         score, first_k_score = predictions.plain_scores(data)
         return {
             "size": size,
+            "k": k or size,
+            "cost": None if cost is None else float(cost),
             "score": score,
             "first_k": first_k_score,
             "seconds": seconds,
@@ -140,8 +199,10 @@ class TrainedFold:
         return {"code": cell.code, "revisions": revisions(*cell.parts, *used, adapter)}
 
     def predict(self, split: TrainTestSplit, selection: Selection, fusion: Any) -> Prediction:
-        """For the test rows, over all of the data set's classes, whichever the pool has seen."""
-        own = split.predict(selection, fusion)
+        return self._in_all_classes(split.predict(selection, fusion), split)
+
+    def _in_all_classes(self, own: Prediction, split: TrainTestSplit) -> Prediction:
+        """Over all of the data set's classes, whichever the pool has seen."""
         if own.labels is None or (classes := split.truth.targets.classes) is None:
             return own
         positions = encode(classes, self.fold.data.classes)
@@ -155,13 +216,7 @@ def _features(data: SelectionData) -> Array:
     return soft.transpose(1, 0, 2).reshape(soft.shape[1], -1)
 
 
-def _as_json(selection: Selection) -> Result:
-    kept = {
-        "selection": selection.indices,
-        "weights": selection.weights,
-        "intercept": selection.intercept,
-        "details": selection.details,
-    }
+def _as_json(**kept: Any) -> Result:
     return dict(json.loads(json.dumps(kept, default=plain)))
 
 
@@ -207,8 +262,9 @@ def _cells(fold: Fold, results: dict[str, Result]) -> Iterator[tuple[str, Result
     for key, cell in pending.items():
         size = 1.0 if cell.label == "full" else cell.size
         if size is None and cell.label in SIZED_AS_FIRST:
-            size = results[own_sized[fold.design.first_label]]["size"]
-            size = min(size or math.ceil(trained.info.size / 5), trained.info.size)
+            first = results[own_sized[fold.design.first_label]]
+            size = first.get("k", first["size"]) or math.ceil(trained.info.size / 5)
+            size = min(size, trained.info.size)
         try:
             result = trained.run(cell, size)
         except Exception as error:

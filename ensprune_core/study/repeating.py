@@ -11,14 +11,21 @@ from ..interfaces import Component
 from .datasets import listed
 from .design import OWN_SIZE, one_line
 
-_FLAGS = {"methods": "method", "pools": "pool", "sizes": "size", "id_column": "id"}
+_FLAGS = {
+    "methods": "method",
+    "pools": "pool",
+    "sizes": "size",
+    "id_column": "id",
+    "baselines": "baseline",
+}
 _OPPOSITES = {"day_first": "--month-first", "match_case": "--ignore-case"}
 
 
 def command_for(function: str, arguments: dict[str, Any]) -> str:
     """`arguments` are those that differ from the defaults."""
     items = {name: listed(value) for name, value in arguments.items()}
-    has_flags = "reference" not in items and not isinstance(arguments.get("groups"), list | tuple)
+    items |= {name: ["none"] for name in ["baselines"] if items.get(name) in ([], [False])}
+    has_flags = not any(isinstance(arguments.get(n), list | tuple) for n in ("groups", "costs"))
     if not has_flags or not all(_is_text(item) for own in items.values() for item in own):
         shown = ", ".join(f"{name}={_in_python(value)}" for name, value in arguments.items())
         return f"ensprune_core.{function}({shown})"
@@ -45,6 +52,6 @@ def _in_python(value: Any) -> str:
         return f"[{', '.join(map(_in_python, value))}]" if len(value) < 100 else "..."
     if isinstance(value, Component | os.PathLike):
         return repr(str(value))
-    if _is_text(value) or isinstance(value, BaseEstimator):
+    if _is_text(value) or isinstance(value, BaseEstimator) or hasattr(value, "get_n_splits"):
         return one_line(repr(value))
     return str(getattr(value, "__name__", "..."))

@@ -1,6 +1,7 @@
 """Running a study's folds, resuming where it stopped, and gathering the results."""
 
 import collections
+import functools
 import json
 from typing import Any
 
@@ -14,19 +15,33 @@ from ..values import EnspruneError, warn
 from ..values.progress import steps
 from .datasets import StudyData
 from .design import BASELINES, Design, Variant
+from .fingerprints import digest
 from .folder import Folder
 from .folds import Cell, Fold, Result, folds_of
 from .scores import COLUMNS, Scoring, first_k_column
 from .workers import run_here, run_on_cluster
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, slots=False)
 class Study:
     """A design on some data sets, with what to score it by."""
 
     design: Design
     data_sets: list[StudyData]
     scoring: Scoring
+
+    @functools.cached_property
+    def folds(self) -> list[Fold]:
+        return folds_of(self.design, self.data_sets)
+
+    @property
+    def test_ratios(self) -> dict[str, float]:
+        """For each data set, a fold's test rows over its other rows. The t-test allows for that."""
+        sizes = pd.DataFrame([(fold.data.name, *map(len, fold.split)) for fold in self.folds])
+        return {
+            str(name): float(own[3].sum() / own[[1, 2]].to_numpy().sum())
+            for name, own in sizes.groupby(0)
+        }
 
     @property
     def set_up(self) -> dict[str, Any]:
@@ -39,8 +54,9 @@ class Study:
             "pools": list(design.pools),
             **{
                 name: getattr(design, name)
-                for name in ("sizes", "folds", "repeats", "seed", "fusion", "objective")
+                for name in ("sizes", "repeats", "seed", "fusion", "objective", "costs")
             },
+            "folds": design.folds if isinstance(design.folds, int) else digest(design.folds),
             "metrics": self.scoring.names,
         }
         return dict(json.loads(json.dumps(record, default=plain)))
@@ -49,7 +65,10 @@ class Study:
         """With the methods that a folder's tables already hold, if the protocol is the same."""
         now, methods = self.set_up, dict(self.design.methods)
         protocol = now.keys() - {"methods", "overrides", "metrics"}
-        if any(earlier.get(key) != now[key] for key in protocol) or methods.keys() & BASELINES:
+        if (
+            any(earlier.get(key) != now[key] for key in protocol)
+            or self.design.first_label in BASELINES
+        ):
             return self
         present = [(variant.spec, variant.overrides) for variant in methods.values()]
         for label, spec in earlier.get("methods", {}).items():
@@ -57,7 +76,9 @@ class Study:
             if label in methods or label in BASELINES or (spec, overrides) in present:
                 continue
             try:
-                methods[label] = Variant(spec, **overrides, optional=True)
+                methods[label] = attrs.evolve(
+                    Variant.of({"method": spec, **overrides}), optional=True
+                )
             except EnspruneError:
                 warn(
                     f"The earlier method '{label}' cannot be built from its name, so the tables "
@@ -74,7 +95,7 @@ class Study:
             raise EnspruneError(
                 f"n_jobs must be a number of processes, or -1 for all, got {jobs!r}."
             )
-        folds = folds_of(self.design, self.data_sets)
+        folds = self.folds
         known = self._stored(folds, folder) if folder else [{} for _ in folds]
         work = {
             position: (fold, known[position])
@@ -130,11 +151,14 @@ class Study:
         full = next(results[cell.key] for cell in fold.cells if cell.label == "full")
         rows = []
         for cell in fold.cells:
+            if cell.label == "full" and "full" not in self.design.baselines:
+                continue
             result = results[cell.key]
             scores = self.scoring.columns(fold.data, result, full.get("predictions"))
             kept = result.get("selection")
             extras = {"cell": cell.key, "selection": kept and tuple(kept), "predictions": None}
-            rows.append({"details": None} | fold.place(cell) | result | scores | extras)
+            defaults = {"details": None, "cost": result["size"]}
+            rows.append(defaults | fold.place(cell) | result | scores | extras)
         return rows
 
     def _frame(self, rows: list[Result], folder: Folder | None) -> Any:
@@ -147,7 +171,8 @@ class Study:
         scores = [column for name in self.scoring.names for column in (name, first_k_column(name))]
         frame = pd.DataFrame(rows, columns=list(dict.fromkeys([*COLUMNS, *scores, "cell"])))
         return frame.astype(
-            {"size": "Int64"} | dict.fromkeys(["score", "first_k", "seconds", *scores], float)
+            {"size": "Int64"}
+            | dict.fromkeys(["cost", "score", "first_k", "seconds", *scores], float)
         )
 
 

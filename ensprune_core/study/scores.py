@@ -16,7 +16,7 @@ from .datasets import StudyData
 #: The columns of a study's results, before those of the metrics.
 COLUMNS = (
     *("dataset", "pool", "repeat", "fold", "method", "requested"),
-    *("size", "score", "first_k", "seconds", "error"),
+    *("size", "cost", "score", "first_k", "seconds", "error"),
     *("metric", "greater_is_better", "selection", "details"),
 )
 
@@ -73,7 +73,7 @@ class Scoring:
     def of(cls, given: MetricsLike) -> "Scoring":
         metrics = as_metrics(given)
         for position, metric in enumerate(metrics):
-            if metric.name in COLUMNS and (position or metric.name != "score"):
+            if metric.name in COLUMNS and metric.name not in ("cost", "score" * (not position)):
                 raise EnspruneError(
                     f"The results already have a column '{metric.name}'. Pass a dict that gives "
                     "that metric another name."

@@ -12,8 +12,10 @@ import pandas as pd
 from scipy import stats
 
 from ..evaluation.metrics import as_metric
+from ..report.studies import costs_in
 from ..values import EnspruneError
 from ..values.errors import suggest
+from .effects import contrasts
 from .paired_tests import (
     ALPHA,
     CorrectedT,
@@ -25,12 +27,14 @@ from .paired_tests import (
 )
 from .scores import first_k_column
 
+NO_CHANGE = "no change"
 _FOLD = ["dataset", "repeat", "fold"]
 _PAIR_COLUMNS = [
     *("method", "against", "difference", "low", "high", "wins", "ties", "losses", "p", "p_holm"),
     *("estimate", "p_better", "p_equivalent", "p_worse"),
 ]
 _MIRRORED = {"method": "against", "low": "high", "wins": "losses", "p_better": "p_worse"}
+_MEANS = ["score", "size", "cost", "first_k", "seconds"]
 _ROPE = 0.01
 
 
@@ -45,14 +49,16 @@ class Summary:
     Attributes
     ----------
     methods
-        By mean rank: `method`, `score`, `standard_error`, `size`, `first_k` (the first members, at
-        the method's own size), `rank`, `seconds`.
+        By mean rank: `method`, `score`, `standard_error`, `size`, `cost`, `first_k` (the first
+        members, at the method's own size), `rank`, `seconds`.
     pairs
         `method`, `against`, their mean `difference`, `wins`, `ties`, `losses`, `p`, and `p_holm`
-        over all pairs. `estimate` and its interval `low` to `high` come from the same test, at
+        over these pairs. `estimate` and its interval `low` to `high` come from the same test, at
         Holm's level. `p_better`, `p_equivalent` and `p_worse` are the Bayesian test's.
+    effects
+        For crossed stages, the main effects and the interactions of two, in the columns of `pairs`.
     by_dataset
-        `dataset`, `method`, the `mean` and `std` of the score over folds, and the mean `size`.
+        `dataset`, `method`, the `mean` and `std` of the score over folds, `size` and `cost`.
     friedman
         Its p-value, or None with fewer than three methods or two data sets.
     critical_difference
@@ -71,6 +77,7 @@ class Summary:
     count: int
     methods: pd.DataFrame
     pairs: pd.DataFrame
+    effects: pd.DataFrame
     by_dataset: pd.DataFrame
     friedman: float | None
     critical_difference: float | None
@@ -86,6 +93,12 @@ class Summary:
         needed = fewest_data_sets(len(self.pairs))
         return needed if self.unit == "data sets" and self.count < needed else None
 
+    @property
+    def shown(self) -> pd.DataFrame:
+        """`methods` to be read, with `cost` only where that is not just the size again."""
+        is_size = np.allclose(self.methods["cost"], self.methods["size"])
+        return self.methods.drop(columns=["cost"] * is_size)
+
     def versus(self, against: str) -> pd.DataFrame:
         """The pairs of every other method with one, best first."""
         flipped = self.pairs.rename(columns=_MIRRORED | {b: a for a, b in _MIRRORED.items()})
@@ -93,11 +106,19 @@ class Summary:
         both = pd.concat([self.pairs, flipped])
         own = both[both["against"] == against]
         own = own.sort_values("difference", ascending=not self.greater_is_better, kind="stable")
-        return own.reset_index(drop=True)
+        return _of_metric(own.reset_index(drop=True), self.metric)
+
+
+def _of_metric(differences: pd.DataFrame, metric: str) -> pd.DataFrame:
+    differences.attrs = {"metric": metric}
+    return differences
 
 
 def summarise(
-    results: pd.DataFrame, metric: str | None = None, rope: float | None = None
+    results: pd.DataFrame,
+    metric: str | None = None,
+    rope: float | None = None,
+    reference: str | None = None,
 ) -> list[Summary]:
     """Rank and test the methods of a study.
 
@@ -111,13 +132,16 @@ def summarise(
         The region of practical equivalence: the largest difference in the metric that does not
         matter. If None, the study's own, else 0.01 for a metric such as accuracy or R², and 1% of
         the median score for one with a unit.
+    reference : str, default=None
+        Test only the pairs with this method, so that Holm's correction allows for just those. If
+        None, as the study's `correction` says.
 
     Returns
     -------
     list of Summary
         One per pool and requested size. Each has the frames `methods` (mean scores and ranks),
-        `pairs` (paired tests and intervals) and `by_dataset`, and `versus(label)` for the pairs
-        with one method.
+        `pairs` (paired tests and intervals), `effects` (of an ablation with `cross`) and
+        `by_dataset`, and `versus(label)` for the pairs with one method.
 
     Examples
     --------
@@ -131,9 +155,15 @@ def summarise(
     check_rope(rope)
     if metric is not None and set(results.get("metric", ())) != {metric}:
         results = scored_by(results, metric)
-    rope = rope or results.attrs.get("rope")
+    if reference is not None and reference not in (labels := list(results["method"].unique())):
+        raise EnspruneError(
+            f"The results have no method '{reference}'.{suggest(reference, labels)}"
+        )
+    given = {"rope": rope, "tested_against": reference}
+    notes = results.attrs | {name: value for name, value in given.items() if value is not None}
+    results = results.assign(cost=costs_in(results))
     found = (
-        _summary(str(pool), str(size), part, rope)
+        _summary(str(pool), str(size), part, notes)
         for (pool, size), part in results.groupby(["pool", "requested"], sort=False)
     )
     return [summary for summary in found if summary is not None]
@@ -169,26 +199,26 @@ def _default_rope(metrics: list[str], scores: Any) -> float:
 
 def _complete_folds(results: Any) -> Any:
     """A row for each method in each fold in which all ran. A sweep's sizes are averaged."""
-    columns = ["score", "size", "first_k", "seconds"]
     cells = results.astype({"size": float}).groupby([*_FOLD, "method"], sort=False)
     whole = cells["score"].count() == cells.size()
-    ran = cells[columns].mean()[whole].reset_index()
+    ran = cells[_MEANS].mean()[whole].reset_index()
     return ran[ran.groupby(_FOLD)["score"].transform("size") == ran["method"].nunique()]
 
 
-def _summary(pool: str, requested: str, results: Any, rope: float | None) -> Summary | None:
+def _summary(pool: str, requested: str, results: Any, notes: dict[Any, Any]) -> Summary | None:
     if (complete := _complete_folds(results)).empty:
         return None
     metrics = list(results["metric"].unique()) if "metric" in results else ["accuracy"]
     greater = bool(np.all(results.get("greater_is_better", True)))
     several = complete["dataset"].nunique() > 1
     units = complete.groupby([*(["dataset"] if several else _FOLD), "method"], sort=False)
-    units = units[["score", "size", "first_k", "seconds"]].mean()
+    units = units[_MEANS].mean()
     scores = units["score"].unstack()[complete["method"].unique()]
     digits = 12 - math.ceil(math.log10(np.abs(scores).to_numpy().max() or 1))  # Less is a tie.
     scores, (n, k) = scores.round(digits), scores.shape
     # Overlapping folds are not independent: the test fraction is added to 1 / n.
-    inflation = 1 / n + (0 if several else 1 / max(1, results["fold"].nunique() - 1))
+    ratio = notes.get("test_ratios", {}).get(complete["dataset"].iloc[0])
+    inflation = 1 / n + (0 if several else ratio or 1 / max(1, results["fold"].nunique() - 1))
 
     def test(differences: Any) -> PairedTest:
         rounded = differences.round(digits).to_numpy()
@@ -197,10 +227,14 @@ def _summary(pool: str, requested: str, results: Any, rope: float | None) -> Sum
     methods = units.groupby("method", sort=False).mean()
     methods["standard_error"] = scores.std() * math.sqrt(inflation)
     methods["rank"] = scores.rank(axis=1, ascending=not greater).mean()
-    rope = rope or _default_rope(metrics, scores)
-    tests = {(a, b): test(scores[a] - scores[b]) for a, b in itertools.combinations(scores, 2)}
+    rope, against = notes.get("rope") or _default_rope(metrics, scores), notes.get("tested_against")
+    pairs = [pair for pair in itertools.combinations(scores, 2) if against in (None, *pair)]
+    tests = {(a, b): test(scores[a] - scores[b]) for a, b in pairs}
+    changes = contrasts(scores, notes.get("changes", {}))
+    effects = {(name, NO_CHANGE): test(own) for name, own in changes.items()}
+    metric = " or ".join(metrics) if "metric" in results else "score"
     by_dataset = complete.groupby(["dataset", "method"], sort=False).agg(
-        mean=("score", "mean"), std=("score", "std"), size=("size", "mean")
+        mean=("score", "mean"), std=("score", "std"), size=("size", "mean"), cost=("cost", "mean")
     )
     return Summary(
         pool=pool,
@@ -208,14 +242,15 @@ def _summary(pool: str, requested: str, results: Any, rope: float | None) -> Sum
         unit="data sets" if several else "folds",
         count=n,
         methods=methods.sort_values("rank", kind="stable").reset_index()[
-            ["method", "score", "standard_error", "size", "first_k", "rank", "seconds"]
+            ["method", "score", "standard_error", "size", "cost", "first_k", "rank", "seconds"]
         ],
         pairs=_pairs(tests, greater, rope),
+        effects=_of_metric(_pairs(effects, greater, rope), metric),
         by_dataset=by_dataset.reset_index(),
         friedman=_friedman(scores.to_numpy()) if several and k > 2 else None,
         critical_difference=_nemenyi(n, k) if several and k > 1 else None,
         left_out=results.groupby(_FOLD).ngroups - complete.groupby(_FOLD).ngroups,
-        metric=" or ".join(metrics) if "metric" in results else "score",
+        metric=metric,
         greater_is_better=greater,
         rope=rope,
         against_first_k={

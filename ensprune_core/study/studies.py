@@ -13,7 +13,7 @@ import attrs
 import pandas as pd
 
 from ..evaluation.metrics import MetricsLike
-from ..interfaces import FusionRule, Method, PoolBuilder
+from ..interfaces import FusionRule, Method, PoolBuilder, Router
 from ..io.files import StrPath, read_bytes
 from ..io.reading import Reading
 from ..io.tables import Table
@@ -24,7 +24,7 @@ from ..values.hints import ArrayLike, Features, Model
 from ..values.randomness import RandomState
 from .ablation import variants
 from .datasets import data_sets, listed, named
-from .design import BASELINES, Design
+from .design import BASELINES, DEFAULT_FOLDS, Design
 from .findings import Findings
 from .folder import Folder
 from .repeating import command_for
@@ -36,9 +36,9 @@ T = TypeVar("T")
 OneOrMany: TypeAlias = T | Sequence[T]
 DataSet: TypeAlias = StrPath | Table | PoolOutputs
 DataSets: TypeAlias = OneOrMany[DataSet] | Mapping[str, DataSet | tuple[Features, ArrayLike]] | None
-MethodLike: TypeAlias = str | Method | Model
+MethodLike: TypeAlias = str | Method | Router | Model | Mapping[str, Any]
 PoolLike: TypeAlias = str | PoolBuilder | Model
-_TWINS = {"seed": "random_state", "jobs": "n_jobs"}
+_TWINS = {"seed": "random_state", "jobs": "n_jobs", "folds": "cv"}
 #: The arguments that say where a study runs, and change no result.
 _ELSEWHERE = ("out", "jobs", "n_jobs", "scheduler")
 
@@ -49,7 +49,7 @@ def compare(
     *,
     pools: OneOrMany[PoolLike] | Mapping[str, PoolLike] | None = None,
     sizes: OneOrMany[int | float | None] = None,
-    folds: int = 6,
+    folds: Any = DEFAULT_FOLDS,
     repeats: int = 1,
     seed: int = 0,
     fusion: str | FusionRule | None = None,
@@ -76,6 +76,10 @@ def compare(
     day_first: bool | None = None,
     match_case: bool | None = None,
     positive_class: Any = None,
+    costs: ArrayLike | str | Mapping[str, ArrayLike | str] | None = None,
+    baselines: OneOrMany[str] | None = None,
+    correction: str = "all",
+    cv: Any = None,
 ) -> pd.DataFrame:
     """Compare methods on the same folds, pools and member predictions.
 
@@ -84,17 +88,21 @@ def compare(
     data : path, PoolOutputs, list, dict or None
         The data sets: files or saved predictions, or a dictionary of names to those or to
         `(X, y)`. A folder or an `.npz` holds saved predictions.
-    methods : str, Method, estimator, list or dict
+    methods : str, Method, Router, estimator, list or dict
         The methods, or a dictionary of labels to methods. A scikit-learn estimator, or a name such
-        as "sklearn:SVC(C=10)", enters as a rival. The baselines `full`, `first-k`, `random-k` and
-        `best-single` are added and, beside a rival, `full-retrained`.
+        as "sklearn:SVC(C=10)", enters as a rival. Each may be a dictionary such as
+        `{"method": "divp", "fusion": "stacking"}`, with its own `fusion` or `objective`, or with
+        `tolerance`, `max_cost`, `max_nodes`, `max_bytes` or `max_changed` in place of `sizes`.
     pools : str, PoolBuilder, estimator, list or dict, default=None
         The unfitted ensembles to train in each fold. If None, a random forest.
     sizes : int, float or list, default=None
-        Numbers or fractions of members. None lets each method decide.
-    folds : int, default=6
-        Number of stratified folds. In turn, one is for testing, the next third of them for
-        selection and the rest for training.
+        Numbers or fractions of members. None lets each method decide. A cascade may cost as much
+        a row as that many average members, and dynamic selection gives the size to its pruner.
+    folds : int, splitter, str, list or dict, default=6
+        With a number of stratified folds, one tests in turn, the next third of them select and
+        the rest train. It may also be a scikit-learn splitter, a list of `(train, test)` or
+        `(train, validation, test)` row positions, a column that says train, validation or test, or
+        a dictionary of those by data set. Without validation rows, 40% of the training rows select.
     repeats : int, default=1
         Number of times to repeat the folds, with other splits.
     seed : int, default=0
@@ -152,13 +160,25 @@ def compare(
         Whether Yes and yes are two values. By default only codes of one letter go by their case.
     positive_class : label, default=None
         The class whose probability a single column of saved predictions holds.
+    costs : array-like of shape (n_members,), "latency" or dict, default=None
+        The cost of each member, or a dictionary of those by data set or by pool. If None, a
+        `PoolOutputs`' own, or else 1 each.
+    baselines : str or list of str, default=None
+        Those to show, of "full", "first-k", "random-k", "best-single" and "full-retrained", which
+        needs a rival. If None, all. The column `first_k` stays in any case.
+    correction : "all" or "reference", default="all"
+        Whether all pairs of methods are tested, or only those with `reference`. Holm's correction
+        allows for the pairs that are tested.
+    cv : int, splitter, str, list or dict, default=None
+        Another name for `folds`.
 
     Returns
     -------
     pandas.DataFrame
-        One row per data set, pool, fold, method and size, with its `score`, its `size`, the
-        `first_k` score at that size, its `seconds`, any `error`, the members in its `selection`
-        and the method's `details`. Each metric also has the columns NAME and `first_k_`NAME.
+        One row per data set, pool, fold, method and size, with its `score`, its `size`, its
+        mean `cost` a row, the `first_k` score at that size, its `seconds`, any `error`, the
+        members in its `selection` and the method's `details`. Each metric also has the columns
+        NAME and `first_k_`NAME.
 
     Examples
     --------
@@ -175,8 +195,10 @@ def compare(
 def _run(function: str, given: dict[str, Any], command: str | None = None) -> Any:
     """`given` are the arguments of `compare` or of `ablate`."""
     signature, own = inspect.signature(compare), dict(given)
+    if cross := own.pop("cross", False):  # All pairs of so many variants would tell nothing.
+        own.setdefault("correction", "reference")
     if function == "ablate":
-        own["methods"] = variants(own.pop("method", "divp"), listed(own.pop("vary")))
+        own["methods"] = variants(own.pop("method", "divp"), listed(own.pop("vary")), cross)
         own["reference"] = own.get("reference") or next(iter(own["methods"]))
     bound = signature.bind(**own)
     bound.apply_defaults()
@@ -193,6 +215,9 @@ def _run(function: str, given: dict[str, Any], command: str | None = None) -> An
         "rope": arguments["rope"],
         "pool_families": study.design.pool_families,
         "rivals": study.design.rivals,
+        "test_ratios": study.test_ratios,
+        "tested_against": _tested_against(arguments, study.design),
+        "changes": {label: own.changes for label, own in study.design.methods.items() if cross},
     }
     if out is None:
         results = study.run(None, *where)
@@ -218,15 +243,33 @@ def _study(arguments: dict[str, Any]) -> Study:
 
     design, scoring = Design(**fields_of(Design)), Scoring.of(arguments["metric"])
     check_rope(arguments["rope"])
-    if (max_rows := arguments["max_rows"]) is not None and max_rows < 2 * design.folds:
+    if "cost" in scoring.names and (
+        design.costs or any(v.is_router for v in design.methods.values())
+    ):
+        raise EnspruneError("This study needs its column 'cost'. Give that metric another name.")
+    max_rows, folds = arguments["max_rows"], design.folds
+    if max_rows is not None and max_rows < 2 * (folds if isinstance(folds, int) else 2):
         raise EnspruneError(f"max_rows must be at least twice the folds, got {max_rows}.")
+    if max_rows is not None and any(
+        isinstance(own, list) for _, own in named(folds if isinstance(folds, dict) else [folds])
+    ):
+        raise EnspruneError("max_rows would move the rows that folds lists. Leave one of them out.")
     reading, groups = Reading.among(arguments), arguments["groups"]
-    read = data_sets(arguments["data"], arguments["predictions"], reading, groups)
+    read = data_sets(arguments["data"], arguments["predictions"], reading, groups, folds)
     read = [data.sampled(max_rows, design.seed) for data in read]
     # An estimator may take whole numbers as values, whatever they look like.
     if all(isinstance(recipe, PoolBuilder) for recipe in design.pools.values()):
         scoring.check(read)
     return Study(design, read, scoring)
+
+
+def _tested_against(arguments: dict[str, Any], design: Design) -> str | None:
+    if (correction := arguments["correction"]) not in ("all", "reference"):
+        raise EnspruneError(f"correction must be 'all' or 'reference', got {correction!r}.")
+    labels, reference = [*design.methods, *design.baselines], arguments["reference"] or "full"
+    if correction == "reference" and reference not in labels:
+        raise EnspruneError(f"reference names no method '{reference}'.{suggest(reference, labels)}")
+    return str(reference) if correction == "reference" else None
 
 
 def _without_defaults(given: dict[str, Any]) -> dict[str, Any]:
@@ -239,7 +282,7 @@ def _without_defaults(given: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in given.items() if not is_default(name, value)}
 
 
-def _either(name: str, value: int, twin: Any) -> Any:
+def _either(name: str, value: Any, twin: Any) -> Any:
     """The value of an argument that also goes by scikit-learn's name for it."""
     if twin is not None and value not in (
         twin,
@@ -250,21 +293,29 @@ def _either(name: str, value: int, twin: Any) -> Any:
 
 
 def ablate(
-    data: DataSets, method: str | Method = "divp", vary: OneOrMany[str] = (), **options: Any
+    data: DataSets,
+    method: str | Method | Router = "divp",
+    vary: OneOrMany[str] = (),
+    *,
+    cross: bool = False,
+    **options: Any,
 ) -> pd.DataFrame:
-    """Compare a method with its variants that differ in one stage, each labelled by what changed.
+    """Compare a method with its variants, each labelled by what changed.
 
     Parameters
     ----------
     data : path, PoolOutputs, list, dict or None
         The data sets: files or saved predictions, or a dictionary of names to those or to
         `(X, y)`. A folder or an `.npz` holds saved predictions.
-    method : str or Method, default="divp"
+    method : str, Method or Router, default="divp"
         The method to vary.
     vary : str or list of str, default=()
         A stage such as "colouring", or "fusion" or "objective", takes every registered component
         of its kind. A list such as "measures" loses each item, gains each other one, and keeps
         each alone. "budget=[100, 1000]" and "graph.quantile=[0.1, 0.5]" try the values listed.
+    cross : bool, default=False
+        Whether to try every combination of the changes, and not one at a time. `summarise` then
+        gives main effects and interactions, and `correction` is "reference" by default.
     **options : dict
         The keyword arguments of `compare`.
 
@@ -282,7 +333,8 @@ def ablate(
     >>> results["method"].unique().tolist()[:2]
     ['divp(budget=5)', 'budget=10']
     """
-    return _run("ablate", {"data": data, "method": method, "vary": vary, **options})
+    given = {"data": data, "method": method, "vary": vary, "cross": cross or None}
+    return _run("ablate", given | options)
 
 
 def run_study(path: StrPath, **overrides: Any) -> pd.DataFrame:
@@ -310,7 +362,7 @@ def run_study(path: StrPath, **overrides: Any) -> pd.DataFrame:
     options = {key.replace("-", "_"): value for key, value in options.items()}
     function = "ablate" if "vary" in options else "compare"
     known = [*inspect.signature(compare).parameters]
-    known[1:2] = ["method", "vary"] if function == "ablate" else ["methods"]
+    known[1:2] = ["method", "vary", "cross"] if function == "ablate" else ["methods"]
     for key in options.keys() - set(known):
         raise EnspruneError(f"{path} has the unknown key '{key}'.{suggest(key, known)}")
     needed = ["data"] * ("predictions" not in options) + ["methods"] * (function == "compare")

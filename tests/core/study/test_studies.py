@@ -89,7 +89,7 @@ def test_comparisons_are_paired_and_members_are_asked_once(data, monkeypatch):
 @pytest.mark.parametrize("folds", [2, 6])
 def test_folds_rotate_and_test_rows_stay_apart(data, folds):
     read = data_sets(data[0], None, Reading())
-    splits = [fold.split() for fold in folds_of(Design(methods="top-k", folds=folds), read)]
+    splits = [fold.split for fold in folds_of(Design(methods="top-k", folds=folds), read)]
     assert all(sorted(np.concatenate(split)) == list(range(90)) for split in splits)
     assert sorted(np.concatenate([test for _, _, test in splits])) == list(range(90))
     assert folds == 2 or {tuple(map(len, split)) for split in splits} == {(45, 30, 15)}
