@@ -140,7 +140,7 @@ def plot_weights(selection: Selection | pd.DataFrame, ax: Axes | None = None) ->
     """
     label, runs = next(iter(_required(selection, "weights").items()))
     weights, several = pd.DataFrame(runs), len(runs) > 1
-    ax = axes(ax, "Learned weights", text(f"weight in {label}") if several else "weight")
+    ax = axes(ax, "Learned weights", text(f"Weight in {label}") if several else "Weight")
     rows, names = np.arange(weights.shape[1]), [text(name) for name in weights]
     ax.barh(rows, weights.mean(), color=LIGHT if several else ACCENT, tick_label=names)
     if several:
@@ -166,7 +166,7 @@ def plot_search(selection: Selection | pd.DataFrame, ax: Axes | None = None) -> 
     matplotlib.axes.Axes
         The axes drawn on.
     """
-    ax = axes(ax, "Search progress", "evaluations", "loss on the selection rows")
+    ax = axes(ax, "Search progress", "Evaluations", "Loss on the selection rows")
     for colour, (label, runs) in zip(
         COLOURS, _required(selection, "history").items(), strict=False
     ):
@@ -178,5 +178,5 @@ def plot_search(selection: Selection | pd.DataFrame, ax: Axes | None = None) -> 
         ax.step(best.index, best, where="post", color=colour, label=text(label))
     if not isinstance(selection, Selection):
         log_sizes(ax)
-    ax.legend(frameon=False)
+    ax.legend(frameon=False, fontsize=8)
     return ax

@@ -85,7 +85,7 @@ def plot_critical_difference(
         depth, edge = top + (i if left else count - 1 - i), 0.8 if left else count + 0.2
         ax.plot([rank, rank, edge], [0, depth, depth], color=DARK, linewidth=0.8)
         ax.annotate(
-            f"{text(heading(str(label)), 30)} ({rank:.2f})",
+            f"{text(heading(str(label)), 22)} ({rank:.2f})",
             (edge, depth),
             (-3 if left else 3, 0),
             textcoords="offset points",
@@ -100,6 +100,7 @@ def plot_critical_difference(
         xticks=range(1, count + 1, 1 + count // 16),
     )
     ax.xaxis.tick_top()
+    ax.tick_params(labelsize=8)
     ax.spines[["left", "bottom"]].set_visible(False)
     ax.spines["top"].set_visible(True)
     return ax
@@ -121,7 +122,7 @@ def plot_ablation(effects: pd.DataFrame, ax: Axes | None = None) -> Axes:
         The axes drawn on.
     """
     metric, against = effects.attrs.get("metric", "score"), heading(effects["against"].iloc[0])
-    label = text(f"Difference in {metric} from {against}, with 95% interval", 50)
+    label = text(f"Difference in {metric} from {against}", 40) + "\n(95% intervals)"
     ax = axes(ax, "Effects, with 95% intervals", label)
     rows, centres = _rows(ax, effects["method"]), effects.get("estimate", effects["difference"])
     colours = np.where((effects["low"] > 0) | (effects["high"] < 0), ACCENT, DARK)
@@ -134,7 +135,7 @@ def plot_ablation(effects: pd.DataFrame, ax: Axes | None = None) -> Axes:
     for row in rows[~bounded]:
         ax.axhline(row, color=MUTED, linestyle=":")
     if not bounded.all():
-        ax.set_xlabel(f"{ax.get_xlabel()}\nDotted: too few data sets differ to bound the effect.")
+        ax.set_xlabel(f"{label.removesuffix(')')}; dotted where unbounded)")
     return ax
 
 
