@@ -33,7 +33,7 @@ from .common import best_of, trimmed
 
 FIVE_MEASURES = ("disagreement", "q-statistic", "correlation", "kappa", "double-fault")
 RESIDUAL_MEASURES = ("residual-covariance", "residual-correlation")
-#: The most members that it keeps out of bag, where no size is given.
+#: From this size a candidate is not held back, and out of bag it is the default size.
 HANDFUL = 12
 
 
@@ -42,14 +42,19 @@ class DivP(Pruner):
     """Searches for weights on diversity measures whose graph colours into the best ensemble.
 
     Each colour class is a candidate, cut to its best members if it exceeds the size. A point's
-    fitness is its best candidate's loss, and ties go to the smaller. For regression the default
-    measures become the two on residuals. Out of bag, a small candidate leaves rows without a voter
-    and would always lose to a large one, so the size there is 12 by default.
+    fitness is its best candidate's loss, and ties go to the smaller. Among thousands of candidates,
+    one of a few members often has the fewest errors by luck. So a candidate of k < 12 members gets
+    a handicap of `caution` times (1/√k - 1/√12) standard errors of the best member's error rate.
+    A pair counts as one member.
+
+    For regression the default measures become the two on residuals. Out of bag, a small candidate
+    leaves rows without a voter and would always lose to a large one, so the size is 12 by default.
     """
 
     supports_mask = True
     reference = "Cavalcanti et al. 2016"
-    reading = "the scaling, the threshold, the colouring and the search's settings"
+    reading = "the scaling, the threshold, the colouring, the search's settings and the handicap"
+    revision = 2
     cost = "L²N, then L² + LN an evaluation"
 
     measures: Sequence[PairwiseMeasure] = stage(PairwiseMeasure, FIVE_MEASURES)
@@ -58,6 +63,7 @@ class DivP(Pruner):
     colouring: Colouring = stage(Colouring, "dsatur")
     search: SearchStrategy = stage(SearchStrategy, "genetic")
     budget: int = attrs.field(default=1000, validator=ge(1))
+    caution: float = attrs.field(default=1.0, validator=ge(0))
 
     def choose(self, info: PoolInfo) -> Method:
         swap = info.task == "regression" and tuple(map(str, self.measures)) == FIVE_MEASURES
@@ -84,6 +90,19 @@ def scaled_matrix(measure: PairwiseMeasure, outputs: PoolOutputs) -> Array:
     matrix = ratio(matrix - matrix.min(), spread * (spread > 1e-12 * np.abs(matrix).max()))
     np.fill_diagonal(matrix, 0)
     return matrix
+
+
+def _handicaps(judge: Judge, caution: float) -> Array:
+    """What is added to the loss of a candidate of 1, 2, ... members."""
+    sizes, weights = np.arange(1, judge.outputs.n_members + 1), shares(judge.outputs.row_weights)
+    # This breaks a tie between losses, and never outweighs a real difference.
+    price = 1e-9 * (np.abs(judge.member_losses).max() or 1) * sizes / len(sizes)
+    if not judge.objective.counts_errors:
+        return np.asarray(price)
+    error, one_row = judge.member_losses.min(), weights @ weights
+    standard_error = np.sqrt(max(error * (1 - error), one_row) * one_row)
+    sizes[1:2] = 1  # In a vote of two, one member decides, and the other would be kept for nothing.
+    return np.asarray(price + caution * standard_error * (sizes**-0.5 - HANDFUL**-0.5).clip(0))
 
 
 class _Run:
@@ -113,8 +132,7 @@ class _Run:
                 for name, r in s.ranges.items()
             }
         )
-        # A size may break a tie between losses, and must never outweigh a real difference.
-        self.price_of_member = 1e-9 * (np.abs(judge.member_losses).max() or 1) / len(twin)
+        self.handicaps = _handicaps(judge, divp.caution)
         self.graph_fitness: dict[bytes, float] = {}
         self.candidate_losses: dict[bytes, float] = {}
         self.best: dict[str, Any] = {"fitness": np.inf}
@@ -155,7 +173,7 @@ class _Run:
         classes = [np.array(sorted(set(colour.tolist())))[:, None] == colour for colour in colours]
         candidates = trimmed(np.concatenate(classes), self.size, self.judge.ranking)
         losses = self._losses(candidates)
-        fitness = losses + self.price_of_member * candidates.sum(axis=1)
+        fitness = losses + self.handicaps[candidates.sum(axis=1) - 1]
         ends = np.cumsum([len(own) for own in classes])
         for (key, (graph, point)), colour, own, end in zip(
             new.items(), colours, classes, ends, strict=True

@@ -27,6 +27,13 @@ MATRICES = np.array([[[0, 0.2, 1], [0.2, 0, 0], [1, 0, 0]], [[0, 0.6, 0], [0.6, 
 PAIRS = np.triu_indices(3, 1)
 
 
+def fitness(H, y, members):
+    least = (y != H).mean(axis=1).min()
+    size = 1 if len(members) == 2 else len(members)
+    handicap = (least * (1 - least) / len(y)) ** 0.5 * max(0, size**-0.5 - 12**-0.5)
+    return plain.blend_error(H, y, members) / len(y) + handicap
+
+
 @pytest.mark.parametrize(
     ("name", "strategy"), [("dsatur", "DSATUR"), ("welsh-powell", "largest_first")]
 )
@@ -132,9 +139,7 @@ def test_one_evaluation_equals_the_plain_recipe(seed, size):
         "graph=threshold(quantile=0.4))"
     )
     found = select(outputs, method, size)
-    assert found.indices.tolist() == min(
-        classes, key=lambda c: (plain.blend_error(H, y, c), len(c))
-    )
+    assert found.indices.tolist() == min(classes, key=lambda c: (fitness(H, y, c), len(c)))
     assert found.details["colouring"] == [colours[j] for j in range(14)]
     assert len(found.details["history"]) == 1
 
@@ -144,15 +149,26 @@ def test_the_selection_records_the_search():
     found = select(PoolOutputs.from_labels(H, y), "divp(budget=120)", random_state=0)
     details = found.details
     assert len(details["history"]) == 120 and sum(details["weights"].values()) == pytest.approx(1)
-    assert (
-        details["loss"]
-        == plain.error(H, y, found.indices) / 80
-        == pytest.approx(min(details["history"]))
-    )
+    assert details["loss"] == plain.blend_error(H, y, found.indices) / 80
+    assert min(details["history"]) == pytest.approx(fitness(H, y, found.indices))
     assert (
         len({details["colouring"][i] for i in found.indices}) == 1
         and 0 <= details["threshold"] <= 1
     )
+
+
+def test_a_lucky_member_is_not_kept_alone_and_a_better_one_is():
+    rng, kept = np.random.default_rng(0), {"divp(budget=50)": [], "divp(budget=50, caution=0)": []}
+    for _ in range(20):  # All members are equally good, and err on the same hard rows.
+        y, is_hard = rng.integers(2, size=40), rng.random(40) < 0.2
+        H = np.where(is_hard, rng.integers(2, size=(40, 40)), y)
+        for method, sizes in kept.items():
+            sizes.append(len(select(PoolOutputs.from_labels(H, y), method, random_state=0)))
+    cautious, plain_sizes = (np.mean(np.array(sizes) <= 2) for sizes in kept.values())
+    assert cautious <= 0.15 and plain_sizes >= 0.4
+    y = rng.integers(2, size=1000)
+    H = np.where(rng.random((12, 1000)) < np.r_[0.97, [0.55] * 11][:, None], y, 1 - y)
+    assert select(PoolOutputs.from_labels(H, y), "divp", random_state=0).indices.tolist() == [0]
 
 
 def test_identical_members_are_never_kept_together_even_if_perfect():
