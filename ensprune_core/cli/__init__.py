@@ -1,5 +1,6 @@
 """The `ensprune` command. A command imports its work only when it runs, so help is instant."""
 
+import gc
 import io
 import sys
 
@@ -30,5 +31,6 @@ app.add_typer(plugins.app, name="plugins")
 def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # Labels must survive any locale.
         sys.stdout.reconfigure(encoding="utf-8")
+    gc.set_threshold(100_000)  # Imports and the compiler make millions of objects that all stay.
     with errors_reported():
         app(arguments, prog_name="ensprune")

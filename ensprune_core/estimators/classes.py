@@ -349,18 +349,10 @@ class PrunedModel(BaseEstimator):  # type: ignore[misc]
         X = self._array(align(X, self._ensemble.columns), reset=False)
         return self._ensemble.pool.transform(X)
 
-    def _predict(self, X: Any) -> Array:
-        return self._rows_and_prediction(X)[1]
-
     def _rows_and_prediction(self, X: Any) -> tuple[Any, Array]:
-        """Trees run in compiled code. Unusual rows go to the library, which says what is wrong."""
-        if not hasattr(self, "_ensemble"):
+        if not hasattr(self, "_ensemble"):  # The check itself takes longer than one row does.
             check_is_fitted(self)
-        ensemble = self._ensemble
-        if (prediction := ensemble.compiled_prediction(X)) is not None:
-            return X, prediction
-        X = self._transformed(X)
-        return X, ensemble.quickest_prediction(X)
+        return self._ensemble.quickest_prediction(X, self._transformed)
 
 
 def _has_decision_function(model: PrunedModel) -> bool:
@@ -490,7 +482,7 @@ class PrunedClassifier(ClassifierMixin, PrunedModel):  # type: ignore[misc]
         ndarray of shape (n_samples, n_classes)
             In the order of `classes_`. For a hard vote, the fraction of the votes.
         """
-        return self._predict(X)
+        return self._rows_and_prediction(X)[1]
 
     @available_if(_has_decision_function)  # type: ignore[untyped-decorator]
     def decision_function(self, X: Features) -> Array:
@@ -606,7 +598,7 @@ class PrunedRegressor(RegressorMixin, PrunedModel):  # type: ignore[misc]
         ndarray of shape (n_samples,) or (n_samples, n_targets)
             The predicted values, in the shape that the pool gives them.
         """
-        return self._predict(X)
+        return self._rows_and_prediction(X)[1]
 
 
 def as_estimator(

@@ -28,14 +28,9 @@ class Footprint:
     def of(cls, ensemble: PrunedEnsemble, X: Any) -> "Footprint":
         pool, ensemble = ensemble.pool, ensemble.fitted_on(X)
 
-        def predict(rows: Any) -> Any:
-            """By the way that a pruned estimator takes, which is compiled for trees."""
-            found = ensemble.compiled_prediction(rows)
-            return ensemble.quickest_prediction(pool.transform(rows)) if found is None else found
-
         def seconds(n_rows: int) -> float:
             rows = take_rows(X, slice(n_rows))
-            return fastest(lambda: predict(rows))
+            return fastest(lambda: ensemble.quickest_prediction(rows, pool.transform))
 
         nodes = None if pool.nodes is None else int(pool.nodes.sum())
         return cls(

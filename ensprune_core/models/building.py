@@ -18,7 +18,7 @@ from ..values.outputs import without_targets
 from ..values.selection import has_signed_weights, of_pool
 from .blending import blend_of, blended
 from .pool import FittedPool
-from .pruned import PrunedEnsemble, native_pool
+from .pruned import PrunedEnsemble, fitted_prediction, native_pool
 from .rows import SelectionData
 from .wrapped import WrappedPool
 
@@ -203,6 +203,9 @@ def predict_selection(
         selection = with_blend(data, selection, fusion)
         assert selection.blend is not None
         return blended(selection, selection.blend, other.outputs(True).take(selection.indices))
+    if selection.trees is not None and fusion is None and data.pool.has_outputs:
+        # Only the model that is kept in the end need be built, and checked against this.
+        return fitted_prediction(data.pool, selection, data.pool.fusion, other.dataset.X)
     refitted = selection.trees is not None or data.pool.adapter.refits
     if refitted or other.known_outputs is None:
         return build_model(data, selection, fusion).predict(other.dataset.X)

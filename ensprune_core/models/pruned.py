@@ -225,17 +225,18 @@ class PrunedEnsemble(Stored):
             )
         return False
 
-    def compiled_prediction(self, X: Any) -> Array | None:
-        """For the user's own rows, or None if they need the preprocessing or the library."""
-        if not self.pool.transformers:
-            return self.quick.predict(X) if self.quick else None
-        is_few = len(getattr(X, "shape", ())) > 0 and X.shape[0] <= FEW_ROWS
-        return self.folded.predict(X) if is_few and self.folded else None
+    def quickest_prediction(self, X: Any, transform: Callable[[Any], Any]) -> tuple[Any, Array]:
+        """The user's rows as they were predicted, and that, in the shape that the pool gives.
 
-    def quickest_prediction(self, X: Any) -> Array:
-        """For rows that have been through the preprocessing, in the shape that the pool gives."""
-        found = self.quick.predict(X) if self.quick else None
-        return self.predict(X, keeps_shape=True) if found is None else found
+        Trees run in compiled code. Unusual rows go through `transform` and to the library, which
+        says what is wrong.
+        """
+        is_few = len(getattr(X, "shape", ())) > 0 and X.shape[0] <= FEW_ROWS
+        direct = (is_few and self.folded) if self.pool.transformers else self.quick
+        if not direct or (found := direct.predict(X)) is None:
+            X = transform(X)
+            found = self.quick.predict(X) if self.quick else None
+        return X, self.predict(X, keeps_shape=True) if found is None else found
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"schema": self.storable_schema}
@@ -304,7 +305,7 @@ def check_result(
     native = _native_classifier(kept)
     for number, rows in enumerate(probe_rows(X, kept.trees, made_up=pool.info.trees)):
         try:
-            fitted = _fitted_prediction(pool, selection, rule, rows)
+            fitted = fitted_prediction(pool, selection, rule, rows)
             own = kept.predict(rows)
         except Exception:
             # The full model may reject made-up rows too, such as those with missing values.
@@ -325,7 +326,7 @@ def check_result(
             raise pool.adapter.broke("subset", "built a model with other labels than were fitted")
 
 
-def _fitted_prediction(pool: FittedPool, selection: Selection, rule: FusionRule, X: Any) -> Array:
+def fitted_prediction(pool: FittedPool, selection: Selection, rule: FusionRule, X: Any) -> Array:
     """What the method meant, worked out from the full pool and never from the rebuilt model."""
     if not _keeps_splits(pool, selection):
         assert pool.trees is not None

@@ -244,7 +244,7 @@ def fusion(component: FusionRule) -> Iterator[Exercise]:
 def refiner(component: Refiner | Compressor) -> Iterator[Exercise]:
     def run(rng: np.random.Generator, X: Array, y: Array, model: Any) -> Any:
         small = prune(model, X, y, component, 2, random_state=rng)
-        return small.selection_.indices, small._predict(X)
+        return small.selection_.indices, small._rows_and_prediction(X)[1]
 
     for task in ("classification", "regression"):
         X, y = samples.table(task)

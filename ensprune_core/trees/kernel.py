@@ -1,5 +1,7 @@
 """The compiled walk through the trees. Importing it imports numba."""
 
+import functools
+
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
@@ -14,9 +16,11 @@ _LARGEST = 3.4e38
 _NARROW = 8
 #: A tree of up to 64 leaves has a bit for each, and tests all its splits on this many rows or more.
 _MASKED_NODES, _MASKED_ROWS = 127, 32
+#: For a loop that only other compiled ones call. It compiles sooner without a way in from Python.
+_inner = functools.partial(compiled, no_cpython_wrapper=True)
 
 
-@compiled
+@_inner
 def walk(X: Array, nodes: Array, codes: Array, rows: Array, at: Array) -> None:
     """Move each position in `at` down to the leaf that its row of `X` reaches.
 
@@ -43,7 +47,7 @@ def walk(X: Array, nodes: Array, codes: Array, rows: Array, at: Array) -> None:
                 own[lane] = below
 
 
-@compiled
+@_inner
 def walk_numbers(X: Array, nodes: Array, rows: Array, at: Array) -> None:
     """`walk` with no missing value and no categorical split."""
     cells, width = X.ravel(), np.uint64(X.shape[1])
@@ -66,7 +70,7 @@ def walk_numbers(X: Array, nodes: Array, rows: Array, at: Array) -> None:
             at[start + lane] = own[lane]
 
 
-@compiled
+@_inner
 def mask_leaves(
     columns: Array, nodes: Array, root: int, size: int, room: Array, out: Array
 ) -> None:
@@ -100,7 +104,7 @@ def mask_leaves(
         out[row] = leaves[trailing_zeros(~masks[row])]
 
 
-@compiled
+@_inner
 def add_to_few_rows(
     X: Array, nodes: Array, codes: Array, values: Array, layout: Array, total: Array, is_plain: bool
 ) -> None:

@@ -13,9 +13,14 @@ import ensprune_core
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def compiled(function: F) -> F:
+def compiled(function: F, **options: Any) -> F:
     fast = {"reassoc", "contract", "arcp"}
-    return ensprune_core.compiled(function, error_model="numpy", fastmath=fast)
+    return ensprune_core.compiled(function, error_model="numpy", fastmath=fast, **options)
+
+
+def inner(function: F) -> F:
+    """For what only other kernels call. It compiles sooner without a way in from Python."""
+    return compiled(function, no_cpython_wrapper=True)
 
 
 def inlined(function: F) -> F:

@@ -12,14 +12,14 @@ import numpy as np
 from ensprune_core import Array
 
 from .binning import LEARNED, LEFT, MISSING, STRIDE, Cells
-from .compiling import add_2, add_4, add_8, compiled, inlined, prefetch
+from .compiling import add_2, add_4, add_8, compiled, inlined, inner, prefetch
 
 #: A leaf with this many rows keeps its histogram, so that one child's follows by subtraction.
 _KEEPS_HISTOGRAM = 1024
 _BLOCK_ROWS = 256
 
 
-@compiled
+@inner
 def _goes_left(mask: Array, node: Any, bin_: Any) -> Any:
     return (mask[node, bin_ >> np.uint8(3)] >> (bin_ & np.uint8(7))) & np.uint8(1)
 
@@ -47,7 +47,7 @@ def descend(bins: Array, rows: Array, left: Array, feature: Array, mask: Array, 
                 count += np.uint64(left[below] > 0)
 
 
-@compiled
+@inner
 def _partition(bins: Array, rows: Array, spare: Array, column: Any, mask: Array, node: Any) -> int:
     """Move the rows that go left to the front, keeping each side in order, and count them."""
     n_left, n_right = np.int64(0), np.int64(0)
@@ -60,7 +60,7 @@ def _partition(bins: Array, rows: Array, spare: Array, column: Any, mask: Array,
     return int(n_left)
 
 
-@compiled
+@inner
 def _fill(histogram: Array, cells: Cells, rows: Array, sums: Array) -> None:
     """Add each row of `sums` to its bin of every feature, in a histogram that starts at zero.
 
@@ -96,7 +96,7 @@ def _fill(histogram: Array, cells: Cells, rows: Array, sums: Array) -> None:
             histogram[column, common, k] = rest
 
 
-@compiled
+@inner
 def _best_split(
     histogram: Array, features: Array, ridge: float, linear: Any, mask: Array
 ) -> tuple[float, int]:
@@ -181,7 +181,7 @@ def _best_split(
     return best, best_column
 
 
-@compiled
+@inner
 def _clear(histogram: Array, features: Array) -> None:
     for column in range(len(features)):
         cells = histogram[column].reshape(-1)
