@@ -2,6 +2,7 @@
 
 import inspect
 import itertools
+import re
 from pathlib import Path
 
 import typer
@@ -90,25 +91,27 @@ def command_line():
         "| Exit status | Meaning |\n| --- | --- |\n| 0 | Success |\n"
         "| 1 | A bug in ensprune or a plugin, a failed `plugins check`, or a study with no result. "
         "Set `ENSPRUNE_TRACEBACK=1` for a bug's traceback |\n"
-        "| 2 | Bad input. The message names the cause and the fix |",
+        "| 2 | Bad input. The message names the cause and the fix |\n| 3 | `--check` failed |",
     ]
+    rows = {path: [row_of(p) for p in command.params] for path, command in commands()}
     for path, command in commands():
-        arguments = [p for p in command.params if p.param_type_name == "argument"]
-        blocks += [
-            f"## `{' '.join([path, *(p.name.upper() for p in arguments)])}`",
-            command.help,
-        ]
-        rows = ["| Argument | Meaning |", "| --- | --- |"]
-        for p in command.params:
-            name = (
-                p.name.upper()
-                if p in arguments
-                else " ".join([" / ".join(p.opts + p.secondary_opts), p.metavar or ""]).strip()
-            )
-            default = "" if p.default is None or p.default is False else f" Default: `{p.default}`."
-            rows.append(f"| `{name}` | {p.help}{' Required.' * p.required}{default} |")
-        blocks.append("\n".join(rows))
+        arguments = [p.name.upper() for p in command.params if p.param_type_name == "argument"]
+        blocks += [f"## `{' '.join([path, *arguments])}`", command.help]
+        earlier = {row for own in itertools.takewhile(path.__ne__, rows) for row in rows[own]}
+        if new := [
+            f"| `{name}` | {text} |" for name, text in rows[path] if (name, text) not in earlier
+        ]:
+            blocks.append("\n".join(["| Argument | Meaning |", "| --- | --- |", *new]))
+        if same := [re.match(r"[\w-]+", row[0])[0] for row in rows[path] if row in earlier]:
+            blocks.append(f"As above: {', '.join(f'`{name}`' for name in same)}.")
     return "\n\n".join(blocks) + "\n"
+
+
+def row_of(p):
+    flags = " ".join([" / ".join(p.opts + p.secondary_opts), p.metavar or ""]).strip()
+    default = "" if p.default is None or p.default is False else f" Default: `{p.default}`."
+    name = p.name.upper() if p.param_type_name == "argument" else flags
+    return name, f"{p.help}{' Required.' * p.required}{default}"
 
 
 PAGES = {"docs/catalogue.md": catalogue, "docs/cli.md": command_line}

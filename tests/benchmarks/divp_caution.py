@@ -13,12 +13,12 @@ METHODS = {"caution=0": "divp(caution=0)", "caution=1": "divp"}
 if __name__ == "__main__":
     given = arguments(__doc__, out="divp-caution", jobs=1)
     # The handicap's form was chosen on the folds of seed 0.
-    options = {"pools": POOLS, "max_rows": 2000, "seed": 1, "baselines": "full"}
+    options = {"pools": POOLS, "max_rows": 2000, "seed": 1, "repeats": 3, "baselines": "full"}
     results = compare(files(given.data), METHODS, out=given.out, jobs=given.jobs, **options)
     results["selected"] = [1 - own.get("loss", float("nan")) for own in results["details"]]
     results["one or two"] = results["size"] <= 2
     columns, rows = ["size", "one or two", "selected", "score", "first_k"], []
-    for pool, own in results.groupby("pool", sort=False):
+    for pool, own in [*results.groupby("pool", sort=False), ("all", results)]:
         scores = own.groupby(["dataset", "method"])["score"].mean().unstack()
         for method, cells in own.groupby("method", sort=False):
             gain = scores[method] - scores["caution=0"]
@@ -28,7 +28,9 @@ if __name__ == "__main__":
             )
     show("DivP's handicap for small candidates", rows)
     tiny = results[(results["method"] == "caution=0") & results["one or two"]]
-    full = results[results["method"] == "full"].set_index(["dataset", "pool", "fold"])["score"]
+    full = results[results["method"] == "full"].set_index(["dataset", "pool", "repeat", "fold"])[
+        "score"
+    ]
     tiny = tiny.join(full.rename("full"), on=full.index.names)
     means = tiny.groupby("pool")[["selected", "score", "full"]].mean().reset_index()
     show("Without it, where one or two are kept", means)
