@@ -73,10 +73,8 @@ class Metric:
             metric = attrs.evolve(self, objective=with_positive_class(self.objective, targets))
         if self.reads_features:  # A user's function need not be defined for a constant.
             return metric
-        constant = np.tile(targets.prior, (len(truth), 1))
-        constant = constant if targets.n_classes else constant.reshape(targets.y.shape)
         with warnings.catch_warnings(action="ignore"):
-            metric.score(truth, Prediction.of(constant, constant, targets.n_classes))
+            metric.score(truth, truth.constant)
         return metric
 
     def score(self, truth: Truth, prediction: Prediction) -> float:

@@ -80,6 +80,13 @@ class Truth:
     def features(self) -> Any:
         return take_rows(self.X, self.rows)
 
+    @property
+    def constant(self) -> Prediction:
+        """The prediction that knows only how frequent each class is, or the mean target."""
+        prior, n_classes = np.tile(self.targets.prior, (len(self), 1)), self.targets.n_classes
+        prior = prior if n_classes else prior.reshape(self.targets.y.shape)
+        return Prediction.of(prior, prior, n_classes)
+
     def as_predicted(self, prediction: Prediction) -> "Truth":
         """The same rows, with a model's answers as their targets."""
         y = prediction.values if prediction.labels is None else prediction.labels
