@@ -1,6 +1,5 @@
 """A pruned model as an exporter takes it: trees over the user's own columns."""
 
-from collections.abc import Callable
 from typing import Any
 
 import attrs
@@ -9,6 +8,7 @@ import numpy as np
 from ..models.folding import folded
 from ..models.pool import FittedPool
 from ..trees.encoding import category_lists, checked_rows, used_features
+from ..trees.structure import with_trees
 from ..values import EnspruneError, Tree, TreeEnsemble
 from .input_rows import InputRows
 from .narrowing import in_32_bits
@@ -24,7 +24,7 @@ def deployable(pool: FittedPool, rows: InputRows) -> TreeEnsemble:
             f"The trees of this {type(pool.model).__name__} are only a part of it, or it cannot be "
             "read as trees with plain splits, so it has no such export. Use export() or save()."
         )
-    trees, X = _with_each_tree(trees, Tree.compact), rows.numbers
+    trees, X = with_trees(trees, map(Tree.compact, trees)), rows.numbers
     if pool.transformers:
         trees = folded(trees, pool.transformers, X.shape[1])
         trees = _by_value(attrs.evolve(trees, feature_names=pool.features))
@@ -77,10 +77,6 @@ def _with_lists(trees: TreeEnsemble, lists: dict[int, Any]) -> TreeEnsemble:
     return attrs.evolve(trees, categories=categories, categorical_features=list(lists))
 
 
-def _with_each_tree(trees: TreeEnsemble, change: Callable[[Tree], Tree]) -> TreeEnsemble:
-    return attrs.evolve(trees, members=[list(map(change, member)) for member in trees.members])
-
-
 def _with_unknown_as_missing(trees: TreeEnsemble) -> TreeEnsemble:
     """What a split does not list goes right, so missing values are made to go right too."""
     lists = _lists(trees)
@@ -95,7 +91,7 @@ def _with_unknown_as_missing(trees: TreeEnsemble) -> TreeEnsemble:
                 sets[node] = np.setdiff1d(np.arange(len(known)), codes)
         return attrs.evolve(tree, children=children, missing_left=missing_left, categories=sets)
 
-    return _with_each_tree(trees, mirrored)
+    return with_trees(trees, map(mirrored, trees))
 
 
 def _by_value(trees: TreeEnsemble) -> TreeEnsemble:
@@ -115,4 +111,4 @@ def _by_value(trees: TreeEnsemble) -> TreeEnsemble:
         return attrs.evolve(tree, categories=sets)
 
     listed = {j: own for j, own in lists.items() if j not in plain}
-    return _with_lists(_with_each_tree(trees, recoded), listed)
+    return _with_lists(with_trees(trees, map(recoded, trees)), listed)

@@ -54,7 +54,7 @@ class Export:
                 "booster can in C. Use save() for any other."
             )
         rows = InputRows.of(X)
-        is_onnx = type(exporter) is type(resolve("onnx", Exporter))
+        is_onnx = writes_onnx(exporter)
         if is_onnx and pool.trees is None:
             return cls(ensemble, exporter, rows, None)
         try:
@@ -73,8 +73,9 @@ class Export:
             exporter = copy.copy(exporter).set_params(by_column=by_column)
         elif is_onnx:
             exporter = resolve(pool.adapter.onnx_exporter, Exporter)
-        if hasattr(exporter, "decimals"):
-            if len(decimals := exporter.decimals or decimals_of(trees, rows)) != trees.n_features:
+        if exporter.rounds_input:
+            decimals = exporter.get_params()["decimals"] or decimals_of(trees, rows)
+            if len(decimals) != trees.n_features:
                 raise EnspruneError(f"decimals needs an entry for each of {X.shape[1]} features.")
             exporter = copy.copy(exporter).set_params(decimals=decimals)
             trees = on_grid(trees, rows, decimals)
@@ -97,7 +98,7 @@ class Export:
         content = self.exporter.write(written, name)
         for X, expected in self._cases(trees):
             differs = _differing(self.ensemble, self.exporter.run(content, written, X), expected)
-            if differs.any() and self._rounds:
+            if differs.any() and self.exporter.rounds_input:
                 raise EnspruneError(
                     "Rounded to integers, some rows get another prediction, as a feature has more "
                     "digits than 32 bits hold. Round or rescale it, or export with floats."
@@ -108,10 +109,6 @@ class Export:
                     f"wrote a file that predicts differently on {differs.mean():.1%} of some rows",
                 )
         return content
-
-    @property
-    def _rounds(self) -> bool:
-        return hasattr(self.exporter, "decimals")
 
     def _by_adapter(self) -> bytes:
         pool = self.ensemble.pool
@@ -148,7 +145,7 @@ class Export:
             float32_integers=False,
         )
         for probes in probe_rows(some.numbers, trees, made_up=True):
-            if not self._rounds:
+            if not self.exporter.rounds_input:
                 X = InputRows.of(probes).as_input(trees, keeps_unknown)
                 yield X, predict_trees(coded, X)
             near = InputRows.of(some.restored(_on_given_values(probes, trees, some)))
@@ -185,6 +182,11 @@ class Export:
                     "computes in 32 bits, or does not fully support the model. Use export() or "
                     "save()."
                 )
+
+
+def writes_onnx(exporter: Exporter) -> bool:
+    """That format also takes members that are not trees, through their adapter."""
+    return type(exporter) is type(resolve("onnx", Exporter))
 
 
 def trees_alone(ensemble: PrunedEnsemble) -> PrunedEnsemble:

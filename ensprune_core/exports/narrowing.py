@@ -12,6 +12,7 @@ import numpy as np
 
 from ..models.pool import FittedPool
 from ..trees.encoding import as_floats, as_matrix, checked_rows, used_features
+from ..trees.structure import with_trees
 from ..values import Array, TreeEnsemble, blocks
 from .input_rows import InputRows
 
@@ -64,8 +65,7 @@ def in_32_bits(trees: TreeEnsemble, pool: FittedPool, rows: InputRows) -> TreeEn
     parts = zip(trees, np.split(threshold, ends), np.split(missing_left, ends), strict=True)
     narrowed = (attrs.evolve(tree, threshold=t, missing_left=m) for tree, t, m in parts)
     return attrs.evolve(
-        trees,
-        members=[[next(narrowed) for _ in member] for member in trees.members],
+        with_trees(trees, narrowed),
         missing_values={
             j: (-float(at_most(-low)), float(at_most(high)))
             for j, (low, high) in trees.missing_values.items()
@@ -150,9 +150,7 @@ def on_grid(trees: TreeEnsemble, rows: InputRows, decimals: Sequence[int]) -> Tr
                 values.searchsorted(limits, "right"),
             )
             tree.threshold[nodes] = (last.clip(steps[n_left - 1], steps[n_left] - 1) + 0.5) / scale
-    each = iter(placed)
-    members = [[next(each) for _ in member] for member in trees.members]
-    return attrs.evolve(trees, members=members, float32=False)
+    return attrs.evolve(with_trees(trees, placed), float32=False)
 
 
 def _decimals(values: Array, dtype: np.dtype[np.generic]) -> int | None:

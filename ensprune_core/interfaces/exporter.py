@@ -19,13 +19,14 @@ class Exporter(Component):
     ----------
     exits_early : bool
         Whether it honours `trees.exits`. If not, it gets no model that `route` made.
-    decimals : sequence of int
-        An exporter that rounds its input has this parameter. Unless it is given, it is set to the
-        number of decimals in each column of the user's rows, as far as 32-bit integers hold them.
+    rounds_input : bool
+        Whether it does so, by a parameter `decimals`. Unless that is given, it is set to the number
+        of decimals in each column of the user's rows, as far as 32-bit integers hold them.
     """
 
     kind = "exporter"
     exits_early: ClassVar[bool] = False
+    rounds_input: ClassVar[bool] = False
 
     @abc.abstractmethod
     def write(self, trees: TreeEnsemble, name: str) -> bytes:

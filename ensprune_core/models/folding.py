@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 
 from ..trees.encoding import thresholds_by_feature
+from ..trees.structure import with_trees
 from ..values import Array, EnspruneError, Tree, TreeEnsemble
 
 
@@ -73,10 +74,7 @@ def folded(
     listed = {j: values for j, (values, _) in sorted(meanings.items()) if values is not None}
     inverses = _inverses(trees, features)
     return attrs.evolve(
-        trees,
-        members=[
-            [_folded(tree, features, inverses) for tree in member] for member in trees.members
-        ],
+        with_trees(trees, (_folded(tree, features, inverses) for tree in trees)),
         n_features=n_inputs,
         categories=list(listed.values()),
         categorical_features=list(listed),

@@ -10,12 +10,12 @@ import numpy as np
 from ..data.folds import cross_fitted
 from ..data.leakage import are_training_rows, trained_on_them
 from ..data.training import Trainer
-from ..interfaces import Compressor, Exporter
+from ..exports.exporting import writes_onnx
+from ..interfaces import Compressor
 from ..models.building import needs
 from ..models.imitated import imitated
 from ..models.pool import FittedPool
 from ..models.rows import Dataset, SelectionData
-from ..registry import resolve
 from ..registry.applicable import check_applicable, why_declined
 from ..values import EnspruneError, PoolInfo
 from ..values.randomness import stream
@@ -70,9 +70,7 @@ def asks_for_new_trees(pool: FittedPool, rows: Dataset, options: Options) -> boo
     if not (isinstance(chosen, Compressor) and chosen.asks_teacher):
         return False
     can_drop = info.labelled and ("nodes" not in limits or pool.nodes is not None)
-    can_export = options.format is None or isinstance(
-        options.format, type(resolve("onnx", Exporter))
-    )
+    can_export = options.format is None or writes_onnx(options.format)
     return chosen is options.method or not (can_drop and can_export)
 
 

@@ -11,7 +11,7 @@ from ..values import Array, EnspruneError, Selection, Tree, TreeEnsemble, TreePo
 from ..values.refit import Refit
 from ..values.selection import refitted
 from .encoding import as_matrix, used_features
-from .structure import check_structure, why_malformed
+from .structure import check_structure, why_malformed, with_trees
 
 _BINS, _BINNED_ROWS = 255, 200_000
 
@@ -54,8 +54,7 @@ def with_bins(trees: TreeEnsemble, X: Any) -> TreeEnsemble:
         for tree in flat:
             own = tree.feature == feature
             tree.bin[own] = (edges.searchsorted(tree.threshold[own], "right") - 1).clip(0)
-    each = iter(flat)
-    return attrs.evolve(trees, members=[[next(each) for _ in member] for member in trees.members])
+    return with_trees(trees, flat)
 
 
 def why_not_a_replacement(small: Any, pool: TreeEnsemble) -> str | None:

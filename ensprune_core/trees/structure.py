@@ -1,5 +1,8 @@
 """Checks that trees are safe to walk. Compiled predictors, ours included, do not check bounds."""
 
+from collections.abc import Iterable
+
+import attrs
 import numpy as np
 
 from ..values import EnspruneError, Tree, TreeEnsemble
@@ -37,6 +40,12 @@ def why_malformed(tree: Tree, n_features: float = np.inf) -> str | None:
         return "has a malformed set of categories"
     numeric = np.delete(splits & np.isnan(tree.threshold), list(tree.categories))
     return "has a threshold that is NaN" if numeric.any() else None
+
+
+def with_trees(model: TreeEnsemble, trees: Iterable[Tree]) -> TreeEnsemble:
+    """With these in the places of its own, in their order."""
+    each = iter(trees)
+    return attrs.evolve(model, members=[[next(each) for _ in member] for member in model.members])
 
 
 def check_structure(trees: TreeEnsemble) -> None:

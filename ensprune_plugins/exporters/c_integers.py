@@ -32,6 +32,7 @@ class IntegerHeader(CHeader):
     """
 
     exits_early = False
+    rounds_input = True
 
     decimals: tuple[int, ...] = attrs.field(default=(), converter=tuple)
 

@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 
+import attrs
 import catboost
 import lightgbm
 import numpy as np
@@ -23,7 +24,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 
-from ensprune_core import EnspruneError, load, prune
+from ensprune_core import EnspruneError, load, prune, register, resolve
 
 
 def whole(model, X, **options):
@@ -207,3 +208,18 @@ def test_a_member_with_no_graph_is_refused_by_name():
     stack = e.StackingClassifier(members, cv=2).fit(X, y)
     with pytest.raises(EnspruneError, match="LGBMClassifier has an ONNX form only in a vote"):
         prune(stack, X_new, y_new, selection=[0]).to_onnx(X)
+
+
+def test_a_plugins_parameter_named_decimals_is_its_own():
+    @attrs.define(kw_only=True)
+    class Digits(type(resolve("python", "exporter"))):
+        decimals: int = 4
+
+        def size(self, trees):
+            return self.decimals * trees.n_nodes
+
+    register("digits", Digits)
+    X, y = table(2)[:2]
+    forest = e.RandomForestClassifier(8, random_state=0).fit(X, y)
+    small = prune(forest, X, method="early-stopping", size=2, format="digits")
+    assert small.selection_.details["bytes"] == 4 * small.trees_.n_nodes
