@@ -15,9 +15,10 @@ _BATCH, _SAMPLED_ROWS = 64, 2000
 class QualityDiversity(Pruner):
     """Keeps the best subset for each size, diversity and cost, and breeds new ones from those.
 
-    Diversity is one less the mean correlation of the members' errors, and cost the mean of their
-    `costs`. Each is cut into `bins`. The result is the subset with the lowest loss, of up to the
-    size or `max_size`. `details["front"]` has the size, loss and cost of those that none dominates.
+    Diversity is one less the mean correlation of the members' errors, and is cut into `bins`. The
+    sum of their `costs` is cut at each doubling. The result is the subset with the lowest loss, of
+    up to the size or `max_size`. Its `front` has those that none dominates, and `details["front"]`
+    their size, loss and cost.
     """
 
     searches_size = True
@@ -26,6 +27,7 @@ class QualityDiversity(Pruner):
     reference = "Purucker et al. 2023; Maier and Purucker 2024"
     reading = "a fixed grid and equal weights, where the papers slide the bins and repeat members"
     cost = "LN an evaluation"
+    revision = 2
 
     budget: int = attrs.field(default=5000, validator=ge(1))
     max_size: int = attrs.field(default=16, validator=ge(1))
@@ -37,9 +39,9 @@ class QualityDiversity(Pruner):
         most, alike = min(size or self.max_size, outputs.n_members), _correlations(outputs)
         costs = np.asarray(outputs.costs if outputs.has("costs") else np.ones(outputs.n_members))
         pairs = alike[~np.eye(len(alike), dtype=bool)] if len(alike) > 1 else alike
-        edges = [np.quantile(own, np.linspace(0, 1, self.bins + 1)[1:-1]) for own in (pairs, costs)]
+        edges = np.quantile(pairs, np.linspace(0, 1, self.bins + 1)[1:-1])
         archive: dict[tuple[int, ...], tuple[float, Array]] = {}
-        subsets, spent = np.tri(most, outputs.n_members, dtype=bool)[:, judge.ranking.argsort()], 0
+        subsets, spent = _starts(judge.ranking, costs, most), 0
         while True:
             cells = _cells(subsets, alike, costs, edges)
             for cell, loss, subset in zip(cells, judge.losses(subsets), subsets, strict=True):
@@ -61,12 +63,21 @@ class QualityDiversity(Pruner):
         return Selection(chosen, front=front, details={"front": listed})
 
 
-def _cells(subsets: Array, alike: Array, costs: Array, edges: list[Array]) -> list[tuple[int, ...]]:
-    """Each subset's size, and its bins among the `edges` of similarity and of mean cost."""
+def _starts(ranking: Array, costs: Array, most: int) -> Array:
+    """The best member, the best two and so on, and each member that beats all cheaper ones."""
+    is_cheapest = np.diff(np.minimum.accumulate(costs[ranking]), prepend=costs[ranking[0]]) < 0
+    alone = ranking[is_cheapest][:, None] == np.arange(len(costs))
+    return np.vstack([np.tri(most, len(costs), dtype=bool)[:, ranking.argsort()], alone])
+
+
+def _cells(subsets: Array, alike: Array, costs: Array, edges: Array) -> list[tuple[int, ...]]:
+    """Each subset's size, its bin among the `edges` of similarity, and the order of its cost."""
     counts = subsets.sum(axis=1)
     similarity = ((subsets @ alike) * subsets).sum(axis=1) / (counts * (counts - 1)).clip(1)
-    places = map(np.searchsorted, edges, (similarity, subsets @ costs / counts - 1e-12))
-    return list(map(tuple, np.column_stack([counts, *places]).tolist()))
+    doublings = np.frexp(subsets @ costs / (costs.max() or 1) + 1e-12)[1]
+    return list(
+        map(tuple, np.column_stack([counts, edges.searchsorted(similarity), doublings]).tolist())
+    )
 
 
 def _correlations(outputs: PoolOutputs) -> Array:
