@@ -1,6 +1,5 @@
 """A study's units of work: the folds, their rows, and the cells that each holds."""
 
-import numbers
 from typing import Any
 
 import attrs
@@ -94,7 +93,7 @@ class Fold:
         own = design.methods[label] if is_method else Variant(_BASELINE_METHODS.get(label, FIRST_K))
         fusion, objective = own.fusion or design.fusion, own.objective or design.objective
         folds = for_data_set(design.folds, self.data.name, DEFAULT_FOLDS)
-        folds = folds if isinstance(folds, numbers.Integral) else self.split
+        folds = folds if isinstance(folds, int) else self.split
         shared = (self.data.hash, self.recipe, folds, design.seed, fusion, objective)
         # With no size asked for, the baselines take that of the first method.
         sizer = [first.method, *filter(None, (first.fusion, first.objective, first.limits))]

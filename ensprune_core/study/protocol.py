@@ -99,16 +99,19 @@ class TrainedFold:
         if problem.fits_trees:
             data = SelectionData.from_pool(split.data.pool, self.training)
             problem = Problem.of(options, data := attrs.evolve(data, in_sample=True))
-        else:
+        elif (data := split.data).pool.has_outputs:
             problem.outputs()
             # A copy, so that no method is timed with another's tables.
-            problem = attrs.evolve(problem, data=(data := split.data[:]))
-        split.test.outputs(reads_probabilities(self.info, problem.fusion))
+            problem = attrs.evolve(problem, data=(data := data[:]))
+        if data.pool.has_outputs:
+            split.test.outputs(reads_probabilities(self.info, problem.fusion))
         start = time.perf_counter()
         selection = solve(problem)
         seconds = time.perf_counter() - start
         prediction = self.predict(attrs.evolve(split, data=data), selection, variant.fusion)
-        cost = len(selection) if self.costs is None else self.cost.of(selection)
+        cost: float | None = len(selection)
+        if self.costs is not None:  # What new trees would cost in the user's unit is unknown.
+            cost = None if selection.has_new_splits else self.cost.of(selection)
         kept = {"weights": selection.weights, "intercept": selection.intercept}
         return (
             self._result(cell, prediction, len(selection), cost, seconds)

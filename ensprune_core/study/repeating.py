@@ -54,4 +54,4 @@ def _in_python(value: Any) -> str:
         return repr(str(value))
     if _is_text(value) or isinstance(value, BaseEstimator) or hasattr(value, "get_n_splits"):
         return one_line(repr(value))
-    return str(getattr(value, "__name__", "..."))
+    return str(getattr(value, "__name__", "...")) if callable(value) else "..."

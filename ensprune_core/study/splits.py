@@ -3,6 +3,7 @@
 import copy
 import itertools
 import numbers
+import reprlib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -12,7 +13,7 @@ from sklearn import model_selection
 from ..data.folds import fold_numbers
 from ..registry.parsing import parse
 from ..values import Array, EnspruneError, split_rows
-from ..values.errors import as_input_error, suggest
+from ..values.errors import suggest
 from ..values.randomness import stream
 from .datasets import StudyData
 from .rivals import PREFIX
@@ -33,7 +34,9 @@ def as_folds(given: Any) -> Any:
         if given.startswith(PREFIX):
             return _splitter(given.removeprefix(PREFIX))
         return as_folds(int(given)) if given.isdecimal() else given
-    if hasattr(given, "split") or (isinstance(given, numbers.Integral) and int(given) >= 2):
+    if isinstance(given, numbers.Integral) and int(given) >= 2:
+        return int(given)
+    if hasattr(given, "split"):
         return given
     splits = list(given) if isinstance(given, Iterable) else []
     if not splits or not all(
@@ -41,7 +44,7 @@ def as_folds(given: Any) -> Any:
     ):
         raise EnspruneError(
             "folds must be an int >= 2, a splitter, the name of a column, or a list of (train, "
-            f"test) or (train, validation, test) row positions, got {repr(given)[:80]}."
+            f"test) or (train, validation, test) row positions, got {reprlib.repr(given)}."
         )
     return [tuple(map(np.asarray, own)) for own in splits]
 
@@ -64,8 +67,8 @@ def _splitter(name_string: str) -> Any:
 def splits_of(data: StudyData, folds: Any, seed: int, repeat: int) -> list[Split]:
     """Saved predictions need no training, so all their rows but the test rows select."""
     rng, strata = stream(seed, "folds", repeat), data.rows.strata(data.task)
-    if isinstance(folds, numbers.Integral):
-        given = _in_turn(data, int(folds), strata, rng)
+    if isinstance(folds, int):
+        given = _in_turn(data, folds, strata, rng)
     elif isinstance(folds, str):
         given = [_by_role(data, folds)]
     else:
@@ -132,10 +135,14 @@ def _from_splitter(data: StudyData, splitter: Any, rng: np.random.Generator) -> 
     splitter, rows = copy.deepcopy(splitter), data.rows
     if getattr(splitter, "random_state", 0) is None and getattr(splitter, "shuffle", True):
         splitter.random_state = int(rng.integers(2**31))
-    with as_input_error(splitter):
+    try:
         splits = list(
             itertools.islice(splitter.split(rows.X, rows.y, rows.groups), MOST_SPLITS + 1)
         )
+    except ValueError as error:
+        raise EnspruneError(
+            f"{type(splitter).__name__} cannot split {data.name}: {error}"
+        ) from error
     if not 0 < len(splits) <= MOST_SPLITS:
         raise EnspruneError(
             f"A study trains its pools for each split, and takes 1 to {MOST_SPLITS:,}. Give "

@@ -217,8 +217,9 @@ def _summary(pool: str, requested: str, results: Any, notes: dict[Any, Any]) -> 
     digits = 12 - math.ceil(math.log10(np.abs(scores).to_numpy().max() or 1))  # Less is a tie.
     scores, (n, k) = scores.round(digits), scores.shape
     # Overlapping folds are not independent: the test fraction is added to 1 / n.
-    ratio = notes.get("test_ratios", {}).get(complete["dataset"].iloc[0])
-    inflation = 1 / n + (0 if several else ratio or 1 / max(1, results["fold"].nunique() - 1))
+    n_folds = results["fold"].nunique()
+    ratio = notes.get("test_ratios", {}).get(complete["dataset"].iloc[0]) if n_folds > 1 else 1
+    inflation = 1 / n + (0 if several else ratio or 1 / (n_folds - 1))
 
     def test(differences: Any) -> PairedTest:
         rounded = differences.round(digits).to_numpy()

@@ -277,7 +277,7 @@ def _without_defaults(given: dict[str, Any]) -> dict[str, Any]:
 
     def is_default(name: str, value: Any) -> bool:
         default = parameters[name].default if name in parameters else None
-        return value is None or (isinstance(value, int | tuple) and value == default)
+        return value is None or (isinstance(value, int | str | tuple) and value == default)
 
     return {name: value for name, value in given.items() if not is_default(name, value)}
 

@@ -5,7 +5,8 @@ import pandas as pd
 from common import PERCEPTRON_PROTOCOL, PERCEPTRONS, arguments, files, show
 
 from ensprune_core import compare, components, prune, summarise
-from ensprune_core.study.datasets import Reading
+from ensprune_core.io.reading import Reading
+from ensprune_core.study.datasets import data_sets
 from ensprune_core.study.design import Design
 from ensprune_core.study.folds import folds_of
 from ensprune_core.study.protocol import TrainedFold
@@ -61,7 +62,7 @@ def with_training_rows(given):
     """`auto` on the same folds and pools, selecting on the training and the selection rows."""
     tables = [
         data.sampled(PERCEPTRON_PROTOCOL["max_rows"], 0)
-        for data in Reading().data_sets(files(given.data))
+        for data in data_sets(files(given.data), None, Reading())
     ]
     gains = {}
     for fold in folds_of(Design(methods="auto", pools=PERCEPTRONS), tables):

@@ -71,6 +71,14 @@ def test_a_routers_cell_is_what_route_gives_on_the_same_rows(router):
         assert own.loc["first-k", "score"] == own.loc[router, "first_k"]
 
 
+def test_a_pool_may_stand_in_a_meta_estimator():
+    pool = ms.FixedThresholdClassifier(RandomForestClassifier(8), threshold=0.2)
+    results = compare(DATA, ["cascade", "top-k"], pools=pool, folds=2, baselines="full")
+    score, cost = by_method(results, "score"), by_method(results, "cost")
+    assert results["error"].isna().all() and score["cascade"].equals(score["full"])
+    assert (cost["cascade"] < 8).all()
+
+
 def test_a_size_limits_a_cascades_cost_and_a_dynamic_routers_pruner():
     methods = ["cascade", "knora-u(pruner=top-k)", "knora-u"]
     results = compare(DATA, methods, sizes=3, objective="brier", **SMALL)
@@ -279,6 +287,7 @@ def test_the_command_that_a_report_ends_with_repeats_the_study(tmp_path, cli):
         ({"folds": [([0, 1], [9999])]}, "not rows of set"),
         ({"folds": [([0, 1], [2])], "max_rows": 50}, "max_rows would move"),
         ({"folds": ms.LeavePOut(2)}, "1 to 1,000"),
+        ({"folds": ms.GroupKFold()}, "GroupKFold cannot split set"),
         ({"folds": {"other": 3}}, "folds names no data set"),
         ({"costs": {"other": [1]}}, "costs names no data set"),
         ({"costs": [1, -1]}, "costs"),
