@@ -5,7 +5,7 @@ import copy
 import json
 import re
 from collections.abc import Iterator
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import attrs
 import numpy as np
@@ -154,6 +154,17 @@ class Component(abc.ABC):
                 value = copy.deepcopy(getattr(self, name)).set_params(**{nested: value})
             setattr(self, name, value)
         return self
+
+    if not TYPE_CHECKING:  # Else mypy would accept any attribute.
+
+        def __getattr__(self, name: str) -> Any:
+            """A pickle lacks the parameters that were added since. Those have their defaults."""
+            fields = fields_of(type(self))
+            required = [field for field in fields if field.default is attrs.NOTHING]
+            if any(field.name == name for field in fields if field not in required):
+                fresh = type(self)(**{field.alias: getattr(self, field.name) for field in required})
+                object.__setattr__(self, name, getattr(fresh, name))
+            return object.__getattribute__(self, name)
 
     def __sklearn_clone__(self) -> Self:
         return copy.deepcopy(self)

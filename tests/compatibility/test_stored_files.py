@@ -54,6 +54,14 @@ def test_a_stored_selection_opens_with_its_ordering():
     ]
 
 
+@pytest.mark.parametrize("kind", ["pruner", "refiner", "compressor", "fusion", "search", "pool"])
+def test_a_pickled_component_gets_the_defaults_of_parameters_added_since(kind):
+    for cls in components(kind).values():
+        older = cls.__new__(cls)  # What unpickling gives, from before it had any parameter.
+        assert older.get_params() == cls().get_params()
+        assert not hasattr(older, "no_parameter")
+
+
 def resumed_study(tmp_path):
     """The results of resuming the first release's study, and how many of its cells ran again."""
     folder = shutil.copytree(STORED / "study", tmp_path / "study")
@@ -67,7 +75,8 @@ def resumed_study(tmp_path):
 
 @pytest.mark.filterwarnings("ignore:.*other package versions")
 def test_a_stored_study_resumes_without_running_anything(tmp_path, monkeypatch):
-    monkeypatch.setattr(components("search")["genetic"], "revision", 1)  # As it was then.
+    for changed in (components("search")["genetic"], components("pruner")["divp"]):
+        monkeypatch.setattr(changed, "revision", 1)  # As it was then.
     results, n_rerun = resumed_study(tmp_path)
     stored = pd.read_csv(STORED / "study" / "results.csv")
     same(results["score"].to_numpy(), stored["score"].to_numpy())
