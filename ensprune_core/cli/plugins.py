@@ -57,7 +57,7 @@ def new(
             metavar="KIND",
             help=(
                 "measure, combiner, graph, colouring, search, objective, pruner, refiner, "
-                "compressor, fusion, pool, adapter or wrapper."
+                "compressor, router, fusion, pool, adapter, wrapper or exporter."
             ),
         ),
     ],

@@ -20,8 +20,8 @@ class Exporter(Component):
     exits_early : bool
         Whether it honours `trees.exits`. If not, it gets no model that `route` made.
     rounds_input : bool
-        Whether it does so, by a parameter `decimals`. Unless that is given, it is set to the number
-        of decimals in each column of the user's rows, as far as 32-bit integers hold them.
+        Whether it rounds rows to a parameter `decimals`. Unless that is given, it is set to the
+        number of decimals in each column of the user's rows, as far as 32-bit integers hold them.
     """
 
     kind = "exporter"

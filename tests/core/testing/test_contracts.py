@@ -174,6 +174,11 @@ def test_the_command_exits_with_1_on_a_broken_rule(cli):
     assert cli("plugins", "check", "dsatur").out == "ok   colouring:dsatur\n"
 
 
+def test_the_help_of_a_new_package_names_every_kind(cli):
+    words = cli("plugins", "new", "--help").out.replace(",", " ").replace(".", " ").split()
+    assert set(KINDS) <= set(words)
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_new_package_of_every_kind_passes_its_own_tests(kind, cli, tmp_path, monkeypatch):
     cli("plugins", "new", f"my-{kind}", "--kind", kind)
