@@ -37,6 +37,8 @@ WITH_EXAMPLES = TODAYS + [
 def test_the_examples_run(page, cli, tmp_path, monkeypatch, request):
     if page.name != "judging.md":  # That page asserts a score.
         request.getfixturevalue("few_synthetic_rows")
+    if page.name == "studies.md":  # Its many reports are like the one that experiment.md draws.
+        request.getfixturevalue("no_report")
     if "lightgbm import" in (text := page.read_text(encoding="utf-8")):
         pytest.importorskip("lightgbm"), pytest.importorskip("onnxruntime")
     write_table("data.csv", rows=120)

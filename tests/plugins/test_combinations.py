@@ -67,6 +67,7 @@ def drawn(task, position, count):
 
 @pytest.mark.filterwarnings("ignore::ensprune_core.EnspruneWarning")
 @pytest.mark.parametrize(("pool", "task"), POOLS)
+@pytest.mark.long
 def test_a_combination_declines_or_beats_a_constant_in_any_unit(pool, task):
     (X, y), ran = rows_for(task), 0
     units = [1, OTHER_UNIT] if task == "regression" else [1]

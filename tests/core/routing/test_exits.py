@@ -75,6 +75,7 @@ def test_with_no_limit_no_label_changes_on_any_input(name, n_classes):
 
 
 @pytest.mark.parametrize(("name", "n_classes"), list(zip(SUMMED | OTHERS, itertools.cycle([3, 2]))))
+@pytest.mark.long
 def test_a_few_changed_labels_save_most_members(name, n_classes, tmp_path):
     X, y = rows(n_classes)
     model = (SUMMED | OTHERS)[name]().fit(X[TRAIN], y[TRAIN])
@@ -116,6 +117,7 @@ def test_the_compiled_exit_equals_a_plain_one():
 
 
 @pytest.mark.parametrize("grouped", [False, True])
+@pytest.mark.long
 def test_the_bound_holds_at_its_confidence(grouped):
     """Against a population on which the true fraction of changed labels is known."""
     rng = np.random.default_rng(0)

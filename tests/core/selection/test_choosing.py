@@ -91,6 +91,7 @@ def test_a_booster_tells_its_own_loss(model, loss):
 @pytest.mark.parametrize(
     "model", [e.RandomForestClassifier(64, random_state=0), lightgbm.LGBMClassifier(verbose=-1)]
 )
+@pytest.mark.long
 def test_the_mean_probability_stays(model, options, n_classes):
     weights = [0.82, 0.18] if n_classes == 2 else [0.6, 0.25, 0.15]
     X, y = make_classification(

@@ -236,6 +236,7 @@ def three_parts(classes):
     [e.AdaBoostClassifier(), e.HistGradientBoostingClassifier(max_iter=60)],
     ids=["adaboost", "histogram"],
 )
+@pytest.mark.long
 def test_a_calibrated_model_stays_as_calibrated_as_new_labels_would_make_it(
     ensemble, classes, method
 ):
