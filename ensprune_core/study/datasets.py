@@ -199,13 +199,12 @@ def _table(name: Any, item: Any, reading: Reading, kept: list[str]) -> Table:
 
 def _saved(path: Path, reading: Reading, wanted: list[str]) -> tuple[PoolOutputs, dict[str, Any]]:
     """With the `wanted` columns, each read as if it held the targets."""
-    columns = {}
+    members, columns = attrs.evolve(reading, drop=[*reading.drop, *wanted]), {}
+    truth = [open_saved(path, members).truth_name] if wanted else []
     for column in wanted:
         others = [name for name in wanted if name != column]
-        truth = open_saved(path, attrs.evolve(reading, drop=[*reading.drop, *wanted])).truth_name
-        own = attrs.evolve(reading, target=column, drop=[*reading.drop, truth, *others], task=None)
+        own = attrs.evolve(reading, target=column, drop=[*reading.drop, *truth, *others], task=None)
         columns[column] = open_saved(path, own).truth
-    members = attrs.evolve(reading, drop=[*reading.drop, *wanted])
     return read_saved(path, None, members).outputs, columns
 
 
