@@ -26,7 +26,7 @@ from ..values import EnspruneError
 from ..values.encoding import as_weights
 from ..values.errors import suggest
 from ..values.randomness import as_seed
-from .datasets import listed, named
+from .datasets import StudyData, for_data_set, listed, named
 from .fingerprints import without_addresses
 from .plugin_code import code_hash
 from .rivals import PREFIX, as_rival
@@ -197,6 +197,9 @@ class Design:
     @property
     def rivals(self) -> list[str]:
         return [label for label, variant in self.methods.items() if variant.is_rival]
+
+    def folds_for(self, data: StudyData) -> Any:
+        return for_data_set(self.folds, data.name, DEFAULT_FOLDS)
 
     @property
     def first_label(self) -> str:

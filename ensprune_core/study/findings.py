@@ -22,8 +22,8 @@ from ..report.page import Section, as_page, rendered
 from ..report.studies import plot_pool_sizes
 from ..report.tables import as_latex, as_markdown
 from .comparisons import Comparison, comparisons
-from .datasets import StudyData, for_data_set
-from .design import BASELINES, DEFAULT_FOLDS, RETRAINED, one_line
+from .datasets import StudyData
+from .design import BASELINES, RETRAINED, one_line
 from .paper_table import numeric_table, printed_table
 from .runner import Study
 from .splits import SELECTING
@@ -199,9 +199,7 @@ class Findings:
 def _protocol(study: Study, results: Any) -> str:
     design, labels = study.design, set(results["method"])
     metrics = study.scoring.names or [" or ".join(results["metric"].unique())]
-    splits = (
-        _how_split(for_data_set(design.folds, d.name, DEFAULT_FOLDS), d) for d in study.data_sets
-    )
+    splits = (_how_split(design.folds_for(data), data) for data in study.data_sets)
     words = [f"Metric: {', '.join(metrics)}, on test rows.", *dict.fromkeys(splits)]
     words.append(
         f"The seed is {design.seed}"

@@ -11,7 +11,7 @@ from ..registry.catalogue import RUN_TIME
 from ..selection.choosing import FIRST_K
 from ..values.randomness import stream
 from .datasets import StudyData, check_names, for_data_set
-from .design import BASELINES, DEFAULT_FOLDS, OWN_SIZE, RETRAINED, SAVED_POOL, Design, Variant
+from .design import BASELINES, OWN_SIZE, RETRAINED, SAVED_POOL, Design, Variant
 from .fingerprints import are_current, digest, revisions
 from .splits import Split, splits_of
 
@@ -92,7 +92,7 @@ class Fold:
         is_method = label not in BASELINES or list(design.methods) == [label]
         own = design.methods[label] if is_method else Variant(_BASELINE_METHODS.get(label, FIRST_K))
         fusion, objective = own.fusion or design.fusion, own.objective or design.objective
-        folds = for_data_set(design.folds, self.data.name, DEFAULT_FOLDS)
+        folds = design.folds_for(self.data)
         folds = folds if isinstance(folds, int) else self.split
         shared = (self.data.hash, self.recipe, folds, design.seed, fusion, objective)
         # With no size asked for, the baselines take that of the first method.
@@ -135,7 +135,7 @@ def folds_of(design: Design, data_sets: list[StudyData]) -> list[Fold]:
     check_names("costs", design.costs, [*(data.name for data in data_sets), *design.pools])
     found = []
     for data in data_sets:
-        folds = for_data_set(design.folds, data.name, DEFAULT_FOLDS)
+        folds = design.folds_for(data)
         repeats = [splits_of(data, folds, design.seed, repeat) for repeat in range(design.repeats)]
         found += [
             Fold(design, data, pool, repeat, number, split, plugins)
