@@ -153,13 +153,9 @@ class TrainedFold:
         classes = self.fold.data.classes if self.fold.data.task == "classification" else None
         prediction = predict_rival(model, X, classes)
         size = n_members(model)
-        cost = (
-            self.cost.each.sum()
-            if self.fold.data.is_saved
-            else size
-            if self.costs is None
-            else None
-        )
+        cost = size if self.costs is None else None
+        if self.fold.data.is_saved:  # It reads every member's prediction.
+            cost = self.cost.each.sum()
         return self._result(cell, prediction, size, cost, seconds) | self._made_by(cell)
 
     def _retrained(self, cell: Cell) -> Result:

@@ -73,6 +73,7 @@ def splits_of(data: StudyData, folds: Any, seed: int, repeat: int) -> list[Split
         given = [_by_role(data, folds)]
     else:
         given = folds if isinstance(folds, list) else _from_splitter(data, folds, rng)
+    units = np.arange(len(strata)) if data.groups is None else data.groups
     splits = []
     for parts in given:
         training, *selection, test = _checked(data, parts)
@@ -86,10 +87,7 @@ def splits_of(data: StudyData, folds: Any, seed: int, repeat: int) -> list[Split
             groups = None if data.groups is None else data.groups[known]
             selection = [known[split_rows(SELECTING, strata[known], copy.deepcopy(rng), groups)[1]]]
         # A class too rare to reach the training rows is learned from its selection rows.
-        (selects,), units = (
-            selection,
-            np.arange(len(strata)) if data.groups is None else data.groups,
-        )
+        (selects,) = selection
         unlearned = selects[~np.isin(strata[selects], strata[np.setdiff1d(known, selects)])]
         selects = selects[~np.isin(units[selects], units[unlearned])]
         splits.append((np.setdiff1d(known, selects), selects, test))
