@@ -7,9 +7,18 @@ from typing import Any, cast
 import attrs
 import numpy as np
 
-from ensprune_core import Array, EnspruneError, NoNativeFormError, PoolInfo, PoolOutputs, Selection
+from ensprune_core import (
+    Array,
+    Column,
+    EnspruneError,
+    NoNativeFormError,
+    PoolInfo,
+    PoolOutputs,
+    Selection,
+)
 
 from ..fusion.means import weighted_mean
+from .bare_boosters import BareBooster, as_given, as_member
 from .committees import voting_of
 from .common import (
     all_give_probabilities,
@@ -34,6 +43,16 @@ class Committee:
     soft: bool
     weights: Array | None = None
 
+    @property
+    def bare(self) -> list[BareBooster]:
+        return [member for member in self.members if isinstance(member, BareBooster)]
+
+    @property
+    def fits_a_vote(self) -> bool:
+        """Whether scikit-learn's voting ensembles could ask its members."""
+        takes_no_array = any(is_a(member.booster, "xgboost", "Booster") for member in self.bare)
+        return not self.bare or (self.classes is None and not takes_no_array)
+
 
 def _committee(model: Any) -> Committee:
     if isinstance(model, Committee):
@@ -41,7 +60,7 @@ def _committee(model: Any) -> Committee:
     if not model:
         raise EnspruneError("The list of models is empty.")
     pairs = [item if isinstance(item, tuple) else (f"m{i}", item) for i, item in enumerate(model)]
-    names, members = [str(name) for name, _ in pairs], [member for _, member in pairs]
+    names, members = [str(name) for name, _ in pairs], [as_member(member) for _, member in pairs]
     for name, member in pairs:
         if not hasattr(member, "predict"):
             raise EnspruneError(
@@ -61,9 +80,12 @@ def _committee(model: Any) -> Committee:
 
 @attrs.define(kw_only=True)
 class ListAdapter(SklearnAdapter):
-    """A list of fitted models, or of (name, model) pairs. It exports as a voting ensemble."""
+    """A list of fitted models, or of (name, model) pairs. It exports as a voting ensemble.
 
-    trusted_types = (f"{__name__}.Committee",)
+    Bare boosters that such an ensemble could not ask export as a list, whose mean is the model.
+    """
+
+    trusted_types = (f"{__name__}.Committee", f"{BareBooster.__module__}.BareBooster")
 
     def accepts(self, model: Any) -> bool:
         return isinstance(model, list | tuple | Committee)
@@ -78,8 +100,13 @@ class ListAdapter(SklearnAdapter):
             fusion="average" if committee.soft or classes is None else "majority",
             probabilities=classes is not None and all_give_probabilities(committee.members),
             features=features.pop() if len(features) == 1 else None,
-            takes_weights=True,
+            takes_weights=committee.fits_a_vote,
+            predicts_targets=all(member.predicts_targets for member in committee.bare),
         )
+
+    def columns(self, model: Any) -> dict[int, Column]:
+        bare = _committee(model).bare
+        return bare[0].adapter.columns(bare[0].booster) if bare else {}
 
     def outputs(self, model: Any, X: Any, probabilities: bool) -> PoolOutputs:
         c = _committee(model)
@@ -113,16 +140,27 @@ class ListAdapter(SklearnAdapter):
 
     def averaged_models(self, model: Any) -> list[Any]:
         committee = _committee(model)
-        return committee.members if committee.weights is None else []
+        return as_given(committee.members) if committee.weights is None else []
 
     def nodes(self, model: Any) -> Array | None:
         return super().nodes(_committee(model).members)
 
     def trained_on(self, model: Any, X: Any, in_order: bool) -> bool | None:
-        return super().trained_on(_committee(model).members, X, in_order)
+        return super().trained_on(as_given(_committee(model).members), X, in_order)
+
+    def to_onnx(self, model: Any, X: Any) -> Any:
+        is_list = self.accepts(model)
+        return super().to_onnx(voting_of(model, _committee(model).classes) if is_list else model, X)
 
     def export(self, model: Any) -> Any:
-        members, classes = model.members, model.classes
+        members, classes = as_given(model.members), model.classes
+        if not model.fits_a_vote:
+            if model.weights is not None or (classes is not None and not model.soft):
+                raise NoNativeFormError(
+                    "This model has no native form: a list of bare boosters cannot hold weights "
+                    "or a vote. Keep it with save()."
+                )
+            return members
         if classes is not None and model.soft:
             if any(not np.array_equal(member.classes_, classes) for member in members):
                 raise NoNativeFormError(

@@ -7,7 +7,6 @@ import attrs
 from ensprune_core import Array, NoNativeFormError, Wrapper
 
 from ..adapters.common import is_a
-from ..adapters.lgbm_folds import Folds
 from .common import with_attributes
 
 
@@ -81,13 +80,13 @@ class FrozenWrapper(_Dropped):
 
 @attrs.define(kw_only=True)
 class CVBoosterWrapper(_Dropped):
-    """LightGBM's `CVBooster`. Its fold models are pruned."""
+    """LightGBM's `CVBooster`. Its fold models are pruned as a list."""
 
     def accepts(self, model: Any) -> bool:
         return is_a(model, "lightgbm", "CVBooster")
 
     def unwrap(self, model: Any) -> list[Any]:
-        return [Folds(model.boosters)]
+        return [model.boosters]
 
 
 @attrs.define(kw_only=True)

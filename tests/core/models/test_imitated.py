@@ -210,7 +210,7 @@ def test_lightgbms_fold_models_come_back_as_one_booster(objective, classes, tmp_
     assert np.abs(own - mean).mean() < np.abs(each - mean).mean()  # Closer than a fold is.
     assert evaluate(small, folds, X_new, y_new).loc["members", "full"] == 3
     save(prune(folds, X_new, y_new, "top-k", 2), tmp_path / "two")
-    assert len(load(tmp_path / "two").export()) == 2
+    assert len(load(tmp_path / "two").selection_) == 2
 
 
 @pytest.mark.parametrize(
