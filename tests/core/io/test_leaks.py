@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xgboost
-from helpers import ROOT, answer, same
+from helpers import ROOT, answer, is_before, same
 from imblearn.ensemble import BalancedBaggingClassifier
 from imblearn.over_sampling import SMOTE
 from imblearn.pipeline import make_pipeline as with_sampler
@@ -165,6 +165,8 @@ def test_an_export_names_only_the_categories_that_it_tests(model):
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 @pytest.mark.parametrize("name", ["pipeline.ens", "pipeline.pkl"])
 def test_a_file_of_release_0_2_loses_its_cells_when_it_is_saved_again(name, tmp_path):
+    if name.endswith(".pkl") and is_before(pd, "3"):
+        pytest.skip("text that pandas 3 pickled cannot be unpickled in this older one")
     folder = ROOT / "tests" / "stored" / "0.2.0"
     rows = pd.read_csv(folder / "data.csv")
     secrets = {"numbers": rows[["account"]], "mark": b"@example.org"}
