@@ -27,6 +27,8 @@ _NUMBER = {
     rf"|(?:\d+\{point}?\d*|\{point}\d+)(?:[eE][-+]?\d+)?|(?i:inf|infinity))"
     for point, group in (".,", ",.")
 }
+#: In a group, as pandas 2 would anchor only the first and the last alternative.
+_ANY_NUMBER = f"(?:{'|'.join(_NUMBER.values())})"
 
 
 @attrs.frozen(eq=False)
@@ -92,7 +94,7 @@ class Cells:
         if is_flag[known].all():
             flags = self.numbers(column)
             return flags if flags.hasnans else flags.astype(bool)
-        spells_number = _plain(text).str.fullmatch("|".join(_NUMBER.values()), na=False)
+        spells_number = _plain(text).str.fullmatch(_ANY_NUMBER, na=False)
         if is_mostly(spells_number | _numbers_among(cells.typed).notna()):
             return self.numbers(column)
         if is_mostly(are_times(_with_dates(cells))):
@@ -112,7 +114,7 @@ class Cells:
         fix = "Write a finite number, leave the cell empty, or drop the column."
         if self.decimal is None and "," in plain:
             fix = "The comma may mark decimals or thousands. Name the decimal mark with --decimal."
-        elif re.search(r"\d[.,]\d", plain) and re.fullmatch("|".join(_NUMBER.values()), plain):
+        elif re.search(r"\d[.,]\d", plain) and re.fullmatch(_ANY_NUMBER, plain):
             fix = f"Use one decimal mark, or pass --decimal. It was taken to be {self.decimal!r}."
         raise self._error(column[odd], "holds numbers", fix)
 

@@ -25,7 +25,7 @@ def are_times(text: Any) -> Any:
 
 def day_comes_first(text: Any) -> bool | None:
     """The order in dates such as 3/4/2024, or None if they do not show it."""
-    if text.str.match(rf"{_OVER_TWELVE}[-/]\d|\d\d?\.\d", na=False).any():
+    if text.str.match(rf"(?:{_OVER_TWELVE}[-/]|\d\d?\.)\d", na=False).any():
         return True
     return False if text.str.match(rf"\d\d?[-/]{_OVER_TWELVE}", na=False).any() else None
 
