@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..interfaces import PoolAdapter, Wrapper
-from ..values import EnspruneError
+from ..values import EnspruneError, NoNativeFormError
 from .catalogue import components, failures, is_built_in
 
 
@@ -45,7 +45,10 @@ def is_fitted(model: Any) -> bool:
     from sklearn.exceptions import NotFittedError
     from sklearn.utils.validation import check_is_fitted
 
-    model = unwrap(model)[1]
+    try:
+        model = unwrap(model)[1]
+    except NoNativeFormError:  # It was pruned or routed, and can still be a member of a list.
+        return True
     if isinstance(model, list | tuple):
         states = {is_fitted(item[1] if isinstance(item, tuple) else item) for item in model}
         if len(states) > 1:

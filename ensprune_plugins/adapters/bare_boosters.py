@@ -4,7 +4,7 @@ from typing import Any
 
 import attrs
 
-from ensprune_core import Array, PoolAdapter
+from ensprune_core import Array, EnspruneError, PoolAdapter
 
 from .catb import CatBoostAdapter
 from .lgbm import LightGBMAdapter
@@ -19,8 +19,8 @@ class BareBooster:
 
     booster: Any
     classes_: Array | None
-    feature_names_in_: tuple[str, ...] | None
-    predicts_targets: bool
+    feature_names_in_: tuple[str, ...] | None = None
+    predicts_targets: bool = True
 
     @property
     def adapter(self) -> PoolAdapter:
@@ -38,7 +38,10 @@ def as_member(model: Any) -> Any:
     """A bare booster's own `predict` gives probabilities or scores, or wants another input."""
     for adapter in _ADAPTERS:
         if adapter.accepts(model) and not hasattr(model, "score"):
-            info = adapter.describe(model)
+            try:
+                info = adapter.describe(model)
+            except EnspruneError:  # It can be a member, although it cannot be pruned.
+                return BareBooster(model, adapter.classes(model))
             return BareBooster(model, info.classes, info.features, info.predicts_targets)
     return model
 

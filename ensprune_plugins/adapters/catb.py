@@ -150,6 +150,9 @@ class CatBoostAdapter(BoostingAdapter):
     def columns(self, model: Any) -> dict[int, Column]:
         return dict.fromkeys(model.get_cat_feature_indices(), Column("hashed"))
 
+    def classes(self, model: Any) -> Array | None:
+        return _classes(model)
+
     def predict(self, model: Any, X: Any) -> Array:
         kind = _PREDICTION_TYPES.get(_link(model), "Probability")
         if is_a(model, "catboost", "CatBoostRanker"):  # It takes no prediction type.

@@ -127,9 +127,11 @@ class LightGBMAdapter(BoostingAdapter):
         positions = Text.of(booster, num_iteration=1).category_columns(list(map(len, lists)))
         return {i: Column("category", values) for i, values in zip(positions, lists, strict=True)}
 
+    def classes(self, model: Any) -> Array | None:
+        return _classes(model, Text.of(_booster(model), num_iteration=1))
+
     def predict(self, model: Any, X: Any) -> Array:
-        classes = _classes(model, Text.of(_booster(model), num_iteration=1))
-        return two_columns(_predicted(model, X), classes is not None)
+        return two_columns(_predicted(model, X), self.classes(model) is not None)
 
     def is_forest(self, model: Any) -> bool:
         return "average_output" in Text.of(_booster(model), num_iteration=1).header

@@ -63,23 +63,23 @@ def any_trained_on(members: Iterable[Any], inputs: Iterable[Any]) -> bool | None
     return any(map(_was_trained_on, members, inputs)) or None
 
 
-def _instances(kind: str) -> list[Any]:
-    return [cls() for cls in components(kind).values()]
+def _accepting(kind: str, model: Any) -> Any:
+    instances: list[Any] = [cls() for cls in components(kind).values()]
+    return next((own for own in instances if own.accepts(model)), None)
 
 
 def _was_trained_on(model: Any, X: Any) -> bool:
-    for wrapper in _instances("wrapper"):
-        if wrapper.accepts(model):
+    wrapper, adapter = (_accepting(kind, model) for kind in ("wrapper", "adapter"))
+    try:
+        if wrapper is not None:
             for step in wrapper.preprocessing(model):
                 X = step.transform(X)
             return any(_was_trained_on(inner, X) for inner in wrapper.unwrap(model))
-    for adapter in _instances("adapter"):
-        if adapter.accepts(model):
-            try:
-                adapter.describe(model)
-            except EnspruneError:  # It can be a member, although it cannot be pruned.
-                return False
+        if adapter is not None:
+            adapter.describe(model)
             return bool(adapter.trained_on(model, X, False))
+    except EnspruneError:  # It can be a member, although it cannot be pruned.
+        return False
     if is_a(model, "sklearn", "BaseDecisionTree"):
         return fills_leaves([leaf_counts(model, X)])
     return any(_holds_rows(part, X) for part in getattr(model, "__dict__", {}).values())

@@ -217,6 +217,9 @@ class XGBoostAdapter(BoostingAdapter):
         known = dict(zip(positions, lists, strict=False))
         return {i: Column("category", known.get(i) or None) for i in positions}
 
+    def classes(self, model: Any) -> Array | None:
+        return _Settings.of(model).classes
+
     def predict(self, model: Any, X: Any) -> Array:
         if hasattr(model, "get_booster"):
             return super().predict(model, X)

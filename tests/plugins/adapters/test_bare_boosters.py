@@ -86,3 +86,15 @@ def test_their_training_rows_are_recognised():
     boosters, _, X, y = folds(by_lightgbm, 2)
     with pytest.raises(EnspruneError, match="train"):
         prune(boosters, X[:600], y[:600], "reduce-error", 2)
+
+
+@pytest.mark.filterwarnings("ignore:.*dart")
+def test_a_booster_that_cannot_be_pruned_can_be_a_member():
+    X, y = make_classification(300, random_state=0)
+    linear = {"objective": "binary", "linear_tree": True, "verbose": -1}
+    dart = {"objective": "binary:logistic", "booster": "dart"}
+    rows = xgboost.DMatrix(X, y)
+    boosters = [lightgbm.train(linear, lightgbm.Dataset(X, y), 4), xgboost.train(dart, rows, 4)]
+    mean = (boosters[0].predict(X) + boosters[1].predict(rows)) / 2
+    small = prune(boosters, X, selection=[0, 1])
+    np.testing.assert_allclose(small.predict_proba(X)[:, 1], mean, atol=1e-6)
