@@ -8,7 +8,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ensprune_core import Array, EnspruneError, PoolInfo, PoolOutputs, Selection
+from ensprune_core import Array, EnspruneError, NoNativeFormError, PoolInfo, PoolOutputs, Selection
 
 from .common import (
     all_give_probabilities,
@@ -49,6 +49,12 @@ def _describe(model: Any, votes: bool) -> PoolInfo:
     )
 
 
+def _predict_positions(vote: Any) -> bool:
+    """Members that it trained do. Those of an exported list's soft vote keep their own labels."""
+    own = classes_of(vote.estimators_[0])
+    return own is None or own.tolist() == list(range(len(own)))
+
+
 def voting_of(
     members: Sequence[Any],
     classes: Array | None,
@@ -56,7 +62,7 @@ def voting_of(
     names: Sequence[str] | None = None,
     weights: Array | None = None,
 ) -> Any:
-    """A fitted voting ensemble of members that predict positions in `classes`."""
+    """A fitted voting ensemble. For a hard vote, the members predict positions in `classes`."""
     from sklearn.ensemble import VotingClassifier, VotingRegressor
     from sklearn.preprocessing import LabelEncoder
     from sklearn.utils import Bunch
@@ -94,7 +100,7 @@ class VotingAdapter(SklearnAdapter):
             itertools.repeat(X),
             classes_of(model),
             probabilities,
-            True,
+            _predict_positions(model),
             names=[name for name, _ in _named(model)],
             member_weights=None if weights is None else np.array(weights, dtype=float),
         )
@@ -105,6 +111,8 @@ class VotingAdapter(SklearnAdapter):
         return copy_with(model, weights=weights, **_kept(model, selection))
 
     def averaging(self, model: Any, what: str) -> Any:
+        if what == "labels" and not _predict_positions(model):
+            raise NoNativeFormError("A hard vote needs members that predict 0, 1, 2, ...")
         return copy.copy(model).set_params(voting="hard" if what == "labels" else "soft")
 
 
