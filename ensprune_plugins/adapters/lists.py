@@ -153,6 +153,7 @@ class ListAdapter(SklearnAdapter):
         return super().to_onnx(voting_of(model, _committee(model).classes) if is_list else model, X)
 
     def export(self, model: Any) -> Any:
+        model = _committee(model)
         members, classes = as_given(model.members), model.classes
         if not model.fits_a_vote:
             if model.weights is not None or (classes is not None and not model.soft):

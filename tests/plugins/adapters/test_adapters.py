@@ -28,8 +28,10 @@ from ensprune_core import (
     EnspruneError,
     NoNativeFormError,
     Selection,
+    evaluate,
     load,
     prune,
+    route,
     save,
 )
 
@@ -209,6 +211,41 @@ def test_a_list_averages_or_votes_and_exports_as_a_voting_ensemble():
     same(small.predict(X_new), votes)
     same(small.export().predict(X_new), votes)
     assert prune(soft, X_new, y_new, size=3, fusion="majority").export().voting == "hard"
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_every_kind_of_pool_can_be_evaluated(name):
+    model, X, y = fitted(name)
+    small = prune(model, X, y, "early-stopping", 2)
+    metric = "accuracy" if MODELS[name][0] else "r2"
+    scores = evaluate(small, model, X, y, metric).loc[metric, ["pruned", "full"]].tolist()
+    assert scores == pytest.approx([small.score(X, y), model.score(X, y)])
+
+
+def test_a_list_can_be_evaluated():
+    forest, X, y = fitted("forest regressor")
+    small = prune(forest.estimators_, X, y, "top-k", 2)
+    scores = evaluate(small, forest.estimators_, X, y).iloc[0][["pruned", "full"]].tolist()
+    assert scores == pytest.approx([small.score(X, y), forest.score(X, y)])
+
+
+@pytest.mark.parametrize("labels", [["ant", "bee", "cat"], [1, 2, 3]])
+def test_the_soft_vote_that_a_list_exports_can_be_pruned_further(labels):
+    X, y, X_new, y_new = table()
+    y, y_new = (np.array(labels)[np.unique_inverse(own)[1]] for own in (y, y_new))
+    models = [clone(own).fit(X, y) for _, own in CLASSIFIERS if own != "drop"]
+    vote = prune(models, X_new, selection=[1, 2, 3]).export()
+    mean = (models[1].predict_proba(X_new) + models[3].predict_proba(X_new)) / 2
+    same(prune(vote, X_new, y_new, selection=[0, 2]).predict_proba(X_new), mean)
+    hard = prune(vote, X_new, y_new, selection=[1], fusion="majority")
+    same(hard.predict(X_new), models[2].predict(X_new))
+
+
+def test_models_without_a_native_form_can_be_members_of_a_list():
+    forest, X, y = fitted("forest")
+    members = [route(forest, X), prune(forest, X, y, selection=[0, 1, 2], fusion="median")]
+    both = prune(members, X, y, "top-k", 2)
+    same(both.predict_proba(X), np.mean([own.predict_proba(X) for own in members], axis=0))
 
 
 def test_members_that_each_missed_a_class_are_aligned():
