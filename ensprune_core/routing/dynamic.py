@@ -11,7 +11,6 @@ from ..registry.applicable import check_applicable
 from ..selection.problem import Problem
 from ..selection.solving import solve
 from ..values import EnspruneError, Policy, Stage
-from ..values.errors import as_input_error
 from .request import Request
 
 
@@ -29,8 +28,14 @@ def dynamic_policy(data: SelectionData, request: Request, router: DynamicRouter)
     data = data[np.flatnonzero(data.targets.row_weights)]
     outputs = data.outputs(router.asks_all and data.info.probabilities)
     search = NearestNeighbors() if router.neighbours is None else clone(router.neighbours)
-    with as_input_error(search):
+    try:
         search.fit(data.dataset.X, outputs.y)
+    except (TypeError, ValueError) as error:
+        raise EnspruneError(
+            f"The search for neighbours rejected the rows ({str(error).splitlines()[0]}). For "
+            "categories or missing values, set the router's `neighbours` to a pipeline that "
+            "encodes and imputes, and ends in NearestNeighbors."
+        ) from error
     learned = router.learn(outputs.take(members), nearest(search, None, router.k))
     bare = attrs.evolve(router, neighbours=None, pruner=None, size=None)
     costs, best = Problem.for_rows(options, data).costs, outputs.correct.mean(axis=1).argmax()

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from helpers import same, table, write_table
 from sklearn.ensemble import BaggingClassifier, GradientBoostingClassifier, RandomForestClassifier
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Perceptron
 from sklearn.neighbors import KNeighborsClassifier, NearestNeighbors
 from sklearn.pipeline import make_pipeline
@@ -104,3 +105,14 @@ def test_the_command_shows_the_neighbours_alone(cli):
     flags = ["--pool", "bagging(size=6)", "--router", "knora-e", "--out", "local.ens"]
     assert "neighbours alone" in cli("route", "data.csv", *flags).out
     assert len(cli("predict", "local.ens", "data.csv").out.splitlines()) == 401
+
+
+def test_missing_values_need_a_search_that_fills_them():
+    X, y, X_new, y_new = table()
+    forest = RandomForestClassifier(5, random_state=0).fit(X, y)
+    X_new = np.where(np.eye(*X_new.shape), np.nan, X_new)
+    with pytest.raises(EnspruneError, match="`neighbours` to a pipeline"):
+        route(forest, X_new, y_new, "ola")
+    search = make_pipeline(SimpleImputer(), NearestNeighbors())
+    local = route(forest, X_new, y_new, resolve("router:ola").set_params(neighbours=search))
+    assert local.cost(X_new).tolist() == [1] * len(X_new)
