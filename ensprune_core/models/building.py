@@ -117,6 +117,11 @@ def build_model(
     ensemble = PrunedEnsemble.of(pool, selection, rows.X, fusion, state)
     changed = not np.array_equal(selection.indices, np.arange(pool.info.size))
     if pool.adapter.refits and fusion is None and changed:
+        if not data.info.labelled:
+            raise EnspruneError(
+                f"This {type(pool.model).__name__} must learn again how to merge the members that "
+                "are kept. Pass y, or fusion='average'."
+            )
         y = data.targets.y if pool.info.classes is None else pool.info.classes[data.targets.y]
         pool.adapter.refit(ensemble.pool.model, rows.X, y, rows.weights)
     _check_keeps_constraints(pool, ensemble)

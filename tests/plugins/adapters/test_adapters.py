@@ -360,3 +360,11 @@ def test_outputs_collected_in_chunks_select_the_same(monkeypatch):
     expected = prune(forest, X, y, size=4, method="smooth-greedy").selection_.indices
     monkeypatch.setattr("ensprune_core.models.pool._CHUNK_CELLS", 500)
     same(prune(forest, X, y, size=4, method="smooth-greedy").selection_.indices, expected)
+
+
+def test_a_stack_says_that_it_needs_targets_to_merge_fewer_members():
+    stack, X, _ = fitted("stack regressor")
+    with pytest.raises(EnspruneError, match="Pass y, or fusion='average'"):
+        prune(stack, X, selection=[0, 2])
+    small = prune(stack, X, selection=[0, 2], fusion="average")
+    same(small.predict(X), (stack.estimators_[0].predict(X) + stack.estimators_[2].predict(X)) / 2)
