@@ -42,6 +42,10 @@ def warn(message: str) -> None:
     warnings.warn(message, EnspruneWarning, stacklevel=level + 1)
 
 
+#: Their models may be members of any other.
+_LIBRARIES = ("sklearn", "lightgbm", "xgboost", "catboost")
+
+
 @contextlib.contextmanager
 def as_input_error(model: object) -> Iterator[None]:
     """Report it as bad input when a model's own library rejects the rows. The rest are bugs."""
@@ -50,7 +54,10 @@ def as_input_error(model: object) -> Iterator[None]:
     except EnspruneError:
         raise
     except Exception as error:
-        libraries = {"sklearn", *(cls.__module__.partition(".")[0] for cls in type(model).__mro__)}
+        libraries = {
+            *_LIBRARIES,
+            *(cls.__module__.partition(".")[0] for cls in type(model).__mro__),
+        }
         rejects = isinstance(error, ValueError) or type(error).__module__ != "builtins"
         frames = traceback.walk_tb(error.__traceback__)
         if rejects and any(_package(frame) in libraries for frame, _ in frames):

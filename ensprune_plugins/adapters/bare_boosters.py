@@ -4,7 +4,7 @@ from typing import Any
 
 import attrs
 
-from ensprune_core import Array, EnspruneError, PoolAdapter
+from ensprune_core import Array, EnspruneError
 
 from .catb import CatBoostAdapter
 from .lgbm import LightGBMAdapter
@@ -22,15 +22,12 @@ class BareBooster:
     feature_names_in_: tuple[str, ...] | None = None
     predicts_targets: bool = True
 
-    @property
-    def adapter(self) -> PoolAdapter:
-        return next(adapter for adapter in _ADAPTERS if adapter.accepts(self.booster))
-
     def predict_proba(self, X: Any) -> Array:
-        return self.adapter.predict(self.booster, X)
+        adapter = next(adapter for adapter in _ADAPTERS if adapter.accepts(self.booster))
+        return adapter.predict(self.booster, X)
 
     def predict(self, X: Any) -> Array:
-        own = self.adapter.predict(self.booster, X)
+        own = self.predict_proba(X)
         return own if self.classes_ is None else self.classes_[own.argmax(axis=1)]
 
 

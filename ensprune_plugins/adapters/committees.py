@@ -8,11 +8,20 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ensprune_core import Array, EnspruneError, NoNativeFormError, PoolInfo, PoolOutputs, Selection
+from ensprune_core import (
+    Array,
+    Column,
+    EnspruneError,
+    NoNativeFormError,
+    PoolInfo,
+    PoolOutputs,
+    Selection,
+)
 
 from .common import (
     all_give_probabilities,
     classes_of,
+    columns_of_members,
     copy_with,
     features_of,
     is_a,
@@ -93,6 +102,9 @@ class VotingAdapter(SklearnAdapter):
         info = _describe(model, votes=getattr(model, "voting", "soft") == "hard")
         return attrs.evolve(info, takes_weights=True, boosted=hasattr(model, "boosted_"))
 
+    def columns(self, model: Any) -> dict[int, Column]:
+        return columns_of_members(model.estimators_)
+
     def outputs(self, model: Any, X: Any, probabilities: bool) -> PoolOutputs:
         weights = model._weights_not_none
         return predict_members(
@@ -127,6 +139,9 @@ class StackingAdapter(SklearnAdapter):
 
     def describe(self, model: Any) -> PoolInfo:
         return _describe(model, votes=False)
+
+    def columns(self, model: Any) -> dict[int, Column]:
+        return columns_of_members(model.estimators_)
 
     def outputs(self, model: Any, X: Any, probabilities: bool) -> PoolOutputs:
         names, encoded = [name for name, _ in _named(model)], model.cv != "prefit"

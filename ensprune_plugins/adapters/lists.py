@@ -23,6 +23,7 @@ from .committees import voting_of
 from .common import (
     all_give_probabilities,
     classes_of,
+    columns_of_members,
     features_of,
     is_a,
     is_even,
@@ -105,8 +106,7 @@ class ListAdapter(SklearnAdapter):
         )
 
     def columns(self, model: Any) -> dict[int, Column]:
-        bare = _committee(model).bare
-        return bare[0].adapter.columns(bare[0].booster) if bare else {}
+        return columns_of_members(as_given(_committee(model).members))
 
     def outputs(self, model: Any, X: Any, probabilities: bool) -> PoolOutputs:
         c = _committee(model)

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ensprune_core import Array, EnspruneError, components
+from ensprune_core import Array, EnspruneError
 
-from .common import is_a
+from .common import accepting, is_a
 
 #: So many of an ensemble's like members are looked at.
 TELLING_MEMBERS = 16
@@ -63,13 +63,8 @@ def any_trained_on(members: Iterable[Any], inputs: Iterable[Any]) -> bool | None
     return any(map(_was_trained_on, members, inputs)) or None
 
 
-def _accepting(kind: str, model: Any) -> Any:
-    instances: list[Any] = [cls() for cls in components(kind).values()]
-    return next((own for own in instances if own.accepts(model)), None)
-
-
 def _was_trained_on(model: Any, X: Any) -> bool:
-    wrapper, adapter = (_accepting(kind, model) for kind in ("wrapper", "adapter"))
+    wrapper, adapter = (accepting(kind, model) for kind in ("wrapper", "adapter"))
     try:
         if wrapper is not None:
             for step in wrapper.preprocessing(model):

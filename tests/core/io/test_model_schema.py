@@ -23,7 +23,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
-from ensprune_core import load, prune, save
+from ensprune_core import EnspruneError, load, prune, save
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::ensprune_core.EnspruneWarning"),
@@ -302,3 +302,24 @@ def test_only_json_reaches_standard_output(tmp_path):
         command = [sys.executable, "-c", program, *arguments.split(), "--json"]
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
         assert json.loads(done.stdout) and "python" in done.stderr
+
+
+@pytest.mark.parametrize("kind", ["list", "vote", "stack"])
+def test_members_that_agree_tell_how_to_read_their_columns(kind, cli):
+    X, y = random_frame(0)
+    X = X.drop(columns="day")
+    settings = {"n_estimators": 5, "min_child_samples": 3, "min_data_per_group": 3, "verbose": -1}
+    members = [(str(n), lightgbm.LGBMRegressor(num_leaves=n, **settings)) for n in (3, 6)]
+    blend = ensemble.StackingRegressor if kind == "stack" else ensemble.VotingRegressor
+    model = blend(members).fit(X, y)
+    Path("model").write_bytes(pickle.dumps(model.estimators_ if kind == "list" else model))
+    X.to_csv("rows.csv", index=False)
+    np.testing.assert_allclose(predicted(cli, "model", "rows.csv", "--trust"), model.predict(X))
+
+
+def test_a_member_that_rejects_the_rows_is_bad_input():
+    X, y = random_frame(0)
+    X = X[["shop", "price"]]
+    members = [lightgbm.LGBMRegressor(n_estimators=2, verbose=-1).fit(X, y)] * 2
+    with pytest.raises(EnspruneError, match="rejected the data"):
+        prune(members, X.astype(float), y, size=1)
