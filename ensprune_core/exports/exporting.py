@@ -17,7 +17,7 @@ from ..trees.predicting import predict_trees
 from ..trees.probes import probe_rows, recombined_rows
 from ..values import Array, EnspruneError, TreeEnsemble, blocks, take_rows
 from ..values.arrays import count_rows
-from ..values.columns import align
+from ..values.columns import align, as_table
 from .deployable import deployable, with_needed_categories
 from .input_rows import InputRows
 from .narrowing import decimals_of, on_grid
@@ -40,8 +40,7 @@ class Export:
 
     @classmethod
     def of(cls, ensemble: PrunedEnsemble, exporter: Exporter, X: Any) -> "Export":
-        pool, X = ensemble.pool, align(X, ensemble.columns)
-        X = X if hasattr(X, "shape") else np.asarray(X, dtype=object)
+        pool, X = ensemble.pool, as_table(align(X, ensemble.columns))
         if X.ndim != 2 or not count_rows(X):
             raise EnspruneError("An export is checked on X, which must be a table with some rows.")
         if ensemble.no_native_form:

@@ -17,7 +17,7 @@ import numpy as np
 from ..registry.matching import adapter_for
 from ..trees.encoding import as_matrix
 from ..values import Array, EnspruneError, PoolInfo, PoolOutputs, TreeEnsemble, blocks, take_rows
-from ..values.columns import columns_of
+from ..values.columns import as_table, columns_of
 from ..values.progress import report_progress
 from .pool import FittedPool
 from .rows import SelectionData
@@ -78,8 +78,8 @@ class ImitatedPool(FittedPool):
 
 def imitated(data: SelectionData, time_limit: float | None, seed: int) -> SelectionData:
     """The same rows for a stand-in. Asking the model takes up to half of any `time_limit`."""
-    pool, X = data.pool, data.dataset.X
-    if (X := X if hasattr(X, "shape") else np.asarray(X, dtype=object)).ndim != 2:
+    pool, X = data.pool, as_table(data.dataset.X)
+    if X.ndim != 2:
         raise EnspruneError("New trees need X as a table, with a column for each feature.")
     folds = _fold_models(pool)
     answers = functools.partial(_mean_of, folds) if folds else pool.predict

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import attrs
+import numpy as np
 
 from .errors import EnspruneError
 
@@ -87,6 +88,13 @@ def align(X: Any, features: tuple[str, ...] | None) -> Any:
     if features is None or columns_of(X) in (None, features):
         return X
     return X[match_columns(features, X.columns)]
+
+
+def as_table(X: Any) -> Any:
+    """A pandas frame, a CSR matrix or an array, for code that makes other rows like these."""
+    if hasattr(X, "to_pandas"):
+        return X.to_pandas()
+    return X.tocsr() if hasattr(X, "tocsr") else X if hasattr(X, "ndim") else np.asarray(X, object)
 
 
 def as_rows(X: Any) -> Any:

@@ -4,13 +4,16 @@ import catboost
 import lightgbm
 import numpy as np
 import pandas as pd
+import polars
 import pytest
 import sklearn
 import xgboost
 from helpers import is_before, same
+from scipy import sparse
 from sklearn import ensemble as e
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
+from sklearn.linear_model import LinearRegression
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.preprocessing import StandardScaler
 
@@ -121,3 +124,15 @@ def test_temperature_scaling_takes_the_labels_that_it_was_trained_on(labels):
     forest = e.RandomForestClassifier(8, random_state=0)
     model = CalibratedClassifierCV(forest, method="temperature", cv=2).fit(X[:300], y[:300])
     assert prune(model, X[300:], y[300:], "top-k", 3).score(X[300:], y[300:]) > 0.85
+
+
+@pytest.mark.parametrize("form", [polars.DataFrame, sparse.coo_array])
+def test_other_containers_are_exported_and_imitated(form):
+    rows = form(X.round(1))
+    forest = e.RandomForestRegressor(4, max_depth=3, random_state=0)
+    plain = rows.tocsr().astype("f4") if sparse.issparse(rows) else rows
+    exec(whole(forest.fit(plain, COUNTS), rows).to_python(rows), module := {})
+    same(module["predict"](X.round(1)), forest.predict(plain), 1e-5)
+    blend = [forest, LinearRegression().fit(plain, COUNTS)]
+    small = prune(blend, rows, method="regrow(rows=3000)", max_nodes=200, random_state=0)
+    assert small.score(rows, np.mean([own.predict(plain) for own in blend], axis=0)) > 0.95
