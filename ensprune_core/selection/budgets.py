@@ -47,9 +47,12 @@ def best_affordable(
     def fits(indices: Array) -> bool:
         return all(costs[indices].sum() <= limit for costs, limit in limits.values())
 
-    # Additive members correct one another, so a part of them is no pool of its own.
-    everyone = [np.arange(outputs.n_members)]
-    for part in everyone if outputs.has("scores") else _cheaper_parts(max_cost_fraction):
+    parts = list(_cheaper_parts(max_cost_fraction))
+    if outputs.has("scores"):  # They correct one another, so a part is only the last resort.
+        parts = [np.arange(outputs.n_members), *parts[:1]]
+    for part in parts:
+        if found and outputs.has("scores"):
+            break
         own = outputs if len(part) == outputs.n_members else outputs.take(part)
         room = max(1, int(1 / max(max_cost_fraction[part].mean(), 1e-9) + 1e-9))
         counts: list[int | None] = [min(room, size or room, len(part))]

@@ -224,3 +224,9 @@ def test_on_random_labels_nothing_is_gained():
         row = curve(outputs, sizes=[9], random_state=seed).iloc[0]
         gains.append(row["pruned"] - row["first_k"])
     assert abs(np.mean(gains)) < 0.035
+
+
+def test_members_that_add_up_fit_a_budget_that_the_best_one_exceeds():
+    parts = np.random.default_rng(0).normal(size=(3, 200)) * [[5], [2], [1]]
+    outputs = PoolOutputs.from_scores(parts, parts.sum(axis=0), costs=[9, 3, 3])
+    assert select(outputs, max_cost=4).indices.tolist() == [1]
