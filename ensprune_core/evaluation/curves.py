@@ -144,10 +144,16 @@ def curve(
     if chosen is None:
         frame = scores_by_size(problem, split, split, score, sizes, by)
     else:
-        sizes = Front.of(problem).falling(unit, True)[:_MOST_BUDGETS] if sizes is None else sizes
+        sizes = _halvings(problem, unit)[:_MOST_BUDGETS] if sizes is None else sizes
         frame = policies_by_cost(Request(options, chosen), split, score, sizes)
     frame.attrs["hypervolume"] = hypervolumes(frame, problem.costs.by(unit), split, score)
     return frame
+
+
+def _halvings(problem: Problem, unit: str) -> list[float]:
+    """Of the pool's cost or, where nothing is cheaper than the pool, just that."""
+    cost = problem.costs.by(unit)
+    return Front.of(problem).falling(unit, coarse=True) or [cost.of(problem.data.full_pool)]
 
 
 def scores_by_size(
@@ -164,7 +170,7 @@ def scores_by_size(
     limits = [] if sizes is None else np.unique(sizes)[::-1].tolist()
     found = {} if limits else {cost.of(own.selection): own.selection for own in front.searched(by)}
     if not (limits or found):
-        limits = front.falling(by, coarse=True) or [cost.of(problem.data.full_pool)]
+        limits = _halvings(problem, by)
     with steps("Computing the curve", len(limits)) as advance:
         for limit in limits:
             selection = front.within({by: limit}, chooses=True).selection

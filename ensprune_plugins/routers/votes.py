@@ -138,8 +138,9 @@ class Votes:
         )
         scores = np.pad(scores * is_option, ((0, 0), (0, 1)))  # No vote is a score of 0.
         top = np.sort(scores, axis=1)[:, -2:]
-        leading = np.take_along_axis(labels, scores[:, :-1].argmax(axis=1)[:, None], axis=1)[:, 0]
-        leading = leading.astype(int) % outputs.n_classes
+        # A tie goes to the first class, as it will in the policy.
+        leading = np.where(scores[:, :-1] == top[:, 1:], labels.astype(int), outputs.n_classes)
+        leading = leading.min(axis=1) % outputs.n_classes
         gains = 1.0 * (leading == outputs.y)
         if self.reads_probabilities:
             total = (np.exp(scores[:, :-1]) * is_option).sum(axis=1) + others

@@ -2,6 +2,7 @@
 
 import json
 
+import attrs
 import numpy as np
 import pandas as pd
 import pytest
@@ -21,10 +22,12 @@ from ensprune_core import (
     evaluate,
     fit_policy,
     load,
+    resolve,
     route,
     save,
 )
 from ensprune_core.report import plot_curve
+from ensprune_plugins.routers.votes import Votes
 
 NAMES, COSTS, CLASSES = ["small", "medium", "large"], [1, 4, 20], np.array(["x", "y", "z"])
 
@@ -257,3 +260,18 @@ def test_it_beats_the_published_cascade_on_faces():
         )
         scores.append(accuracy(fit_policy(fit, max_cost=5, random_state=0), test))
     assert np.mean(scores) > 0.733
+
+
+def test_the_router_breaks_ties_as_its_policy_will():
+    # Members that are always wrong all get the lightest vote, so any two that differ tie.
+    y = np.arange(60) % 3
+    outputs = PoolOutputs.from_labels([(y + 2) % 3, (y + 1) % 3], y, costs=[1, 1])
+    vote = Votes.of(outputs, resolve("error", "objective"), None).of_members((0, 1))
+    policy = attrs.evolve(fit_policy(outputs), stages=[vote.stage])
+    assert not vote.leads.any() and vote.labels.tolist() == policy.predict(outputs).tolist()
+
+
+def test_the_curve_of_a_single_member_is_that_member():
+    outputs = answers(n_rows=300).take([2])
+    (row,) = curve(outputs, method="cascade", random_state=0).to_dict("records")
+    assert (row["cost"], row["members"], row["pruned"]) == (20, ["large"], row["full"])
