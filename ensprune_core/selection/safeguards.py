@@ -17,7 +17,7 @@ from .rare_classes import rarest_class
 
 #: Halving is forgiven this many times as much, since otherwise nothing is pruned.
 FOR_HALVING = 4
-FEWEST_TOP_ROWS = 30
+_FEWEST_TOP_ROWS = 30
 
 
 def class_frequencies(data: SelectionData, full: Array) -> Array:
@@ -40,10 +40,8 @@ def safeguards(front: Front, full: Array, by_labels: bool) -> list[Criterion]:
     rarest = int(frequencies.argmin())
     scores: list[tuple[Callable[..., float], float]]
     scores = [(_brier, 0.01), (functools.partial(_ranking, rarest), 0.01)]
-    if len(frequencies) > 2:
-        scores.append((_balanced_accuracy, 0.015))
     if not by_labels and rarest_class(frequencies) is not None:
-        count = max(FEWEST_TOP_ROWS, int(2 * frequencies[rarest] * len(full)))
+        count = max(_FEWEST_TOP_ROWS, int(2 * frequencies[rarest] * len(full)))
         scores.append((functools.partial(_top_rows, rarest, count), 0.06))
 
     def criterion(lost: Callable[..., float], allowed: float) -> Criterion:
@@ -67,16 +65,6 @@ def _brier(truth: Array, weights: Array, small: Array, full: Array) -> float:
 
 def _ranking(column: int, truth: Array, weights: Array, *guesses: Array) -> float:
     small, full = (_average_precision(truth[:, column], p[:, column], weights) for p in guesses)
-    return 1 - small / full if full else 0.0
-
-
-def _balanced_accuracy(truth: Array, weights: Array, *guesses: Array) -> float:
-    def score(labels: Array) -> float:
-        mass = weights @ truth
-        hits = np.bincount(labels, weights * truth[np.arange(len(truth)), labels], len(mass))
-        return float(np.mean(hits[mass > 0] / mass[mass > 0]))
-
-    small, full = (score(guess.argmax(axis=1)) for guess in guesses)
     return 1 - small / full if full else 0.0
 
 

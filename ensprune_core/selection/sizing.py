@@ -13,7 +13,7 @@ from .objectives import sized_by_objective
 from .paired import FEWEST_UNITS
 from .problem import Problem
 from .rare_classes import rarest_class
-from .safeguards import FEWEST_TOP_ROWS, FOR_HALVING, class_frequencies, safeguards
+from .safeguards import FOR_HALVING, class_frequencies, safeguards
 
 #: A method's default tolerance applies from this many judging rows.
 ROWS_FOR_DEFAULT = 4000
@@ -28,8 +28,8 @@ def by_default(problem: Problem) -> Selection:
     full = None
     if info.classes is not None and len(info.classes) > 1:
         full = full_prediction(problem)
-        if rarest_class(frequencies := class_frequencies(data, full)) is not None:
-            return _keeping_rare_class(problem, full, frequencies.min() * len(full))
+        if rarest_class(class_frequencies(data, full)) is not None:
+            return _keeping_rare_class(problem, full)
     enough = len(data.dataset) * judging_fraction(problem) >= ROWS_FOR_DEFAULT
     if not (enough and tolerance.can_test(problem)) or are_training_rows(data):
         return run_method(problem, None)
@@ -49,7 +49,7 @@ def by_default(problem: Problem) -> Selection:
     return run_method(problem, None).noting(note=f"{why} The method's own size is used.")
 
 
-def _keeping_rare_class(problem: Problem, full: Array, n_rare: float) -> Selection:
+def _keeping_rare_class(problem: Problem, full: Array) -> Selection:
     data, needs_targets = problem.data, problem.method.needs_targets
     splits = needs_targets and len(data.dataset) >= 4 * FEWEST_UNITS
     # Labels can only vouch for a selection that has not seen them.
@@ -60,11 +60,7 @@ def _keeping_rare_class(problem: Problem, full: Array, n_rare: float) -> Selecti
         own = front.own()
         if len(own) < data.info.size and _labels_vouch(front, full, own):
             return front.on_all_rows(own)
-    # With so few rare rows, none of the checks can be trusted far.
-    fewest = data.info.size / 4 if n_rare < FEWEST_TOP_ROWS else 1
-    passed = front.cheapest(
-        lambda own, first: len(own) >= fewest and _is_safe(front, full, own, first, has_labels)
-    )
+    passed = front.cheapest(lambda own, first: _is_safe(front, full, own, first, has_labels))
     kept = "the smallest size that keeps" if passed else "the full pool, as half would not keep"
     return front.on_all_rows(passed).noting(
         note=f"A class is rare, so this is {kept} the model's ranking and probabilities."
