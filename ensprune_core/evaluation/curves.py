@@ -90,8 +90,8 @@ def curve(
         `worst_cost`, the fractions `stopped` at each stage and, for a cascade, the scores of the
         `best_single` member and the best `fixed` subset within the same limit.
         `attrs["hypervolume"]` sums up the columns `pruned` and `first_k` in one number each: the
-        best gain over a constant prediction within a limit, averaged over the logarithm of that
-        limit from the cheapest member to the whole pool.
+        gain over a constant prediction at a limit, averaged over the logarithm of that limit from
+        the cheapest member to the whole pool.
 
     Examples
     --------

@@ -1,4 +1,4 @@
-"""One number for a whole front: the area that it dominates, in test score against cost."""
+"""One number for a whole front: the area under it, in test score against cost."""
 
 import contextlib
 import warnings
@@ -13,12 +13,16 @@ from .scoring import TrainTestSplit
 
 
 def hypervolume(costs: Array, gains: Array, least: float, most: float) -> float:
-    """Over a gain of 0, on a logarithmic axis of length 1, so that each halving counts the same."""
-    if most <= least:
-        return float(gains.max(initial=0))
+    """Over a gain of 0, on a logarithmic axis of length 1, so that each halving counts the same.
+
+    Each limit gets the costliest point within it, as a user would. Taking the best one instead
+    would select on the test rows, and favour a front with many points.
+    """
     order = np.argsort(costs)
+    if most <= least:
+        return float(max(0, gains[order[-1]]))
     places = np.log(costs[order].clip(least, most) / least) / np.log(most / least)
-    return float(np.diff(places, append=1) @ np.maximum.accumulate(gains[order].clip(0)))
+    return float(np.diff(places, append=1) @ gains[order].clip(0))
 
 
 def hypervolumes(curve: Any, cost: Cost, split: TrainTestSplit, metric: Metric) -> dict[str, float]:

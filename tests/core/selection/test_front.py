@@ -191,9 +191,9 @@ def test_quality_diversity_sees_the_costs_of_a_fitted_pool():
 
 
 def test_a_hypervolume_is_the_area_under_the_steps():
-    # From 1 to 16 there are four doublings: one without a model, two at 0.2 and one at 0.5.
+    # From 1 to 16 there are four doublings: one without a model, then 0.2, 0.1 and 0.5.
     costs, gains = np.array([8, 2, 4, 32.0]), np.array([0.5, 0.2, 0.1, 0.9])
-    assert hypervolume(costs, gains, 1, 16) == pytest.approx((0 + 0.2 + 0.2 + 0.5) / 4)
+    assert hypervolume(costs, gains, 1, 16) == pytest.approx((0 + 0.2 + 0.1 + 0.5) / 4)
     assert hypervolume(costs, -gains, 1, 16) == 0
 
 
@@ -204,4 +204,4 @@ def test_a_curve_has_the_hypervolume_of_its_test_scores(metric, sign):
     commonest = np.unique(test[1], return_counts=True)[1].max() / 1000
     for name, area in scores.attrs["hypervolume"].items():
         one, eight = sign * (scores[name] - (commonest if sign > 0 else 1 - commonest))
-        assert area == pytest.approx((one + max(one, eight)) / 2)
+        assert area == pytest.approx((one + eight) / 2)
