@@ -275,3 +275,14 @@ def test_the_curve_of_a_single_member_is_that_member():
     outputs = answers(n_rows=300).take([2])
     (row,) = curve(outputs, method="cascade", random_state=0).to_dict("records")
     assert (row["cost"], row["members"], row["pruned"]) == (20, ["large"], row["full"])
+
+
+@pytest.mark.parametrize("unit", [2 / 3, 2e-5 / 3, 1e-14])
+def test_the_unit_of_the_costs_changes_no_policy(unit):
+    plain = answers(n_rows=600)
+    scaled = plain.adding(costs=unit * plain.costs)
+    for limits in ({"tolerance": 0.5}, {"max_cost": 1}, {"max_cost": 5}):
+        own = {name: limit * unit ** (name == "max_cost") for name, limit in limits.items()}
+        expected = fit_policy(plain, random_state=0, **limits).cost(plain)
+        found = fit_policy(scaled, random_state=0, **own).cost(scaled)
+        np.testing.assert_allclose(found / unit, expected)
