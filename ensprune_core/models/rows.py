@@ -72,7 +72,17 @@ class Dataset:
 
     def split(self, fraction: float, task: str, rng: np.random.Generator) -> list["Dataset"]:
         """Two stratified parts, the second of about `fraction` of the rows. Groups stay whole."""
-        return [self[part] for part in split_rows(fraction, self.strata(task), rng, self.groups)]
+        return [self[part] for part in self.split_rows(fraction, task, rng)]
+
+    def split_rows(
+        self, fraction: float, task: str, rng: np.random.Generator
+    ) -> tuple[Array, Array]:
+        parts = split_rows(fraction, self.strata(task), rng, self.groups)
+        if self.weights is not None and not all(self.weights[part].any() for part in parts):
+            raise EnspruneError(
+                f"Too few rows have a weight above 0 to set {fraction:.0%} aside. Supply more."
+            )
+        return parts
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -148,8 +158,8 @@ class SelectionData:
         return [self[part] for part in self.split_rows(fraction, rng)]
 
     def split_rows(self, fraction: float, rng: np.random.Generator) -> tuple[Array, Array]:
-        strata = self.dataset.strata("regression" if self.info.classes is None else "classes")
-        return split_rows(fraction, strata, rng, self.dataset.groups)
+        task = "regression" if self.info.classes is None else "classification"
+        return self.dataset.split_rows(fraction, task, rng)
 
     def synthetic(self, rng: np.random.Generator) -> "SelectionData":
         """For a pool of trees: unlabelled rows that stand for new ones.

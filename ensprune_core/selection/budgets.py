@@ -38,7 +38,7 @@ def best_affordable(
     need not know about costs, and an expensive member has to earn its place.
     """
     fractions = np.array([costs / limit for costs, limit in limits.values()])
-    max_cost_fraction, found = fractions.max(axis=0), []
+    max_cost_fraction, found = fractions.max(axis=0), list[Selection]()
 
     fusion, objective = components.search_fusion, components.objective
     is_hard = fusion.averages == "labels" or not outputs.has("probabilities")

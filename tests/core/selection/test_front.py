@@ -205,3 +205,9 @@ def test_a_curve_has_the_hypervolume_of_its_test_scores(metric, sign):
     for name, area in scores.attrs["hypervolume"].items():
         one, eight = sign * (scores[name] - (commonest if sign > 0 else 1 - commonest))
         assert area == pytest.approx((one + eight) / 2)
+
+
+def test_rows_that_are_set_aside_need_some_weight():
+    weights = np.eye(1, 40)[0]
+    with pytest.raises(EnspruneError, match="Too few rows have a weight"):
+        prune(FOREST, X_NEW[:40], Y_NEW[:40], "top-k", tolerance=0.1, sample_weight=weights)
