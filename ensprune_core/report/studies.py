@@ -29,6 +29,11 @@ def costs_in(results: Any) -> Any:
     return results["cost" if is_known else "size"].astype(float)
 
 
+def is_just_size(cost: Any, size: Any) -> bool:
+    """Whether costs, where they are known, only count the members again."""
+    return np.allclose(cost, size, equal_nan=True)
+
+
 def heading(method: str) -> str:
     return BASELINES[method][0] if method in BASELINES else method
 
@@ -158,7 +163,7 @@ def plot_study_sizes(results: pd.DataFrame, ax: Axes | None = None) -> Axes:
         The axes drawn on.
     """
     sizes, costs = results["size"].astype(float), costs_in(results)
-    unit = "Members" if np.allclose(costs, sizes, equal_nan=True) else "Mean cost of a row"
+    unit = "Members" if is_just_size(costs, sizes) else "Mean cost of a row"
     ax = axes(ax, "Size against quality", unit, _score_name(results))
     return _lines(results.assign(size=costs), "requested", ax)
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import attrs
 
+from ..report.studies import is_just_size
 from .design import BASELINES, OWN_SIZE
 from .paired_tests import ALPHA, fewest_data_sets
 from .statistics import Summary, summarise
@@ -77,9 +78,8 @@ def verdict(summary: Summary, reference: str | None = None, rivals: Sequence[str
     best = table.loc[label]
     ranks_best = label != reference and len(own) > 1 and best["rank"] == table["rank"].min()
     metric = summary.metric + ("" if summary.greater_is_better else ", lower is better")
-    cost = (
-        f" at a cost of {best['cost']:.3g} a row" if abs(best["cost"] - best["size"]) > 1e-9 else ""
-    )
+    is_size = is_just_size(best["cost"], best["size"])
+    cost = "" if is_size else f" at a cost of {best['cost']:.3g} a row"
     full = (
         f"{table.loc['full', 'score']:.4g} for the full pool and " if "full" in table.index else ""
     )

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..report.studies import heading
+from ..report.studies import heading, is_just_size
 from ..report.tables import Bold
 from .statistics import Summary
 
@@ -62,7 +62,7 @@ def _printed(part: Any, greater_is_better: bool) -> dict[str, str]:
     for own, bold in zip(part.to_dict("records"), is_best, strict=True):
         text = f"{own['mean']:.{decimals}f}"
         text += "" if np.isnan(own["std"]) else f" ± {own['std']:.{decimals}f}"
-        cost = f", cost {own['cost']:.3g}" * (abs(own["cost"] - own["size"]) > 1e-9)
+        cost = "" if is_just_size(own["cost"], own["size"]) else f", cost {own['cost']:.3g}"
         text += "" if np.isnan(own["size"]) else f" ({round(own['size'], 1):g}{cost})"
         cells[heading(own["method"])] = Bold(text) if bold else text
     return cells

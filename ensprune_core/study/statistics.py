@@ -12,7 +12,7 @@ import pandas as pd
 from scipy import stats
 
 from ..evaluation.metrics import as_metric
-from ..report.studies import costs_in
+from ..report.studies import costs_in, is_just_size
 from ..values import EnspruneError
 from ..values.errors import suggest
 from .effects import contrasts
@@ -96,7 +96,7 @@ class Summary:
     @property
     def shown(self) -> pd.DataFrame:
         """`methods` to be read, with `cost` only where that is not just the size again."""
-        is_size = np.allclose(self.methods["cost"], self.methods["size"])
+        is_size = is_just_size(self.methods["cost"], self.methods["size"])
         return self.methods.drop(columns=["cost"] * is_size)
 
     def versus(self, against: str) -> pd.DataFrame:
