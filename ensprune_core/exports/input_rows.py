@@ -79,6 +79,8 @@ def _in_type(values: Any, dtype: Any) -> Any:
     """As floats of that width, or as integers if that changes none of them."""
     if dtype.kind not in "iuf":
         return values
+    if hasattr(dtype, "numpy_dtype") and values.hasnans:  # A step may take NaN, but no pandas.NA.
+        dtype = dtype.numpy_dtype
     with contextlib.suppress(TypeError, ValueError), np.errstate(all="ignore"):
         cast = values.astype(dtype)
         if dtype.kind == "f" or not (cast != values).sum():

@@ -12,9 +12,10 @@ from helpers import is_before, same
 from scipy import sparse
 from sklearn import ensemble as e
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.compose import TransformedTargetRegressor
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.linear_model import LinearRegression
 from sklearn.multioutput import MultiOutputRegressor
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from ensprune_core import EnspruneError, load, predict_trees, prune, save
@@ -136,3 +137,12 @@ def test_other_containers_are_exported_and_imitated(form):
     blend = [forest, LinearRegression().fit(plain, COUNTS)]
     small = prune(blend, rows, method="regrow(rows=3000)", max_nodes=200, random_state=0)
     assert small.score(rows, np.mean([own.predict(plain) for own in blend], axis=0)) > 0.95
+
+
+def test_nullable_columns_that_pass_through_a_pipeline_are_exported():
+    rows = pd.DataFrame({"a": X[:, 0], "b": (9 * X[:, 1]).round(), "c": X[:, 2]}).convert_dtypes()
+    steps = make_column_transformer((StandardScaler(), ["a"]), remainder="passthrough")
+    forest = e.RandomForestRegressor(3, max_depth=5, random_state=0)
+    model = make_pipeline(steps, forest).fit(rows, COUNTS)
+    exec(whole(model, rows).to_python(rows), module := {})
+    same(module["predict"](rows.to_numpy(float)), model.predict(rows), 1e-5)
