@@ -76,10 +76,12 @@ def _steer_to_leaves(
 ) -> None:
     """Send each row to a leaf of its own, by the narrowest margin at each split on the way."""
     flat = list(trees)
-    leaves = [(tree, leaf) for tree in flat for leaf in np.flatnonzero(tree.is_leaf)[:_MOST_ROWS]]
+    leaves = [np.flatnonzero(tree.is_leaf)[:_MOST_ROWS] for tree in flat]
+    owners = np.repeat(np.arange(len(flat)), [len(own) for own in leaves])
+    nodes = np.hstack([[], *leaves]).astype(int)
     parents = {tree: tree.parents for tree in flat}
-    for row, chosen in zip(matrix, rng.permutation(len(leaves)), strict=False):
-        (tree, node), steered = leaves[chosen], set()
+    for row, chosen in zip(matrix, rng.permutation(len(nodes)), strict=False):
+        tree, node, steered = flat[owners[chosen]], nodes[chosen], set()
         assert tree.children is not None
         # Upwards, since a deeper split on a feature is the tighter one.
         while (parent := parents[tree][node]) >= 0:

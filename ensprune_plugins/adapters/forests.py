@@ -84,6 +84,8 @@ class _Averaging(SklearnAdapter):
         dtype, weights = np.min_scalar_type(len(classes) - 1), _folded_weights(model)
         labels, shares = [], []
         for (values, at), weight in zip(reached, weights, strict=True):
+            if len(at) < len(values):  # Whichever is fewer, the rows or the nodes.
+                values, at = values.take(at, axis=0), np.arange(len(at))
             labels.append(values.argmax(axis=1).astype(dtype).take(at))
             if probabilities:
                 shares.append((values / (weight or 1)).take(at, axis=0))

@@ -27,6 +27,8 @@ def fills_leaves(counts: Iterable[tuple[Array, Array]], are_unlike: bool = False
 
     includes, among, equal = [], [], {}
     for given, own in counts:
+        if (given < own).any() and (given > own).any():
+            return False
         expected = own * given.sum() / max(1, own.sum())
         # A leaf's true share is only known from its own count, so new counts vary more widely.
         shape = 3.0 * own.clip(1)
