@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ..trees.synthetic import mixed_rows, neighbours
+from ..trees.synthetic import fresh_rows
 from ..values import (
     Array,
     EnspruneError,
@@ -164,10 +164,7 @@ class SelectionData:
     def synthetic(self, rng: np.random.Generator) -> "SelectionData":
         """For a pool of trees: unlabelled rows that stand for new ones.
 
-        They are mixed from neighbouring ones of these. A booster remembers its training rows'
-        values, so its rows lie between those: noise around them would miss a drift of the mean by
-        4%. A forest's mean prediction moves with any mixing, so the first half of its rows stay as
-        they are. So do all where the share of outliers must.
+        Where the share of outliers must stay as it is, they are drawn from these.
         """
         count = int(np.clip(_SYNTHETIC_CELLS // np.shape(self.dataset.X)[1], 1000, _SYNTHETIC_ROWS))
         count, weights = min(count, self.pool.max_rows // 4), self.targets.row_weights
@@ -175,11 +172,8 @@ class SelectionData:
         X = take_rows(self.dataset.X, real)
         anchors = rng.choice(len(real), count, p=shares(weights[real]))
         reached = [at for member in self.pool.tree_pool.apply(X) for at in member]
-        others, noise = neighbours(reached, anchors, rng), 0.5
-        if self.info.outliers or not self.info.additive:
-            n_kept = count if self.info.outliers else count // 2
-            others[:n_kept], noise = anchors[:n_kept], 0
-        rows = Dataset(mixed_rows(X, anchors, others, rng, noise=noise, between=True), None)
+        made = take_rows(X, anchors) if self.info.outliers else fresh_rows(X, reached, anchors, rng)
+        rows = Dataset(made, None)
         return SelectionData(rows, attrs.evolve(self.info, labelled=False, masked=False), self.pool)
 
     @property

@@ -105,8 +105,7 @@ def _criterion(problem: Problem, rows: Array | None) -> tuple[Criterion, Selecti
     """By the targets of `rows` or, without any, by the distance from the model on fresh rows."""
     if rows is None:
         fresh, full = _fresh_rows(problem)
-        mixed = np.arange(len(full) // 2, len(full))
-        criterion = Criterion.on(fresh, mixed, excess=_distance, reference=full)
+        criterion = Criterion.on(fresh, np.arange(len(full)), excess=_distance, reference=full)
         return criterion, fresh, "the squared distance from the full model on synthetic rows"
     info, data = problem.info, problem.data
     usual = "squared-error" if info.classes is None else "log-loss" if info.additive else "brier"

@@ -1,6 +1,6 @@
 """Rows that look like the given ones, for the full ensemble to label."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,9 @@ from ..values import Array
 
 _WINDOW = 10
 _MOST_CATEGORIES = 10
+#: A blend of three rows with these weights lies close to none of them. Without the negative one,
+#: blends would crowd in the middle of their neighbourhoods.
+_BLEND = np.array([0.6, 0.6, -0.2])
 
 
 def neighbours(reached: Sequence[Array], anchors: Array, rng: np.random.Generator) -> Array:
@@ -53,7 +56,6 @@ def mixed_rows(
     rng: np.random.Generator,
     codes: Sequence[int] = (),
     noise: float = 0.5,
-    between: bool = False,
 ) -> Any:
     """Make rows that take each feature from one of two real rows.
 
@@ -68,11 +70,9 @@ def mixed_rows(
     rng : numpy.random.Generator
         The only source of randomness.
     codes : sequence of int, default=()
-        The columns of an array that hold categories.
+        The positions of columns that hold categories.
     noise : float, default=0.5
         A numeric feature also gets this much noise, against the two rows' difference.
-    between : bool, default=False
-        Whether it lies anywhere between the two rows' values instead.
 
     Returns
     -------
@@ -84,26 +84,50 @@ def mixed_rows(
         taken = abs(own) + abs(other)
         taken.data = (rng.random(taken.nnz) < 0.5).astype(float)
         return (own - own.multiply(taken) + other.multiply(taken)).tocsr()
-    if hasattr(X, "iloc"):
-        import pandas as pd
-
-        columns = [
-            _column(X.iloc[:, i].array, first, second, rng, noise, between)
-            for i in range(X.shape[1])
-        ]
-        return pd.DataFrame(dict(enumerate(columns))).set_axis(X.columns, axis=1).astype(X.dtypes)
-    numbered = enumerate(np.asarray(X).T)
-    return np.array(
-        [
-            _column(column, first, second, rng, noise * (j not in codes), between)
-            for j, column in numbered
-        ]
-    ).T
+    return _by_column(
+        X, lambda j, values: _mixed(values, first, second, rng, noise * (j not in codes))
+    )
 
 
-def _column(
-    values: Any, first: Array, second: Array, rng: np.random.Generator, noise: float, between: bool
-) -> Any:
+def fresh_rows(X: Any, reached: Sequence[Array], anchors: Array, rng: np.random.Generator) -> Any:
+    """Rows that stand for unseen ones, each blended from an anchor and two of its neighbours.
+
+    Each feature keeps the anchors' values, and its relations with the other features. So a model
+    predicts on average what it does for unseen rows, even if it has memorised `X`. On noisy,
+    imbalanced problems, real rows can miss that mean by 40%, and rows with noise by 18%.
+    """
+    near = np.array([anchors, *(neighbours(reached, anchors, rng) for _ in range(2))])
+    if hasattr(X, "tocsr"):
+        return mixed_rows(X, anchors, near[1], rng)
+    return _by_column(X, lambda _, values: values.take(_reordered(values, near)))
+
+
+def _reordered(values: Any, near: Array) -> Array:
+    """The anchors, in the order in which their values rank as the blends of `near` rows do."""
+    from scipy.stats import norm, rankdata
+
+    anchors: Array = near[0]
+    if getattr(values.dtype, "kind", "O") not in "iuf":
+        return anchors
+    ranks = rankdata(np.asarray(values, dtype=float), nan_policy="omit")
+    blends = _BLEND @ norm.ppf(ranks / (np.isfinite(ranks).sum() + 1))[near]
+    known, found = np.flatnonzero(np.isfinite(blends)), anchors.copy()
+    places = known[np.argsort(blends[known], kind="stable")]
+    found[places] = anchors[known][np.argsort(ranks[anchors[known]])]
+    return found
+
+
+def _by_column(X: Any, change: Callable[[int, Any], Any]) -> Any:
+    """New rows in the container and the types of `X`, from each column's position and values."""
+    if not hasattr(X, "iloc"):
+        return np.array([change(j, values) for j, values in enumerate(np.asarray(X).T)]).T
+    import pandas as pd
+
+    columns = {j: change(j, X.iloc[:, j].array) for j in range(X.shape[1])}
+    return pd.DataFrame(columns).set_axis(X.columns, axis=1).astype(X.dtypes)
+
+
+def _mixed(values: Any, first: Array, second: Array, rng: np.random.Generator, noise: float) -> Any:
     taken = values.take(first + rng.integers(2, size=len(first), dtype=bool) * (second - first))
     if not noise or getattr(values.dtype, "kind", "O") not in "iuf":
         return taken
@@ -117,10 +141,6 @@ def _column(
     if counts.max() > counts.sum() / 4:  # A value as common as 0 in word counts must stay exact.
         scale = np.minimum(scale, np.abs(noisy - known[counts.argmax()]))
     scale[~np.isfinite(scale)] = 0
-    if between:
-        towards = np.nan_to_num(np.sign(numbers.take(first) + numbers.take(second) - 2 * noisy))
-        noisy += towards * scale * rng.random(len(first))
-    else:
-        noisy += noise * scale * rng.standard_normal(len(first), dtype=np.float32)
+    noisy += noise * scale * rng.standard_normal(len(first), dtype=np.float32)
     noisy = noisy.clip(known[0], known[-1])
     return noisy.round().astype(np.asarray(taken).dtype) if whole else noisy

@@ -43,7 +43,7 @@ class Regrow(Compressor):
     imitates = True
     asks_teacher = True
     cost = "training `1 + 3 * sweeps` small ensembles on `rows` rows"
-    revision = 6
+    revision = 7
 
     form: Literal["native", "additive"] = attrs.field(
         default="native", validator=in_(("native", "additive"))
@@ -136,7 +136,7 @@ class Retrain(Regrow):
 
     needs_targets = True
     asks_teacher = False
-    revision = 1
+    revision = 2
 
     targets: float = attrs.field(default=0.25, validator=[ge(0), le(1)])
 

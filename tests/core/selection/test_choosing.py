@@ -109,6 +109,24 @@ def test_the_mean_probability_stays(model, options, n_classes):
     assert kept == pytest.approx(full, rel=0.03)
 
 
+@pytest.mark.parametrize(
+    ("forest", "rows", "options"),
+    [
+        (e.RandomForestClassifier, slice(2000), {"size": 8}),
+        (e.ExtraTreesClassifier, slice(2000), {"max_nodes": 1000}),
+        (e.RandomForestClassifier, slice(2000, 4000), {"max_nodes": 500}),
+    ],
+)
+def test_the_mean_probability_stays_whether_or_not_the_rows_were_memorised(forest, rows, options):
+    X, y = make_classification(
+        24000, 10, n_informative=5, weights=[0.93], flip_y=0.1, class_sep=0.6, random_state=3
+    )
+    model = forest(48, random_state=0).fit(X[:2000], y[:2000])
+    small = prune(model, X[rows], method="regrow", random_state=0, **options)
+    full, kept = (own.predict_proba(X[4000:]).mean(axis=0) for own in (model, small))
+    assert kept == pytest.approx(full, rel=0.03)
+
+
 def test_the_mean_of_a_model_with_a_log_link_stays():
     X, y = claims(12000)
     model = lightgbm.LGBMRegressor(objective="poisson", verbose=-1).fit(X[:4000], y[:4000])

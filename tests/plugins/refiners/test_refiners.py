@@ -7,6 +7,7 @@ from sklearn import ensemble as e
 from sklearn.linear_model import Perceptron
 
 from ensprune_core import EnspruneError, Tree, TreePool, load, mixed_rows, prune, save
+from ensprune_core.trees.synthetic import fresh_rows
 from ensprune_plugins.refiners.leaves import onto_simplex
 from ensprune_plugins.refiners.student import Student
 
@@ -178,3 +179,27 @@ def test_synthetic_rows_keep_types_categories_gaps_and_zeros():
         (frame["mostly zero"] == 0).mean(), abs=0.05
     )
     assert made["gappy"].nunique() > 1000
+
+
+def test_fresh_rows_are_new_but_keep_each_feature_and_their_relations():
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(size=(2, 500))
+    frame = pd.DataFrame(
+        {
+            "a": a,
+            "b": b,
+            "sum": a + b,
+            "flag": rng.random(500) < 0.5,
+            "rare": (rng.random(500) < 0.02).astype("int8"),
+            "kind": pd.Categorical(rng.choice(list("abc"), 500)),
+            "gappy": pd.Series(rng.integers(90, size=500), dtype="Int64").mask(b > 1),
+        }
+    )
+    anchors = rng.integers(500, size=4000)
+    made = fresh_rows(frame, list(rng.integers(20, size=(5, 500))), anchors, rng)
+    for name, column in frame.iloc[anchors].items():
+        pd.testing.assert_series_equal(
+            *(own.sort_values(ignore_index=True) for own in (made[name], column))
+        )
+    assert len(made.merge(frame, on=["a", "b"])) < 40
+    assert np.corrcoef(made["a"] + made["b"], made["sum"])[0, 1] > 0.99
