@@ -1,7 +1,8 @@
 """What does the default keep of a forest or a booster? The forest protocol, on sets of all sizes.
 
 Scores are test accuracy or R², in points. The drift is the largest relative change of a class's
-mean probability, among classes with a twentieth of it or more.
+mean probability, among classes with a twentieth of it or more. "By chance" is the drift that so
+few test rows would show if the two models had the same mean.
 """
 
 import functools
@@ -21,10 +22,14 @@ TIMED_ROWS = 3500
 def scored(model, full, X, y):
     row = {"score": 100 * model.score(X, y)}
     if hasattr(full, "classes_"):
-        own, other = model.predict_proba(X), full.predict_proba(X).mean(axis=0)
+        own, other = model.predict_proba(X), full.predict_proba(X)
         targets = PoolOutputs.from_probabilities([own], y, classes=full.classes_)
         row["ece"] = 100 * resolve("ece", "objective").loss(targets, own)
-        row["drift"] = 100 * np.abs(own.mean(axis=0) / other - 1)[other > 0.05].max(initial=0)
+        common = (means := other.mean(axis=0)) > 0.05
+        changes = 100 * (own - other)[:, common] / means[common]
+        row["drift"] = np.abs(changes.mean(axis=0)).max(initial=0)
+        signs = np.random.default_rng(0).choice([-1, 1], (200, len(X))) / len(X)
+        row["by chance"] = np.abs(signs @ (changes - changes.mean(axis=0))).max(1, initial=0).mean()
     return row
 
 
