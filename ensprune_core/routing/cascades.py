@@ -8,6 +8,7 @@ import numpy as np
 from ..models.rows import SelectionData
 from ..registry.applicable import check_applicable
 from ..selection import tolerance
+from ..selection.costs import ROUNDING
 from ..selection.criterion import Criterion, excess_of
 from ..selection.front import Front
 from ..selection.options import FULL
@@ -19,8 +20,6 @@ from .request import Request
 
 #: Under a tolerance, each budget that is tested is this part of what the last policy cost.
 _STEP = 2**-0.25
-#: A mean of equal costs may come out a little above them.
-_ROUNDING = 1 + 1e-9
 
 
 def cascade_for(data: SelectionData, request: Request) -> Policy:
@@ -91,7 +90,7 @@ def checked_cascade(problem: Problem, request: Request, max_cost: float) -> Poli
         policy = _policy(outputs, list(stages))
     except (EnspruneError, TypeError) as error:
         raise router.broke("shape", f"returned no valid stages ({error})") from error
-    if _mean_cost(policy, outputs) > max_cost * _ROUNDING:
+    if _mean_cost(policy, outputs) > max_cost * ROUNDING:
         raise router.broke("budget", "went over its mean cost")
     return policy
 
@@ -104,7 +103,7 @@ def _cheapest(problem: Problem, request: Request, allowed: float) -> Policy:
     outputs, fitting = problem.data.outputs(True), front.fitting.data.outputs(True)
     assert outputs.costs is not None
     passed, tested = _policy(outputs, [_asking_all(reference)]), []
-    while (cost := _mean_cost(passed, fitting)) > outputs.costs.min() * _ROUNDING:
+    while (cost := _mean_cost(passed, fitting)) > outputs.costs.min() * ROUNDING:
         policy = _most_accurate(front.fitting, request, max(_STEP * cost, outputs.costs.min()))
         prediction: Array = policy.predict_proba(outputs)
         lost, bound = criterion.lost(prediction), criterion.bound(criterion, prediction, None)

@@ -18,6 +18,8 @@ from ..values.encoding import as_weights
 from .options import LIMITS, Options, n_kept
 
 LATENCY_ROWS = 1000
+#: A sum or a mean of costs may come out a little above its value: 0.1 + 0.2 > 0.3.
+ROUNDING = 1 + 1e-12
 
 
 @attrs.frozen(eq=False)
@@ -76,6 +78,8 @@ class Costs:
         """The options' limits by unit, tightest first."""
         given = {unit: getattr(self.options, name) for unit, name in LIMITS.items()}
         given = {unit: limit for unit, limit in given.items() if limit is not None}
+        if "cost" in given:
+            given["cost"] *= ROUNDING
         if len(given) < 2:
             return given
         left = {unit: self.by(unit).fraction(self.count(unit, given[unit])) for unit in given}

@@ -69,6 +69,16 @@ def test_a_member_that_costs_a_hundred_times_more_must_be_much_better(method, er
     assert select(outputs, method, 1, max_cost=150).indices.tolist() == expected
 
 
+@pytest.mark.parametrize("method", ["distil(rows=2000)", "reduce-error"])
+def test_costs_in_tenths_fit_as_they_do_in_whole_numbers(method):
+    whole, tenths = (
+        prune(FOREST, X_NEW, Y_NEW, method, costs=[each] * 32, max_cost=limit, random_state=0)
+        for each, limit in [(1, 3), (0.1, 0.3)]
+    )
+    assert len(tenths.selection_) == 3
+    assert tenths.selection_.indices.tolist() == whole.selection_.indices.tolist()
+
+
 def test_costs_for_a_fitted_pool_are_given_or_timed(monkeypatch):
     costs = np.where(np.arange(32) % 2, 100.0, 1.0)
     assert (
