@@ -99,22 +99,25 @@ def fresh_rows(X: Any, reached: Sequence[Array], anchors: Array, rng: np.random.
     near = np.array([anchors, *(neighbours(reached, anchors, rng) for _ in range(2))])
     if hasattr(X, "tocsr"):
         return mixed_rows(X, anchors, near[1], rng)
-    return _by_column(X, lambda _, values: values.take(_reordered(values, near)))
+    return _by_column(X, lambda _, values: values.take(_reordered(values, near, rng)))
 
 
-def _reordered(values: Any, near: Array) -> Array:
+def _reordered(values: Any, near: Array, rng: np.random.Generator) -> Array:
     """The anchors, in the order in which their values rank as the blends of `near` rows do."""
-    from scipy.stats import norm, rankdata
+    import pandas as pd
+    from scipy.special import ndtri
 
-    anchors: Array = near[0]
-    if getattr(values.dtype, "kind", "O") not in "iuf":
-        return anchors
-    ranks = rankdata(np.asarray(values, dtype=float), nan_policy="omit")
-    blends = _BLEND @ norm.ppf(ranks / (np.isfinite(ranks).sum() + 1))[near]
+    anchors, kind = near[0], float if values.dtype.kind in "iuf" else object
+    codes = pd.factorize(np.asarray(values, dtype=kind), sort=True)[0]
+    counts = np.bincount(codes[codes >= 0])
+    # Each value's normal score. A missing one has the code -1, and stays where it is.
+    scores = np.r_[ndtri((counts.cumsum() - counts / 2) / counts.sum()), np.nan]
+    # Ties fall by chance, or the same rows would get every feature's high values.
+    blends = _BLEND @ scores[codes[near]] + 1e-6 * rng.random(len(anchors))
     known, found = np.flatnonzero(np.isfinite(blends)), anchors.copy()
-    places = known[np.argsort(blends[known], kind="stable")]
-    found[places] = anchors[known][np.argsort(ranks[anchors[known]])]
-    return found
+    places = known[np.argsort(blends[known])]
+    found[places] = anchors[known][np.argsort(codes[anchors[known]])]
+    return np.asarray(found)
 
 
 def _by_column(X: Any, change: Callable[[int, Any], Any]) -> Any:
@@ -137,7 +140,8 @@ def _mixed(values: Any, first: Array, second: Array, rng: np.random.Generator, n
     if len(known) <= (_MOST_CATEGORIES if whole else 2):  # Codes and flags stay as they are.
         return taken
     noisy = np.array(taken, dtype=float)
-    scale = np.abs(numbers.take(first) - numbers.take(second))
+    finite = np.where(np.isfinite(numbers), numbers, np.nan)
+    scale = np.abs(finite.take(first) - finite.take(second))
     if counts.max() > counts.sum() / 4:  # A value as common as 0 in word counts must stay exact.
         scale = np.minimum(scale, np.abs(noisy - known[counts.argmax()]))
     scale[~np.isfinite(scale)] = 0

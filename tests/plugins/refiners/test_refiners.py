@@ -203,3 +203,19 @@ def test_fresh_rows_are_new_but_keep_each_feature_and_their_relations():
         )
     assert len(made.merge(frame, on=["a", "b"])) < 40
     assert np.corrcoef(made["a"] + made["b"], made["sum"])[0, 1] > 0.99
+
+
+@pytest.mark.parametrize("dtype", [bool, object, "float16", ">f8", str])
+def test_fresh_rows_of_independent_flags_are_new_and_independent(dtype):
+    rng = np.random.default_rng(0)
+    X = (rng.random((300, 40)) < 0.3).astype(int).astype(dtype)
+    made = fresh_rows(X, list(rng.integers(9, size=(5, 300))), rng.integers(300, size=3000), rng)
+    assert made.dtype.kind == X.dtype.kind
+    assert len(set(map(tuple, made)) - set(map(tuple, X))) > 2500
+    assert made.astype(float).sum(axis=1).var() == pytest.approx(40 * 0.3 * 0.7, rel=0.3)
+
+
+def test_rows_with_infinite_values_are_mixed_without_a_warning():
+    X, rng = np.r_[np.arange(30.0), [np.inf] * 10][:, None], np.random.default_rng(0)
+    with np.errstate(all="raise"):
+        assert not np.isnan(mixed_rows(X, *rng.integers(40, size=(2, 500)), rng)).any()
