@@ -25,15 +25,17 @@ def categories_read(X: Any, predict: Callable[[Any], Array]) -> dict[int, list[A
     columns = [j for j, dtype in enumerate(frame.dtypes) if dtype.kind not in "biuf"]
     before, found = predict(some) if columns else np.empty(0), {}
     for j in columns:
-        values, order = frame.iloc[:, j].dropna().unique().tolist(), np.arange(len(some))
+        column, order = frame.iloc[:, j].dropna(), np.arange(len(some))
         after = predict(with_cells(some, order, {j: np.roll(order, len(order) // 2 + 1)}))
-        found[j] = [] if np.allclose(before, after, rtol=1e-9, atol=0) else values
-        if len(found[j]) > max(_FEW_CATEGORIES, len(frame) / 2):
+        column = column[:0] if np.allclose(before, after, rtol=1e-9, atol=0) else column
+        has_lists = not column.map(pd.api.types.is_hashable).astype(bool).all()
+        if has_lists or column.nunique() > max(_FEW_CATEGORIES, len(frame) / 2):
             raise EnspruneError(
-                f"The model reads the column {frame.columns[j]!r}, which holds free text or times. "
-                "New trees split only on numbers and categories. Convert it in a pipeline step in "
-                "front of the ensemble, or drop members with size."
+                f"The model reads the column {frame.columns[j]!r}, which holds free text, lists or "
+                "times. New trees split only on numbers and categories. Convert it in a pipeline "
+                "step in front of the ensemble, or drop members with size."
             )
+        found[j] = column.unique().tolist()
     return found
 
 

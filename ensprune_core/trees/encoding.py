@@ -87,6 +87,8 @@ def _column(values: Any, categories: Sequence[Any] | None) -> Array:
 
     if categories is None:
         return _numbers(pd.Series(values).array)
+    if not len(categories):  # A column that no tree reads may hold anything, even lists.
+        return np.full(len(values), np.nan)
     codes = pd.Index(categories, dtype=object).get_indexer(pd.Index(values, dtype=object))
     return np.where(codes < 0, np.nan, codes)
 

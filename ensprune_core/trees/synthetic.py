@@ -107,8 +107,8 @@ def _reordered(values: Any, near: Array, rng: np.random.Generator) -> Array:
     import pandas as pd
     from scipy.special import ndtri
 
-    anchors, kind = near[0], float if values.dtype.kind in "iuf" else object
-    codes = pd.factorize(np.asarray(values, dtype=kind), sort=True)[0]
+    anchors, column = near[0], pd.Series(values).infer_objects()
+    codes = column.astype(float if column.dtype.kind in "iuf" else str).factorize(sort=True)[0]
     counts = np.bincount(codes[codes >= 0])
     # Each value's normal score. A missing one has the code -1, and stays where it is.
     scores = np.r_[ndtri((counts.cumsum() - counts / 2) / counts.sum()), np.nan]

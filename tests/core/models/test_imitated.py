@@ -166,6 +166,17 @@ def test_the_graph_takes_text_and_the_header_its_codes(from_frames, tmp_path):
     )
 
 
+def test_a_column_of_lists_is_no_obstacle_unless_a_member_reads_it():
+    X, y = customers(200, 0)
+    X = X.assign(tags=[["new"] * (i % 3 + 1) for i in range(200)], flag=y == "goes")
+    plain = on_columns(LogisticRegression(), ("passthrough", ["flag"])).fit(X, y)
+    small = prune([plain, plain], X, method="regrow(rows=1000)", max_nodes=100, random_state=0)
+    assert small.score(X, y) == 1
+    reader = on_columns(LogisticRegression(), (CountVectorizer(analyzer=list), "tags")).fit(X, y)
+    with pytest.raises(EnspruneError, match="'tags', which holds free text, lists"):
+        prune([reader, reader], X, max_nodes=100)
+
+
 def test_free_text_that_a_member_reads_is_refused():
     X, y = customers(200, 0)
     reader = on_columns(LogisticRegression(), (CountVectorizer(), "email")).fit(X, y)
