@@ -13,7 +13,7 @@ import numpy as np
 from ..models.pool import predictions_match
 from ..models.routed import RoutedPool
 from ..models.rows import SelectionData
-from ..selection.costs import Costs
+from ..selection.costs import ROUNDING, Costs
 from ..selection.options import FULL
 from ..values import Array, EnspruneError, Policy, shares
 from ..values.policy import labels_of, probabilities_of
@@ -179,8 +179,8 @@ def _affordable(
     """The highest thresholds at which the mean cost is within the limit."""
     for multiplier in np.r_[np.inf, np.geomspace(1e3, 1e-3, 400), 0]:
         thresholds = np.minimum(certain, multiplier * scales)
-        stopped = real.stopped(thresholds)
-        if np.average(policy.stage_costs[stopped], weights=data.targets.row_weights) <= max_cost:
+        costs = policy.stage_costs[real.stopped(thresholds)]
+        if np.average(costs, weights=data.targets.row_weights) <= max_cost * ROUNDING:
             return np.asarray(thresholds)
     raise EnspruneError(f"The first member alone costs {policy.stage_costs[0]:g}. Raise max_cost.")
 

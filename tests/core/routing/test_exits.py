@@ -267,6 +267,14 @@ def test_the_c_header_stops_where_the_model_does(name, n_classes, max_changed, t
     assert np.mean(np.abs(shares - fast.predict_proba(X[TEST])).max(axis=1) > 1e-4) < 1e-3
 
 
+def test_a_budget_of_one_members_cost_is_not_lost_to_rounding():
+    X, y = rows()
+    model = RandomForestClassifier(20, random_state=0).fit(X[TRAIN], y[TRAIN])
+    for cost in (0.1, 0.3, 0.7):
+        fast = route(model, X[NEW][:1000], costs=[cost] * 20, max_cost=cost, random_state=0)
+        assert set(fast.cost(X[TEST])) == {cost}
+
+
 def test_evaluate_and_curve_show_score_against_cost():
     X, y = rows()
     model = forest().fit(X[TRAIN], y[TRAIN])
