@@ -3,7 +3,11 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OrdinalEncoder
 
 from ..interfaces import Objective
 from ..models.pruned import PrunedEnsemble
@@ -11,10 +15,13 @@ from ..models.rows import Dataset, SelectionData
 from ..models.wrapped import open_pool
 from ..registry import resolve
 from ..values import EnspruneError, Selection
+from ..values.columns import as_table
 from ..values.progress import report_progress
 
 _LEAVES = (2, 6, 16, 40)
 _MOST_TREES = 1000
+#: Histogram boosting takes no more in one column.
+_MOST_CATEGORIES = 255
 
 
 def trained_rival(data: SelectionData, max_nodes: int, seed: int) -> PrunedEnsemble | None:
@@ -33,7 +40,9 @@ def trained_rival(data: SelectionData, max_nodes: int, seed: int) -> PrunedEnsem
         return None
     report_progress("Training a rival")
     cls = HistGradientBoostingRegressor if classes is None else HistGradientBoostingClassifier
-    rows = Dataset(rows.X, rows.y if classes is None else classes[rows.y], rows.weights)
+    text, encoder = _text_and_encoder(rows.X)
+    X = encoder.fit_transform(rows.X) if text else rows.X
+    rows = Dataset(X, rows.y if classes is None else classes[rows.y], rows.weights)
 
     def fitted(leaves: int, on: Dataset) -> Any:
         model = cls(
@@ -42,6 +51,7 @@ def trained_rival(data: SelectionData, max_nodes: int, seed: int) -> PrunedEnsem
             learning_rate=float(np.clip(8 / rounds[leaves], 0.05, 0.5)),
             min_samples_leaf=int(np.clip(len(on) // 50, 1, 20)),
             l2_regularization=1.0,
+            categorical_features=list(range(len(text))) or None,
             early_stopping=False,
             random_state=seed % 2**32,
             **_like(data.info.loss),
@@ -53,8 +63,25 @@ def trained_rival(data: SelectionData, max_nodes: int, seed: int) -> PrunedEnsem
     except EnspruneError:  # There are too few rows.
         return None
     best = max(choices, key=lambda n: fitted(n, training).score(held.X, held.y, held.weights))
-    pool = open_pool(data.pool.wrap(fitted(best, rows)))
+    model = fitted(best, rows)
+    pool = open_pool(data.pool.wrap(make_pipeline(encoder, model) if text else model))
     return PrunedEnsemble(pool, Selection(range(pool.info.size)))
+
+
+def _text_and_encoder(X: Any) -> tuple[list[int], Any]:
+    """The columns that hold no numbers, and a transformer that puts their codes first."""
+    types = pd.DataFrame(as_table(X)).infer_objects().dtypes
+    text = [place for place, own in enumerate(types) if own.kind not in "iufb"]
+    codes = OrdinalEncoder(
+        handle_unknown="use_encoded_value", unknown_value=np.nan, max_categories=_MOST_CATEGORIES
+    )
+    parts = (make_pipeline(FunctionTransformer(_as_strings), codes), text)
+    return text, make_column_transformer(parts, remainder="passthrough")
+
+
+def _as_strings(X: Any) -> Any:
+    """Cell by cell, or a missing one would turn the category 1 into "1.0"."""
+    return pd.DataFrame(as_table(X)).astype(object).map(str)
 
 
 def _like(loss: str | None) -> dict[str, Any]:

@@ -8,7 +8,11 @@ import pandas as pd
 import pytest
 from helpers import table
 from sklearn import metrics
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 from ensprune_core import EnspruneError, evaluate, prune
 
@@ -60,6 +64,26 @@ def test_a_rival_is_trained_within_the_same_nodes():
         <= frame.loc["nodes", "pruned"]
     )
     assert frame.loc["accuracy", "rival"] > frame.loc["accuracy", "first_k"] - 0.03
+
+
+@pytest.mark.parametrize("dtype", ["category", "string", object])
+def test_a_rival_reads_the_categories_that_the_model_reads(dtype):
+    """The class is the parity of a town's number. Of 400 towns, the first 20 have most rows."""
+    rng = np.random.default_rng(0)
+    town = np.where(rng.random(6000) < 0.8, rng.integers(20, size=6000), np.arange(6000) % 400)
+    names = pd.Series(town).map("town {}".format).mask(rng.random(6000) < 0.02)
+    rows, y = pd.DataFrame({"x": rng.normal(size=6000), "town": names.astype(dtype)}), town % 2
+    if dtype == "category":
+        model = lightgbm.LGBMClassifier(n_estimators=20, num_leaves=4, verbose=-1)
+    else:
+        strings = FunctionTransformer(np.asarray, kw_args={"dtype": str})
+        codes = make_pipeline(strings, OneHotEncoder(handle_unknown="ignore", sparse_output=False))
+        trees = RandomForestClassifier(8, max_depth=8, random_state=0)
+        model = OneVsRestClassifier(make_pipeline(make_column_transformer((codes, [1])), trees))
+    train = rows[:4000], y[:4000]
+    small = prune(model.fit(*train), train[0], method="early-stopping", size=6)
+    frame = evaluate(small, model, rows[4000:], y[4000:], "accuracy", train=train)
+    assert frame.loc["accuracy", "rival"] > 0.8
 
 
 @pytest.mark.parametrize("k", [None, 3])
