@@ -2,6 +2,8 @@
 
 from typing import Any, Self
 
+from sklearn.model_selection import FixedThresholdClassifier
+
 from ..interfaces import Router
 from ..models.pruned import PrunedEnsemble
 from ..models.rows import Dataset, SelectionData
@@ -100,10 +102,7 @@ def route(
         key: own for key, own in locals().items() if key in RoutedClassifier._get_param_names()
     }
     model = RoutedClassifier(**params).fit(X, y, sample_weight, groups=groups)
-    kept = model._ensemble.pool
-    return (
-        model.set_params(pool=kept.wrap(kept.model)) if model.policy_.threshold is None else model
-    )
+    return model.set_params(pool=_kept_model(model._ensemble))
 
 
 def fit_policy(
@@ -316,5 +315,17 @@ class RoutedClassifier(PrunedClassifier):
 
 def as_routed(ensemble: PrunedEnsemble, params: dict[str, Any]) -> RoutedClassifier:
     """A fitted estimator around a finished ensemble. Its `pool` holds just the members asked."""
-    pool = ensemble.pool.wrap(ensemble.pool.model)
-    return RoutedClassifier(pool, **params)._adopt_fitted(ensemble)
+    return RoutedClassifier(_kept_model(ensemble), **params)._adopt_fitted(ensemble)
+
+
+def _kept_model(ensemble: PrunedEnsemble) -> Model:
+    """With the decision threshold that the policy took over, so that another `fit` respects it."""
+    assert ensemble.policy is not None
+    pool, threshold = ensemble.pool, ensemble.policy.threshold
+    model = pool.wrap(pool.model)
+    if threshold == pool.info.threshold:
+        return model
+    # The second class wins above a policy's threshold, but from scikit-learn's on.
+    decider = FixedThresholdClassifier(model, threshold=threshold + 1e-12)
+    decider.estimator_ = model
+    return decider

@@ -214,6 +214,16 @@ def test_a_decision_threshold_is_respected(wrap, inner, max_changed):
     assert frame.loc["accuracy", "pruned"] == fast.score(X[TEST], y[TEST])
 
 
+@pytest.mark.parametrize("pos_label", [None, "ant"])
+def test_a_loaded_model_keeps_its_threshold_when_it_is_fitted_again(tmp_path, pos_label):
+    X, y = rows(weights=[0.85])
+    inner = make_pipeline(StandardScaler(), e.RandomForestClassifier(20, random_state=0))
+    model = FixedThresholdClassifier(inner, threshold=0.25, pos_label=pos_label)
+    save(fast := route(model.fit(X[TRAIN], y[TRAIN]), X[NEW]), tmp_path / "fast.ens")
+    for own in (clone(fast), load(tmp_path / "fast.ens")):
+        assert (own.fit(X[NEW]).predict(X[TEST]) == model.predict(X[TEST])).all()
+
+
 @pytest.mark.parametrize("name", ["forest", "lightgbm"])
 def test_flagging_nothing_does_not_pass(name):
     X, y = make_classification(
@@ -269,7 +279,7 @@ def test_the_c_header_stops_where_the_model_does(name, n_classes, max_changed, t
 
 def test_a_budget_of_one_members_cost_is_not_lost_to_rounding():
     X, y = rows()
-    model = RandomForestClassifier(20, random_state=0).fit(X[TRAIN], y[TRAIN])
+    model = e.RandomForestClassifier(20, random_state=0).fit(X[TRAIN], y[TRAIN])
     for cost in (0.1, 0.3, 0.7):
         fast = route(model, X[NEW][:1000], costs=[cost] * 20, max_cost=cost, random_state=0)
         assert set(fast.cost(X[TEST])) == {cost}
