@@ -57,6 +57,6 @@ def is_fitted(model: Any) -> bool:
     if isinstance(model, BaseEstimator):
         try:
             check_is_fitted(model)
-        except NotFittedError:
-            return False
+        except NotFittedError:  # A fixed threshold around a fitted model needs no fit of its own.
+            return wrapper_for(model) is not None and hasattr(model, "classes_")
     return not hasattr(model, "is_fitted") or bool(model.is_fitted())

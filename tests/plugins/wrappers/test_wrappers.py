@@ -178,6 +178,20 @@ def test_a_tolerance_and_a_curve_count_the_wrappers_own_labels():
     assert len(small.selection_) == 1 and small.selection_.details["tolerance"]["met"]
 
 
+def test_a_fixed_threshold_around_a_fitted_model_needs_no_fit(tmp_path):
+    X, y, X_new, _ = table(2)
+    model = FixedThresholdClassifier(forest().fit(X, y), threshold=0.8)
+    if not hasattr(model, "classes_"):
+        pytest.skip("In this scikit-learn, it cannot predict before its own fit.")
+    for method in ("auto", "early-stopping"):
+        save(prune(model, X, y, method, 4, random_state=0), tmp_path / "small.ens")
+        small = load(tmp_path / "small.ens")
+        is_second = small.export().estimator.predict_proba(X_new)[:, 1] >= 0.8
+        same(small.predict(X_new), model.classes_[is_second.astype(int)])
+    with pytest.raises(EnspruneError, match="not fitted"):
+        prune(FixedThresholdClassifier(forest(), threshold=0.8), X, y)
+
+
 def test_an_unfitted_wrapper_is_trained_and_pruned():
     X, y, X_new, y_new = table()
     for method in ("auto", "reduce-error"):
