@@ -1,6 +1,6 @@
 """Pruning row by row."""
 
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from sklearn.model_selection import FixedThresholdClassifier
 
@@ -322,10 +322,10 @@ def _kept_model(ensemble: PrunedEnsemble) -> Model:
     """With the decision threshold that the policy took over, so that another `fit` respects it."""
     assert ensemble.policy is not None
     pool, threshold = ensemble.pool, ensemble.policy.threshold
-    model = pool.wrap(pool.model)
-    if threshold == pool.info.threshold:
+    model: Model = pool.wrap(pool.model)
+    if threshold is None or threshold == pool.info.threshold:
         return model
     # The second class wins above a policy's threshold, but from scikit-learn's on.
     decider = FixedThresholdClassifier(model, threshold=threshold + 1e-12)
     decider.estimator_ = model
-    return decider
+    return cast("Model", decider)
