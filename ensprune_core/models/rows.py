@@ -20,7 +20,7 @@ from ..values import (
 )
 from ..values.arrays import count_rows
 from ..values.columns import as_rows
-from ..values.encoding import as_numbers, as_targets, as_weights, encode
+from ..values.encoding import as_groups, as_numbers, as_targets, as_weights, encode
 from ..values.progress import report_progress
 from .pool import PROBE_ROWS, FittedPool
 from .saved import SavedAdapter
@@ -47,14 +47,14 @@ class Dataset:
             raise EnspruneError("X must hold at least one row of features.")
         n_rows = count_rows(X)
         y = None if y is None else as_targets(y, several=True)
-        for name, part in (("y", y), ("groups", groups), ("segments", segments)):
+        for name, part in (("y", y), ("segments", segments)):
             if part is not None and len(part) != n_rows:
                 raise EnspruneError(f"X has {n_rows} rows but {name} has {len(part)}. Match them.")
         return cls(
             X.tocsr() if hasattr(X, "tocsr") else X,
             y,
             as_weights(weights, n_rows, "sample weights"),
-            None if groups is None else np.asarray(groups),
+            as_groups(groups, n_rows),
             None if segments is None else np.asarray(segments, dtype=object),
         )
 
@@ -123,7 +123,8 @@ class SelectionData:
     def from_outputs(cls, outputs: PoolOutputs) -> "SelectionData":
         y = outputs.y if outputs.has("y") else None
         weights = outputs.row_weights if outputs.has("row_weights") else None
-        rows = Dataset(np.arange(outputs.n_rows)[:, None], y, weights)
+        groups = outputs.groups if outputs.has("groups") else None
+        rows = Dataset(np.arange(outputs.n_rows)[:, None], y, weights, groups)
         return cls(rows, outputs.info, FittedPool(outputs, SavedAdapter()), outputs, "unseen rows")
 
     @classmethod

@@ -25,10 +25,9 @@ _STEP = 2**-0.25
 def cascade_for(data: SelectionData, request: Request) -> Policy:
     given = Problem.for_rows(request.options, data).costs
     costs = given.by(given.unit_of_asking).each
-    outputs = data.outputs(data.info.probabilities).adding(costs=costs)
+    outputs = data.outputs(data.info.probabilities).adding(costs=costs, groups=data.dataset.groups)
     check_applicable(request.router, outputs.info)
     saved = SelectionData.from_outputs(outputs)
-    saved = attrs.evolve(saved, dataset=attrs.evolve(saved.dataset, groups=data.dataset.groups))
     problem = Problem.of(attrs.evolve(request.options, method="reduce-error", costs=None), saved)
     if request.options.tolerance is None:
         return _most_accurate(problem, request, request.options.max_cost or math.inf)

@@ -1,6 +1,7 @@
 """A study's data sets: tables to train pools on, or the saved predictions of a pool."""
 
 import functools
+import math
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,12 +13,14 @@ import pandas as pd
 
 from ..io.formats import open_source
 from ..io.predictions import read_saved
-from ..io.reading import Reading
+from ..io.reading import Reading, naming
 from ..io.saved_files import open_saved
 from ..io.sources import Source
 from ..io.tables import Table, name_of, table_of
 from ..models.rows import Dataset
-from ..values import Array, EnspruneError, PoolOutputs, split_rows
+from ..values import Array, EnspruneError, PoolOutputs, require_memory, split_rows
+from ..values.columns import as_table
+from ..values.encoding import as_groups, as_targets
 from ..values.errors import suggest
 from ..values.randomness import stream
 from .fingerprints import data_hash, digest
@@ -155,6 +158,7 @@ def _data_set(
     if isinstance(item, PoolOutputs):
         source: Table | PoolOutputs = item
         columns: Any = {}
+        groups = item.groups if groups is None and item.has("groups") else groups
     elif _is_path(item) and (is_saved or Path(item).is_dir() or Path(item).suffix == ".npz"):
         source, columns = _saved(Path(item), reading, wanted)
     else:
@@ -169,14 +173,8 @@ def _data_set(
         )
     if isinstance(source, PoolOutputs) and (source.has("unseen") or not source.has("y")):
         raise EnspruneError(f"{name} needs targets, and rows that no member has seen.")
-    groups = columns[groups] if isinstance(groups, str) else groups
-    if groups is not None and (
-        np.shape(groups) != source.y.shape[:1] or pd.isna(np.asarray(groups)).any()
-    ):
-        raise EnspruneError(
-            f"groups must give a group for each of the {len(source.y)} rows of {name}, with none "
-            "missing."
-        )
+    with naming(f"the data set {name!r}"):
+        groups = as_groups(columns[groups] if isinstance(groups, str) else groups, len(source.y))
     roles = np.asarray(columns[folds]) if isinstance(folds, str) else None
     return StudyData(str(name), source, None if groups is None else _codes(groups), roles)
 
@@ -190,11 +188,16 @@ def _table(name: Any, item: Any, reading: Reading, kept: list[str]) -> Table:
         raise EnspruneError(
             "data must be paths or PoolOutputs, or a dictionary of names to those or to (X, y)."
         )
-    rows = Dataset.checked(*item)
-    frame = pd.DataFrame(rows.X).rename(columns=str).reset_index(drop=True)
+    X, y = as_table(Dataset.checked(*item).X), as_targets(item[1])
+    if hasattr(X, "toarray"):
+        require_memory(16 * math.prod(X.shape), f"As a table, {name}", "Keep fewer features.")
+        X = X.toarray()
+    if X.ndim > 2 or (frame := pd.DataFrame(X).rename(columns=str)).columns.has_duplicates:
+        raise EnspruneError(f"X of {name} must be a table whose columns have distinct names.")
+    frame = frame.reset_index(drop=True)
     # These are features as they stand.
     reading = attrs.evolve(reading, target="(target)", id_column="none", match_case=True)
-    return table_of(str(name), Source(head=frame.assign(**{"(target)": rows.y}), reading=reading))
+    return table_of(str(name), Source(head=frame.assign(**{"(target)": y}), reading=reading))
 
 
 def _saved(path: Path, reading: Reading, wanted: list[str]) -> tuple[PoolOutputs, dict[str, Any]]:

@@ -141,7 +141,8 @@ def compare(
         More data sets, all read as saved predictions. That is how to pass a table of them.
     groups : str, array-like of shape (n_samples,) or dict, default=None
         The column with each row's group, or the groups, or a dictionary of either by data set.
-        A group is never split between training, selection and test rows.
+        A group is never split between training, selection and test rows. If None, a
+        `PoolOutputs`' own.
     rope : float, default=None
         The largest difference in the first metric that does not matter. See `summarise`.
     sep : str, default=None

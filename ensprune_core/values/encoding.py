@@ -76,6 +76,18 @@ def as_weights(given: Any, count: int, what: str) -> Array | None:
     return weights
 
 
+def as_groups(given: Any, n_rows: int) -> Array | None:
+    """A group for each row. One without could belong to any other, and would leak."""
+    if given is None:
+        return None
+    groups = np.asarray(given)
+    if groups.shape != (n_rows,) or _is_missing(groups).any():
+        raise EnspruneError(
+            f"groups must give a group for each of the {n_rows} rows, with none missing."
+        )
+    return groups.astype(str) if groups.dtype == object else groups
+
+
 def by_member(given: Any, n_rows: int | None, what: str, ndims: tuple[int, ...] = (2,)) -> Array:
     """An array whose first two axes are members and rows."""
     try:
@@ -202,7 +214,7 @@ def _member(position: int, names: Sequence[str] | None) -> str:
 
 def _is_missing(labels: Array) -> Array:
     if labels.dtype != object:
-        return np.isnan(labels) if labels.dtype.kind == "f" else np.zeros(len(labels), bool)
+        return np.isnan(labels) if labels.dtype.kind in "fM" else np.zeros(len(labels), bool)
     return np.array([v is None or str(v) in ("nan", "<NA>", "NaT") for v in labels], dtype=bool)
 
 

@@ -266,6 +266,7 @@ class PoolOutputs:
         unseen: ArrayLike | None = None,
         samples: ArrayLike | None = None,
         confidences: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> "PoolOutputs":
         """Check and set some of the optional parts.
 
@@ -285,6 +286,8 @@ class PoolOutputs:
             How often each member drew each training row.
         confidences : array-like of shape (n_members, n_samples), default=None
             How sure each member is of its label, on any scale on which higher is surer.
+        groups : array-like of shape (n_samples,), default=None
+            The group of each row. A group is never split, and counts as one observation.
 
         Returns
         -------
@@ -310,6 +313,7 @@ class PoolOutputs:
             "unseen": None if unseen is None else np.asarray(unseen, dtype=bool),
             "samples": samples,
             "confidences": confidences,
+            "groups": encoding.as_groups(groups, rows),
         }
         return attrs.evolve(self, **{key: part for key, part in parts.items() if part is not None})
 

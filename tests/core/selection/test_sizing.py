@@ -177,3 +177,26 @@ def test_the_default_keeps_what_it_gains_over_an_uneven_pool(positives):
     scores = 1 / (1 + np.exp(-signal - 1.5 * rng.normal(size=signal.shape)))
     chosen = select(PoolOutputs.from_probabilities(scores, y), random_state=0)
     assert len(set(chosen.indices.tolist()) & set(range(5))) >= 4
+
+
+def test_copies_of_a_saved_row_are_one_observation_for_a_tolerance():
+    """No error in 30 groups allows a rate of 9.5%, by the binomial law."""
+    rng, groups = np.random.default_rng(0), np.arange(60).repeat(40)
+    y = rng.integers(2, size=60)
+    labels = np.where(rng.random((20, 60)) < 0.8, y, 1 - y)
+    outputs = PoolOutputs.from_labels(labels[:, groups], y[groups])
+    assert select(outputs, tolerance=0.02, random_state=0).tolerance_met
+    with pytest.warns(EnspruneWarning, match="too few"):
+        assert len(select(outputs.adding(groups=groups), tolerance=0.02, random_state=0)) == 20
+
+
+@pytest.mark.parametrize(
+    "groups",
+    [["a", None] * 30, [1, np.nan] * 30, np.full(60, "NaT", "M8[D]"), [1, 2], np.ones((60, 2))],
+)
+def test_every_row_needs_a_group(groups):
+    X, y = (part[:60] for part in table(2)[:2])
+    with pytest.raises(EnspruneError, match="a group for each of the 60 rows"):
+        PoolOutputs.from_labels([y, y], y, groups=groups)
+    with pytest.raises(EnspruneError, match="a group for each of the 60 rows"):
+        PrunedClassifier("random-forest(size=4)").fit(X, y, groups=groups)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import table, write_table
-from scipy import stats
+from scipy import sparse, stats
 from sklearn import model_selection as ms
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
@@ -160,6 +160,33 @@ def test_groups_stay_whole_under_a_splitter_or_it_is_refused():
         assert sum(len(set(groups[part])) for part in parts) == 20
     with pytest.raises(EnspruneError, match="A group of set is in two"):
         splits(ms.KFold(3), groups=groups)
+
+
+def test_saved_predictions_keep_their_own_groups_whole():
+    groups = np.arange(600) % 20
+    for _, selecting, test in splits(3, saved(groups=groups)):
+        assert not set(groups[selecting]) & set(groups[test])
+
+
+@pytest.mark.parametrize("container", [sparse.csr_matrix, sparse.coo_array, np.ndarray.tolist])
+def test_other_containers_are_the_same_data_set(container):
+    (own,), (plain,) = (
+        data_sets({"set": (rows, Y)}, None, Reading()) for rows in (container(X), X)
+    )
+    pd.testing.assert_frame_equal(own.source.X, plain.source.X)
+
+
+@pytest.mark.parametrize(
+    ("rows", "y", "message"),
+    [
+        (pd.DataFrame(X).rename(columns={0: "1"}), Y, "distinct names"),
+        (X[:, :, None], Y, "must be a table"),
+        (X, np.c_[Y, Y], "one target per row"),
+    ],
+)
+def test_what_is_no_table_is_refused(rows, y, message):
+    with pytest.raises(EnspruneError, match=message):
+        compare({"set": (rows, y)}, "top-k")
 
 
 def test_fixed_rows_are_used_as_they_are_given(tmp_path, no_report):
