@@ -32,6 +32,7 @@ class CrossValidated(Pruner):
     tasks = ANY_POOL
     searches_size = True
     supports_mask = True
+    revision = 2
     cost = "`folds` runs of each pruner"
 
     pruners: Sequence[Pruner] = stage(Pruner, ("smooth-greedy", "reduce-error"))
@@ -42,10 +43,7 @@ class CrossValidated(Pruner):
     ) -> Selection:
         entries = self._entries(outputs.n_members, size)
         winner, some = 0, _sampled(outputs, rng)
-        if len(entries) > 1 and (n_blocks := self._n_blocks(some)):
-            # Dealing the rows in the order of their targets stratifies either task.
-            block = np.empty(some.n_rows, int)
-            block[np.lexsort((rng.random(len(block)), some.y))] = np.arange(len(block)) % n_blocks
+        if len(entries) > 1 and (block := self._blocks(some, rng)) is not None:
             folds = (fold for fold in range(self.folds) if judge.go_on(fold, self.folds))
             losses = [self._losses(entries, some, block, fold, judge, rng) for fold in folds]
             if len(losses) == self.folds:
@@ -82,12 +80,22 @@ class CrossValidated(Pruner):
             leader = best if wins else leader
         return leader
 
-    def _n_blocks(self, outputs: PoolOutputs) -> int:
-        """Each fold is scored in up to four blocks, which need a few rows, of two classes."""
-        most = outputs.n_rows // _FEWEST_ROWS_A_BLOCK
+    def _blocks(self, outputs: PoolOutputs, rng: np.random.Generator) -> Array | None:
+        """Each row's block. A fold is scored in up to four, which need a few rows, of two classes.
+
+        A group stays whole, and goes by the target of its first row.
+        """
+        groups = outputs.groups if outputs.has("groups") else np.arange(outputs.n_rows)
+        first, group = np.unique(groups, return_index=True, return_inverse=True)[1:]
+        y, most = outputs.y[first], min(len(first), outputs.n_rows // _FEWEST_ROWS_A_BLOCK)
         if outputs.n_classes:
-            most = min(most, np.sort(np.bincount(outputs.y, minlength=2))[-2])
-        return int(self.folds * min(4, most // self.folds))
+            most = min(most, np.sort(np.bincount(y, minlength=2))[-2])
+        if not (count := self.folds * min(4, most // self.folds)):
+            return None
+        # Dealing them in the order of their targets stratifies either task.
+        block = np.empty(len(y), int)
+        block[np.lexsort((rng.random(len(y)), y))] = np.arange(len(y)) % count
+        return block[group]
 
     def _losses(
         self,
