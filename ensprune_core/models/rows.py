@@ -212,7 +212,7 @@ class SelectionData:
             outputs = attrs.evolve(self.pool.outputs(rows.X, probabilities), y=rows.y)
             self.pool.check_reproduces_model(rows.X, outputs)
             self._computed[probabilities] = outputs.adding(
-                row_weights=rows.weights, unseen=self.unseen
+                row_weights=rows.weights, unseen=self.unseen, groups=rows.groups
             )
         return self._computed[probabilities]
 

@@ -191,7 +191,8 @@ def _upper_bound(
     margin = statistics.NormalDist().inv_cdf((1 + confidence) / 2) * float(np.std(losses))
     # A bootstrap cannot see absent rows, which may be this frequent and still not turn up.
     absent, lost = -math.log(1 - confidence) / n_units, criterion.lost(prediction)
-    if targets.n_classes:
+    # Nothing can be far off where only the order counts, as it does for NDCG.
+    if targets.n_classes or not criterion.excess(targets, 2 * reference, reference):
         return lost + max(margin, absent)
     # So there may be more like the row, of all, on which the two models differ most. Where the
     # members differ widely, those kept may have agreed with the rest by luck, so the difference is
@@ -200,12 +201,13 @@ def _upper_bound(
     if size and members is not None and members.has("values"):
         spread = members.values.std(axis=0, ddof=1)
         gaps = np.maximum(gaps, 2 * spread * math.sqrt(1 / size - 1 / members.n_members))
-    target = criterion.reference.flat[gaps.argmax()]
+    target, groups = criterion.reference.flat[gaps.argmax()], units.repeat(small.size // len(units))
     widened = attrs.evolve(
         targets,
         y=np.append(targets.y, target),
         values=np.empty((0, small.size + 1)),
         row_weights=np.append(targets.row_weights, absent * targets.row_weights.sum()),
+        groups=np.append(groups, n_units) if targets.has("groups") else None,
     )
     small, reference = np.append(small, target + gaps.max()), np.append(reference, target)
     return max(criterion.excess(widened, small, reference), lost) + margin

@@ -610,5 +610,6 @@ def stacked_targets(outputs: PoolOutputs) -> PoolOutputs:
         y=outputs.y.ravel() if outputs.has("y") else None,
         values=outputs.values.reshape(outputs.n_members, outputs.n_rows * width),
         row_weights=outputs.row_weights.repeat(width) if outputs.has("row_weights") else None,
+        groups=outputs.groups.repeat(width) if outputs.has("groups") else None,
         unseen=None if outputs.unseen is None else outputs.unseen.repeat(width, axis=1),
     )

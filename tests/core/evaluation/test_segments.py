@@ -10,6 +10,7 @@ from helpers import table
 from sklearn import metrics
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LinearRegression
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
@@ -84,6 +85,31 @@ def test_a_rival_reads_the_categories_that_the_model_reads(dtype):
     small = prune(model.fit(*train), train[0], method="early-stopping", size=6)
     frame = evaluate(small, model, rows[4000:], y[4000:], "accuracy", train=train)
     assert frame.loc["accuracy", "rival"] > 0.8
+
+
+def test_regressors_are_chosen_by_how_they_rank_each_query():
+    """The first member is far off and ranks every query rightly. The others are close and noisy."""
+    rng, queries = np.random.default_rng(0), np.arange(3000) // 10
+    gains = rng.integers(4, size=3000)
+    rows = np.c_[gains + 100, gains[:, None] + rng.normal(size=(3000, 5))]
+    pool = [
+        make_pipeline(make_column_transformer(("passthrough", [j])), LinearRegression()).fit(
+            np.eye(6), np.eye(6)[j]
+        )
+        for j in range(6)
+    ]
+    for method in ("auto", "top-k"):
+        small = prune(
+            pool, rows, gains, method, 1, objective="ndcg", groups=queries, random_state=0
+        )
+        assert small.selection_.indices.tolist() == [0]
+    small = prune(pool, rows, gains, "top-k", tolerance=0.05, objective="ndcg", groups=queries)
+    record = small.selection_.details["tolerance"]
+    # One query in 50 can rank badly and still, one time in 20, not be among the 150 held out.
+    assert len(small.selection_) == 1
+    assert (
+        record["tested"][-1]["bound"] >= record["tested"][-1]["lost"] - np.log(0.05) / 150 - 1e-12
+    )
 
 
 @pytest.mark.parametrize("k", [None, 3])
