@@ -137,10 +137,8 @@ def _is_smooth(outputs: PoolOutputs, judge: Judge) -> bool:
 
 
 def _sampled(outputs: PoolOutputs, rng: np.random.Generator) -> PoolOutputs:
-    """Few enough rows that the folds cost little beside one run on all of them."""
+    """Rows that have weight, and few enough that the folds cost little beside one run on all."""
     count = _MOST_PRODUCTS // (outputs.n_members**2 * max(1, outputs.n_classes))
-    return (
-        outputs
-        if outputs.n_rows <= count
-        else outputs.rows(np.sort(rng.permutation(outputs.n_rows)[:count]))
-    )
+    rows = np.flatnonzero(outputs.row_weights)
+    rows = rows if len(rows) <= count else np.sort(rng.permutation(rows)[:count])
+    return outputs if len(rows) == outputs.n_rows else outputs.rows(rows)

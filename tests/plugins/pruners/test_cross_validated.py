@@ -24,3 +24,15 @@ def test_a_group_is_on_one_side_of_each_fold(classifies):
     pruner = resolve("cross-validated", Pruner).set_params(pruners=["top-k", Watching()])
     select(outputs, pruner, 2, random_state=0)
     assert [np.unique(own, return_counts=True)[1].tolist() for own in seen[:5]] == [[10] * 48] * 5
+
+
+def test_rows_without_weight_are_as_good_as_absent():
+    """With them, a block would have no rare row that counts, and so no ROC curve."""
+    rng, y = np.random.default_rng(0), np.arange(400) % 10 == 0
+    chances, counts = 0.6 * rng.random((6, 400)) + 0.3 * y, rng.random(400) < 0.6
+    weighted = PoolOutputs.from_probabilities(chances, y, row_weights=counts)
+    found, expected = (
+        select(own, "cross-validated", objective="roc-auc", random_state=0)
+        for own in (weighted, weighted.rows(counts))
+    )
+    assert found.indices.tolist() == expected.indices.tolist()
