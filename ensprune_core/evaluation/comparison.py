@@ -110,6 +110,7 @@ def evaluate(
     if ensemble.policy is not None:
         if segments is not None or train is not None:
             raise EnspruneError("segments and train apply only to a pruned model. Leave them out.")
+        split = attrs.evolve(split, has_selection_rows=False)
         found = PolicyEvaluation.of(ensemble.policy, split, split.metrics(wanted, pruned.objective))
         return found.frame
     models = {

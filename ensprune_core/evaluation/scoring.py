@@ -4,7 +4,7 @@ import attrs
 import numpy as np
 
 from ..interfaces import FusionRule
-from ..models.building import build_model, predict_selection
+from ..models.building import build_model, build_without_learning, predict_selection
 from ..models.pruned import PrunedEnsemble
 from ..models.rows import Dataset, SelectionData, is_ranking
 from ..selection.options import ObjectiveLike, Options
@@ -30,6 +30,8 @@ class TrainTestSplit:
         The rule that merges the baselines' members, if not the pool's own.
     imitates : bool
         Whether the targets are the full pool's prediction, which cannot be compared with real ones.
+    has_selection_rows : bool
+        If not, `data` are the test rows too, and no baseline may learn from them.
     """
 
     data: SelectionData
@@ -37,6 +39,7 @@ class TrainTestSplit:
     truth: Truth
     baseline_fusion: FusionRule | None = None
     imitates: bool = False
+    has_selection_rows: bool = True
 
     @classmethod
     def with_test_rows(cls, data: SelectionData, test: Dataset) -> "TrainTestSplit":
@@ -99,6 +102,8 @@ class TrainTestSplit:
         return Prediction.of(values, decided, self.truth.targets.n_classes)
 
     def predict_first(self, count: int) -> Prediction:
+        if not self.has_selection_rows and count < self.data.info.size:
+            return self.predict_with(build_without_learning(self.data, self.first(count)))
         return self.predict(self.first(count), self.baseline_fusion)
 
     def score(
