@@ -42,6 +42,7 @@ def curve(
     fusion: str | FusionRule | None = None,
     objective: ObjectiveLike = None,
     metric: ObjectiveLike = None,
+    groups: ArrayLike | None = None,
     random_state: RandomState = None,
 ) -> pd.DataFrame:
     """Compute the test score at several sizes or costs, beside the baselines.
@@ -76,6 +77,8 @@ def curve(
         None, the error rate or the squared error.
     metric : str, Objective or callable, default=None
         The score, as for `evaluate`. If None, the objective, or else accuracy or R².
+    groups : array-like of shape (n_samples,), default=None
+        Group labels for `X`. The rows of one group stay on the same side of every split.
     random_state : int, RandomState or Generator, default=None
         Controls all randomness. Pass an int for reproducible results.
 
@@ -122,9 +125,9 @@ def curve(
                 "A PoolOutputs has its own rows. Leave out X, y and test, and pass the method by "
                 "keyword."
             )
-        split = TrainTestSplit.of_outputs(pool, options)
+        split = TrainTestSplit.of_outputs(pool.adding(groups=groups), options)
     else:
-        opened, dataset = open_pool(pool), Dataset.checked(X, y)
+        opened, dataset = open_pool(pool), Dataset.checked(X, y, groups=groups)
         if test is not None:
             check_unseen(opened, held := Dataset.checked(*test), " as test")
         elif validation == "oob" or y is None:

@@ -110,17 +110,17 @@ def split_rows(
     """
     if groups is not None:
         codes = np.unique(groups, return_inverse=True)[1]
-        second = np.isin(codes, split_rows(share, np.zeros(codes.max() + 1), rng)[1])
-    else:
-        order = rng.permutation(len(strata))
-        order = order[np.argsort(strata[order], kind="stable")]
-        second = np.zeros(len(strata), dtype=bool)
-        second[order] = np.diff(np.floor(np.arange(len(order) + 1) * share + 0.5)) > 0
-        for stratum in np.setdiff1d(strata, strata[~second]):
-            second[np.argmax(strata == stratum)] = False
+        strata = np.zeros(codes.max() + 1)
+    order = rng.permutation(len(strata))
+    order = order[np.argsort(strata[order], kind="stable")]
+    second = np.zeros(len(strata), dtype=bool)
+    second[order] = np.diff(np.floor(np.arange(len(order) + 1) * share + 0.5)) > 0
+    for stratum in np.setdiff1d(strata, strata[~second]):
+        second[np.argmax(strata == stratum)] = False
     if second.all() or not second.any():
         raise EnspruneError(
             f"There are too few {'rows' if groups is None else 'groups'} to set {share:.0%} "
-            f"aside (n_samples = {len(strata)}). Supply more."
+            f"aside (n_{'samples' if groups is None else 'groups'} = {len(strata)}). Supply more."
         )
+    second = second if groups is None else second[codes]
     return np.flatnonzero(~second), np.flatnonzero(second)

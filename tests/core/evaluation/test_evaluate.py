@@ -11,7 +11,7 @@ from sklearn.datasets import make_classification
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.tree import DecisionTreeClassifier
 
-from ensprune_core import EnspruneError, PoolOutputs, curve, evaluate, prune
+from ensprune_core import EnspruneError, PoolOutputs, curve, evaluate, prune, route
 from ensprune_core.evaluation.intervals import MetricResult
 from ensprune_core.evaluation.metrics import as_metric
 from ensprune_core.evaluation.truth import Prediction, Truth
@@ -230,3 +230,21 @@ def test_a_stack_and_a_hard_vote_are_scored_as_they_predict(meta):
     small, test = prune(pool, X_NEW[:150], Y_NEW[:150], size=2), (X_NEW[150:], Y_NEW[150:])
     scores = evaluate(small, pool, *test).loc["accuracy", ["pruned", "full"]]
     assert scores.tolist() == pytest.approx([small.score(*test), pool.score(*test)])
+
+
+def test_a_routed_stack_stands_beside_the_mean_of_its_first_members():
+    trees = [(str(d), DecisionTreeClassifier(max_depth=d, random_state=0)) for d in (4, 1, 2, 9)]
+    stack = ensemble.StackingClassifier(trees).fit(X, Y)
+    fast = route(stack, X_NEW[:150], Y_NEW[:150], max_cost=1, random_state=0)
+    scores = evaluate(fast, stack, X_NEW[150:], Y_NEW[150:]).loc["accuracy"]
+    first = stack.classes_[stack.estimators_[0].predict(X_NEW[150:])]
+    assert scores["first_k"] == pytest.approx(np.mean(first == Y_NEW[150:]))
+    assert scores["full"] == pytest.approx(stack.score(X_NEW[150:], Y_NEW[150:]))
+
+
+def test_a_curve_sets_whole_groups_aside():
+    """With the rows of just one group, there is nothing to test on."""
+    groups = np.arange(len(Y_NEW)) // 10
+    assert len(curve(FOREST, X_NEW, Y_NEW, "top-k", [2], groups=groups)) == 1
+    with pytest.raises(EnspruneError, match=r"too few groups.*n_groups = 1"):
+        curve(FOREST, X_NEW, Y_NEW, "top-k", [2], groups=0 * groups)
