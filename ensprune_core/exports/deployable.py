@@ -21,8 +21,8 @@ def deployable(pool: FittedPool, rows: InputRows) -> TreeEnsemble:
     """The pool's trees with its preprocessing folded in, in 32 bits if those do for such rows."""
     if (trees := pool.trees) is None:
         raise EnspruneError(
-            f"The trees of this {type(pool.model).__name__} are only a part of it, or it cannot be "
-            "read as trees with plain splits, so it has no such export. Use export() or save()."
+            f"This {type(pool.model).__name__} is not just a mean or a sum of trees with plain "
+            "splits, so it has no such export. Use export() or save()."
         )
     trees, X = with_trees(trees, map(Tree.compact, trees)), rows.numbers
     if pool.transformers:

@@ -49,8 +49,8 @@ class Export:
             )
         if ensemble.policy and not (exporter.exits_early and ensemble.routed.trees):
             raise EnspruneError(
-                f"This model stops row by row, which '{exporter}' cannot do for it. A forest or a "
-                "booster can in C. Use save() for any other."
+                f"This model stops row by row, which '{exporter}' cannot do for it. C holds the "
+                "early exits of a forest or a booster. Use save() for any other."
             )
         rows = InputRows.of(X)
         is_onnx = writes_onnx(exporter)

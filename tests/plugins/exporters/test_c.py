@@ -185,7 +185,7 @@ def test_other_preprocessing_is_refused_by_name_and_the_trees_go_alone(tmp_path)
     values = predicted(tmp_path, small.to_c(X, trees_only=True), rows)[1]
     assert values == pytest.approx(small.export()[-1].predict_proba(rows))
     calibrated = CalibratedClassifierCV(ensemble.RandomForestClassifier(4), cv=2).fit(X, Y)
-    with pytest.raises(EnspruneError, match="CalibratedClassifierCV are only a part"):
+    with pytest.raises(EnspruneError, match="CalibratedClassifierCV is not just"):
         prune(calibrated, X, selection=[0]).to_c(X)
 
 
