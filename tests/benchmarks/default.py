@@ -82,12 +82,10 @@ if __name__ == "__main__":
             rows = []
             for model in runs["model"].unique():
                 lost = means.loc["full", "score"] - means.loc[model, "score"]
-                rows.append(
-                    {
-                        "model": model,
-                        **means.loc[model].mean(),
-                        "lost": lost.mean(),
-                        "±": lost.sem(),
-                    }
-                )
+                row = {"model": model, **means.loc[model].mean()}
+                row |= {"lost": lost.mean(), "±": lost.sem()}
+                if (own_rival := model.split(",")[0] + ", rival") in means.index:
+                    lead = means.loc[model, "score"] - means.loc[own_rival, "score"]
+                    row |= {"less the rival": lead.mean(), "its ±": lead.sem()}
+                rows.append(row)
             show(f"{part.capitalize()}, {task}", rows)
