@@ -70,7 +70,7 @@ def test_any_model_predicts_the_same_in_c_and_onnx(seed, tmp_path):
     case = draw(seed)
     print(case.description)
     if not case.has_splits:
-        with pytest.raises(EnspruneError, match="cannot be read as trees"):
+        with pytest.raises(EnspruneError, match="trees with plain splits"):
             prune(case.model, case.X, format="c")
         return
     refits = "regrow(rows=2000)" if "monoton" in case.description else "distil(rows=2000)"
