@@ -43,7 +43,6 @@ class Truth:
 
     targets: PoolOutputs
     X: Any
-    groups: Array | None = None
     #: The positions of these rows in `X`, which is only cut for a scorer that may read it.
     rows: Array | slice = slice(None)
     segments: Array | None = None
@@ -64,17 +63,18 @@ class Truth:
             y = encode(test.y, classes)
         no_members = np.empty((0, *y.shape))
         targets = PoolOutputs(y=y, classes=classes, values=no_members, row_weights=test.weights)
-        return cls(
-            attrs.evolve(targets, groups=test.groups), test.X, test.groups, segments=test.segments
-        )
+        return cls(attrs.evolve(targets, groups=test.groups), test.X, segments=test.segments)
 
     def __len__(self) -> int:
         return self.targets.n_rows
 
     def __getitem__(self, rows: Array) -> "Truth":
-        groups = None if self.groups is None else self.groups[rows]
         positions = rows if isinstance(self.rows, slice) else self.rows[rows]
-        return Truth(self.targets.rows(rows), self.X, groups, positions)
+        return Truth(self.targets.rows(rows), self.X, positions)
+
+    @property
+    def groups(self) -> Array | None:
+        return self.targets.groups if self.targets.has("groups") else None
 
     @property
     def features(self) -> Any:

@@ -115,7 +115,7 @@ def compared(name, y, pruned, other, groups=None):
     outputs = PoolOutputs.from_probabilities([pruned, other], y)
     one, two = (Prediction.of(p, p, 2) for p in outputs.probabilities)
     models = {"pruned": one, "full": two, "first_k": two}
-    return MetricResult.of(as_metric(name), Truth(outputs, None, groups), models).full
+    return MetricResult.of(as_metric(name), Truth(outputs.adding(groups=groups), None), models).full
 
 
 def draw(rng, rows, noise=(1.0, 0.5)):
@@ -248,3 +248,17 @@ def test_a_curve_sets_whole_groups_aside():
     assert len(curve(FOREST, X_NEW, Y_NEW, "top-k", [2], groups=groups)) == 1
     with pytest.raises(EnspruneError, match=r"too few groups.*n_groups = 1"):
         curve(FOREST, X_NEW, Y_NEW, "top-k", [2], groups=0 * groups)
+
+
+def test_copies_of_a_saved_row_do_not_narrow_a_curves_band():
+    """With 25 copies of each, a standard error over rows is a fifth of the true one."""
+    rng, groups = np.random.default_rng(0), np.arange(200).repeat(25)
+    y = rng.integers(2, size=200)
+    labels = np.where(rng.random((9, 200)) < 0.7, y, 1 - y)
+    outputs = PoolOutputs.from_labels(labels[:, groups], y[groups])
+    by_row, by_group = (
+        curve(outputs, method="top-k", sizes=[1], groups=own, random_state=0).iloc[0]
+        for own in (None, groups)
+    )
+    ratio = (by_group["high"] - by_group["low"]) / (by_row["high"] - by_row["low"])
+    assert ratio == pytest.approx(5, rel=0.25)
