@@ -25,7 +25,7 @@ _STEP = 2**-0.25
 def cascade_for(data: SelectionData, request: Request) -> Policy:
     given = Problem.for_rows(request.options, data).costs
     costs = given.by(given.unit_of_asking).each
-    outputs = data.outputs(data.info.probabilities).adding(costs=costs, groups=data.dataset.groups)
+    outputs = data.outputs(data.info.probabilities).adding(costs=costs)
     check_applicable(request.router, outputs.info)
     saved = SelectionData.from_outputs(outputs)
     problem = Problem.of(attrs.evolve(request.options, method="reduce-error", costs=None), saved)
