@@ -2,8 +2,6 @@
 
 from typing import Any, Self, cast
 
-from sklearn.model_selection import FixedThresholdClassifier
-
 from ..interfaces import Router
 from ..models.pruned import PrunedEnsemble
 from ..models.rows import Dataset, SelectionData
@@ -325,6 +323,8 @@ def _kept_model(ensemble: PrunedEnsemble) -> Model:
     model: Model = pool.wrap(pool.model)
     if threshold is None or threshold == pool.info.threshold:
         return model
+    from sklearn.model_selection import FixedThresholdClassifier
+
     # The second class wins above a policy's threshold, but from scikit-learn's on.
     decider = FixedThresholdClassifier(model, threshold=threshold + 1e-12)
     decider.estimator_ = model
