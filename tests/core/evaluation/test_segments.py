@@ -103,7 +103,9 @@ def test_regressors_are_chosen_by_how_they_rank_each_query():
             pool, rows, gains, method, 1, objective="ndcg", groups=queries, random_state=0
         )
         assert small.selection_.indices.tolist() == [0]
-    small = prune(pool, rows, gains, "top-k", tolerance=0.05, objective="ndcg", groups=queries)
+    small = prune(
+        pool, rows, gains, "top-k", tolerance=0.05, objective="ndcg", groups=queries, random_state=0
+    )
     record = small.selection_.details["tolerance"]
     # One query in 50 can rank badly and still, one time in 20, not be among the 150 held out.
     assert len(small.selection_) == 1
