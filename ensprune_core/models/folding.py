@@ -37,15 +37,19 @@ class _Feature:
         return values
 
     def then(self, function: Callable[[Any], Any]) -> "_Feature":
-        if self.table is not None:
-            return attrs.evolve(self, table=function(self.table))
-        return attrs.evolve(self, rising=(*self.rising, function), gap=function(self.gap))
+        if self.table is None:
+            return attrs.evolve(self, rising=(*self.rising, function), gap=function(self.gap))
+        if self.table.dtype != float:  # The scaler would round in a way of its own.
+            raise NotFoldableError("after an encoder to 32-bit floats")
+        return attrs.evolve(self, table=function(self.table))
 
     def imputed(self, marker: Any, fill: Any) -> "_Feature":
         is_gap = _is_missing(marker) or marker == np.iinfo("i8").min  # That is a missing time.
         if self.table is not None:
             holes = np.isnan(self.table) if is_gap else self.table == marker
-            return attrs.evolve(self, table=np.where(holes, fill, self.table))
+            return attrs.evolve(
+                self, table=np.where(holes, self.table.dtype.type(fill), self.table)
+            )
         if is_gap:
             return attrs.evolve(self, gap=fill) if _is_missing(self.gap) else self
         if self.rising or not _is_missing(self.gap):
@@ -76,6 +80,7 @@ def folded(
     return attrs.evolve(
         with_trees(trees, (_folded(tree, features, inverses) for tree in trees)),
         n_features=n_inputs,
+        feature_names=None,
         categories=list(listed.values()),
         categorical_features=list(listed),
         missing_values={j: (own, own) for j, (_, own) in meanings.items() if own is not None},
@@ -87,7 +92,7 @@ def folded(
 
 def _through(steps: Sequence[Any], features: list[_Feature]) -> list[_Feature]:
     for step in steps:
-        name = type(step).__name__ if type(step).__module__.startswith("sklearn.") else None
+        name = _name_of(step)
         if step == "drop":
             features = []
         elif name == "Pipeline":
@@ -109,15 +114,20 @@ def _through(steps: Sequence[Any], features: list[_Feature]) -> list[_Feature]:
             features = [feature.then(_scaling(step, j)) for j, feature in enumerate(features)]
         elif name in ("OneHotEncoder", "OrdinalEncoder", "TargetEncoder"):
             features = _encoded(step, features)
-        elif step not in ("passthrough", None) and not _changes_no_number(name, step):
+        elif not passes_on(step):
             raise NotFoldableError(type(step).__name__)
     return features
 
 
-def _changes_no_number(name: str | None, step: Any) -> bool:
-    """A time reaches the trees as its seconds, and an export takes it as those."""
-    if name != "FunctionTransformer":
-        return False
+def _name_of(step: Any) -> str | None:
+    """Only scikit-learn's own classes are known, as a subclass may transform in another way."""
+    return type(step).__name__ if type(step).__module__.startswith("sklearn.") else None
+
+
+def passes_on(step: Any) -> bool:
+    """Whether a step changes no number. An export takes a time as its seconds, as the trees do."""
+    if _name_of(step) != "FunctionTransformer":
+        return step in ("passthrough", None)
     dtype = (step.kw_args or {}).get("dtype")
     return step.func is None or (step.func is np.asarray and dtype in ("datetime64[s]", "f8"))
 
@@ -153,7 +163,8 @@ def _encoded(encoder: Any, features: list[_Feature]) -> list[_Feature]:
     )
     rows.columns = getattr(encoder, "feature_names_in_", rows.columns)
     encoded = encoder.transform(rows)
-    encoded = np.asarray(encoded.toarray() if hasattr(encoded, "toarray") else encoded, float)
+    encoded = np.asarray(encoded.toarray() if hasattr(encoded, "toarray") else encoded)
+    dtype = encoded.dtype if encoded.dtype.kind == "f" else float
     widths = getattr(encoder, "_n_features_outs", None)
     blocks = np.split(encoded, np.cumsum(widths)[:-1] if widths else len(features), axis=1)
     found = []
@@ -166,7 +177,7 @@ def _encoded(encoder: Any, features: list[_Feature]) -> list[_Feature]:
             if v == feature.gap or (_is_missing(v) and _is_missing(feature.gap))
         ]
         gap, markers = block[gaps[-1]] if gaps else unknown, {feature.marker} - {None}
-        tables = np.vstack([block[: len(known)], *[gap] * len(markers), unknown, gap])
+        tables = np.vstack([block[: len(known)], *[gap] * len(markers), unknown, gap], dtype=dtype)
         known += markers
         found += [_Feature(feature.source, categories=known, table=own) for own in tables.T]
     return found

@@ -210,19 +210,17 @@ class PrunedEnsemble(Stored):
             return None
         with contextlib.suppress(Exception):  # It only saves time, so it may not stop a prediction.
             trees = folded(self.quick.trees, pool.transformers, width, lists_dropped=True)
-            takes_nan = self._fills_gaps_like(trees)
-            return QuickPredictor.of(trees, self.columns, None, takes_nan, is_folded=True)
+            if self._answers_like(trees, rows := self.made_up_rows(_TRIED_ROWS)):
+                numeric = np.setdiff1d(np.arange(width), trees.categorical_features or ())
+                gaps = with_matrix(trees, rows[:1], numeric, np.full((1, len(numeric)), np.nan))
+                takes_nan = self._answers_like(trees, gaps)
+                return QuickPredictor.of(trees, self.columns, None, takes_nan, is_folded=True)
         return None
 
-    def _fills_gaps_like(self, trees: TreeEnsemble) -> bool:
-        """Whether the model takes a row without its numbers, and answers as the trees do."""
+    def _answers_like(self, trees: TreeEnsemble, X: Any) -> bool:
+        """Whether the model takes these rows, and answers as the trees do."""
         with warnings.catch_warnings(action="ignore"), contextlib.suppress(Exception):
-            numeric = np.setdiff1d(np.arange(trees.n_features), trees.categorical_features or ())
-            gaps = np.full((1, len(numeric)), np.nan)
-            row = with_matrix(trees, self.made_up_rows(1), numeric, gaps)
-            return predictions_match(
-                self.predict(self.pool.transform(row)), predict_trees(trees, row)
-            )
+            return predictions_match(self.predict(self.pool.transform(X)), predict_trees(trees, X))
         return False
 
     def quickest_prediction(self, X: Any, transform: Callable[[Any], Any]) -> tuple[Any, Array]:

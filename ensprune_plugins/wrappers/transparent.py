@@ -36,9 +36,13 @@ class PipelineWrapper(Wrapper):
         return with_attributes(model, steps=steps)
 
     def preprocessing(self, model: Any) -> list[Any]:
+        return [own for _, step in model.steps[:-1] for own in self._transformers(step)]
+
+    def _transformers(self, step: Any) -> list[Any]:
+        if self.accepts(step):
+            return [own for _, inner in step.steps for own in self._transformers(inner)]
         # Samplers, such as imbalanced-learn's, act only during training.
-        steps = [step for _, step in model.steps[:-1] if not hasattr(step, "fit_resample")]
-        return [step for step in steps if hasattr(step, "transform")]
+        return [step] if hasattr(step, "transform") and not hasattr(step, "fit_resample") else []
 
     def example(self, inner: Any, X: Array, y: Array) -> Any:
         from sklearn.pipeline import make_pipeline

@@ -172,6 +172,32 @@ def test_one_row_skips_the_preprocessing_only_where_that_changes_nothing(monkeyp
     same(np.vstack([small.predict_proba(row[None]) for row in X_new]), expected, 1e-6)
 
 
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [make_pipeline(p.OneHotEncoder())],
+        [make_pipeline(make_pipeline(p.OneHotEncoder()), p.MaxAbsScaler())],
+        [p.OrdinalEncoder(dtype=np.float32), p.StandardScaler()],
+    ],
+    ids=["sparse", "sparse twice nested", "narrow"],
+)
+def test_steps_that_do_not_fold_run_for_one_row_too_and_are_not_exported(steps):
+    X, y = shops(600, 0)
+    model = make_pipeline(*steps, xgboost.XGBClassifier(n_estimators=9)).fit(X := X[["town"]], y)
+    small = whole(model, X)
+    same(small.predict_proba(X[:20]), model.predict_proba(X[:20]), 1e-6)
+    with pytest.raises(EnspruneError, match="cannot be folded"):
+        small.to_python(X)
+
+
+def test_a_step_that_was_folded_wrongly_is_not_skipped(monkeypatch):
+    X, y, X_new, _ = table(2)
+    monkeypatch.setattr(p.StandardScaler, "transform", lambda self, X: -X)
+    model = make_pipeline(p.StandardScaler(), e.RandomForestClassifier(5, random_state=0))
+    small = whole(model.fit(X, y), X)
+    same(small.predict_proba(X_new[:20]), model.predict_proba(X_new[:20]))
+
+
 def run(graph, X):
     session = onnxruntime.InferenceSession(graph.SerializeToString())
     return session.run(None, {"X": X.astype("f4")})
