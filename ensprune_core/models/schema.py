@@ -7,6 +7,7 @@ import attrs
 
 from ..values import Column, EnspruneError
 from ..values.columns import schema_of
+from .folding import passes_on
 from .pool import FittedPool
 
 
@@ -131,7 +132,7 @@ def _taken_by(
 
 
 def _taken_by_steps(steps: Sequence[Any], positions: list[int]) -> dict[int, Column]:
-    markers: list[Any] = []
+    steps, markers = [step for step in steps if not passes_on(step)], list[Any]()
     for number, step in enumerate(steps):
         if hasattr(step, "steps"):
             return _taken_by_steps(
@@ -162,4 +163,6 @@ def _taken_by_steps(steps: Sequence[Any], positions: list[int]) -> dict[int, Col
 
 
 def _encoded(categories: list[Any]) -> Column:
-    return Column("object", tuple(value for value in categories if value == value))
+    import pandas as pd
+
+    return Column("object", [value for value in categories if value is None or pd.notna(value)])

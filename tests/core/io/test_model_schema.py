@@ -113,6 +113,25 @@ def predicted(cli, *arguments):
 
 
 @pytest.mark.parametrize(
+    "first",
+    [
+        "passthrough",
+        FunctionTransformer(),
+        SimpleImputer(missing_values=pd.NA, strategy="most_frequent"),
+    ],
+    ids=["passthrough", "identity", "imputer"],
+)
+def test_an_encoder_behind_another_step_gets_its_codes_as_text(cli, first):
+    X, y = random_frame(0)
+    X = X[["code"]].astype(object).replace({"code": {"NA": "07"}})
+    forest = ensemble.RandomForestRegressor(8, random_state=0)
+    model = make_pipeline(make_pipeline(first, OneHotEncoder()), forest).fit(X, y)
+    Path("model").write_bytes(pickle.dumps(model))
+    X.to_csv("rows.csv", index=False)
+    assert predicted(cli, "model", "rows.csv", "--trust") == pytest.approx(model.predict(X))
+
+
+@pytest.mark.parametrize(
     ("seed", "library"),
     list(enumerate(["lightgbm", "xgboost", "catboost", "histogram", "pipeline"])),
 )
