@@ -94,6 +94,9 @@ def as_table(X: Any) -> Any:
     """A pandas frame, a CSR matrix or an array, for code that makes other rows like these."""
     if hasattr(X, "to_pandas"):
         return X.to_pandas()
+    if hasattr(X, "iloc") and X.ndim == 2:  # Sparse columns cannot take other values.
+        dense = {name: own.subtype for name, own in X.dtypes.items() if hasattr(own, "fill_value")}
+        return X.astype(dense) if dense else X
     return X.tocsr() if hasattr(X, "tocsr") else X if hasattr(X, "ndim") else np.asarray(X, object)
 
 

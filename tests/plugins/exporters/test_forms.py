@@ -198,6 +198,14 @@ def test_a_step_that_was_folded_wrongly_is_not_skipped(monkeypatch):
     same(small.predict_proba(X_new[:20]), model.predict_proba(X_new[:20]))
 
 
+def test_a_frame_of_sparse_columns_is_exported():
+    X, y, X_new, _ = table(2)
+    X, X_new = (pd.DataFrame(own.clip(0)).astype(pd.SparseDtype(float, 0)) for own in (X, X_new))
+    small = whole(model := e.RandomForestClassifier(5, random_state=0).fit(X, y), X)
+    found = imported(small.to_python(X))["predict_proba"](X_new.to_numpy(float))
+    same(found, model.predict_proba(X_new))
+
+
 def run(graph, X):
     session = onnxruntime.InferenceSession(graph.SerializeToString())
     return session.run(None, {"X": X.astype("f4")})
