@@ -258,8 +258,8 @@ def _encoded_targets(rows: Dataset, info: PoolInfo) -> Array | None:
         return None
     if (y.shape[1] if y.ndim > 1 else 1) != info.n_targets:
         raise EnspruneError(
-            f"Expected y with {info.n_targets} target(s) per row, as the model predicts, got shape "
-            f"{y.shape}."
+            f"Expected y with {info.n_targets} target(s) per row, got shape {y.shape}. Several "
+            "targets need a model of trees that predicts them all, or a MultiOutputRegressor."
         )
     return (
         as_numbers(y, "targets").astype(float) if info.classes is None else encode(y, info.classes)

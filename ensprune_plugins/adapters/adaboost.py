@@ -45,7 +45,13 @@ class AdaBoostAdapter(SklearnAdapter):
         weights = model.estimator_weights_[: len(members)]
         inputs = itertools.repeat(model._check_X(X))
         return predict_members(
-            members, inputs, classes_of(model), probabilities, False, member_weights=weights
+            members,
+            inputs,
+            classes_of(model),
+            probabilities,
+            False,
+            votes=True,
+            member_weights=weights,
         )
 
     def trained_on(self, model: Any, X: Any, in_order: bool) -> bool | None:

@@ -24,6 +24,7 @@ from .common import (
     columns_of_members,
     copy_with,
     features_of,
+    has_threshold,
     is_a,
     is_even,
     pick,
@@ -56,6 +57,10 @@ def _describe(model: Any, votes: bool) -> PoolInfo:
         probabilities=soft,
         features=features_of(model),
     )
+
+
+def _is_hard(vote: Any) -> bool:
+    return getattr(vote, "voting", None) == "hard"
 
 
 def _predict_positions(vote: Any) -> bool:
@@ -99,7 +104,7 @@ class VotingAdapter(SklearnAdapter):
         return is_a(model, "sklearn", "VotingClassifier", "VotingRegressor")
 
     def describe(self, model: Any) -> PoolInfo:
-        info = _describe(model, votes=getattr(model, "voting", "soft") == "hard")
+        info = _describe(model, votes=_is_hard(model))
         return attrs.evolve(info, takes_weights=True, boosted=hasattr(model, "boosted_"))
 
     def columns(self, model: Any) -> dict[int, Column]:
@@ -113,6 +118,7 @@ class VotingAdapter(SklearnAdapter):
             classes_of(model),
             probabilities,
             _predict_positions(model),
+            votes=_is_hard(model),
             names=[name for name, _ in _named(model)],
             member_weights=None if weights is None else np.array(weights, dtype=float),
         )
@@ -138,6 +144,11 @@ class StackingAdapter(SklearnAdapter):
         return is_a(model, "sklearn", "StackingClassifier", "StackingRegressor")
 
     def describe(self, model: Any) -> PoolInfo:
+        if has_threshold(model.final_estimator_):
+            raise EnspruneError(
+                "The final estimator of this stack has a decision threshold, which pruning would "
+                "lose. Put the threshold around the whole stack instead."
+            )
         return _describe(model, votes=False)
 
     def columns(self, model: Any) -> dict[int, Column]:
@@ -161,6 +172,7 @@ class StackingAdapter(SklearnAdapter):
 
     def refit(self, model: Any, X: Any, y: Array, row_weights: Array | None) -> None:
         from sklearn.base import clone
+        from sklearn.utils.validation import has_fit_parameter
 
         if (classes := classes_of(model)) is not None:
             y = np.searchsorted(classes, y)
@@ -170,7 +182,12 @@ class StackingAdapter(SklearnAdapter):
                     "must hold every class. Add rows, or pass fusion='average'."
                 )
         final = clone(model.final_estimator_)
-        if getattr(final, "random_state", 0) is None:
-            final.random_state = 0
+        if row_weights is not None and not has_fit_parameter(final, "sample_weight"):
+            raise EnspruneError(
+                f"The final estimator of a stack is refitted, and a {type(final).__name__} takes "
+                "no sample_weight. Leave that out, or pass fusion='average'."
+            )
+        unset = (name for name, value in final.get_params().items() if value is None)
+        final.set_params(**{name: 0 for name in unset if name.endswith("random_state")})
         weights = {} if row_weights is None else {"sample_weight": row_weights}
         model.final_estimator_ = final.fit(model.transform(X), y, **weights)

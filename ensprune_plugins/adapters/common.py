@@ -62,6 +62,13 @@ def all_give_probabilities(members: Iterable[Any]) -> bool:
     return all(hasattr(member, "predict_proba") for member in members)
 
 
+def has_threshold(model: Any) -> bool:
+    """Whether a classifier decides by a fixed or a tuned threshold of its own."""
+    while hasattr(model, "steps") or hasattr(model, "best_estimator_"):
+        model = model[-1] if hasattr(model, "steps") else model.best_estimator_
+    return is_a(model, "sklearn", "BaseThresholdClassifier")
+
+
 def pick(items: Sequence[Any] | Array, selection: Selection) -> list[Any]:
     return [items[i] for i in selection.indices]
 
@@ -109,11 +116,13 @@ def predict_members(
     classes: Array | None,
     probabilities: bool,
     encoded: bool,
+    votes: bool = False,
     **extras: Any,
 ) -> PoolOutputs:
     """Predict with ordinary estimators, aligning members that missed a class.
 
-    `encoded` members were trained on positions in `classes` instead of the labels.
+    `encoded` members were trained on positions in `classes` instead of the labels. Where the
+    ensemble `votes`, each member's own label counts, which need not be its most probable class.
     """
     pairs = zip(members, inputs, strict=False)
     if classes is None:
@@ -140,7 +149,7 @@ def predict_members(
             shares[-1][:, positions(member.classes_)] = own
         labels.append(
             shares[-1].argmax(axis=1).astype(dtype)
-            if probabilities
+            if probabilities and not votes
             else positions(member.predict(X))
         )
     return PoolOutputs(

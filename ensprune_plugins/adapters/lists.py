@@ -25,6 +25,7 @@ from .common import (
     classes_of,
     columns_of_members,
     features_of,
+    has_threshold,
     is_a,
     is_even,
     pick,
@@ -76,7 +77,9 @@ def _committee(model: Any) -> Committee:
     if len(set(names)) < len(names):
         raise EnspruneError("Two members of the list have the same name. Rename one.")
     classes = np.unique(np.concatenate(known)) if known else None
-    return Committee(members, names, classes, bool(known) and all_give_probabilities(members))
+    # A mean of the probabilities would drop the members' own thresholds.
+    soft = bool(known) and all_give_probabilities(members) and not all(map(has_threshold, members))
+    return Committee(members, names, classes, soft)
 
 
 @attrs.define(kw_only=True)
@@ -116,6 +119,7 @@ class ListAdapter(SklearnAdapter):
             c.classes,
             probabilities,
             False,
+            votes=not c.soft,
             names=c.names,
             member_weights=c.weights,
         )

@@ -16,7 +16,7 @@ from sklearn import ensemble as e
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Perceptron, Ridge
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
@@ -368,3 +368,31 @@ def test_a_stack_says_that_it_needs_targets_to_merge_fewer_members():
         prune(stack, X, selection=[0, 2])
     small = prune(stack, X, selection=[0, 2], fusion="average")
     same(small.predict(X), (stack.estimators_[0].predict(X) + stack.estimators_[2].predict(X)) / 2)
+
+
+def test_members_with_a_threshold_vote_by_it():
+    X, y, X_new, y_new = table(2)
+    members = [
+        (f"c{C}", FixedThresholdClassifier(LogisticRegression(C=C), threshold=0.2))
+        for C in (0.01, 0.1, 1)
+    ]
+    vote = e.VotingClassifier(members).fit(X, y)
+    same(route(vote, X_new, y_new, max_changed=0).predict(X_new), vote.predict(X_new))
+    # The confidence of its members is read, and their labels must not follow from that.
+    small = prune(vote, X_new, y_new, "divp(measures=[jensen-shannon], budget=20)", size=3)
+    same(small.predict(X_new), small.export().predict(X_new))
+    listed = [make_pipeline(StandardScaler(), own).fit(X, y) for _, own in members]
+    same(prune(listed, X_new, selection=[2]).predict(X_new), listed[2].predict(X_new))
+
+
+def test_a_stacks_final_estimator_is_refitted_alike_or_refused():
+    X, y, X_new, y_new = table(2)
+    final = make_pipeline(StandardScaler(), e.RandomForestClassifier(3))
+    stack = e.StackingClassifier(CLASSIFIERS, final).fit(X, y)
+    first, second = (prune(stack, X_new, y_new, selection=[0, 2]) for _ in range(2))
+    same(first.predict_proba(X), second.predict_proba(X))
+    with pytest.raises(EnspruneError, match="Pipeline takes no sample_weight"):
+        prune(stack, X_new, y_new, selection=[0, 2], sample_weight=np.arange(len(X_new)))
+    stack.set_params(final_estimator=FixedThresholdClassifier(LogisticRegression(), threshold=0.2))
+    with pytest.raises(EnspruneError, match="around the whole stack"):
+        prune(stack.fit(X, y), X_new, y_new, size=2)
