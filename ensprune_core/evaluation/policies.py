@@ -67,7 +67,7 @@ def beside_baselines(
 def member_costs(policy: Policy, n_members: int) -> Any:
     """What the first 1, 2, ... members of the pool cost together."""
     if policy.prefixes:
-        return np.interp(np.arange(1, n_members + 1), policy.prefixes, policy.costs)
+        return np.interp(np.arange(1, n_members + 1), [0, *policy.prefixes], [0, *policy.costs])
     return policy.costs.cumsum()
 
 

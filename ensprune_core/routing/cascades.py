@@ -25,13 +25,44 @@ _STEP = 2**-0.25
 def cascade_for(data: SelectionData, request: Request) -> Policy:
     given = Problem.for_rows(request.options, data).costs
     costs = given.by(given.unit_of_asking).each
-    outputs = data.outputs(data.info.probabilities).adding(costs=costs)
+    outputs = _answers(data).adding(costs=costs)
     check_applicable(request.router, outputs.info)
     saved = SelectionData.from_outputs(outputs)
     problem = Problem.of(attrs.evolve(request.options, method="reduce-error", costs=None), saved)
-    if request.options.tolerance is None:
-        return _most_accurate(problem, request, request.options.max_cost or math.inf)
-    return _cheapest(problem, request, request.options.tolerance)
+    whole, max_cost = _whole_model(data, outputs), request.options.max_cost or math.inf
+    full = data.pool.predict(data.dataset.X) if whole.prefixes else None
+    if request.options.tolerance is not None:
+        return _cheapest(problem, request, whole, full)
+    policy = _most_accurate(problem, request, max_cost)
+    if full is None or costs.sum() > max_cost * ROUNDING:
+        return policy
+    if excess_of(problem.objective)(outputs, policy.predict_proba(outputs), full) <= 0:
+        return policy
+    return attrs.evolve(whole, details={"note": "No cascade beats the full pool, so it answers."})
+
+
+def _answers(data: SelectionData) -> PoolOutputs:
+    """With probabilities, unless the members vote for other classes, as under a threshold."""
+    outputs = data.outputs(data.info.probabilities)
+    if data.info.fusion != "majority" or not outputs.has("probabilities"):
+        return outputs
+    return data.outputs(np.array_equal(outputs.labels, outputs.probabilities.argmax(axis=2)))
+
+
+def _whole_model(data: SelectionData, outputs: PoolOutputs) -> Policy:
+    """The user's model as a policy. A stack or a hard vote is no mean of its members' answers."""
+    policy = _policy(outputs, [_asking_all(outputs.whole)])
+    is_mean = data.info.fusion == "average" or policy.reads != "probabilities"
+    if data.pool.is_saved or (is_mean and not data.pool.adapter.refits):
+        return policy
+    return Policy(
+        stages=[Stage(members=[0])],
+        classes=policy.classes,
+        names=["the full pool"],
+        costs=policy.stage_costs,
+        reads="probabilities",
+        prefixes=[data.info.size],
+    )
 
 
 def _most_accurate(problem: Problem, request: Request, max_cost: float) -> Policy:
@@ -94,20 +125,27 @@ def checked_cascade(problem: Problem, request: Request, max_cost: float) -> Poli
     return policy
 
 
-def _cheapest(problem: Problem, request: Request, allowed: float) -> Policy:
-    """Ever lower budgets are tested on held-out rows until one fails, as sizes are for `select`."""
+def _cheapest(problem: Problem, request: Request, whole: Policy, full: Array | None) -> Policy:
+    """Ever lower budgets are tested on held-out rows until one fails, as sizes are for `select`.
+
+    `full` is what the `whole` model predicts for the rows, where its members' outputs do not tell.
+    """
+    allowed = request.options.tolerance
+    assert allowed is not None
     front, criterion = tolerance.held_to(problem, allowed)
+    criterion = criterion if full is None else attrs.evolve(criterion, reference=full)
     reference, name, criterion = tolerance.referenced(front, criterion)
     tolerance.warn_if_trivial(problem, criterion)
     outputs, fitting = problem.data.outputs(True), front.fitting.data.outputs(True)
     assert outputs.costs is not None
-    passed, tested = _policy(outputs, [_asking_all(reference)]), []
-    while (cost := _mean_cost(passed, fitting)) > outputs.costs.min() * ROUNDING:
+    passed = whole if name == FULL else _policy(outputs, [_asking_all(reference)])
+    cost, tested = passed.stage_costs[0], []
+    while cost > outputs.costs.min() * ROUNDING:
         policy = _most_accurate(front.fitting, request, max(_STEP * cost, outputs.costs.min()))
         prediction: Array = policy.predict_proba(outputs)
         lost, bound = criterion.lost(prediction), criterion.bound(criterion, prediction, None)
-        known = bound if bound < np.inf else None
-        tested.append({"cost": _mean_cost(policy, fitting), "lost": lost, "bound": known})
+        cost, known = _mean_cost(policy, fitting), bound if bound < np.inf else None
+        tested.append({"cost": cost, "lost": lost, "bound": known})
         if bound > allowed:
             break
         passed = policy

@@ -8,8 +8,12 @@ import pandas as pd
 import pytest
 from helpers import SHARED, needs_data, table
 from sklearn import metrics
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier, StackingClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
 
 from ensprune_core import (
     EnspruneError,
@@ -193,6 +197,38 @@ def test_a_list_of_models_calls_the_costly_one_for_hard_rows_only():
     assert frame.loc["worst_cost", ["pruned", "fixed"]].tolist() == [21, 1] and score > singles[0]
     with pytest.raises(EnspruneError, match="trained on these rows"):
         route(members, X, y, costs=[1, 20], max_cost=9)
+
+
+def more_than_a_mean(kind):
+    """A model that beats the mean of its members' probabilities, with 4,000 unseen rows."""
+    X = np.random.default_rng(0).normal(size=(5000, 4))
+    y = X @ [1, 0.5, 0.3, 0.2] > 0.8
+    columns = (make_column_transformer(("passthrough", [j])) for j in range(4))
+    members = [(f"x{j}", make_pipeline(own, GaussianNB())) for j, own in enumerate(columns)]
+    model = StackingClassifier(members) if kind == "stack" else AdaBoostClassifier(n_estimators=24)
+    return model.fit(X[:1000], y[:1000]), X[1000:], y[1000:]
+
+
+@pytest.mark.parametrize("limit", [{"tolerance": 0.005}, {}])
+@pytest.mark.parametrize("kind", ["stack", "adaboost"])
+def test_the_full_pool_is_the_users_model_and_not_the_mean_of_its_members(kind, limit, tmp_path):
+    model, X, y = more_than_a_mean(kind)
+    save(route(model, X[:2000], y[:2000], **limit, random_state=0), tmp_path / "fast.ens")
+    fast, X, y = load(tmp_path / "fast.ens"), X[2000:], y[2000:]
+    assert fast.score(X, y) >= model.score(X, y) - 0.005
+    frame = evaluate(fast, model, X, y, "accuracy")
+    assert frame.loc["accuracy", "pruned"] == fast.score(X, y)
+    assert frame.loc["cost", "first_k"] >= frame.loc["cost", "pruned"] == fast.cost(X).mean()
+
+
+def test_members_with_a_threshold_answer_by_it():
+    _, X, y = more_than_a_mean("adaboost")
+    members = [
+        FixedThresholdClassifier(LogisticRegression(C=C), threshold=0.2).fit(X[:500], y[:500])
+        for C in (0.01, 1)
+    ]
+    fast = route(members, X[500:], y[500:], costs=[1, 20], max_cost=1)
+    assert fast.predict(X).tolist() == members[0].predict(X).tolist()
 
 
 def test_a_curve_sets_cascades_beside_fixed_subsets():
