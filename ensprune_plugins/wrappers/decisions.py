@@ -140,8 +140,9 @@ def _fresh_rows(classifier: Any, X: Any, row_weights: Array | None) -> Any:
     weights = None if row_weights is None else shares(row_weights)
     window = _WINDOW * max(1, _MIXED_ROWS // _count(X))  # Each row is drawn about so many times.
     X = take_rows(X, rng.choice(_count(X), _MIXED_ROWS, p=weights))
-    probabilities = classifier.predict_proba(X)
-    order = np.lexsort((probabilities.max(axis=1), probabilities.argmax(axis=1)))
+    method = "predict_proba" if hasattr(classifier, "predict_proba") else "decision_function"
+    scores = getattr(classifier, method)(X).reshape(_MIXED_ROWS, -1)
+    order = np.lexsort((scores.max(axis=1), scores.argmax(axis=1)))
     steps = rng.integers(-window, window + 1, _MIXED_ROWS)
     return mixed_rows(
         X, order, order.take(np.arange(_MIXED_ROWS) + steps, mode="clip"), rng, noise=0

@@ -13,8 +13,9 @@ from helpers import answer, is_before, same, table
 from sklearn import ensemble as e
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
+from sklearn.ensemble import StackingClassifier
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.metrics import fbeta_score, make_scorer
 from sklearn.model_selection import (
     FixedThresholdClassifier,
@@ -25,6 +26,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier
 
 from ensprune_core import EnspruneError, PrunedClassifier, curve, load, prune, save
 
@@ -282,3 +284,12 @@ def test_a_tuned_threshold_follows_scores_that_fewer_rounds_have_narrowed(positi
     model = TunedThresholdClassifierCV(booster, scoring=scoring, cv="prefit", refit=False).fit(*new)
     small = prune(model, new[0], method="early-stopping", size=5)
     assert np.mean(small.predict(test[0]) == model.predict(test[0])) > 0.85
+
+
+def test_a_threshold_tuned_on_a_model_without_probabilities():
+    X, y, X_new, y_new = table(2, 1000)
+    trees = [(f"d{d}", DecisionTreeClassifier(max_depth=d, random_state=0)) for d in (3, 4, 5)]
+    model = TunedThresholdClassifierCV(StackingClassifier(trees, RidgeClassifier()), cv=2).fit(X, y)
+    small = prune(model, X_new, y_new, size=2, random_state=0)
+    assert small.predict(X).tolist() == small.export().predict(X).tolist()
+    assert np.mean(small.predict(X_new) == model.predict(X_new)) > 0.85
