@@ -166,7 +166,7 @@ def _latencies(data: SelectionData) -> Array:
 
     def seconds(member: int) -> float:
         own = pool.subset(Selection([member]))
-        # A stack has yet to learn how to merge what is left.
+        # A stack's final estimator is no part of a member's cost.
         return fastest(lambda: own.outputs(X, False) if own.adapter.refits else own.predict(X))
 
     return np.array([seconds(member) / len(pool.ensembles) for member in range(data.info.size)])

@@ -33,6 +33,8 @@ from .common import (
 )
 from .sklearn_base import SklearnAdapter
 
+_PER_STACKED_MEMBER, _STAND_INS = ("stack_method_", "_n_feature_outs"), "stand-ins"
+
 
 def _named(model: Any) -> list[tuple[str, Any]]:
     """The `estimators` parameter without its dropped entries, to match `estimators_`."""
@@ -134,6 +136,25 @@ class VotingAdapter(SklearnAdapter):
         return copy.copy(model).set_params(voting="hard" if what == "labels" else "soft")
 
 
+def _with_stand_ins(stack: Any, selection: Selection) -> Any:
+    """Its final estimator until that is refitted: the kept members also answer for the others."""
+    from sklearn.compose import make_column_transformer
+    from sklearn.pipeline import Pipeline
+
+    widths, final, kept = stack._n_feature_outs, stack.final_estimator_, selection.indices.tolist()
+    if kept == list(range(len(widths))):
+        return final
+    ends = np.cumsum(pick(widths, selection))
+    given = dict(zip(kept, np.split(np.arange(ends[-1]), ends[:-1]), strict=True))
+    others = itertools.cycle(given.values())
+    columns = [np.resize(given.get(i, next(others)), width) for i, width in enumerate(widths)]
+    n_columns = ends[-1] + (final.n_features_in_ - sum(widths) if stack.passthrough else 0)
+    columns.append(np.arange(ends[-1], n_columns))
+    spread = make_column_transformer(("passthrough", np.concatenate(columns)))
+    spread.set_output(transform="default").fit(np.zeros((1, n_columns)))
+    return Pipeline([(_STAND_INS, spread), ("final", final)])
+
+
 @attrs.define(kw_only=True)
 class StackingAdapter(SklearnAdapter):
     """scikit-learn's stacking. The final estimator is refitted on the selection rows."""
@@ -166,9 +187,9 @@ class StackingAdapter(SklearnAdapter):
         )
 
     def subset(self, model: Any, selection: Selection) -> Any:
-        return copy_with(
-            model, stack_method_=pick(model.stack_method_, selection), **_kept(model, selection)
-        )
+        kept = {name: pick(getattr(model, name), selection) for name in _PER_STACKED_MEMBER}
+        final = _with_stand_ins(model, selection)
+        return copy_with(model, final_estimator_=final, **kept, **_kept(model, selection))
 
     def refit(self, model: Any, X: Any, y: Array, row_weights: Array | None) -> None:
         from sklearn.base import clone
@@ -181,7 +202,8 @@ class StackingAdapter(SklearnAdapter):
                     "The final estimator of a stack is refitted on the selection rows, so they "
                     "must hold every class. Add rows, or pass fusion='average'."
                 )
-        final = clone(model.final_estimator_)
+        final = model.final_estimator_
+        final = clone(final[-1] if _STAND_INS in getattr(final, "named_steps", ()) else final)
         if row_weights is not None and not has_fit_parameter(final, "sample_weight"):
             raise EnspruneError(
                 f"The final estimator of a stack is refitted, and a {type(final).__name__} takes "

@@ -7,7 +7,9 @@ import pandas as pd
 import pytest
 from helpers import random_probabilities, table, write_table
 from sklearn import ensemble, metrics
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import make_classification
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.tree import DecisionTreeClassifier
 
@@ -230,6 +232,18 @@ def test_a_stack_and_a_hard_vote_are_scored_as_they_predict(meta):
     small, test = prune(pool, X_NEW[:150], Y_NEW[:150], size=2), (X_NEW[150:], Y_NEW[150:])
     scores = evaluate(small, pool, *test).loc["accuracy", ["pruned", "full"]]
     assert scores.tolist() == pytest.approx([small.score(*test), pool.score(*test)])
+
+
+@pytest.mark.parametrize("passthrough", [False, True])
+def test_in_a_wrapped_stack_the_first_members_answer_for_the_others(passthrough):
+    trees = [(f"d{depth}", DecisionTreeClassifier(max_depth=depth)) for depth in (4, 1, 2)]
+    stack = ensemble.StackingClassifier(trees, LogisticRegression(), passthrough=passthrough)
+    model = CalibratedClassifierCV(stack, cv=2, ensemble=False).fit(X, Y)
+    small = prune(model, X_NEW[:150], Y_NEW[:150], size=1)
+    scores = evaluate(small, model, X_NEW[150:], Y_NEW[150:]).loc["accuracy"]
+    members = model.calibrated_classifiers_[0].estimator.estimators_
+    members[:] = members[:1] * 3
+    assert scores["first_k"] == pytest.approx(model.score(X_NEW[150:], Y_NEW[150:]))
 
 
 def test_a_routed_stack_stands_beside_the_mean_of_its_first_members():
