@@ -89,8 +89,11 @@ def _full_prediction(data: SelectionData, exact: RoutedPool) -> tuple[Array, boo
     if pool.is_saved or exact.trees is not None:
         return found, True
     own, is_clear = pool.predict(X), leads_of(found)[1] > 1e-4
-    differs = pool.labels(X, own) != labels_of(policy, found)
-    if policy.threshold == data.info.threshold and np.mean(differs & is_clear) > 1e-3:
+    is_own = policy.threshold == data.info.threshold  # Else a wrapper around the pool decides.
+    differs = (pool.labels(X, own) if is_own else labels_of(policy, own)) != labels_of(
+        policy, found
+    )
+    if np.mean(differs & is_clear) > 1e-3:
         raise EnspruneError(
             f"The labels of this {type(pool.model).__name__} do not follow from its probabilities, "
             "so it cannot be routed. Give any threshold for predict_proba."

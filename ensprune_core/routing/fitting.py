@@ -57,7 +57,7 @@ def policy_for(data: SelectionData, request: Request, threshold: float | None = 
         )
     if info.masked:
         raise EnspruneError("Routing needs rows that no member has seen, not out-of-bag rows.")
-    by_exits = imitates(data, request)
+    by_exits = imitates(data, request) or threshold is not None  # A cascade would drop that.
     is_exact = by_exits and not (request.max_changed or options.max_cost or options.tolerance)
     if not is_exact and are_training_rows(data):
         raise EnspruneError(

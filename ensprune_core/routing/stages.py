@@ -30,12 +30,14 @@ def exact_policy(costs: Costs, threshold: float | None) -> Policy:
     if (trees := summed_trees(data.pool)) is not None:
         reads = "probabilities" if trees.merge == "mean" else "scores"
         return Policy(stages=_tree_stages(trees, cut), reads=reads, **fields)  # type: ignore[arg-type]
-    if data.pool.adapter.refits or (data.pool.is_saved and info.additive):
+    if data.pool.is_saved and info.additive:
         raise EnspruneError(
             "This pool's answer needs all of its members. Pass y and no max_changed, for a cascade "
             "of them that is judged by its own accuracy."
         )
-    if data.pool.has_outputs and info.fusion in ("average", "majority"):
+    # AdaBoost's probabilities are not its shares of the vote, and a threshold is set on those.
+    is_mean = not (data.pool.adapter.refits or (info.boosted and threshold is not None))
+    if is_mean and data.pool.has_outputs and info.fusion in ("average", "majority"):
         reads = form_of(data.outputs(info.fusion == "average"))
         return Policy(stages=_voting_stages(data, each, cut), reads=reads, **fields)  # type: ignore[arg-type]
     # Nothing is known of the members that are left, so ever longer starts of the model answer.

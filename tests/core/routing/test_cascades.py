@@ -221,6 +221,15 @@ def test_the_full_pool_is_the_users_model_and_not_the_mean_of_its_members(kind, 
     assert frame.loc["cost", "first_k"] >= frame.loc["cost", "pruned"] == fast.cost(X).mean()
 
 
+@pytest.mark.parametrize("limit", [{"max_changed": 0}, {"tolerance": 0.01}])
+@pytest.mark.parametrize("kind", ["stack", "adaboost"])
+def test_a_threshold_around_such_a_model_is_kept(kind, limit):
+    inner, X, y = more_than_a_mean(kind)
+    model = FixedThresholdClassifier(inner, threshold=0.3)
+    fast = route(model, X[:2000], y[:2000], **limit, random_state=0)
+    assert np.mean(fast.predict(X[2000:]) != model.predict(X[2000:])) <= sum(limit.values())
+
+
 def test_members_with_a_threshold_answer_by_it():
     _, X, y = more_than_a_mean("adaboost")
     members = [
