@@ -15,10 +15,10 @@ _SAMPLE_ROWS = 2000
 _DISPUTED = 0.75
 #: On unseen rows, a forest that is often so divided is often wrong too, unless the problem is easy.
 _FEWEST_DISPUTED, _DISPUTED_PER_ERROR = 10, 5
-#: With fewer rows, the leaves of neighbouring rounds hold much the same ones.
-_LAST_ROUNDS, _TELLING_LEAVES, _TELLING_ROWS = 30, 100, 500
-#: On unseen rows, the median of a leaf's squared z-score is 0.45 or more.
-_TOO_CLOSE = 0.2
+_LAST_ROUNDS, _TELLING_LEAVES, _TELLING_ROWS = 30, 20, 300
+#: Residuals are too well explained this many standard deviations below so many random ones. In
+#: 4,400 random problems, unseen rows got there only where they were fewer than `_TELLING_ROWS`.
+_TOO_CLOSE, _RANDOM_RESIDUALS = 3, 32
 
 
 def was_trained_on(pool: FittedPool, rows: Dataset) -> bool:
@@ -105,24 +105,30 @@ def _leaves_fit_residuals(data: SelectionData) -> bool:
 
     A leaf's value is `rate * sum(residuals) / (sum(curvatures) + penalty)`. On training rows, one
     rate and one penalty therefore explain each leaf's residuals far better than chance allows.
+    Neighbouring rounds have much the same leaves, so chance is measured: with random signs.
     """
-    info = data.info
-    if info.n_targets > 1 or info.size < 2 or len(data.dataset) < _TELLING_ROWS:
+    if data.info.n_targets > 1 or data.info.size < 2 or len(data.dataset) < _TELLING_ROWS:
         return False
-    sums, squares, terms = _leaf_residuals(data)
+    terms, sums = np.split(_leaf_residuals(data), [2], axis=1)
     if len(sums) < _TELLING_LEAVES:
         return False
-    scores, terms = sums / np.sqrt(squares), terms / np.sqrt(squares)[:, None]
-    unexplained = scores - terms @ np.linalg.lstsq(terms, scores, rcond=None)[0]
-    return bool(np.median(unexplained**2) < _TOO_CLOSE)
+    unexplained = sums - terms @ np.linalg.lstsq(terms, sums, rcond=None)[0]
+    own, *chance = np.log(np.median(unexplained**2, axis=0) + 1e-12)
+    return bool(own < np.mean(chance) - _TOO_CLOSE * np.std(chance))
 
 
-def _leaf_residuals(data: SelectionData) -> tuple[Array, Array, Array]:
-    """For each late leaf with mixed residuals: their sum, their squares, and its two terms."""
+def _leaf_residuals(data: SelectionData) -> Array:
+    """A row for each late leaf with mixed residuals, in units of their standard error.
+
+    It holds the two terms, the sum of the residuals, and the sums of their noise with random signs.
+    """
+    from scipy.sparse import csc_array
+
     pool, X, y, size = data.pool, data.dataset.X, data.targets.y, data.info.size
     last = Selection(range(max(1, size - _LAST_ROUNDS), size)).within(data.full_pool)
     rounds, prediction = pool.subset(last).outputs(X, True).scores, pool.predict(X)
-    classifies, found = data.info.classes is not None, [np.empty((0, 4))]
+    classifies, found = data.info.classes is not None, []
+    signs = np.random.default_rng(0).choice(np.array([-1, 1], "f4"), (len(y), _RANDOM_RESIDUALS))
     prediction = prediction.reshape(len(y), -1).astype(float)
     truth = np.eye(prediction.shape[1])[y] if classifies else y[:, None]
     for scores in rounds[::-1]:
@@ -134,10 +140,12 @@ def _leaf_residuals(data: SelectionData) -> tuple[Array, Array, Array]:
             own, residuals = prediction[:, column], truth[:, column] - prediction[:, column]
             values, leaf = np.unique(scores[:, column], return_inverse=True)
             curvature = np.bincount(leaf, own * (1 - own) if classifies else None)
-            sums, squares = np.bincount(leaf, residuals), np.bincount(leaf, residuals**2)
+            sums = np.bincount(leaf, residuals)
+            noise = residuals - (sums / np.bincount(leaf))[leaf]
+            chance = csc_array((noise.astype("f4"), leaf, np.arange(len(y) + 1))) @ signs
             mixed = np.minimum(*(np.bincount(leaf, sign * residuals > 0) for sign in (1, -1))) > 1
+            errors = np.sqrt(np.bincount(leaf, noise**2))[mixed, None] + 1e-300
             found.append(
-                np.column_stack([sums, squares, values * curvature, values])[mixed & (squares > 0)]
+                np.column_stack([values * curvature, values, sums, chance])[mixed] / errors
             )
-    table = np.concatenate(found)
-    return table[:, 0], table[:, 1], table[:, 2:]
+    return np.concatenate(found)

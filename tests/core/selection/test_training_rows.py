@@ -117,3 +117,15 @@ def test_unseen_rows_of_an_easy_problem_are_taken_although_no_answer_is_wrong(sp
     right = np.flatnonzero(forest.predict(unseen[0]) == unseen[1])
     small = prune(forest, unseen[0][right], unseen[1][right], "top-k", 9)
     assert small.selection_.details["validation"] == "unseen rows"
+
+
+@pytest.mark.parametrize("seed", [4, 6, 29])
+def test_unseen_rows_are_taken_although_slow_rounds_repeat_their_leaves(seed):
+    X = np.random.default_rng(seed).normal(size=(1600, 3))
+    y = X @ [1, 0.6, 0.4] > 0
+    model = xgboost.XGBClassifier(n_estimators=24, learning_rate=0.02).fit(X[:800], y[:800])
+    small = prune(model, X[:800], selection=range(8))
+    scores = evaluate(small, model, X[800:], y[800:], "accuracy")
+    assert scores.loc["accuracy", "full"] == pytest.approx(model.score(X[800:], y[800:]))
+    with pytest.raises(EnspruneError, match="trained on these rows"):
+        evaluate(small, model, X[:800], y[:800])
