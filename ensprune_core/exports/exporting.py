@@ -1,5 +1,6 @@
 """Exports, each compared with the model before it is handed over."""
 
+import contextlib
 import copy
 from collections.abc import Iterator
 from typing import Any
@@ -156,7 +157,8 @@ class Export:
             import onnxruntime
         except ImportError as error:
             raise EnspruneError("ONNX export needs the extra: pip install '.[onnx]'.") from error
-        session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
+        with _running_onnx():
+            session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
         inputs, X, some = session.get_inputs(), self.rows.given, self._some_rows()
         given = [(take_rows(X, part), False) for part in blocks(count_rows(X), X.shape[1])]
         probes = [recombined_rows(some), *probe_rows(some, None, made_up=True)]
@@ -170,7 +172,8 @@ class Export:
                 spec.name: np.asarray(part, dtype=_INPUT_TYPES.get(spec.type, np.float32))
                 for spec, part in zip(inputs, columns, strict=True)
             }
-            *labels, values = session.run(None, feed)
+            with _running_onnx():
+                *labels, values = session.run(None, feed)
             if isinstance(values, list):  # One dictionary per row, by class.
                 values = np.array([list(row.values()) for row in values])
             differs = _differing(self.ensemble, (next(iter(labels), None), values), expected)
@@ -181,6 +184,16 @@ class Export:
                     "computes in 32 bits, or does not fully support the model. Use export() or "
                     "save()."
                 )
+
+
+@contextlib.contextmanager
+def _running_onnx() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # The errors of onnxruntime have no common base.
+        raise EnspruneError(
+            f"skl2onnx wrote a graph that does not run: {error}\nUse export() or save()."
+        ) from error
 
 
 def writes_onnx(exporter: Exporter) -> bool:

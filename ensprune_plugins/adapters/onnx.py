@@ -19,7 +19,7 @@ def _converting() -> Iterator[None]:
             yield
     except EnspruneError:
         raise
-    except (RuntimeError, ValueError, TypeError, LookupError, NotImplementedError) as error:
+    except Exception as error:  # skl2onnx fails with errors of any kind.
         cause = str(error).partition("\n")[0][:300]
         raise EnspruneError(
             f"The ONNX converter cannot handle this model: {cause}\nUse export() or save()."

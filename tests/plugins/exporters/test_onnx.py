@@ -123,3 +123,20 @@ def test_the_command_writes_onnx_with_its_preprocessing(cli):
     feed = {name: X[[name]].to_numpy(object if name == "town" else np.float32) for name in X}
     labels = onnxruntime.InferenceSession("model.onnx").run(None, feed)[0]
     assert labels.tolist() == load("model.ens").predict(X).tolist()
+
+
+@pytest.mark.parametrize(
+    ("failure", "message"),
+    [(AssertionError("rank"), "cannot handle this model: rank"), (None, "does not run")],
+)
+def test_any_failure_of_skl2onnx_is_a_refusal(failure, message, monkeypatch):
+    def convert(*_, **__):
+        if failure:
+            raise failure
+        return onnx.ModelProto()
+
+    X, y, _, _ = table(2)
+    small = prune(e.AdaBoostClassifier(n_estimators=3).fit(X, y), X, selection=[0, 1])
+    monkeypatch.setattr("skl2onnx.convert_sklearn", convert)
+    with pytest.raises(EnspruneError, match=message):
+        small.to_onnx(X)
