@@ -15,7 +15,8 @@ from .rare_classes import rarest_class
 #: A smaller model may give up this part of what the full one gains over a constant prediction.
 _NEGLIGIBLE = 0.01
 _DRAWN_ROWS = 20_000
-#: Drawn regression targets get noise of this many standard deviations of the predictions.
+#: Drawn regression targets get noise of this many standard deviations of the predictions. Without
+#: this noise, or without `_NEGLIGIBLE`, a booster on its training rows keeps every round.
 _NOISE = 1 / 3
 
 

@@ -15,7 +15,8 @@ from .problem import Problem
 from .rare_classes import rarest_class
 from .safeguards import FOR_HALVING, class_frequencies, safeguards
 
-#: A method's default tolerance applies from this many judging rows.
+#: A method's default tolerance applies from this many judging rows. With fewer, over 26 data sets,
+#: it keeps 4 ± 2 more of 100 members, in twice the time, and gains 0.04 ± 0.03 points.
 ROWS_FOR_DEFAULT = 4000
 
 
