@@ -69,6 +69,10 @@ def save(what: Predictor | Selection | list[Selection] | Policy, path: StrPath) 
         write_text(path, json.dumps(_stamp("policy") | policy_to_json(what), default=plain) + "\n")
         return
     content = model_file(what)
+    try:  # skops writes some objects that it cannot read, such as pandas.NA.
+        _archive(content, trust=True)
+    except Exception as error:
+        raise _unstorable(error) from error
     with replacing(path) as scratch:
         scratch.write_bytes(content)
 
@@ -102,9 +106,7 @@ def model_file(what: Any) -> bytes:
     try:
         payload = skops.io.dumps(members)
     except Exception as error:
-        raise EnspruneError(
-            f"This model cannot be stored safely ({error}). Pickle it instead."
-        ) from error
+        raise _unstorable(error) from error
     with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr(_MANIFEST, json.dumps(manifest, default=plain))
         archive.writestr(_MEMBERS, payload)
@@ -165,6 +167,10 @@ def load(path: StrPath, *, trust: bool = False) -> Any:
             f"Cannot open {path}: it is truncated, damaged or not a model "
             f"({type(error).__name__}: {str(error)[:200]}). Copy or save it again."
         ) from error
+
+
+def _unstorable(error: Exception) -> EnspruneError:
+    return EnspruneError(f"This model cannot be stored safely ({error}). Pickle it instead.")
 
 
 def _storable(params: dict[str, Any]) -> dict[str, Any]:
