@@ -125,6 +125,7 @@ class FeatureReader:
             times, zone = cells.times(written).dt, getattr(dtype, "tz", None)
             return (times.tz_convert if times.tz else times.tz_localize)(zone).astype(dtype)
         numbers = cells.numbers(written)
+        dtype = written.dtype if dtype.kind == "f" and written.dtype == np.float32 else dtype
         with contextlib.suppress(TypeError, ValueError):  # Integers, unless that loses a value.
             if dtype.kind == "f" or numbers.astype(dtype).astype(float).equals(numbers):
                 return numbers.astype(dtype)

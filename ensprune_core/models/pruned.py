@@ -55,7 +55,7 @@ class PrunedEnsemble(Stored):
     n_features : int or None
         The number of input columns, if known.
     schema : tuple of Column or None
-        The type of each column of the data frame that it was pruned on.
+        The type of each column of the rows that it was pruned on.
     policy : Policy or None
         Which of the kept members to ask for each row, if not all.
     """
@@ -194,7 +194,7 @@ class PrunedEnsemble(Stored):
         if trees.categories and trees.categorical_features is None:
             with contextlib.suppress(EnspruneError):
                 categorical = sorted(pool.adapter.columns(pool.model))
-        if not pool.transformers and self.schema:
+        if not pool.transformers and self.schema and self.columns:
             categorical = [j for j, own in enumerate(self.schema) if own.dtype == "category"]
         with warnings.catch_warnings(action="ignore"):
             takes_nan = bool(trees.categories) or _accepts(

@@ -38,12 +38,11 @@ class Column:
 
 
 def schema_of(X: Any) -> tuple[Column, ...] | None:
-    """The type of each column of a data frame."""
-    return (
-        tuple(_column_like(column) for _, column in X.items())
-        if hasattr(X, "iloc") and X.ndim == 2
-        else None
-    )
+    """The type of each column of a data frame, or of an array whose rounding a file must repeat."""
+    if hasattr(X, "iloc") and X.ndim == 2:
+        return tuple(_column_like(column) for _, column in X.items())
+    is_narrow = isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype == np.float32
+    return (Column("float32"),) * X.shape[1] if is_narrow else None
 
 
 def _column_like(column: Any) -> Column:

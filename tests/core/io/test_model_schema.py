@@ -21,7 +21,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.datasets import dump_svmlight_file
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 from ensprune_core import EnspruneError, load, prune, save
 
@@ -110,6 +110,27 @@ def fitted(library, X, y):
 
 def predicted(cli, *arguments):
     return pd.read_csv(io.StringIO(cli("predict", *arguments).out))["prediction"].to_numpy()
+
+
+def test_a_file_is_rounded_like_the_32_bit_rows_that_the_model_got(cli):
+    X = np.random.default_rng(0).normal(size=(300, 3)).round(1).astype("f4")
+    model = make_pipeline(StandardScaler(), xgboost.XGBRegressor(n_estimators=8))
+    expected = model.fit(X, X.sum(axis=1)).predict(X)
+    assert not np.allclose(model.predict(X.astype(float)), expected)
+    save(prune(model, X, selection=range(8)), "small.ens")
+    Path("model").write_bytes(pickle.dumps(model))
+    (frame := pd.DataFrame(X).add_prefix("x")).to_csv("rows.csv", index=False)
+    frame.to_parquet("rows.parquet")
+    assert predicted(cli, "small.ens", "rows.csv") == pytest.approx(expected, abs=1e-5)
+    assert predicted(cli, "model", "rows.parquet", "--trust") == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_model_that_could_not_be_loaded_again_is_not_saved(tmp_path):
+    X = np.random.default_rng(0).normal(size=(50, 3))
+    model = make_pipeline(SimpleImputer(missing_values=pd.NA), ensemble.RandomForestRegressor(2))
+    with pytest.raises(EnspruneError, match="Pickle it instead"):
+        save(prune(model.fit(X, X[:, 0]), X, selection=[0]), tmp_path / "small.ens")
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize(
