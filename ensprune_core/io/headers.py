@@ -36,10 +36,11 @@ def start_of(rows: Rows, header: bool | None, known: Sequence[str]) -> tuple[int
         raise EnspruneError("The file has no rows.")
     width = collections.Counter(map(len, filled.values())).most_common(1)[0][0]
     numbers, wanted = list(filled), set(map(folded_name, known))
-    # Names that are numbers are no evidence, as a row may hold them too.
-    named = (n for n in numbers[:30] if wanted <= set(map(folded_name, filled[n])))
-    if header is not False and not all(map(_is_number, wanted)) and (at := next(named, -1)) >= 0:
-        numbers, header = numbers[numbers.index(at) :], True
+    named = [n for n in numbers[:30] if wanted <= set(map(folded_name, filled[n]))]
+    # A row may hold names that are numbers too, such as years, but hardly the first row alone.
+    is_alone = named == numbers[:1] != numbers and not wanted <= set(map(str, range(width)))
+    if header is not False and named and (is_alone or not all(map(_is_number, wanted))):
+        numbers, header = numbers[numbers.index(named[0]) :], True
     else:
         while len(numbers) > 2 and _is_title([filled[n] for n in numbers], width):
             del numbers[0]

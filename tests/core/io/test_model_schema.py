@@ -23,7 +23,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
-from ensprune_core import EnspruneError, load, prune, save
+from ensprune_core import EnspruneError, PoolOutputs, load, prune, save, select
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::ensprune_core.EnspruneWarning"),
@@ -110,6 +110,18 @@ def fitted(library, X, y):
 
 def predicted(cli, *arguments):
     return pd.read_csv(io.StringIO(cli("predict", *arguments).out))["prediction"].to_numpy()
+
+
+def test_names_that_are_numbers_make_a_header_where_they_are_known(cli):
+    values = np.random.default_rng(0).normal(size=(60, 3))
+    X, y = pd.DataFrame(values, columns=["2019", "2020", "2021"]), values[:, 1] + values[:, 2]
+    X.iloc[:, ::-1].to_csv("rows.csv", index=False)
+    forest = ensemble.RandomForestRegressor(4, random_state=0).fit(X, y)
+    save(prune(forest, X, selection=range(4)), "small.ens")
+    assert predicted(cli, "small.ens", "rows.csv") == pytest.approx(forest.predict(X))
+    outputs = PoolOutputs.from_values(values.T, y / 2, names=list(X))
+    save(select(outputs, "reduce-error", 2), "kept.json")
+    assert predicted(cli, "kept.json", "rows.csv") == pytest.approx(y / 2)
 
 
 def test_a_file_is_rounded_like_the_32_bit_rows_that_the_model_got(cli):
