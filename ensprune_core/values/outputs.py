@@ -184,15 +184,17 @@ class PoolOutputs:
         return cls(y=y, classes=known, labels=labels, probabilities=given).adding(**extras)
 
     @classmethod
-    def from_values(cls, values: ArrayLike, y: ArrayLike, **extras: Any) -> "PoolOutputs":
+    def from_values(
+        cls, values: ArrayLike, y: ArrayLike | None = None, **extras: Any
+    ) -> "PoolOutputs":
         """Build from regression predictions.
 
         Parameters
         ----------
         values : array-like of shape (n_members, n_samples)
             The predicted values.
-        y : array-like of shape (n_samples,)
-            The true targets.
+        y : array-like of shape (n_samples,), default=None
+            The true targets. Rows that are only to be predicted need none.
         **extras : dict
             The arguments of `adding`.
 
@@ -201,10 +203,10 @@ class PoolOutputs:
         PoolOutputs
             The checked outputs.
         """
-        y = encoding.as_numbers(encoding.as_targets(y), "targets")
-        values = encoding.by_member(values, len(y), "values")
+        y = None if y is None else encoding.as_numbers(encoding.as_targets(y), "targets")
+        values = encoding.by_member(values, None if y is None else len(y), "values")
         values = encoding.member_numbers(values, "values", extras.get("names"))
-        return cls(y=y.astype(float), values=values).adding(**extras)
+        return cls(y=None if y is None else y.astype(float), values=values).adding(**extras)
 
     @classmethod
     def from_scores(

@@ -122,6 +122,8 @@ def test_names_that_are_numbers_make_a_header_where_they_are_known(cli):
     outputs = PoolOutputs.from_values(values.T, y / 2, names=list(X))
     save(select(outputs, "reduce-error", 2), "kept.json")
     assert predicted(cli, "kept.json", "rows.csv") == pytest.approx(y / 2)
+    new = PoolOutputs.from_values(values.T, names=list(X))
+    assert load("kept.json").predict(new) == pytest.approx(y / 2)
 
 
 def test_a_file_is_rounded_like_the_32_bit_rows_that_the_model_got(cli):
