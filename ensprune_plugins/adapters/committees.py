@@ -2,7 +2,9 @@
 
 import copy
 import itertools
+import math
 from collections.abc import Sequence
+from fractions import Fraction
 from typing import Any
 
 import attrs
@@ -33,6 +35,7 @@ from .common import (
 )
 from .sklearn_base import SklearnAdapter
 
+_MOST_VOTES = 10_000
 _PER_STACKED_MEMBER, _STAND_INS = ("stack_method_", "_n_feature_outs"), "stand-ins"
 
 
@@ -95,7 +98,18 @@ def voting_of(
     model.estimators_, model.named_estimators_ = list(members), Bunch(**dict(named))
     if (features := features_of(members[0])) is not None:
         model.feature_names_in_ = np.array(features, dtype=object)
-    return model
+    return _with_exact_ties(model)
+
+
+def _with_exact_ties(vote: Any) -> Any:
+    """A hard vote gets whole numbers as weights if it can, since 0.1 + 0.2 would beat 0.3."""
+    if not _is_hard(vote) or vote.weights is None:
+        return vote
+    weights = np.array(vote.weights, dtype=float)
+    scale = math.lcm(*(Fraction(own).limit_denominator(_MOST_VOTES).denominator for own in weights))
+    if scale > _MOST_VOTES or not np.allclose(weights * scale, (weights * scale).round(), 0, 1e-9):
+        return vote
+    return copy.copy(vote).set_params(weights=(weights * scale).round())
 
 
 @attrs.define(kw_only=True)
@@ -129,6 +143,9 @@ class VotingAdapter(SklearnAdapter):
         require_weighted_mean(selection, model, signed=classes_of(model) is None)
         weights = None if is_even(selection) else selection.weights.copy()
         return copy_with(model, weights=weights, **_kept(model, selection))
+
+    def export(self, model: Any) -> Any:
+        return _with_exact_ties(model)
 
     def averaging(self, model: Any, what: str) -> Any:
         if what == "labels" and not _predict_positions(model):

@@ -396,3 +396,14 @@ def test_a_stacks_final_estimator_is_refitted_alike_or_refused():
     stack.set_params(final_estimator=FixedThresholdClassifier(LogisticRegression(), threshold=0.2))
     with pytest.raises(EnspruneError, match="around the whole stack"):
         prune(stack.fit(X, y), X_new, y_new, size=2)
+
+
+def test_an_exported_hard_vote_keeps_its_ties():
+    X, y, X_new, _ = table(3)
+    trees = [(f"t{i}", DecisionTreeClassifier(max_features=1, random_state=i)) for i in range(4)]
+    vote = e.VotingClassifier(trees, weights=[5, 3, 2, 1]).fit(X, y)
+    small = prune(vote, X_new, selection=range(4))
+    same(small.export().predict(X_new), vote.predict(X_new))
+    listed = [tree.fit(X, y) for _, tree in trees[:3]]
+    small = prune(listed, X_new, selection=Selection([0, 1, 2], [0.1, 0.2, 0.3]), fusion="majority")
+    same(small.export().predict(X_new), small.predict(X_new))
