@@ -101,11 +101,11 @@ def prune_and_test(
     models = {
         "pruned": pruned,
         "full": _tested(baseline, baseline.data.full_pool, fusion),
-        "first_k": _tested(baseline, baseline.first(k), fusion),
+        "first_k": _tested(baseline, baseline.data.first(k), fusion),
     }
     if has_test_rows:
         # Where members cannot be judged by targets, the first stands for the best.
-        best = best_member(problem) or split.first(1)
+        best = best_member(problem) or split.data.first(1)
         models["best_single"] = _tested(split, best, fusion)
     nodes = pruned.footprint.nodes if isinstance(pool, Trainer) else None
     if nodes and (rival := trained_rival(baseline.data, nodes, options.random_state)):

@@ -116,7 +116,7 @@ def evaluate(
     models = {
         "pruned": ensemble,
         "full": PrunedEnsemble.whole(opened, data.full_pool),
-        "first_k": build_without_learning(data, split.first(equal_size(ensemble, opened))),
+        "first_k": build_without_learning(data, split.data.first(equal_size(ensemble, opened))),
     }
     if train is not None:
         models["rival"] = _rival(ensemble, SelectionData.from_pool(opened, Dataset.checked(*train)))

@@ -76,10 +76,6 @@ class TrainTestSplit:
         wanted = given or default_metrics(objective, self.truth, self.data.info)
         return [metric.checked(self.truth) for metric in wanted]
 
-    def first(self, count: int) -> Selection:
-        """The first members, or all if there are fewer, weighted as in the pool."""
-        return Selection(range(min(count, self.data.info.size))).within(self.data.full_pool)
-
     def labelled_outputs(self, probabilities: bool) -> PoolOutputs:
         """The members' outputs on the test rows, less the rows of classes that the pool lacks."""
         outputs = attrs.evolve(self.test.outputs(probabilities), y=self.truth.targets.y)
@@ -103,8 +99,8 @@ class TrainTestSplit:
 
     def predict_first(self, count: int) -> Prediction:
         if not self.has_selection_rows and count < self.data.info.size:
-            return self.predict_with(build_without_learning(self.data, self.first(count)))
-        return self.predict(self.first(count), self.baseline_fusion)
+            return self.predict_with(build_without_learning(self.data, self.data.first(count)))
+        return self.predict(self.data.first(count), self.baseline_fusion)
 
     def score(
         self, selection: Selection, fusion: FusionRule | None = None, metric: Metric | None = None

@@ -223,6 +223,14 @@ class SelectionData:
             return Selection(range(self.info.size))
         return self.some_outputs.whole
 
+    def first(self, count: int) -> Selection:
+        """The first members of each ensemble, or all if there are fewer, weighted as they are."""
+        each = (
+            Selection(range(min(count, own.info.size))).within(own.full_pool)
+            for own in self.ensembles
+        )
+        return self.pool.joined(list(each))
+
     @functools.cached_property
     def some_outputs(self) -> PoolOutputs:
         """Those on any of the rows, which show what the members predict and how they are named."""

@@ -81,8 +81,7 @@ def _best_candidate(problem: Problem, size: int | None, allowances: Allowances) 
     if leader.trees is None and len(leader) == problem.info.size:
         return leader
     if count := _first_that_fit(problem, size if allowances else size or len(leader), allowances):
-        first = Selection(range(count)).within(data.full_pool)
-        found[FIRST_K] = quantised(data, first, problem.options.format)
+        found[FIRST_K] = quantised(data, data.first(count), problem.options.format)
     report_progress("Comparing candidates")
     criterion, judging, judged_by = _criterion(problem, rows if by_targets else None)
     scores = {

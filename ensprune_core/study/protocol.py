@@ -178,7 +178,7 @@ class TrainedFold:
     ) -> Result:
         """It is set against the first `k` members, by default as many as it has."""
         split, data = self.split, self.fold.data
-        first_k = self.predict(split, split.first(k or size), cell.variant.fusion)
+        first_k = self.predict(split, split.data.first(k or size), cell.variant.fusion)
         predictions = Predictions(self.test_rows, prediction, first_k)
         score, first_k_score = predictions.plain_scores(data)
         return {
