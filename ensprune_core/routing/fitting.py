@@ -1,7 +1,5 @@
 """From rows and a request to a policy, for a model or for saved predictions."""
 
-import copy
-
 import attrs
 import numpy as np
 
@@ -21,14 +19,13 @@ from .request import Request
 
 
 def routed_model(pool: FittedPool, dataset: Dataset, request: Request) -> PrunedEnsemble:
-    """It holds only the members that its policy asks."""
+    """It holds only the members that its policy asks, and no record of their training."""
     pool, threshold = without_threshold(pool)
     data = SelectionData.from_pool(pool, dataset)
-    policy, kept = policy_for(data, request, threshold), Selection(range(pool.info.size))
+    policy, kept = policy_for(data, request, threshold), data.first(data.info.size)
     if len(policy.members) < pool.info.size and not (policy.prefixes or pool.adapter.refits):
-        pool = pool.subset(kept := Selection(sorted(policy.members)))
-    else:
-        pool = pool.with_model(copy.deepcopy(pool.model))
+        kept = Selection(sorted(policy.members))
+    pool, kept = pool.subset(kept), Selection(kept.indices)
     ensemble = PrunedEnsemble(pool, of_pool(kept, data.info.size), pool.features, policy=policy)
     return ensemble.fitted_on(dataset.X)
 

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 import xgboost
 from compiled import needs_gcc, predicted
+from helpers import table
 from sklearn import ensemble as e
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
@@ -299,3 +300,29 @@ def test_evaluate_and_curve_show_score_against_cost():
         model, X[NEW], method="cascade", sizes=[4, 8], test=(X[TEST], y[TEST]), random_state=0
     )
     assert 3 < scores["cost"][0] < 4.3 < 6 < scores["cost"][1] < 8.6
+
+
+@pytest.mark.parametrize("kind", ["forest", "booster"])
+def test_a_routed_model_is_saved_without_the_record_of_its_training(kind, tmp_path):
+    X, y, X_new, _ = table(2)
+    if kind == "forest":
+        model = e.RandomForestClassifier(30, oob_score=True, random_state=0).fit(X, y)
+    else:  # This scorer is a method of the model itself, which skops cannot store.
+        model = e.HistGradientBoostingClassifier(early_stopping=True, scoring=None).fit(X, y)
+    save(route(model, X_new), tmp_path / "fast.ens")
+    fast = load(tmp_path / "fast.ens")
+    assert fast.predict(X_new).tolist() == model.predict(X_new).tolist()
+    assert not hasattr(fast.pool, "oob_decision_function_")
+
+
+def test_a_weighted_vote_inside_a_wrapper_keeps_its_weights():
+    X, y, X_new, y_new = table(2, 1000)
+    forests = [(f"f{i}", e.ExtraTreesClassifier(2, random_state=i)) for i in range(3)]
+    vote = e.VotingClassifier(forests, voting="soft", weights=[1, 5, 2])
+    model = CalibratedClassifierCV(vote, cv=2, ensemble=False).fit(X, y)
+    assert route(model, X_new).predict(X_new).tolist() == model.predict(X_new).tolist()
+    small = prune(model, X_new, selection=[1, 2])
+    first_k = evaluate(small, model, X_new, y_new, "neg_brier_score").iloc[0]["first_k"]
+    model.calibrated_classifiers_[0].estimator.weights = [1, 5, 0]
+    errors = model.predict_proba(X_new)[:, 1] - (y_new == model.classes_[1])
+    assert first_k == pytest.approx(-np.mean(errors**2))
