@@ -28,7 +28,7 @@ from .comparison import equal_size, scored
 from .footprint import Footprint
 from .intervals import MetricResult, Segments, by_segment
 from .metrics import Metric, as_metrics
-from .policies import PolicyEvaluation
+from .policies import PolicyEvaluation, TestedPolicy
 from .rival import trained_rival
 from .scoring import TEST_FRACTION, TrainTestSplit
 from .truth import Prediction
@@ -188,4 +188,5 @@ def route_and_test(
         assert model.policy is not None
         policy = model.policy
         split = TrainTestSplit.with_test_rows(SelectionData.from_pool(pool, dataset), test)
-    return model, PolicyEvaluation.of(policy, split, split.metrics(metrics, objective))
+    tested = TestedPolicy.of(policy, split.data.pool, split)
+    return model, PolicyEvaluation.of(tested, split, split.metrics(metrics, objective))

@@ -18,7 +18,7 @@ from ..values.hints import ArrayLike, Features, Model
 from .footprint import Footprint
 from .intervals import MetricResult, by_segment
 from .metrics import Metric, MetricsLike, as_metrics
-from .policies import PolicyEvaluation
+from .policies import PolicyEvaluation, TestedPolicy
 from .rival import trained_rival
 from .scoring import TrainTestSplit
 from .truth import Prediction
@@ -111,8 +111,8 @@ def evaluate(
         if segments is not None or train is not None:
             raise EnspruneError("segments and train apply only to a pruned model. Leave them out.")
         split = attrs.evolve(split, has_selection_rows=False)
-        found = PolicyEvaluation.of(ensemble.policy, split, split.metrics(wanted, pruned.objective))
-        return found.frame
+        tested = TestedPolicy.of_model(ensemble, split)
+        return PolicyEvaluation.of(tested, split, split.metrics(wanted, pruned.objective)).frame
     models = {
         "pruned": ensemble,
         "full": PrunedEnsemble.whole(opened, data.full_pool),
@@ -175,7 +175,10 @@ def _check_same_pool(ensemble: PrunedEnsemble, pool: FittedPool) -> None:
     fix = "Pass the pool that was pruned."
     if own != given:
         raise EnspruneError(f"The pruned model has the classes {own}, and the pool {given}. {fix}")
-    if size not in (0, pool.info.size):
+    # A model that was pruned and then routed can stand beside the first pool, member for member.
+    policy = ensemble.policy
+    counts_members = policy is not None and not policy.baselines and (policy.costs == 1).all()
+    if size not in (0, pool.info.size) and not (counts_members and size < pool.info.size):
         raise EnspruneError(
             f"The model was pruned from {size} members, and this pool has {pool.info.size}. {fix}"
         )

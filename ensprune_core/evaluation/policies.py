@@ -34,9 +34,14 @@ class TestedPolicy:
     @classmethod
     def of(cls, policy: Policy, pool: FittedPool, split: TrainTestSplit) -> "TestedPolicy":
         """`pool` has all the members."""
-        pool, weights = without_threshold(pool)[0], split.truth.targets.row_weights
+        pool = without_threshold(pool)[0]
         model = PrunedEnsemble(pool, Selection(range(pool.info.size)), policy=policy)
-        stages = model.routed.walk(X := pool.transform(split.truth.X))[1]
+        return cls.of_model(model, split)
+
+    @classmethod
+    def of_model(cls, model: PrunedEnsemble, split: TrainTestSplit) -> "TestedPolicy":
+        policy, weights = model.routed.policy, split.truth.targets.row_weights
+        stages = model.routed.walk(X := model.pool.transform(split.truth.X))[1]
         stopped = np.bincount(stages, weights, len(policy.stages)) / weights.sum()
         cost = float(np.average(model.routed.costs(X, stages), weights=weights))
         return cls(policy, split.predict_with(model), cost, stopped.tolist())
@@ -51,24 +56,21 @@ class TestedPolicy:
         return min(n_members, 1 + int(together.searchsorted(self.cost * (1 - 1e-9))))
 
 
-def beside_baselines(
-    policy: Policy, split: TrainTestSplit, singles: bool
-) -> dict[str, TestedPolicy]:
-    """Keyed "pruned" for the policy, then by what it was compared with, then by "only NAME"."""
+def _baselines(policy: Policy, split: TrainTestSplit, singles: bool) -> dict[str, TestedPolicy]:
+    """Keyed by what the policy was compared with, then by "only NAME"."""
     stages = dict(policy.baselines)
     if singles and stages and len(policy.names) <= _MOST_SINGLES:
         stages |= {f"only {name}": Stage(members=[i]) for i, name in enumerate(policy.names)}
     plain = attrs.evolve(policy, stopped=None, dynamic=None)
     fixed = {key: attrs.evolve(plain, stages=[own]) for key, own in stages.items()}
-    policies = {"pruned": policy, **fixed}
-    return {key: TestedPolicy.of(own, split.data.pool, split) for key, own in policies.items()}
+    return {key: TestedPolicy.of(own, split.data.pool, split) for key, own in fixed.items()}
 
 
 def member_costs(policy: Policy, n_members: int) -> Any:
     """What the first 1, 2, ... members of the pool cost together."""
     if policy.prefixes:
         return np.interp(np.arange(1, n_members + 1), [0, *policy.prefixes], [0, *policy.costs])
-    return policy.costs.cumsum()
+    return np.resize(policy.costs, n_members).cumsum()  # It may be the policy of a pruned model.
 
 
 @attrs.frozen(eq=False)
@@ -82,9 +84,10 @@ class PolicyEvaluation:
 
     @classmethod
     def of(
-        cls, policy: Policy, split: TrainTestSplit, metrics: list[Metric], singles: bool = True
+        cls, own: TestedPolicy, split: TrainTestSplit, metrics: list[Metric], singles: bool = True
     ) -> "PolicyEvaluation":
-        tested, size = beside_baselines(policy, split, singles), split.data.info.size
+        policy, size = own.policy, split.data.info.size
+        tested = {"pruned": own} | _baselines(policy, split, singles)
         together = member_costs(policy, size)
         first = {"full": size, "first_k": tested["pruned"].first_k(size)}
         predictions = {"pruned": tested["pruned"].prediction}
@@ -123,8 +126,8 @@ def policies_by_cost(
         for budget in budgets:
             options = attrs.evolve(request.options, max_cost=budget)
             policy = policy_on(split.data, attrs.evolve(request, options=options))
-            found = PolicyEvaluation.of(policy, split, [metric], singles=False)
-            (result,), tested = found.results, found.tested["pruned"]
+            tested = TestedPolicy.of(policy, split.data.pool, split)
+            (result,) = PolicyEvaluation.of(tested, split, [metric], singles=False).results
             rows[tested.cost] = {
                 "cost": tested.cost,
                 "size": len(policy.members),

@@ -276,3 +276,10 @@ def test_copies_of_a_saved_row_do_not_narrow_a_curves_band():
     )
     ratio = (by_group["high"] - by_group["low"]) / (by_row["high"] - by_row["low"])
     assert ratio == pytest.approx(5, rel=0.25)
+
+
+def test_a_model_that_was_pruned_and_routed_stands_beside_the_first_pool():
+    fast = route(SMALL, X_NEW)
+    scores = evaluate(fast, FOREST, X_NEW, Y_NEW, "accuracy")
+    assert scores.loc["accuracy", MODELS].tolist() == expected(lambda m: m.score(X_NEW, Y_NEW))
+    assert scores.loc["cost", MODELS].tolist() == [fast.cost(X_NEW).mean(), 16, 3]
