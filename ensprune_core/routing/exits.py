@@ -90,10 +90,8 @@ def _full_prediction(data: SelectionData, exact: RoutedPool) -> tuple[Array, boo
         return found, True
     own, is_clear = pool.predict(X), leads_of(found)[1] > 1e-4
     is_own = policy.threshold == data.info.threshold  # Else a wrapper around the pool decides.
-    differs = (pool.labels(X, own) if is_own else labels_of(policy, own)) != labels_of(
-        policy, found
-    )
-    if np.mean(differs & is_clear) > 1e-3:
+    labels = pool.labels(X, own) if is_own else labels_of(policy, own)
+    if np.mean((labels != labels_of(policy, found)) & is_clear) > 1e-3:
         raise EnspruneError(
             f"The labels of this {type(pool.model).__name__} do not follow from its probabilities, "
             "so it cannot be routed. Give any threshold for predict_proba."
