@@ -182,11 +182,6 @@ class StackingAdapter(SklearnAdapter):
         return is_a(model, "sklearn", "StackingClassifier", "StackingRegressor")
 
     def describe(self, model: Any) -> PoolInfo:
-        if has_threshold(model.final_estimator_):
-            raise EnspruneError(
-                "The final estimator of this stack has a decision threshold, which pruning would "
-                "lose. Put the threshold around the whole stack instead."
-            )
         return _describe(model, votes=False)
 
     def columns(self, model: Any) -> dict[int, Column]:
@@ -204,13 +199,17 @@ class StackingAdapter(SklearnAdapter):
         )
 
     def subset(self, model: Any, selection: Selection) -> Any:
+        if has_threshold(model.final_estimator_):
+            raise EnspruneError(
+                "The final estimator of this stack has a decision threshold, which pruning would "
+                "lose. Put the threshold around the whole stack instead."
+            )
         kept = {name: pick(getattr(model, name), selection) for name in _PER_STACKED_MEMBER}
         final = _with_stand_ins(model, selection)
         return copy_with(model, final_estimator_=final, **kept, **_kept(model, selection))
 
     def refit(self, model: Any, X: Any, y: Array, row_weights: Array | None) -> None:
         from sklearn.base import clone
-        from sklearn.utils.validation import has_fit_parameter
 
         if (classes := classes_of(model)) is not None:
             y = np.searchsorted(classes, y)
@@ -221,12 +220,15 @@ class StackingAdapter(SklearnAdapter):
                 )
         final = model.final_estimator_
         final = clone(final[-1] if _STAND_INS in getattr(final, "named_steps", ()) else final)
-        if row_weights is not None and not has_fit_parameter(final, "sample_weight"):
-            raise EnspruneError(
-                f"The final estimator of a stack is refitted, and a {type(final).__name__} takes "
-                "no sample_weight. Leave that out, or pass fusion='average'."
-            )
         unset = (name for name, value in final.get_params().items() if value is None)
         final.set_params(**{name: 0 for name in unset if name.endswith("random_state")})
         weights = {} if row_weights is None else {"sample_weight": row_weights}
-        model.final_estimator_ = final.fit(model.transform(X), y, **weights)
+        try:
+            model.final_estimator_ = final.fit(model.transform(X), y, **weights)
+        except (TypeError, ValueError) as error:
+            if "sample_weight" not in str(error):
+                raise
+            raise EnspruneError(
+                f"The final estimator of a stack is refitted, and this {type(final).__name__} "
+                "takes no sample_weight. Leave that out, or pass fusion='average'."
+            ) from error

@@ -393,6 +393,9 @@ def test_a_stacks_final_estimator_is_refitted_alike_or_refused():
     same(first.predict_proba(X), second.predict_proba(X))
     with pytest.raises(EnspruneError, match="Pipeline takes no sample_weight"):
         prune(stack, X_new, y_new, selection=[0, 2], sample_weight=np.arange(len(X_new)))
+    stack.set_params(final_estimator=GridSearchCV(LogisticRegression(), {}, cv=2)).fit(X, y)
+    weighted = prune(stack, X_new, y_new, selection=[0, 2], sample_weight=1e-3 + (y_new == "ant"))
+    assert set(weighted.predict(X)) == {"ant"}
     stack.set_params(final_estimator=FixedThresholdClassifier(LogisticRegression(), threshold=0.2))
     with pytest.raises(EnspruneError, match="around the whole stack"):
         prune(stack.fit(X, y), X_new, y_new, size=2)
