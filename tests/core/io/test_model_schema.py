@@ -139,9 +139,10 @@ def test_a_file_is_rounded_like_the_32_bit_rows_that_the_model_got(cli):
     assert predicted(cli, "model", "rows.parquet", "--trust") == pytest.approx(expected, abs=1e-5)
 
 
-def test_a_model_that_could_not_be_loaded_again_is_not_saved(tmp_path):
+def test_a_model_that_could_not_be_loaded_again_is_not_saved(tmp_path, monkeypatch):
     X = np.random.default_rng(0).normal(size=(50, 3))
-    model = make_pipeline(SimpleImputer(missing_values=pd.NA), ensemble.RandomForestRegressor(2))
+    model = ensemble.RandomForestRegressor(2)
+    monkeypatch.setattr("skops.io.loads", None)  # It fails so on the pandas.NA of pandas 3.
     with pytest.raises(EnspruneError, match="Pickle it instead"):
         save(prune(model.fit(X, X[:, 0]), X, selection=[0]), tmp_path / "small.ens")
     assert not list(tmp_path.iterdir())
