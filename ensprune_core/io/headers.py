@@ -35,12 +35,9 @@ def start_of(rows: Rows, header: bool | None, known: Sequence[str]) -> tuple[int
     if not (filled := {number: row for number, row in rows.items() if any(row)}):
         raise EnspruneError("The file has no rows.")
     width = collections.Counter(map(len, filled.values())).most_common(1)[0][0]
-    numbers, wanted = list(filled), set(map(folded_name, known))
-    named = [n for n in numbers[:30] if wanted <= set(map(folded_name, filled[n]))]
-    # A row may hold names that are numbers too, such as years, but hardly the first row alone.
-    is_alone = named == numbers[:1] != numbers and not wanted <= set(map(str, range(width)))
-    if header is not False and named and (is_alone or not all(map(_is_number, wanted))):
-        numbers, header = numbers[numbers.index(named[0]) :], True
+    numbers = list(filled)
+    if header is not False and (at := _row_of_names(filled, known, width)) is not None:
+        numbers, header = numbers[numbers.index(at) :], True
     else:
         while len(numbers) > 2 and _is_title([filled[n] for n in numbers], width):
             del numbers[0]
@@ -66,6 +63,18 @@ def start_of(rows: Rows, header: bool | None, known: Sequence[str]) -> tuple[int
         "unnamed": {str(position) for position, name in enumerate(first) if not name},
         "index": names[: next((position for position, name in enumerate(first) if name), 0)],
     }
+
+
+def _row_of_names(rows: Rows, known: Sequence[str], width: int) -> int | None:
+    """The number of the row that holds all the `known` names, if that makes it the header."""
+    numbers, wanted = list(rows), set(map(folded_name, known))
+    named = (n for n in numbers[:30] if wanted <= set(map(folded_name, rows[n])))
+    if not all(map(_is_number, wanted)):
+        return next(named, None)
+    # A row may hold names that are numbers too, such as years, but hardly the first row alone.
+    are_positions = wanted <= set(map(str, range(width)))
+    is_alone = not are_positions and len(numbers) > 1 and list(named) == numbers[:1]
+    return numbers[0] if is_alone else None
 
 
 def check_width(number: int, row: list[str], width: int) -> None:
