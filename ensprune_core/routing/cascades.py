@@ -30,13 +30,12 @@ def cascade_for(data: SelectionData, request: Request) -> Policy:
     saved = SelectionData.from_outputs(outputs)
     problem = Problem.of(attrs.evolve(request.options, method="reduce-error", costs=None), saved)
     whole, max_cost = _whole_model(data, outputs), request.options.max_cost or math.inf
-    full = data.pool.predict(data.dataset.X) if whole.prefixes else None
+    competes = whole.prefixes and costs.sum() <= max_cost * ROUNDING
+    full = data.pool.predict(data.dataset.X) if competes else None
     if request.options.tolerance is not None:
-        return _cheapest(problem, request, whole, full)
-    policy = _most_accurate(problem, request, max_cost)
-    if full is None or costs.sum() > max_cost * ROUNDING:
-        return policy
-    if excess_of(problem.objective)(outputs, policy.predict_proba(outputs), full) <= 0:
+        return _cheapest(problem, request, request.options.tolerance, whole, full)
+    policy, excess = _most_accurate(problem, request, max_cost), excess_of(problem.objective)
+    if full is None or excess(outputs, policy.predict_proba(outputs), full) <= 0:
         return policy
     return attrs.evolve(whole, details={"note": "No cascade beats the full pool, so it answers."})
 
@@ -125,13 +124,13 @@ def checked_cascade(problem: Problem, request: Request, max_cost: float) -> Poli
     return policy
 
 
-def _cheapest(problem: Problem, request: Request, whole: Policy, full: Array | None) -> Policy:
+def _cheapest(
+    problem: Problem, request: Request, allowed: float, whole: Policy, full: Array | None
+) -> Policy:
     """Ever lower budgets are tested on held-out rows until one fails, as sizes are for `select`.
 
     `full` is what the `whole` model predicts for the rows, where its members' outputs do not tell.
     """
-    allowed = request.options.tolerance
-    assert allowed is not None
     front, criterion = tolerance.held_to(problem, allowed)
     criterion = criterion if full is None else attrs.evolve(criterion, reference=full)
     reference, name, criterion = tolerance.referenced(front, criterion)
