@@ -188,5 +188,5 @@ def route_and_test(
         assert model.policy is not None
         policy = model.policy
         split = TrainTestSplit.with_test_rows(SelectionData.from_pool(pool, dataset), test)
-    tested = TestedPolicy.of(policy, split.data.pool, split)
+    tested = TestedPolicy.of(policy, split)
     return model, PolicyEvaluation.of(tested, split, split.metrics(metrics, objective))

@@ -7,7 +7,6 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from ..models.pool import FittedPool
 from ..models.pruned import PrunedEnsemble
 from ..models.wrapped import without_threshold
 from ..routing.fitting import policy_on
@@ -32,9 +31,9 @@ class TestedPolicy:
     stopped: list[float]
 
     @classmethod
-    def of(cls, policy: Policy, pool: FittedPool, split: TrainTestSplit) -> "TestedPolicy":
-        """`pool` has all the members."""
-        pool = without_threshold(pool)[0]
+    def of(cls, policy: Policy, split: TrainTestSplit) -> "TestedPolicy":
+        """With the members of the split's own pool."""
+        pool = without_threshold(split.data.pool)[0]
         model = PrunedEnsemble(pool, Selection(range(pool.info.size)), policy=policy)
         return cls.of_model(model, split)
 
@@ -63,7 +62,7 @@ def _baselines(policy: Policy, split: TrainTestSplit, singles: bool) -> dict[str
         stages |= {f"only {name}": Stage(members=[i]) for i, name in enumerate(policy.names)}
     plain = attrs.evolve(policy, stopped=None, dynamic=None)
     fixed = {key: attrs.evolve(plain, stages=[own]) for key, own in stages.items()}
-    return {key: TestedPolicy.of(own, split.data.pool, split) for key, own in fixed.items()}
+    return {key: TestedPolicy.of(own, split) for key, own in fixed.items()}
 
 
 def member_costs(policy: Policy, n_members: int) -> Any:
@@ -84,13 +83,17 @@ class PolicyEvaluation:
 
     @classmethod
     def of(
-        cls, own: TestedPolicy, split: TrainTestSplit, metrics: list[Metric], singles: bool = True
+        cls,
+        pruned: TestedPolicy,
+        split: TrainTestSplit,
+        metrics: list[Metric],
+        singles: bool = True,
     ) -> "PolicyEvaluation":
-        policy, size = own.policy, split.data.info.size
-        tested = {"pruned": own} | _baselines(policy, split, singles)
+        policy, size = pruned.policy, split.data.info.size
+        tested = {"pruned": pruned} | _baselines(policy, split, singles)
         together = member_costs(policy, size)
-        first = {"full": size, "first_k": tested["pruned"].first_k(size)}
-        predictions = {"pruned": tested["pruned"].prediction}
+        first = {"full": size, "first_k": pruned.first_k(size)}
+        predictions = {"pruned": pruned.prediction}
         predictions |= {key: split.predict_first(count) for key, count in first.items()}
         predictions |= {key: own.prediction for key, own in tested.items()}
         costs = {key: (own.cost, own.worst_cost) for key, own in tested.items()}
@@ -126,7 +129,7 @@ def policies_by_cost(
         for budget in budgets:
             options = attrs.evolve(request.options, max_cost=budget)
             policy = policy_on(split.data, attrs.evolve(request, options=options))
-            tested = TestedPolicy.of(policy, split.data.pool, split)
+            tested = TestedPolicy.of(policy, split)
             (result,) = PolicyEvaluation.of(tested, split, [metric], singles=False).results
             rows[tested.cost] = {
                 "cost": tested.cost,

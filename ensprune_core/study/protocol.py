@@ -131,7 +131,7 @@ class TrainedFold:
         start = time.perf_counter()
         policy = policy_on(split.data[:], request)
         seconds = time.perf_counter() - start
-        tested = TestedPolicy.of(policy, split.data.pool, split)
+        tested = TestedPolicy.of(policy, split)
         k = tested.first_k(self.info.size)
         prediction = self._in_all_classes(tested.prediction, split)
         return (
