@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..data.leakage import check_unseen
 from ..estimators.classes import PrunedClassifier, PrunedRegressor, ensemble_of
-from ..models.building import build_without_learning
+from ..models.building import first_without_learning
 from ..models.pool import FittedPool
 from ..models.pruned import PrunedEnsemble, parts_of
 from ..models.rows import Dataset, SelectionData
@@ -116,7 +116,7 @@ def evaluate(
     models = {
         "pruned": ensemble,
         "full": PrunedEnsemble.whole(opened, data.full_pool),
-        "first_k": build_without_learning(data, split.data.first(equal_size(ensemble, opened))),
+        "first_k": first_without_learning(data, equal_size(ensemble, opened)),
     }
     if train is not None:
         models["rival"] = _rival(ensemble, SelectionData.from_pool(opened, Dataset.checked(*train)))

@@ -4,7 +4,7 @@ import attrs
 import numpy as np
 
 from ..interfaces import FusionRule
-from ..models.building import build_model, build_without_learning, predict_selection
+from ..models.building import build_model, first_without_learning, predict_selection
 from ..models.pruned import PrunedEnsemble
 from ..models.rows import Dataset, SelectionData, is_ranking
 from ..selection.options import ObjectiveLike, Options
@@ -99,7 +99,7 @@ class TrainTestSplit:
 
     def predict_first(self, count: int) -> Prediction:
         if not self.has_selection_rows and count < self.data.info.size:
-            return self.predict_with(build_without_learning(self.data, self.data.first(count)))
+            return self.predict_with(first_without_learning(self.data, count))
         return self.predict(self.data.first(count), self.baseline_fusion)
 
     def score(

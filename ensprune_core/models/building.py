@@ -192,8 +192,9 @@ def _build_wrapped(pool: WrappedPool, data: SelectionData, selection: Selection)
     return PrunedEnsemble(kept, joint, pool.features)
 
 
-def build_without_learning(test: SelectionData, selection: Selection) -> PrunedEnsemble:
+def first_without_learning(test: SelectionData, count: int) -> PrunedEnsemble:
     """Nothing may learn from test rows: calibrators stay, and a stack's members are averaged."""
+    selection = test.first(count)
     if isinstance(pool := test.pool, WrappedPool):
         return PrunedEnsemble(pool.subset(selection), selection, pool.features)
     fusion = resolve("average", FusionRule) if pool.adapter.refits else None
