@@ -29,6 +29,7 @@ from .common import (
     has_threshold,
     is_a,
     is_even,
+    is_hard_vote,
     pick,
     predict_members,
     require_weighted_mean,
@@ -62,10 +63,6 @@ def _describe(model: Any, votes: bool) -> PoolInfo:
         probabilities=soft,
         features=features_of(model),
     )
-
-
-def _is_hard(vote: Any) -> bool:
-    return getattr(vote, "voting", None) == "hard"
 
 
 def _predict_positions(vote: Any) -> bool:
@@ -103,7 +100,7 @@ def voting_of(
 
 def _with_exact_ties(vote: Any) -> Any:
     """A hard vote gets whole numbers as weights if it can, since 0.1 + 0.2 would beat 0.3."""
-    if not _is_hard(vote) or vote.weights is None:
+    if not is_hard_vote(vote) or vote.weights is None:
         return vote
     weights = np.array(vote.weights, dtype=float)
     scale = math.lcm(*(Fraction(own).limit_denominator(_MOST_VOTES).denominator for own in weights))
@@ -120,7 +117,7 @@ class VotingAdapter(SklearnAdapter):
         return is_a(model, "sklearn", "VotingClassifier", "VotingRegressor")
 
     def describe(self, model: Any) -> PoolInfo:
-        info = _describe(model, votes=_is_hard(model))
+        info = _describe(model, votes=is_hard_vote(model))
         return attrs.evolve(info, takes_weights=True, boosted=hasattr(model, "boosted_"))
 
     def columns(self, model: Any) -> dict[int, Column]:
@@ -134,7 +131,7 @@ class VotingAdapter(SklearnAdapter):
             classes_of(model),
             probabilities,
             _predict_positions(model),
-            votes=_is_hard(model),
+            votes=is_hard_vote(model),
             names=[name for name, _ in _named(model)],
             member_weights=None if weights is None else np.array(weights, dtype=float),
         )

@@ -62,6 +62,10 @@ def all_give_probabilities(members: Iterable[Any]) -> bool:
     return all(hasattr(member, "predict_proba") for member in members)
 
 
+def is_hard_vote(model: Any) -> bool:
+    return getattr(model, "voting", None) == "hard"
+
+
 def has_threshold(model: Any) -> bool:
     """Whether a classifier decides by a fixed or a tuned threshold of its own."""
     while hasattr(model, "steps") or hasattr(model, "best_estimator_"):

@@ -7,7 +7,7 @@ import numpy as np
 from ensprune_core import Array, EnspruneError
 
 from ..exporters.onnx_graph import Graph, label_type, onnx_extra
-from .common import classes_of, is_a
+from .common import classes_of, is_a, is_hard_vote
 from .onnx import through_skl2onnx
 
 
@@ -25,7 +25,7 @@ def graph_of_vote(model: Any, X: Any) -> Any:
     sources, terms = _inputs(graph, parts, X), []
     for (name, part), weight in zip(parts.items(), weights / weights.sum(), strict=True):
         *label, value = graph.include(part.graph, f"{name}/", sources[name])
-        if getattr(vote, "voting", None) == "hard":
+        if is_hard_vote(vote):
             position = graph.node("Reshape", graph.cast(label[0], "i8"), np.array([-1, 1]))
             value = graph.node("Equal", position, np.arange(len(vote.classes_)))
         value = graph.node("Flatten", graph.cast(value, "f4"))
