@@ -66,11 +66,18 @@ def is_hard_vote(model: Any) -> bool:
     return getattr(model, "voting", None) == "hard"
 
 
+def last_estimator(model: Any) -> Any:
+    """The estimator whose predictions pipelines, searches and frozen models hand on."""
+    if is_a(model, "sklearn", "FrozenEstimator"):
+        return last_estimator(model.estimator)
+    if hasattr(model, "steps"):
+        return last_estimator(model[-1])
+    return last_estimator(model.best_estimator_) if hasattr(model, "best_estimator_") else model
+
+
 def has_threshold(model: Any) -> bool:
     """Whether a classifier decides by a fixed or a tuned threshold of its own."""
-    while hasattr(model, "steps") or hasattr(model, "best_estimator_"):
-        model = model[-1] if hasattr(model, "steps") else model.best_estimator_
-    return is_a(model, "sklearn", "BaseThresholdClassifier")
+    return is_a(last_estimator(model), "sklearn", "BaseThresholdClassifier")
 
 
 def pick(items: Sequence[Any] | Array, selection: Selection) -> list[Any]:

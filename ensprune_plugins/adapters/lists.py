@@ -28,6 +28,7 @@ from .common import (
     has_threshold,
     is_a,
     is_even,
+    last_estimator,
     pick,
     predict_members,
     require_weighted_mean,
@@ -179,13 +180,8 @@ class ListAdapter(SklearnAdapter):
 
 def _by_position(member: Any, classes: Array) -> Any:
     """A copy that predicts positions in `classes`, which is what a hard vote counts."""
-    member = last = copy.deepcopy(member)
-    while is_a(last, "sklearn", "Pipeline", "FrozenEstimator") or hasattr(last, "best_estimator_"):
-        last = (
-            last[-1]
-            if is_a(last, "sklearn", "Pipeline")
-            else vars(last).get("best_estimator_", last.estimator)
-        )
+    member = copy.deepcopy(member)
+    last = last_estimator(member)
     families = (
         "linear_model",
         "tree",

@@ -382,7 +382,8 @@ def test_members_with_a_threshold_vote_by_it():
     small = prune(vote, X_new, y_new, "divp(measures=[jensen-shannon], budget=20)", size=3)
     same(small.predict(X_new), small.export().predict(X_new))
     listed = [make_pipeline(StandardScaler(), own).fit(X, y) for _, own in members]
-    same(prune(listed, X_new, selection=[2]).predict(X_new), listed[2].predict(X_new))
+    for models in listed, [FrozenEstimator(own) for own in listed]:
+        same(prune(models, X_new, selection=[2]).predict(X_new), listed[2].predict(X_new))
 
 
 def test_a_stacks_final_estimator_is_refitted_alike_or_refused():
