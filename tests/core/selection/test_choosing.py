@@ -39,6 +39,30 @@ def test_an_overfitted_booster_gives_way_to_its_first_rounds():
     assert np.allclose(small.predict(X[6000:]), model.predict(X[6000:], num_iteration=10))
 
 
+@pytest.mark.parametrize("n_rows", [800, 3000])
+@pytest.mark.parametrize(
+    ("constraints", "method"),
+    [(None, "auto"), (None, "auto(refit=false)"), ([1, 1] + [0] * 4, "auto")],
+)
+def test_the_first_rounds_compete_with_every_imitation(constraints, method, n_rows):
+    X, y = claims(6000)
+    model = lightgbm.LGBMRegressor(
+        objective="tweedie", monotone_constraints=constraints, verbose=-1
+    )
+    model.fit(X[3000:], y[3000:])
+    small = prune(model, X[:n_rows], y[:n_rows], method, size=20, random_state=0)
+    assert np.allclose(small.predict(X), model.predict(X, num_iteration=20))
+
+
+def test_saved_rounds_compete_with_the_first_ones():
+    rng = np.random.default_rng(0)
+    signal, noise = rng.normal(size=(4, 300)), 2 * rng.normal(size=(16, 300))
+    outputs = PoolOutputs.from_scores(np.vstack([signal, noise]), signal.sum(axis=0))
+    assert select(outputs, size=4).indices.tolist() == [0, 1, 2, 3]
+    outputs = PoolOutputs.from_scores(np.vstack([noise / 20, signal]), signal.sum(axis=0))
+    assert sorted(select(outputs, size=4).indices) == [16, 17, 18, 19]
+
+
 def test_training_rows_never_judge():
     X, y, _, _ = table(2, 2400)
     forest = e.RandomForestClassifier(32, random_state=0).fit(X, y)
