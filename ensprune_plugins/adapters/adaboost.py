@@ -36,6 +36,7 @@ class AdaBoostAdapter(SklearnAdapter):
             fusion="weighted-median" if classes is None else "majority",
             probabilities=classes is not None and all_give_probabilities(model.estimators_),
             features=features_of(model),
+            takes_weights=classes is not None,
             boosted=classes is not None,
         )
 

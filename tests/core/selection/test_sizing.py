@@ -6,7 +6,9 @@ import pytest
 from helpers import table
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn import ensemble, metrics
-from sklearn.datasets import make_classification
+from sklearn.datasets import load_digits, make_classification, make_friedman1
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from sklearn.utils import shuffle
 from xgboost import XGBClassifier
 
 from ensprune_core import (
@@ -200,3 +202,22 @@ def test_every_row_needs_a_group(groups):
         PoolOutputs.from_labels([y, y], y, groups=groups)
     with pytest.raises(EnspruneError, match="a group for each of the 60 rows"):
         PrunedClassifier("random-forest(size=4)").fit(X, y, groups=groups)
+
+
+def test_adaboost_keeps_its_accuracy_with_no_size():
+    X, y = load_digits(return_X_y=True)
+    X, y = shuffle(X, y, random_state=0)
+    model = ensemble.AdaBoostClassifier(DecisionTreeClassifier(max_depth=2), random_state=0)
+    model.fit(X[:600], y[:600])
+    small = prune(model, X[600:1000], y[600:1000], random_state=0)
+    assert small.score(X[1000:], y[1000:]) > model.score(X[1000:], y[1000:]) - 0.02
+
+
+def test_adaboosts_median_keeps_more_than_a_fifth_where_it_needs_them():
+    X, y = make_friedman1(1500, noise=0.5, random_state=0)
+    model = ensemble.AdaBoostRegressor(
+        DecisionTreeRegressor(max_depth=8), n_estimators=15, random_state=0
+    )
+    model.fit(X[:400], y[:400])
+    small = prune(model, X[400:800], y[400:800], random_state=0)
+    assert small.score(X[800:], y[800:]) > model.score(X[800:], y[800:]) - 0.02
