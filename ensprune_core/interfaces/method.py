@@ -12,7 +12,7 @@ class Method(Component):
     Attributes
     ----------
     needs_targets : bool
-        Whether it needs `y`.
+        Whether it needs `y`. Where that depends on the pool, `reads_targets` says.
     default_tolerance : float or None
         With no size or budget, the tolerance to use where there are enough unseen rows. A
         method that has one also leaves it to ensprune to protect a rare class.
@@ -36,6 +36,21 @@ class Method(Component):
         is. Such a method therefore gets a hold-out by default.
         """
         return False
+
+    def reads_targets(self, info: PoolInfo) -> bool:
+        """Tell whether this method needs `y` for a pool.
+
+        Parameters
+        ----------
+        info : PoolInfo
+            The traits of the pool and of the selection rows.
+
+        Returns
+        -------
+        bool
+            By default `needs_targets`.
+        """
+        return self.needs_targets
 
     def choose(self, info: PoolInfo) -> "Method":
         """Pick the method to run on a pool.
@@ -82,10 +97,10 @@ class Method(Component):
         str or None
             The reason, as the end of a sentence about the component, or None if it can run.
         """
-        if self.needs_targets and not info.predicts_targets:
+        if (needs_targets := self.reads_targets(info)) and not info.predicts_targets:
             return "compares predictions with targets, and this model's are on another scale"
-        if self.needs_targets and info.additive and info.n_targets > 1:
+        if needs_targets and info.additive and info.n_targets > 1:
             return "cannot judge boosting rounds on several targets at once"
-        if self.needs_targets and not info.labelled:
+        if needs_targets and not info.labelled:
             return "needs the rows' targets, and y is missing"
         return super().declines(info)

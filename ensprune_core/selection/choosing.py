@@ -36,9 +36,7 @@ def run_method(
     }
     for place, own in enumerate(problem.ensembles):
         count = None if size is None else n_kept(size, own.info.size)
-        # What imitates the model also imitates its overfitting, which its first rounds may lack.
-        measures = (own.fits_trees or own.info.additive) and own.method != own.options.method
-        run = _best_candidate if measures else _finished
+        run = _best_candidate if own.has_candidates else _finished
         selection = run(own, count, {unit: parts[place] for unit, parts in shared.items()})
         selections.append(of_pool(selection, own.info.size))
     return pool.joined(selections)
@@ -47,10 +45,13 @@ def run_method(
 def _finished(problem: Problem, size: int | None, allowances: Allowances) -> Selection:
     """One run, with its leaves as they will be deployed."""
     selection, method, pool = run_once(problem, size, allowances), problem.method, problem.data.pool
-    imitates = isinstance(method, Compressor) and method.imitates
-    if imitates and selection.trees is not None and problem.info.fusion in ("average", "sum"):
+    if isinstance(method, Compressor):
+        imitates = method.imitates and selection.trees is not None
+    else:
+        imitates = problem.has_candidates and len(selection) < problem.info.size
+    if imitates and problem.info.fusion in ("average", "sum"):
         link = selection.refit.link if selection.refit and selection.refit.merge else None
-        link = link or pool.tree_pool.link
+        link = link or (pool.tree_pool if problem.fits_trees else problem.data.some_outputs).link
         if problem.info.classes is not None or link == "exp":
             fresh, full = _fresh_rows(problem)
             own = Candidate(selection, problem, fresh).prediction
@@ -65,9 +66,10 @@ def _best_candidate(problem: Problem, size: int | None, allowances: Allowances) 
     has_targets = data.dataset.y is not None and not are_training_rows(data)
     by_targets = has_targets and len(data.dataset) >= ROWS_TO_JUDGE
     rows, learning = np.arange(len(data.dataset)), problem
+    learners = [own for own in methods if own.reads_targets(problem.info)]
     if not by_targets:  # Imitating the model is no test of what was learned from targets.
-        methods = [own for own in methods if own.needs_targets == problem.method.needs_targets]
-    elif any(own.needs_targets for own in methods):
+        methods = [own for own in methods if (own in learners) == problem.needs_targets]
+    elif learners:
         fitting, rows = data.split_rows(_HELD_OUT, stream(problem.options.random_state, "judging"))
         learning = problem.on(fitting)
 
@@ -77,7 +79,7 @@ def _best_candidate(problem: Problem, size: int | None, allowances: Allowances) 
     found: dict[str, Selection] = {}
     for method in methods:
         if not (found and problem.is_late):
-            found[str(method)] = run(method, learning if method.needs_targets else problem)
+            found[str(method)] = run(method, learning if method in learners else problem)
     leader = found[str(problem.method)]
     if leader.trees is None and len(leader) == problem.info.size:
         return leader
@@ -91,8 +93,8 @@ def _best_candidate(problem: Problem, size: int | None, allowances: Allowances) 
         for name, selection in found.items()
     }
     best = found[winner := min(scores, key=scores.__getitem__)]
-    for method in methods:
-        if str(method) == winner and method.needs_targets and by_targets and not problem.is_late:
+    for method in learners:
+        if str(method) == winner and by_targets and not problem.is_late:
             best = run(method, problem)
     details = {"method": winner, "winner": winner, "candidates": scores, "judged_by": judged_by}
     return best.noting(**details | best.details)

@@ -41,8 +41,12 @@ class Components:
         return isinstance(self.method, Compressor)
 
     @property
+    def needs_targets(self) -> bool:
+        return self.method.reads_targets(self.info)
+
+    @property
     def needs_unseen_rows(self) -> bool:
-        return (self.method.needs_targets and not self.fits_trees) or self.fusion.learns
+        return (self.needs_targets and not self.fits_trees) or self.fusion.learns
 
     @property
     def needs_samples(self) -> bool:

@@ -125,14 +125,14 @@ class Front:
         if budgets or not isinstance(size, int):
             return run_method(problem, size, budgets)
         last = self._orderings.get(name := str(problem.method))
-        if last is not None and last.ordered and size <= len(last):
+        if last is not None and last.ordered and size <= len(last) and not problem.has_candidates:
             return quantised(problem.data, last.at(size), problem.options.format)
         self._orderings[name] = run_method(problem, size)
         return self._orderings[name]
 
 
 def judging_fraction(problem: Problem) -> float:
-    return 0.5 if problem.method.needs_targets else 0.75
+    return 0.5 if problem.needs_targets else 0.75
 
 
 def _filling_bytes(problem: Problem, limit: float, fit: Callable[[float], Selection]) -> Selection:

@@ -23,7 +23,7 @@ _NOISE = 1 / 3
 def sized_by_objective(problem: Problem) -> Selection:
     """The smallest size that is about as good as the best before it. The first passes in doubt."""
     rng = stream(problem.options.random_state, "tolerance")
-    front = Front.of(problem, rng if problem.method.needs_targets else None)
+    front = Front.of(problem, rng if problem.needs_targets else None)
     best, judged_by = _criterion(front)
 
     def keeps_up(candidate: Candidate, is_first: bool) -> bool:

@@ -85,6 +85,14 @@ class Problem(Components):
         return attrs.evolve(self.for_rows(options, rows, info), deadline=self.deadline)
 
     @property
+    def has_candidates(self) -> bool:
+        """Whether a method such as `auto` chose an imitation of the model, which must prove itself.
+
+        It also imitates any overfitting, which the first members may lack.
+        """
+        return (self.fits_trees or self.info.additive) and self.method != self.options.method
+
+    @property
     def is_late(self) -> bool:
         return time.monotonic() > self.deadline
 

@@ -36,7 +36,7 @@ def by_default(problem: Problem) -> Selection:
         return run_method(problem, None)
     front, criterion = tolerance.held_to(problem, allowed)
     # Where weak members drag the full pool down, staying close to it would give the gain away.
-    if problem.method.needs_targets and criterion.is_beaten_by(front.own()):
+    if problem.needs_targets and criterion.is_beaten_by(front.own()):
         return run_method(problem, None)
     passed, record = tolerance.certified(
         front,
@@ -51,7 +51,7 @@ def by_default(problem: Problem) -> Selection:
 
 
 def _keeping_rare_class(problem: Problem, full: Array) -> Selection:
-    data, needs_targets = problem.data, problem.method.needs_targets
+    data, needs_targets = problem.data, problem.needs_targets
     splits = needs_targets and len(data.dataset) >= 4 * FEWEST_UNITS
     # Labels can only vouch for a selection that has not seen them.
     has_labels = data.info.labelled and (problem.needs_unseen_rows or not are_training_rows(data))

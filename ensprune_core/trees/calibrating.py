@@ -1,4 +1,4 @@
-"""Adjusting new leaves, so that on average they predict what the full model does.
+"""Adjusting new leaves or weights, so that on average they predict what the full model does.
 
 Methods spend their nodes on the rows in doubt, which pulls the other rows' predictions towards
 those. Each adjustment keeps the order of the predictions, and so any monotonic constraint.
@@ -34,7 +34,10 @@ def calibrated(
     shifts = shifts if link == "softmax" else shifts[1] - shifts[0]
     if keeps_share and 0 < (share := np.mean(full[:, 0] > 0.5)) < 1:
         shifts = -scale * np.quantile(np.log(own[:, 1] / own[:, 0]), share)
-    scaled = _with_leaves(selection, lambda values: scale * values)
+    if selection.trees is None:
+        scaled = attrs.evolve(selection, weights=scale * selection.weights)
+    else:
+        scaled = _with_leaves(selection, lambda values: scale * values)
     return attrs.evolve(scaled, intercept=scale * intercept + shifts)
 
 

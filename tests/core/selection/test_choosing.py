@@ -54,6 +54,16 @@ def test_the_first_rounds_compete_with_every_imitation(constraints, method, n_ro
     assert np.allclose(small.predict(X), model.predict(X, num_iteration=20))
 
 
+def test_rounds_are_reweighted_without_targets_and_on_training_rows():
+    X, y, X_new, _ = table(0, 1200)
+    constraints = [1] + [0] * (X.shape[1] - 1)
+    model = lightgbm.LGBMRegressor(monotone_constraints=constraints, verbose=-1).fit(X, y)
+    small, labelled = (prune(model, X, own, size=20, random_state=0) for own in (None, y))
+    assert np.array_equal(small.predict(X_new), labelled.predict(X_new))
+    full, first = model.predict(X_new), model.predict(X_new, num_iteration=20)
+    assert np.std(small.predict(X_new) - full) < np.std(first - full)
+
+
 def test_saved_rounds_compete_with_the_first_ones():
     rng = np.random.default_rng(0)
     signal, noise = rng.normal(size=(4, 300)), 2 * rng.normal(size=(16, 300))
@@ -156,6 +166,24 @@ def test_the_mean_of_a_model_with_a_log_link_stays():
     model = lightgbm.LGBMRegressor(objective="poisson", verbose=-1).fit(X[:4000], y[:4000])
     small = prune(model, X[4000:8000], method="distil", size=10, random_state=0)
     assert small.predict(X[8000:]).mean() == pytest.approx(model.predict(X[8000:]).mean(), rel=0.06)
+
+
+@pytest.mark.parametrize("is_count", [True, False])
+def test_the_mean_of_reweighted_rounds_stays(is_count):
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=(20_000, 12))
+    counts = rng.poisson(np.exp(X @ rng.uniform(0.1, 0.6, 12) - 1.5))
+    options = {"monotone_constraints": [1] * 12, "num_leaves": 8, "verbose": -1}
+    if is_count:
+        model = lightgbm.LGBMRegressor(objective="tweedie", **options).fit(X[:4000], counts[:4000])
+    else:
+        model = lightgbm.LGBMClassifier(**options).fit(X[:4000], counts[:4000] > 2)
+    small = prune(model, X[:4000], size=14, random_state=0)
+    kept, full = (
+        own.predict(X[4000:]) if is_count else own.predict_proba(X[4000:])[:, 1]
+        for own in (small, model)
+    )
+    assert kept.mean() == pytest.approx(full.mean(), rel=0.02)
 
 
 def test_thousands_of_categories_stay_apart():
