@@ -32,7 +32,7 @@ class CrossValidated(Pruner):
     tasks = ANY_POOL
     searches_size = True
     supports_mask = True
-    revision = 2
+    revision = 3
     cost = "`folds` runs of each pruner"
 
     pruners: Sequence[Pruner] = stage(Pruner, ("smooth-greedy", "reduce-error"))
@@ -42,14 +42,21 @@ class CrossValidated(Pruner):
         self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator
     ) -> Selection:
         entries = self._entries(outputs.n_members, size)
-        winner, some = 0, _sampled(outputs, rng)
-        if len(entries) > 1 and (block := self._blocks(some, rng)) is not None:
-            folds = (fold for fold in range(self.folds) if judge.go_on(fold, self.folds))
-            losses = [self._losses(entries, some, block, fold, judge, rng) for fold in folds]
-            if len(losses) == self.folds:
-                winner = self._winner(entries, np.vstack(losses), _is_smooth(some, judge))
-        pruner, size = entries[winner]
-        return pruner.checked_select(outputs, size, judge, rng).noting(winner=str(pruner))
+
+        def run(pruner: Pruner, size: int | None) -> Selection:
+            return pruner.checked_select(outputs, size, judge, rng).noting(winner=str(pruner))
+
+        # The folds may use up the time limit, so there has to be a result before them.
+        first, some = run(*entries[0]), _sampled(outputs, rng)
+        if len(entries) == 1 or (block := self._blocks(some, rng)) is None:
+            return first
+        folds = (fold for fold in range(self.folds) if judge.go_on(fold, self.folds))
+        losses = [self._losses(entries, some, block, fold, judge, rng) for fold in folds]
+        if len(losses) < self.folds:
+            return first
+        winner = self._winner(entries, np.vstack(losses), _is_smooth(some, judge))
+        best = run(*entries[winner]) if winner else first
+        return best if judge.go_on(self.folds, self.folds) else first
 
     def _entries(self, n_members: int, size: int | None) -> list[Entry]:
         """Each pruner at its own size, then from small to large. The first also keeps everyone."""

@@ -1,5 +1,6 @@
 """Fitting non-negative weights, and dropping the lightest members until few are left."""
 
+import functools
 from collections.abc import Callable, Iterator
 
 import attrs
@@ -11,6 +12,8 @@ from .._kernels.tables import residual_products
 
 #: Members go one at a time from this many, and above it this part of them at once.
 _FEW, _DROPPED = 12, 0.3
+#: Each step of the ordering takes a fit of its own, so later ones wait until `at` asks for them.
+_STEPS_AHEAD = 32
 _MOST_CELLS = 4_000_000
 _CLOSE_ENOUGH = 0.005
 #: From some members and a start for their weights, the fitted weights and their loss.
@@ -37,23 +40,27 @@ class SparseWeights(Pruner):
     def select(
         self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator
     ) -> Selection:
-        fit = _fit_for(outputs, judge, rng)
-        fits = list(_falling(fit, np.arange(outputs.n_members), np.ones(outputs.n_members)))
+        fit, n_members, fits = _fit_for(outputs, judge, rng), outputs.n_members, []
+        for members, weights, loss in _falling(fit, np.arange(n_members), np.ones(n_members)):
+            fits.append((members, weights, loss))
+            if not judge.go_on(n_members - len(members), n_members):
+                break
         if size is None:
             lowest = min(loss for _, _, loss in fits)
             size = min(
                 len(own) for own, _, loss in fits if loss <= lowest * (1 + _CLOSE_ENOUGH) + 1e-300
             )
 
-        def steps() -> Iterator[Selection]:
-            for count in range(1, outputs.n_members + 1):
-                larger = [pair for pair in fits if len(pair[0]) >= count] or fits[:1]
-                members, weights, _ = larger[-1]
-                if len(members) > count:
-                    members, weights, _ = next(_falling(fit, members[:count], weights[:count]))
-                yield Selection(members, shares(weights))
+        @functools.cache
+        def step(count: int) -> Selection:
+            members, weights, _ = ([own for own in fits if len(own[0]) >= count] or fits[:1])[-1]
+            if len(members) > count:
+                members, weights, _ = next(_falling(fit, members[:count], weights[:count]))
+            return Selection(members, shares(weights))
 
-        return Selection.along(steps(), size, outputs.whole)
+        steps, kept = map(step, range(1, n_members + 1)), step(size)
+        ordering = Selection.along(steps, min(size, _STEPS_AHEAD), outputs.whole, judge.go_on)
+        return attrs.evolve(ordering, indices=kept.indices, weights=kept.weights)
 
 
 def _falling(fit: Fit, members: Array, weights: Array) -> Iterator[tuple[Array, Array, float]]:

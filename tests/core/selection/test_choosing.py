@@ -14,6 +14,7 @@ from sklearn import metrics
 from sklearn.datasets import make_classification
 
 from ensprune_core import PoolOutputs, prune, resolve, select
+from ensprune_core.judges import judge_for
 from ensprune_core.registry.matching import adapter_for
 
 
@@ -242,3 +243,27 @@ def test_the_losses_of_boosters_match_scikit_learn(name, other):
     outputs = PoolOutputs.from_values([guess], y, row_weights=weights)
     loss = resolve(name, "objective").loss(outputs, guess)
     assert loss == pytest.approx(other(y, guess, sample_weight=weights))
+
+
+@pytest.mark.parametrize(("method", "n_steps"), [("cross-validated", 20), ("sparse-weights", 1)])
+def test_a_search_that_runs_out_of_time_keeps_the_size(method, n_steps):
+    outputs, pruner = random_outputs(0, members=40), resolve(method, "pruner")
+    rule, objective = resolve("majority", "fusion"), resolve("error", "objective")
+    asked = []
+
+    def go_on(done, total):
+        asked.append(done)
+        return len(asked) < n_steps
+
+    judge = judge_for(outputs, rule, objective, go_on)
+    assert len(pruner.select(outputs, 6, judge, np.random.default_rng(0))) == 6
+    assert n_steps <= len(asked) < n_steps + 10
+
+
+def test_fitted_weights_of_many_members_are_a_step_of_their_ordering():
+    rng = np.random.default_rng(0)
+    y = rng.normal(size=500)
+    outputs = PoolOutputs.from_values(y + rng.normal(size=(60, 500)), y)
+    kept, step = select(outputs, "sparse-weights", 40), select(outputs, "sparse-weights", 2).at(40)
+    assert len(kept) == 40 and np.array_equal(kept.indices, step.indices)
+    assert np.array_equal(kept.weights, step.weights) and len(kept.at(35)) == 35
