@@ -33,8 +33,8 @@ class Auto(Pruner):
     Other additive pools go to `omp`, also scored beside the first k, and the rest to
     `smooth-greedy`. Those two must hold their place in `cross-validated`: against `sparse-weights`
     where the model can take weights and there are 200 rows, and against `reduce-error` under an
-    objective of the user's own. There too, AdaBoost's vote goes to `sparse-weights`, against the
-    first k, and its median to `reduce-error`.
+    objective of the user's own. For AdaBoost's vote, `sparse-weights` leads and the first k
+    compete. For its median, the size is cross-validated.
     """
 
     tasks = ANY_POOL
@@ -58,11 +58,10 @@ class Auto(Pruner):
             if info.trees:
                 return resolve("distil", Method)
         names = _pruners_for(info)
-        if info.custom_objective and "reduce-error" not in names:
+        if info.custom_objective:
             names.append("reduce-error")
-        # Alone, `reduce-error` keeps a fifth, which costs 4.1 ± 0.9 points of R² on five sets.
-        measures_size = names == ["reduce-error"] and not info.masked
-        if info.custom_objective or len(names) > 1 or measures_size:
+        # A median needs more members than a mean: 3.8 ± 1.0 points of R², on five data sets.
+        if len(names) > 1 or (info.fusion == "weighted-median" and not info.masked):
             return resolve(f"cross-validated(pruners=[{', '.join(names)}])", Method)
         return resolve(names[0], Method)
 
@@ -82,12 +81,10 @@ def _pruners_for(info: PoolInfo) -> list[str]:
     """The usual one for a kind of pool, and any that may challenge it."""
     if info.additive:  # A negative weight would reverse a monotonic constraint.
         return ["omp(non-negative=true)" if info.monotone else "omp"]
-    if info.fusion == "weighted-median":
-        return ["reduce-error"]
     can_weigh = info.takes_weights and info.fusion in _MEANS and not info.masked
     if can_weigh and info.boosted:
         # Weak members win by narrow margins, which the Brier score of their votes takes for errors:
-        # with no size, `smooth-greedy` loses 4.4 ± 1.2 points more on 26 data sets.
-        return ["sparse-weights", "early-stopping"]
+        # with no size, `smooth-greedy` loses 4.3 ± 1.2 points more on 26 data sets.
+        return ["sparse-weights", "smooth-greedy", "early-stopping"]
     has_rows = info.n_rows is None or info.n_rows >= ROWS_FOR_WEIGHTS
     return ["smooth-greedy", "sparse-weights"] if can_weigh and has_rows else ["smooth-greedy"]
