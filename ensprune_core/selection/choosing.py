@@ -1,5 +1,7 @@
 """Running a method on each ensemble and, where it offers several, measuring which is best."""
 
+import functools
+
 import attrs
 import numpy as np
 
@@ -94,8 +96,8 @@ def _best_candidate(problem: Problem, size: int | None, allowances: Allowances) 
     }
     best = found[winner := min(scores, key=scores.__getitem__)]
     for method in learners:
-        if str(method) == winner and by_targets and not problem.is_late:
-            best = run(method, problem)
+        if str(method) == winner and by_targets:
+            best = problem.in_time(functools.partial(run, method, problem), best)
     details = {"method": winner, "winner": winner, "candidates": scores, "judged_by": judged_by}
     return best.noting(**details | best.details)
 

@@ -106,11 +106,12 @@ class Front:
         return passed
 
     def on_all_rows(self, passed: Candidate | None) -> Selection:
-        """The selection of a candidate's size, made with the judging rows as well."""
+        """The selection of a candidate's size, made with the judging rows too if there is time."""
         if passed is None:
             return self.problem.data.full_pool
-        is_same = self.fitting is self.problem
-        return passed.selection if is_same else run_method(self.problem, len(passed))
+        if self.fitting is self.problem:
+            return passed.selection
+        return self.problem.in_time(lambda: run_method(self.problem, len(passed)), passed.selection)
 
     def _fit(self, problem: Problem, limits: dict[str, float]) -> Selection:
         size, costs = limits.get("size"), problem.costs

@@ -1,6 +1,7 @@
 """The rows, the limits and the objective: all that a method is run on."""
 
 import time
+from collections.abc import Callable
 from typing import Any
 
 import attrs
@@ -9,7 +10,7 @@ import numpy as np
 from ..interfaces import Compressor
 from ..models.rows import SelectionData
 from ..registry.applicable import check_applicable
-from ..values import Array, EnspruneError, PoolInfo, PoolOutputs
+from ..values import Array, EnspruneError, PoolInfo, PoolOutputs, Selection
 from ..values.selection import has_signed_weights
 from .components import Components
 from .costs import Costs
@@ -95,6 +96,11 @@ class Problem(Components):
     @property
     def is_late(self) -> bool:
         return time.monotonic() > self.deadline
+
+    def in_time(self, run: Callable[[], Selection], earlier: Selection) -> Selection:
+        """The result of a run, or an earlier one if the time limit would cut it short."""
+        result = earlier if self.is_late else run()
+        return earlier if self.is_late else result
 
     def on(self, rows: Array) -> "Problem":
         return attrs.evolve(self, data=self.data[rows], cache={})

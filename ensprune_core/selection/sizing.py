@@ -1,5 +1,7 @@
 """How many members to keep where the user gave no size, budget or tolerance."""
 
+import functools
+
 import attrs
 
 from ..data.leakage import are_training_rows
@@ -34,10 +36,14 @@ def by_default(problem: Problem) -> Selection:
     enough = len(data.dataset) * judging_fraction(problem) >= ROWS_FOR_DEFAULT
     if not (enough and tolerance.can_test(problem)) or are_training_rows(data):
         return run_method(problem, None)
+    # Under a time limit it runs first, as the tests may leave it no time.
+    own_size = functools.cache(functools.partial(run_method, problem, None))
+    if problem.options.time_limit and own_size() and problem.is_late:
+        return own_size()
     front, criterion = tolerance.held_to(problem, allowed)
     # Where weak members drag the full pool down, staying close to it would give the gain away.
     if problem.needs_targets and criterion.is_beaten_by(front.own()):
-        return run_method(problem, None)
+        return own_size()
     passed, record = tolerance.certified(
         front,
         criterion,
@@ -47,7 +53,7 @@ def by_default(problem: Problem) -> Selection:
         return attrs.evolve(passed.selection, tolerance_met=True).noting(tolerance=record)
     why = tolerance.why_unmet(record)
     why = why or "Half the members change the probabilities too much to be certified."
-    return run_method(problem, None).noting(note=f"{why} The method's own size is used.")
+    return own_size().noting(note=f"{why} The method's own size is used.")
 
 
 def _keeping_rare_class(problem: Problem, full: Array) -> Selection:

@@ -1,4 +1,5 @@
 import functools
+import itertools
 import warnings
 
 import numpy as np
@@ -221,3 +222,16 @@ def test_adaboosts_median_keeps_more_than_a_fifth_where_it_needs_them():
     model.fit(X[:400], y[:400])
     small = prune(model, X[400:800], y[400:800], random_state=0)
     assert small.score(X[800:], y[800:]) > model.score(X[800:], y[800:]) - 0.02
+
+
+@pytest.mark.parametrize("share", [0.5, 0.1])
+def test_running_out_of_time_loses_no_result(share, monkeypatch):
+    """The clock passes the limit after each number of readings in turn."""
+    rng = np.random.default_rng(0)
+    y = (rng.random(8000) < share).astype(int)
+    shares = 1 / (1 + np.exp(2 - 3 * y - rng.normal(0, 3, (24, 8000))))
+    outputs = PoolOutputs.from_probabilities(shares, y)
+    for in_time in (60, 200, 400, 800):
+        readings = itertools.chain([0] * in_time, itertools.repeat(2))
+        monkeypatch.setattr("time.monotonic", functools.partial(next, readings))
+        assert len(select(outputs, time_limit=1, random_state=0)) > 4
