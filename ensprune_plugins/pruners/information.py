@@ -1,7 +1,6 @@
 """Pruners that trade mutual information with the target against that among members."""
 
 import functools
-import itertools
 from collections.abc import Callable, Iterable, Iterator
 
 import attrs
@@ -83,7 +82,8 @@ class Domep(Pruner):
 
         def run(members: Array) -> list[int]:
             order = _greedy(row, np.isin(everyone, members), judge)
-            return list(itertools.islice(order, size or fifth(outputs)))
+            kept = Selection.along(order, size or fifth(outputs), outputs.whole, judge.go_on)
+            return list(kept.indices)
 
         parts = np.array_split(rng.permutation(everyone), min(self.groups, outputs.n_members))
         runs = [run(part) for part in parts]

@@ -213,7 +213,9 @@ def test_a_budget_pays_for_no_voter_that_never_counts(n_classes, seed):
         assert (selection.predict(other) != selection.predict(votes)).any()
 
 
-@pytest.mark.parametrize("method", ["auto", "reduce-error", "smooth-greedy", "omp", "epic"])
+@pytest.mark.parametrize(
+    "method", ["auto", "reduce-error", "smooth-greedy", "omp", "epic", "domep"]
+)
 def test_a_time_limit_ends_an_ordering(method):
     assert len(select(random_outputs(0), method, 5, time_limit=1e-9)) == 1
     assert len(select(random_outputs(0), method, 5, time_limit=1e3)) > 1
