@@ -1,6 +1,7 @@
 """Noticing training rows that were passed as unseen."""
 
 import contextlib
+import weakref
 
 import attrs
 import numpy as np
@@ -19,6 +20,8 @@ _LAST_ROUNDS, _TELLING_LEAVES, _TELLING_ROWS = 30, 20, 300
 #: Residuals are too well explained this many standard deviations below so many random ones. In
 #: 4,400 random problems, unseen rows got there only where they were fewer than `_TELLING_ROWS`.
 _TOO_CLOSE, _RANDOM_RESIDUALS = 3, 32
+#: The check takes longer than a prediction of the rows, and each size that is tried asks for it.
+_VERDICTS = weakref.WeakKeyDictionary[SelectionData, bool]()
 
 
 def was_trained_on(pool: FittedPool, rows: Dataset) -> bool:
@@ -58,7 +61,9 @@ def are_training_rows(data: SelectionData) -> bool:
     """Whether the pool was trained on these rows, where chance would hardly make it seem so."""
     if data.validation is not None:
         return data.in_sample
-    return any(map(_trained_ensemble, data.ensembles))
+    if data not in _VERDICTS:
+        _VERDICTS[data] = any(map(_trained_ensemble, data.ensembles))
+    return _VERDICTS[data]
 
 
 def _trained_ensemble(data: SelectionData) -> bool:
@@ -126,7 +131,7 @@ def _leaf_residuals(data: SelectionData) -> Array:
 
     pool, X, y, size = data.pool, data.dataset.X, data.targets.y, data.info.size
     last = Selection(range(max(1, size - _LAST_ROUNDS), size)).within(data.full_pool)
-    rounds, prediction = pool.subset(last).outputs(X, True).scores, pool.predict(X)
+    rounds, prediction = pool.subset(last).outputs(X, True).scores, data.prediction
     classifies, found = data.info.classes is not None, []
     signs = np.random.default_rng(0).choice(np.array([-1, 1], "f4"), (len(y), _RANDOM_RESIDUALS))
     prediction = prediction.reshape(len(y), -1).astype(float)

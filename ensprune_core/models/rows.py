@@ -217,6 +217,11 @@ class SelectionData:
         return self._computed[probabilities]
 
     @functools.cached_property
+    def prediction(self) -> Array:
+        """What the model itself predicts for these rows."""
+        return self.pool.predict(self.dataset.X)
+
+    @functools.cached_property
     def full_pool(self) -> Selection:
         """The selection of every member, with the pool's own weights."""
         if not self.pool.has_outputs:

@@ -31,7 +31,7 @@ def cascade_for(data: SelectionData, request: Request) -> Policy:
     problem = Problem.of(attrs.evolve(request.options, method="reduce-error", costs=None), saved)
     whole, max_cost = _whole_model(data, outputs), request.options.max_cost or math.inf
     competes = whole.prefixes and costs.sum() <= max_cost * ROUNDING
-    full = data.pool.predict(data.dataset.X) if competes else None
+    full = data.prediction if competes else None
     if request.options.tolerance is not None:
         return _cheapest(problem, request, request.options.tolerance, whole, full)
     policy, excess = _most_accurate(problem, request, max_cost), excess_of(problem.objective)

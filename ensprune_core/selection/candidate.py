@@ -38,4 +38,4 @@ def full_prediction(problem: Problem) -> Array:
     data = problem.data
     if data.pool.is_saved or (data.in_sample and problem.needs_unseen_rows):
         return Candidate(data.full_pool, problem, data).prediction
-    return data.pool.predict(data.dataset.X)
+    return data.prediction

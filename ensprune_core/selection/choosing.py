@@ -1,6 +1,7 @@
 """Running a method on each ensemble and, where it offers several, measuring which is best."""
 
 import functools
+from typing import cast
 
 import attrs
 import numpy as np
@@ -55,9 +56,8 @@ def _finished(problem: Problem, size: int | None, allowances: Allowances) -> Sel
         link = selection.refit.link if selection.refit and selection.refit.merge else None
         link = link or (pool.tree_pool if problem.fits_trees else problem.data.some_outputs).link
         if problem.info.classes is not None or link == "exp":
-            fresh, full = _fresh_rows(problem)
-            own = Candidate(selection, problem, fresh).prediction
-            selection = calibrated(selection, link, own, full, problem.info.outliers)
+            own = Candidate(selection, problem, fresh := _fresh_rows(problem)).prediction
+            selection = calibrated(selection, link, own, fresh.prediction, problem.info.outliers)
     selection = quantised(problem.data, selection, problem.options.format)
     return selection.noting(method=str(method))
 
@@ -120,7 +120,7 @@ def _first_that_fit(problem: Problem, size: int | None, allowances: Allowances) 
 def _criterion(problem: Problem, rows: Array | None) -> tuple[Criterion, SelectionData, str]:
     """By the targets of `rows` or, without any, by the distance from the model on fresh rows."""
     if rows is None:
-        fresh, full = _fresh_rows(problem)
+        full = (fresh := _fresh_rows(problem)).prediction
         criterion = Criterion.on(fresh, np.arange(len(full)), excess=_distance, reference=full)
         return criterion, fresh, "the squared distance from the full model on synthetic rows"
     info, data = problem.info, problem.data
@@ -134,11 +134,11 @@ def _distance(targets: PoolOutputs, prediction: Array, reference: Array) -> floa
     return float(((prediction - reference) ** 2).sum() / len(reference))
 
 
-def _fresh_rows(problem: Problem) -> tuple[SelectionData, Array]:
-    """Rows that no method is fitted to, and the full model's prediction for them."""
-    if not (problem.info.trees or problem.info.monotone):  # None can be made, so the rows serve.
-        return problem.data, full_prediction(problem)
+def _fresh_rows(problem: Problem) -> SelectionData:
+    """Rows that no method is fitted to. Without trees to make them by, the rows given."""
+    if not (problem.info.trees or problem.info.monotone):
+        return problem.data
     if "fresh rows" not in problem.cache:
-        fresh = problem.data.synthetic(stream(problem.options.random_state, "fresh rows"))
-        problem.cache["fresh rows"] = fresh, fresh.pool.predict(fresh.dataset.X)
-    return tuple(problem.cache["fresh rows"])
+        rng = stream(problem.options.random_state, "fresh rows")
+        problem.cache["fresh rows"] = problem.data.synthetic(rng)
+    return cast("SelectionData", problem.cache["fresh rows"])
