@@ -70,6 +70,9 @@ class Distil(Refiner):
         nodes = np.minimum(nodes, cap or nodes)
         screen, prices = Screen(student, cap, rng), _prices(budget, nodes)
         while len(free := np.flatnonzero(budget.affordable(list(student.members), nodes))):
+            if budget.is_late:  # There is no time to choose, but the budget can still be used.
+                student.add(int(free[0]), student.candidate(int(free[0]), cap))
+                continue
             some = free[
                 np.argsort(-(screen.gains() / prices)[free], kind="stable")[: self.candidates]
             ]
@@ -78,8 +81,6 @@ class Distil(Refiner):
             student.add(int(some[best]), options[best])
             if len(student.members) % (1 + len(student.members) // 4) == 0:
                 student.sweep()
-            if budget.is_late:
-                break
         if not student.members:
             raise nothing_fits(nodes)
         for _ in range(SWEEPS):

@@ -221,11 +221,12 @@ def test_a_time_limit_ends_an_ordering(method):
     assert len(select(random_outputs(0), method, 5, time_limit=1e3)) > 1
 
 
-@pytest.mark.parametrize("method", ["distil", "regrow"])
-def test_a_time_limit_ends_the_fitting_of_trees(method):
+def test_a_time_limit_ends_the_fitting_of_trees():
     X, y, _, _ = table(2, 600)
     forest = e.RandomForestClassifier(32, random_state=0).fit(X, y)
-    assert len(prune(forest, X, method=method, size=8, time_limit=1e-9).selection_) == 1
+    assert len(prune(forest, X, method="regrow", size=8, time_limit=1e-9).selection_) == 1
+    hurried = prune(forest, X, method="distil", size=8, time_limit=1e-9)
+    assert hurried.selection_.indices.tolist() == list(range(8))
 
 
 @pytest.mark.parametrize(
