@@ -44,7 +44,7 @@ class Distil(Refiner):
 
     needs_targets = False
     imitates = True
-    revision = 3
+    revision = 4
     cost = "the ensemble's prediction of `rows` rows"
 
     rows: int = attrs.field(default=60_000, validator=ge(2))
@@ -87,6 +87,7 @@ class Distil(Refiner):
             student.sweep()
             if budget.is_late:
                 break
+        student.sharpen()
         return student.selection()
 
     def _training_set(

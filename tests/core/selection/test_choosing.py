@@ -11,7 +11,7 @@ import xgboost
 from helpers import random_outputs, table
 from sklearn import ensemble as e
 from sklearn import metrics
-from sklearn.datasets import make_classification
+from sklearn.datasets import load_digits, make_classification
 
 from ensprune_core import PoolOutputs, prune, resolve, select
 from ensprune_core.judges import judge_for
@@ -160,6 +160,14 @@ def test_the_mean_probability_stays_whether_or_not_the_rows_were_memorised(fores
     small = prune(model, X[rows], method="regrow", random_state=0, **options)
     full, kept = (own.predict_proba(X[4000:]).mean(axis=0) for own in (model, small))
     assert kept == pytest.approx(full, rel=0.03)
+
+
+def test_refitted_leaves_are_about_as_sure_as_the_forest():
+    X, y = load_digits(return_X_y=True)
+    forest = e.RandomForestClassifier(64, random_state=0).fit(X[::2], y[::2])
+    small = prune(forest, X[::2], method="distil", size=16, random_state=0)
+    kept, full = (own.predict_proba(X[1::2]).max(axis=1).mean() for own in (small, forest))
+    assert kept == pytest.approx(full, abs=0.04)
 
 
 def test_the_mean_of_a_model_with_a_log_link_stays():
