@@ -50,7 +50,7 @@ class TrainTestSplit:
             return cls(data, unlabelled, Truth.of(test, info.classes))
         if info.classes is not None:
             raise EnspruneError(f"Expected one test label per row, got shape {test.y.shape}.")
-        imitated = attrs.evolve(test, y=data.pool.predict(unlabelled.dataset.X))
+        imitated = attrs.evolve(test, y=unlabelled.prediction)
         return cls(data, unlabelled, Truth.of(imitated, None), imitates=True)
 
     @classmethod

@@ -88,7 +88,7 @@ def _full_prediction(data: SelectionData, exact: RoutedPool) -> tuple[Array, boo
     found = probabilities_of(whole, *RoutedPool.whole(pool, whole).walk(X))
     if pool.is_saved or exact.trees is not None:
         return found, True
-    own, is_clear = pool.predict(X), leads_of(found)[1] > 1e-4
+    own, is_clear = data.prediction, leads_of(found)[1] > 1e-4
     is_own = policy.threshold == data.info.threshold  # Else a wrapper around the pool decides.
     labels = pool.labels(X, own) if is_own else labels_of(policy, own)
     if np.mean((labels != labels_of(policy, found)) & is_clear) > 1e-3:
