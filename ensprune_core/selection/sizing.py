@@ -36,10 +36,11 @@ def by_default(problem: Problem) -> Selection:
     enough = len(data.dataset) * judging_fraction(problem) >= ROWS_FOR_DEFAULT
     if not (enough and tolerance.can_test(problem)) or are_training_rows(data):
         return run_method(problem, None)
-    # Under a time limit it runs first, as the tests may leave it no time.
     own_size = functools.cache(functools.partial(run_method, problem, None))
-    if problem.options.time_limit and own_size() and problem.is_late:
-        return own_size()
+    if problem.options.time_limit:  # It runs first, as the tests may leave it no time.
+        selection = own_size()
+        if problem.is_late:
+            return selection
     front, criterion = tolerance.held_to(problem, allowed)
     # Where weak members drag the full pool down, staying close to it would give the gain away.
     if problem.needs_targets and criterion.is_beaten_by(front.own()):
