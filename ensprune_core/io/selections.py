@@ -32,7 +32,7 @@ def selection_to_json(selection: Selection, complete: bool) -> dict[str, Any]:
     if selection.front:
         document["front"] = [own.indices for own in selection.front]
     if (path := selection._path) is not None:
-        path.reach(len(path.whole) if complete else 0)
+        path.reach(len(path.whole if complete else selection))
         steps = [selection_to_json(s, False) if isinstance(s, Selection) else s for s in path.steps]
         document["path"] = {"whole": selection_to_json(path.whole, False), "steps": steps}
     if selection.blend is not None:

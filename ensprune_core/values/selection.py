@@ -159,6 +159,11 @@ class Selection(Stored):
         """Whether a compressor grew its trees, which are then none of the pool's."""
         return self.refit is not None and self.refit.merge is not None
 
+    def __getstate__(self) -> dict[str, Any]:
+        if self._path is not None:  # A step that is not computed now never can be.
+            self._path.reach(len(self))
+        return super().__getstate__()
+
     def __len__(self) -> int:
         return len(self.indices)
 

@@ -1,6 +1,7 @@
 """The default measures its candidates, and keeps what users rely on."""
 
 import itertools
+import pickle
 
 import catboost
 import lightgbm
@@ -12,8 +13,9 @@ from helpers import random_outputs, table
 from sklearn import ensemble as e
 from sklearn import metrics
 from sklearn.datasets import load_digits, make_classification
+from sklearn.dummy import DummyRegressor
 
-from ensprune_core import PoolOutputs, prune, resolve, select
+from ensprune_core import PoolOutputs, load, prune, resolve, save, select
 from ensprune_core.judges import judge_for
 from ensprune_core.registry.matching import adapter_for
 
@@ -278,3 +280,15 @@ def test_fitted_weights_of_many_members_are_a_step_of_their_ordering():
     kept, step = select(outputs, "sparse-weights", 40), select(outputs, "sparse-weights", 2).at(40)
     assert len(kept) == 40 and np.array_equal(kept.indices, step.indices)
     assert np.array_equal(kept.weights, step.weights) and len(kept.at(35)) == 35
+
+
+@pytest.mark.parametrize("suffix", ["ens", "pickle"])
+def test_a_stored_model_offers_every_size_up_to_its_own(suffix, tmp_path):
+    X, y, X_new, y_new = table(0, 600)
+    members = [DummyRegressor().fit(X, y + i) for i in range(45)]
+    small = prune(members, X_new, y_new + 22.0, "sparse-weights", 40)
+    if suffix == "ens":
+        save(small, tmp_path / "small.ens")
+    stored = load(tmp_path / "small.ens") if suffix == "ens" else pickle.loads(pickle.dumps(small))
+    assert len(small.selection_) == 40
+    assert np.array_equal(stored.selection_.at(38).weights, small.selection_.at(38).weights)
