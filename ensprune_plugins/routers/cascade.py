@@ -42,20 +42,16 @@ class Cascade(Router):
     def fit(
         self, outputs: PoolOutputs, max_cost: float, objective: Objective, rng: np.random.Generator
     ) -> Sequence[Stage]:
-        chains = outputs.cached(
-            f"{self} {objective}", lambda: self._chains(outputs, objective, rng)
-        )
+        chains = outputs.cached(f"{self} {objective}", lambda: self._chains(outputs, objective))
         promises = np.array([chain.promise(max_cost) for chain in chains]).round(9)
         ranked = np.argsort(-promises, kind="stable")[:_FINALISTS]
         fitted: list[tuple[float, list[Stage]]]
         fitted = [chains[i].fitted(max_cost) for i in ranked if promises[i] > -np.inf]
         return max(fitted, key=lambda found: found[0])[1]
 
-    def _chains(
-        self, outputs: PoolOutputs, objective: Objective, rng: np.random.Generator
-    ) -> list[Chain]:
+    def _chains(self, outputs: PoolOutputs, objective: Objective) -> list[Chain]:
         """Short and cheap ones first, which then win any tie."""
-        votes, costs = Votes.of(outputs, objective, rng), np.asarray(outputs.costs)
+        votes, costs = Votes.of(outputs, objective), np.asarray(outputs.costs)
         scores = outputs.correct @ votes.weights
         beaten_by = ((scores > scores[:, None]) & (costs <= costs[:, None])).sum(axis=1)
         useful = {

@@ -5,6 +5,8 @@ import numpy as np
 
 from ensprune_core import Array, Objective, PoolOutputs, Stage, shares
 
+from ..objectives.class_weights import weights_under
+
 #: A class needs about this many rows to move halfway from what all classes have in common.
 _PRIOR_ROWS = 100
 _LEVELS, _MOST_FITTED = 12, 8000
@@ -74,27 +76,10 @@ class Votes:
     _votes: dict[tuple[int, ...], Vote] = attrs.Factory(dict)
 
     @classmethod
-    def of(cls, outputs: PoolOutputs, objective: Objective, rng: np.random.Generator) -> "Votes":
-        weights = outputs.row_weights / outputs.row_weights.mean()
-        if objective.counts_errors:
-            return cls(outputs, weights, False)
-        own = outputs.labels[(outputs.correct @ weights).argmax()].astype(int) % outputs.n_classes
-        hard = np.eye(outputs.n_classes)[own]
-        loss, blur = objective.loss(outputs, hard), rng.random(hard.shape) / outputs.n_classes
-        if objective.loss(outputs, shares(hard + blur)) != loss:
-            return cls(outputs, weights, True)
-        # A class weighs as much as the objective gains for each of its rows that is put right.
-        worth = np.ones(outputs.n_classes)
-        for label in np.unique(outputs.y[own != outputs.y]):
-            rows = np.flatnonzero((outputs.y == label) & (own != label))[::2]
-            (mended := hard.copy())[rows] = np.eye(outputs.n_classes)[label]
-            worth[label] = (
-                max(0, loss - objective.loss(outputs, mended))
-                / (weights[rows].sum() or 1)
-                * len(own)
-            )
-        weights = weights * (worth[outputs.y] + 1e-3)
-        return cls(outputs, weights / weights.mean(), False)
+    def of(cls, outputs: PoolOutputs, objective: Objective) -> "Votes":
+        if (weights := weights_under(objective, outputs)) is None:
+            return cls(outputs, outputs.row_weights / outputs.row_weights.mean(), True)
+        return cls(outputs, weights, False)
 
     def of_members(self, members: tuple[int, ...]) -> Vote:
         if (key := tuple(sorted(members))) not in self._votes:

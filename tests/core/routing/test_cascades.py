@@ -311,7 +311,7 @@ def test_the_router_breaks_ties_as_its_policy_will():
     # Members that are always wrong all get the lightest vote, so any two that differ tie.
     y = np.arange(60) % 3
     outputs = PoolOutputs.from_labels([(y + 2) % 3, (y + 1) % 3], y, costs=[1, 1])
-    vote = Votes.of(outputs, resolve("error", "objective"), None).of_members((0, 1))
+    vote = Votes.of(outputs, resolve("error", "objective")).of_members((0, 1))
     policy = attrs.evolve(fit_policy(outputs), stages=[vote.stage])
     assert not vote.leads.any() and vote.labels.tolist() == policy.predict(outputs).tolist()
 
