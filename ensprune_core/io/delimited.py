@@ -41,7 +41,7 @@ def open_delimited(
         sep = r"\t+"  # Doubled tabs are stray where dropping them makes the rows equal.
     with file.text(encoding) as stream:
         rows = itertools.islice(enumerate(_rows(stream, sep := sep or "\t")), bool(declared), None)
-        skipped, layout = start_of(first_rows(rows), reading.header, known)
+        skipped, layout = start_of(first_rows(rows), reading, known)
     return Delimited(
         file=file, reading=reading, encoding=encoding, sep=sep, skipped=skipped, **layout
     )

@@ -112,7 +112,7 @@ def _sheet(file: DataFile, reading: Reading, known: Sequence[str]) -> Sheet:
         (number, ["" if pd.isna(cell) else str(cell).strip() for cell in row])
         for number, *row in cells.itertuples()
     )
-    skipped, layout = start_of(first_rows(rows), reading.header, known)
+    skipped, layout = start_of(first_rows(rows), reading, known)
     return Sheet(file=file, reading=reading, cells=cells.loc[skipped:], **layout)
 
 

@@ -9,9 +9,13 @@ import pandas as pd
 
 from ..values import EnspruneError
 from ..values.columns import folded_name
+from .reading import Reading
 from .spellings import MISSING, tidy
 
 TARGET_NAMES = ("class", "target", "label")
+_TRUTH = ("y", "y_true", "truth", "true", "actual", "true_label", "ground_truth", "labels")
+#: What the targets are called beside predictions.
+TRUTH_NAMES = (*_TRUTH, *TARGET_NAMES)
 _is_number = re.compile(r"[-+\u2212(]?(\d[\d.,'\s]*|[.,]\d+)([eE][-+]?\d+)?[-)]?").fullmatch
 #: Rows of cells, by their position in the file.
 Rows = dict[int, list[str]]
@@ -27,7 +31,7 @@ def first_rows(rows: Iterable[tuple[int, list[str]]]) -> Rows:
     return first
 
 
-def start_of(rows: Rows, header: bool | None, known: Sequence[str]) -> tuple[int, dict[str, Any]]:
+def start_of(rows: Rows, reading: Reading, known: Sequence[str]) -> tuple[int, dict[str, Any]]:
     """How many rows stand above the data, and the fields of a `Source` that describe its columns.
 
     `known` are the names of a model's columns, which settle where the header is.
@@ -35,7 +39,7 @@ def start_of(rows: Rows, header: bool | None, known: Sequence[str]) -> tuple[int
     if not (filled := {number: row for number, row in rows.items() if any(row)}):
         raise EnspruneError("The file has no rows.")
     width = collections.Counter(map(len, filled.values())).most_common(1)[0][0]
-    numbers = list(filled)
+    numbers, header = list(filled), reading.header
     if header is not False and (at := _row_of_names(filled, known, width)) is not None:
         numbers, header = numbers[numbers.index(at) :], True
     else:
@@ -50,7 +54,7 @@ def start_of(rows: Rows, header: bool | None, known: Sequence[str]) -> tuple[int
         first = ["", *first]  # R gives its row names no heading.
     check_width(numbers[0], first, width)
     first, body, skipped = first[:width], [row[:width] for row in body], numbers[0] + 1
-    if not (header := _has_header(first, body) if header is None else header):
+    if not (header := _has_header(first, body, reading.target) if header is None else header):
         # Empty rows at the very top are data, and below a title they are part of it.
         skipped = min(rows) if numbers[0] == min(filled) else numbers[0]
         first, body = [""] * width, [first, *body]
@@ -101,8 +105,8 @@ def _is_title(rows: list[list[str]], width: int) -> bool:
     )
 
 
-def _has_header(first: list[str], body: list[list[str]]) -> bool:
-    """Text above a numeric column is a header. In all-text tables, so is a row of unique cells."""
+def _has_header(first: list[str], body: list[list[str]], target: object) -> bool:
+    """Text above a numeric column is a header. So are words that their columns never repeat."""
     # pandas numbers the columns of an array, and people then add a named target.
     counted = list(filter(_is_number, first))
     if len(counted) > 2 and counted == list(map(str, range(len(counted)))):
@@ -111,7 +115,7 @@ def _has_header(first: list[str], body: list[list[str]]) -> bool:
         return not counted
     if any(cell.lower() in TARGET_NAMES for cell in first):
         return True
-    novel, has_numbers = [], bool(counted)
+    novel, repeated, has_numbers = [], [], bool(counted)
     for cell, *column in zip(first, *body[:200], strict=True):
         own = [value for value in column if value not in MISSING]
         is_word = cell not in MISSING and not _is_number(cell)
@@ -120,5 +124,9 @@ def _has_header(first: list[str], body: list[list[str]]) -> bool:
                 return True
             has_numbers = True
         elif is_word and 0 < 4 * len(set(own)) <= len(own):
-            novel.append(cell not in own)  # A column of few values never holds its own name.
-    return all(novel) and (not has_numbers or len(novel) > 1)
+            (repeated if cell in own else novel).append(cell.lower())
+    if has_numbers:
+        return len(novel) > 1 and not repeated
+    # A column of few values seldom holds its own name, though members may be called like labels.
+    names_target = any(name in (*TRUTH_NAMES, str(target or "").lower()) for name in novel)
+    return not repeated or len(novel) > len(repeated) or names_target

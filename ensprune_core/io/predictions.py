@@ -14,9 +14,10 @@ from ..values.encoding import as_targets, distinct
 from ..values.hints import ArrayLike
 from .class_columns import stacked
 from .files import StrPath
+from .headers import TRUTH_NAMES
 from .reading import Reading
 from .saved_files import STACKS, are_same, open_saved, with_truth
-from .saved_tables import TRUTH_NAMES, Saved
+from .saved_tables import Saved
 from .spellings import as_labels, matcher
 from .targets import MOST_NUMERIC_CLASSES
 

@@ -58,8 +58,9 @@ def labelled_rows(cells: Cells, frame: Any, target: str, labels: Collection[str]
 def _check_one_header(cells: Cells, frame: Any) -> None:
     names = [name for name in cells.source.names if name not in cells.source.unnamed][-2:]
     if len(names) == 2 and all(frame[name].dtype.kind == "O" for name in names):
-        for row in frame.index[frame[names].eq(names).all(axis=1)]:
-            place = cells.source.place(row, names[0]).capitalize()
+        rows = frame.index[(is_name := frame[names].eq(names)).all(axis=1)]
+        if 0 < len(rows) == is_name.sum().min():  # Else both names are ordinary values too.
+            place = cells.source.place(rows[0], names[0]).capitalize()
             raise EnspruneError(f"{place} repeats the header. Delete it.")
 
 

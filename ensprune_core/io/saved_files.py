@@ -13,8 +13,9 @@ import pandas as pd
 from ..values import Array, EnspruneError
 from .files import read_bytes
 from .formats import open_source
+from .headers import TRUTH_NAMES
 from .reading import Reading, naming
-from .saved_tables import TRUTH_NAMES, Saved, is_fold, saved_table, truth_among
+from .saved_tables import Saved, is_fold, saved_table, truth_among
 from .sources import Source
 from .tables import name_of
 

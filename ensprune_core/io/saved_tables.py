@@ -10,15 +10,13 @@ import pandas as pd
 from ..values import Array, EnspruneError
 from ..values.limits import check_members
 from .cells import Cells
-from .headers import TARGET_NAMES
+from .headers import TRUTH_NAMES
 from .ids import holds_names, is_called_id, is_id, is_index
 from .reading import column_named
 from .rows import all_rows
 from .sources import Source
 from .targets import targets_of
 
-_TRUTH = ("y", "y_true", "truth", "true", "actual", "true_label", "ground_truth", "labels")
-TRUTH_NAMES = (*_TRUTH, *TARGET_NAMES)
 is_fold = re.compile(
     r"(?i)(cv[\W_]?|k[\W_]?)?folds?([\W_]?(id|idx|index|no|num|number))?|split|cv"
 ).fullmatch

@@ -245,3 +245,14 @@ def test_the_loss_splits_into_the_members_loss_and_their_diversity(cli):
     assert [entropy["members"], entropy["ensemble"]] == pytest.approx(
         [-np.log(right).mean(), -np.log(right.mean(axis=0)).mean()]
     )
+
+
+@pytest.mark.parametrize(
+    ("header", "target"), [("truth,A,B,C", None), ("gold,A,B,C", "gold"), ("y,A,svm,knn", None)]
+)
+def test_members_may_be_called_like_labels(header, target, tmp_path):
+    cells = np.random.default_rng(0).choice(list("ABC"), (60, 4))
+    (path := tmp_path / "answers.csv").write_text("\n".join([header, *map(",".join, cells)]))
+    outputs = read_predictions(path, target=target)
+    assert outputs.names == tuple(header.split(",")[1:])
+    assert outputs.classes[outputs.y].tolist() == cells[:, 0].tolist()

@@ -303,3 +303,10 @@ def test_a_libsvm_index_past_the_limit_is_refused(tmp_path):
     for index in (2_000_000_000, 10**12):
         with pytest.raises(EnspruneError, match=r"limit|too large"):
             read(tmp_path, f"1 1:1\n0 {index}:1\n")
+
+
+@pytest.mark.parametrize("first", ["cap,bruises,edible", "conical,no,yes"])
+def test_one_column_does_not_decide_whether_words_are_a_header(first, tmp_path):
+    rows = ["flat,bruises,yes", "bell,no,no", "flat,no,yes"] * 10
+    (path := tmp_path / "mushrooms.csv").write_text("\n".join([first, *rows]))
+    assert len(read_table(path).y) == 30 + first.startswith("conical")
