@@ -11,12 +11,12 @@ import numpy as np
 
 from ..interfaces import Objective
 from ..registry import entries, resolve
-from ..selection.criterion import reads_only_labels
+from ..selection.criterion import losses_of, reads_only_labels
 from ..selection.options import ObjectiveLike, as_objective
 from ..selection.rare_classes import rarest_class, with_positive_class
 from ..values import Array, EnspruneError, PoolInfo, PoolOutputs
 from ..values.errors import suggest
-from ..values.outputs import stacked_targets
+from ..values.targets import variances
 from .truth import Prediction, Truth
 
 #: One metric, several, or several under names of the user's choice.
@@ -34,7 +34,7 @@ class Metric:
     Attributes
     ----------
     objective : Objective or None
-        None stands for R², over the variance of all targets together.
+        None stands for R². Of several targets, any score is the mean of theirs.
     against_full : bool
         Whether the full pool's answers take the place of the targets.
     reads_features : bool
@@ -85,12 +85,11 @@ class Metric:
             return float(np.average(prediction.labels == targets.y, weights=targets.row_weights))
         if self.reads_features:
             scorer = _on_features(objective.get_params()["name"], truth.features, prediction)
-            objective = copy.copy(objective).set_params(name=scorer)
-        elif prediction.labels is None:
-            targets, values = stacked_targets(targets), values.ravel()
-        elif prediction.is_thresholded and reads_only_labels(objective, targets, values):
-            values = np.eye(targets.n_classes)[prediction.labels]
-        loss = objective.loss(targets, values)
+            loss = copy.copy(objective).set_params(name=scorer).loss(targets, values)
+        else:
+            if prediction.is_thresholded and reads_only_labels(objective, targets, values):
+                values = np.eye(targets.n_classes)[prediction.labels]
+            loss = losses_of(objective, targets, values).mean()
         return float(self.offset - loss if self.greater_is_better else loss)
 
 
@@ -159,12 +158,9 @@ def _for_rare_class(targets: PoolOutputs) -> list[str]:
 
 
 def _r2(targets: PoolOutputs, values: Array) -> float:
-    y = targets.y.reshape(targets.n_rows, -1)
-    error, variance = (
-        np.average(((y - guess) ** 2).sum(axis=1), weights=targets.row_weights)
-        for guess in (values.reshape(y.shape), targets.prior)
-    )
-    return float(1 - error / (variance or 1))
+    y, weights = targets.y.reshape(targets.n_rows, -1), targets.row_weights
+    errors = np.average((y - values.reshape(y.shape)) ** 2, axis=0, weights=weights)
+    return float(1 - np.mean(errors / variances(y, weights)))
 
 
 def _of_callable(function: Callable[..., float]) -> Metric:

@@ -16,9 +16,10 @@ from ..values import Array, PoolOutputs, Selection
 from ..values.progress import report_progress
 from ..values.randomness import stream
 from ..values.selection import of_pool
+from ..values.targets import evening_weights
 from .budgets import Allowances
 from .candidate import Candidate, full_prediction
-from .criterion import Criterion
+from .criterion import Criterion, excess_of
 from .options import n_kept
 from .problem import Problem
 from .running import run_once
@@ -119,19 +120,23 @@ def _first_that_fit(problem: Problem, size: int | None, allowances: Allowances) 
 
 def _criterion(problem: Problem, rows: Array | None) -> tuple[Criterion, SelectionData, str]:
     """By the targets of `rows` or, without any, by the distance from the model on fresh rows."""
+    info, data = problem.info, problem.data
+    evens = info.n_targets > 1 and info.threshold is None and not info.custom_objective
     if rows is None:
         full = (fresh := _fresh_rows(problem)).prediction
-        criterion = Criterion.on(fresh, np.arange(len(full)), excess=_distance, reference=full)
+        distance = functools.partial(_distance, evening_weights(full) if evens else 1.0)
+        criterion = Criterion.on(fresh, np.arange(len(full)), excess=distance, reference=full)
         return criterion, fresh, "the squared distance from the full model on synthetic rows"
-    info, data = problem.info, problem.data
     usual = "squared-error" if info.classes is None else "log-loss" if info.additive else "brier"
     loss = problem.objective if info.custom_objective else resolve(info.loss or usual, Objective)
     criterion = Criterion.of_objective(loss, data, rows, full_prediction(problem))
+    if evens:
+        criterion = attrs.evolve(criterion, excess=excess_of(loss, evening_weights(data.targets.y)))
     return criterion, data, f"the '{loss}' beyond the full model's on {len(rows)} unseen rows"
 
 
-def _distance(targets: PoolOutputs, prediction: Array, reference: Array) -> float:
-    return float(((prediction - reference) ** 2).sum() / len(reference))
+def _distance(weights: Array | float, _: PoolOutputs, prediction: Array, reference: Array) -> float:
+    return float(((prediction - reference) ** 2 * weights).sum() / len(reference))
 
 
 def _fresh_rows(problem: Problem) -> SelectionData:

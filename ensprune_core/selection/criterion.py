@@ -10,7 +10,6 @@ from ..interfaces import Objective
 from ..models.pruned import PrunedEnsemble
 from ..models.rows import SelectionData
 from ..values import Array, PoolOutputs
-from ..values.outputs import stacked_targets
 from . import paired
 from .candidate import Candidate
 
@@ -103,15 +102,22 @@ class Criterion:
         return self.bound(self, self.read(candidate), None) < 0
 
 
-def loss_of(objective: Objective, targets: PoolOutputs, prediction: Array) -> float:
-    prediction = prediction if targets.n_classes else prediction.ravel()
-    return objective.loss(stacked_targets(targets), prediction)
+def losses_of(objective: Objective, targets: PoolOutputs, prediction: Array) -> Array:
+    """One loss for each regression target, or one for the classes."""
+    if targets.n_classes or targets.y.ndim == 1:
+        own = prediction if targets.n_classes else prediction.ravel()
+        return np.array([objective.loss(targets, own)])
+    bare = np.empty((0, targets.n_rows))
+    pairs = zip(targets.y.T, prediction.reshape(targets.y.shape).T, strict=True)
+    return np.array([objective.loss(attrs.evolve(targets, y=y, values=bare), p) for y, p in pairs])
 
 
-def excess_of(objective: Objective, scale: float = 1.0) -> Excess:
+def excess_of(objective: Objective, weights: Array | float = 1.0) -> Excess:
+    """The mean over the targets, each times its weight."""
+
     def excess(targets: PoolOutputs, prediction: Array, reference: Array) -> float:
-        lost = loss_of(objective, targets, prediction) - loss_of(objective, targets, reference)
-        return float(lost / scale)
+        own, other = (losses_of(objective, targets, one) for one in (prediction, reference))
+        return float(np.mean((own - other) * weights))
 
     return excess
 

@@ -10,9 +10,9 @@ from ..interfaces import Compressor, Pruner
 from ..judges import judge_for
 from ..models.blending import tie_breakers
 from ..values import PoolOutputs, RunContext, Selection
-from ..values.outputs import stacked_targets
 from ..values.progress import report_progress
 from ..values.randomness import stream
+from ..values.targets import stacked_targets
 from .budgets import Allowances, as_budget, best_affordable
 from .components import Components
 from .problem import Problem
@@ -53,7 +53,7 @@ def _choose_members(problem: Problem, size: int | None, allowances: Allowances) 
     # An ordering keeps `prune` for its later steps, so that must not hold the rows or the model.
     components = Components(problem.options, problem.info, *problem)
     prune = functools.partial(_prune, components, problem.data.pool.is_saved, problem.deadline)
-    outputs = stacked_targets(problem.outputs())
+    outputs = stacked_targets(problem.outputs(), evens=not problem.info.custom_objective)
     if not allowances:
         return prune(outputs, size)
     return best_affordable(components, outputs, prune, size, allowances)

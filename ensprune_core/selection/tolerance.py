@@ -13,11 +13,11 @@ from ..interfaces import Objective
 from ..registry import resolve
 from ..registry.applicable import why_declined
 from ..values import Array, EnspruneError, PoolOutputs, Selection, warn
-from ..values.outputs import stacked_targets
 from ..values.randomness import stream
+from ..values.targets import variances
 from .candidate import Candidate, full_prediction
 from .choosing import run_method
-from .criterion import Criterion, excess_of, loss_of
+from .criterion import Criterion, excess_of
 from .front import Front
 from .options import BEST, FULL
 from .paired import FEWEST_UNITS, paired_bound
@@ -65,8 +65,8 @@ def held_to(problem: Problem, tolerance: float) -> tuple[Front, Criterion]:
         objective, problem.data, front.rows, full_prediction(problem)
     )
     if _measure(objective) == "R²":  # It is the squared error over the targets' variance.
-        variance = loss_of(objective, criterion.targets, criterion.constant[front.rows])
-        criterion = attrs.evolve(criterion, excess=excess_of(objective, variance or 1.0))
+        scales = variances(criterion.targets.y, criterion.targets.row_weights)
+        criterion = attrs.evolve(criterion, excess=excess_of(objective, 1 / scales))
     seed, members = int(rng.integers(2**31)), problem.data.known_outputs
     bound = functools.partial(_upper_bound, problem, seed, members)
     return front, attrs.evolve(criterion, allowed=tolerance, bound=bound)
@@ -197,17 +197,17 @@ def _upper_bound(
     # So there may be more like the row, of all, on which the two models differ most. Where the
     # members differ widely, those kept may have agreed with the rest by luck, so the difference is
     # at least two standard errors of a mean of `size` members.
-    gaps, targets = np.abs(prediction - criterion.reference), stacked_targets(targets)
+    gaps = np.abs(prediction - criterion.reference)
     if size and members is not None and members.has("values"):
         spread = members.values.std(axis=0, ddof=1)
         gaps = np.maximum(gaps, 2 * spread * math.sqrt(1 / size - 1 / members.n_members))
-    target, groups = criterion.reference.flat[gaps.argmax()], units.repeat(small.size // len(units))
+    target = np.take_along_axis(criterion.reference, gaps.argmax(axis=0, keepdims=True), axis=0)
     widened = attrs.evolve(
         targets,
-        y=np.append(targets.y, target),
-        values=np.empty((0, small.size + 1)),
+        y=(y := np.r_[targets.y, target.reshape(1, *targets.y.shape[1:])]),
+        values=np.empty((0, *y.shape)),
         row_weights=np.append(targets.row_weights, absent * targets.row_weights.sum()),
-        groups=np.append(groups, n_units) if targets.has("groups") else None,
+        groups=np.append(units, n_units) if targets.has("groups") else None,
     )
-    small, reference = np.append(small, target + gaps.max()), np.append(reference, target)
+    small, reference = np.r_[small, target + gaps.max(axis=0)], np.r_[reference, target]
     return max(criterion.excess(widened, small, reference), lost) + margin

@@ -601,17 +601,3 @@ def without_targets(outputs: PoolOutputs, prior: Array | None = None) -> PoolOut
     if prior is not None:
         blind._cache["prior"] = prior
     return blind
-
-
-def stacked_targets(outputs: PoolOutputs) -> PoolOutputs:
-    """Regression outputs with each of several targets as a row of its own."""
-    if not outputs.has("values") or (width := outputs.n_targets) == 1:
-        return outputs
-    return attrs.evolve(
-        outputs,
-        y=outputs.y.ravel() if outputs.has("y") else None,
-        values=outputs.values.reshape(outputs.n_members, outputs.n_rows * width),
-        row_weights=outputs.row_weights.repeat(width) if outputs.has("row_weights") else None,
-        groups=outputs.groups.repeat(width) if outputs.has("groups") else None,
-        unseen=None if outputs.unseen is None else outputs.unseen.repeat(width, axis=1),
-    )

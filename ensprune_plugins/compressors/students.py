@@ -8,7 +8,7 @@ import numpy as np
 
 from ensprune_core import Array, Tree, TreeEnsemble, shares
 
-from ..refiners.leaves import boundary_weights, monotone_leaves
+from ..refiners.leaves import boundary_weights, monotone_leaves, target_units
 from . import leaf_kernels
 from .binning import BinnedTree
 from .losses import CrossEntropy, Loss, SquaredError
@@ -88,7 +88,7 @@ class LeastSquares(Student):
         #: Whether each value is a probability, of a class or of one of several labels.
         self.bounded = self.votes or (mean and teacher.threshold is not None)
         self.centre = np.average(scores, axis=0, weights=weights) * (not self.bounded)
-        self.unit = 1.0 if self.bounded else float((scores - self.centre).std()) or 1.0
+        self.unit = np.ones(scores.shape[1]) if self.bounded else target_units(scores)
         self.target = ((scores - self.centre) / self.unit).astype(np.float32)
         # A forest's is kept times the number of trees, with one to come.
         self.residuals = [self.target[:, own].copy() for own in self._outputs()]
@@ -130,15 +130,16 @@ class LeastSquares(Student):
     def finish(self, members: Sequence[Sequence[BinnedTree]]) -> TreeEnsemble:
         averaged = self.teacher.merge == "mean"  # Then a sum is scaled up to become a mean.
 
-        def values(tree: BinnedTree) -> Array:
-            own = tree.values.astype(float)
+        def values(tree: BinnedTree, outputs: slice) -> Array:
+            own = tree.values * self.unit[outputs]
             if self.votes:
                 return shares(own.clip(0))
             if not averaged:
-                return np.asarray(own * self.unit)
-            return np.asarray(own * self.unit * (1 if self.mean else len(members)) + self.centre)
+                return np.asarray(own)
+            return np.asarray(own * (1 if self.mean else len(members)) + self.centre)
 
-        trees = [self._trees(member, list(map(values, member))) for member in members]
+        outputs = [self._outputs()[column] for column in self.columns()]
+        trees = [self._trees(member, list(map(values, member, outputs))) for member in members]
         return attrs.evolve(self.teacher, members=trees, intercept=self.centre * (not averaged))
 
 

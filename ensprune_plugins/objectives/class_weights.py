@@ -16,7 +16,7 @@ def weights_under(objective: Objective, outputs: PoolOutputs) -> Array | None:
     """
     weights, y = outputs.row_weights / outputs.row_weights.mean(), outputs.y
     if objective.counts_errors:
-        return weights
+        return np.asarray(weights)
     labels, one_hot = _typical_labels(outputs), np.eye(outputs.n_classes)
     sure = one_hot[labels]
     doubt = np.linspace(0, 1 / outputs.n_classes, sure.size).reshape(sure.shape)

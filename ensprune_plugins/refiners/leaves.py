@@ -26,6 +26,12 @@ def onto_simplex(values: Array) -> Array:
     return np.asarray(np.maximum(values - levels.max(axis=1, keepdims=True), 0))
 
 
+def target_units(scores: Array) -> Array:
+    """The scale of each regression target, in which all count alike, as they do in R²."""
+    units = np.maximum(scores.std(axis=0), 1e-5 * np.abs(scores.mean(axis=0)))
+    return np.where(units > 0, units, 1)
+
+
 def boundary_weights(probabilities: Array) -> Array:
     """Near 1 on a boundary between classes, and small but not 0 far from one."""
     top = np.sort(probabilities, axis=1)[:, -2:]

@@ -7,7 +7,7 @@ import numpy as np
 
 from ensprune_core import Array, Selection, Tree, TreePool, shares
 
-from .leaves import leaf_sums, monotone_leaves, onto_simplex
+from .leaves import leaf_sums, monotone_leaves, onto_simplex, target_units
 
 _POWERS, _ROWS_TO_SHARPEN = (1, 1.25, 1.5, 1.75, 2, 2.5, 3), 5000
 
@@ -51,6 +51,7 @@ class Student:
         self.pool, self.reached, self.target, self.ridge = pool, reached, target, ridge
         self.weights = (weights / weights.mean()).astype(target.dtype)
         self.averages = pool.intercept is None
+        self.units = 1 if pool.classification or pool.bounded else target_units(target)
         self.members: dict[int, list[Part]] = {}
         # A forest's residual is kept times the number of trees, so that a leaf counts once in it.
         self.residual = np.zeros_like(target) if self.averages else target.copy()
@@ -66,12 +67,10 @@ class Student:
         return parts
 
     def unexplained(self) -> Array:
-        """What the next member should fit."""
-        return (
-            self.residual
-            if self.members or not self.averages
-            else self.target - self.target.mean(axis=0)
-        )
+        """What the next member should fit, in the targets' standard units."""
+        is_first = self.averages and not self.members
+        residual = self.target - self.target.mean(axis=0) if is_first else self.residual
+        return np.asarray(residual / self.units)
 
     def gain(self, member: list[Part]) -> float:
         """How much of the residual a member's leaves could take up."""
