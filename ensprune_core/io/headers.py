@@ -115,7 +115,9 @@ def _has_header(first: list[str], body: list[list[str]], target: object) -> bool
         return not counted
     if any(cell.lower() in TARGET_NAMES for cell in first):
         return True
-    novel, repeated, has_numbers = [], [], bool(counted)
+    novel: list[str] = []
+    repeated: list[str] = []
+    has_numbers = bool(counted)
     for cell, *column in zip(first, *body[:200], strict=True):
         own = [value for value in column if value not in MISSING]
         is_word = cell not in MISSING and not _is_number(cell)
