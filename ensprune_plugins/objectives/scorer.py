@@ -33,7 +33,7 @@ class Scorer(Objective):
         if classes is not None:
             if named and len(classes) == 2:
                 classes = (np.arange(2) == positive_column(outputs, self.positive)).astype(int)
-            elif named:
+            elif named and classes.dtype.kind not in "iu":  # Grades keep their values.
                 classes = np.arange(len(classes))
             y, prediction = classes[y], prediction.astype(float)
             if np.abs(prediction.sum(axis=1) - 1).max() > 1e-12:  # Else dividing would break ties.

@@ -72,3 +72,9 @@ def test_the_calibration_error_by_hand():
     # Above 0.75: confidences 0.9 and 0.8 with one hit. Below: 0.6 and 0.7 with one hit.
     losses = resolve("ece(bins=4)").loss_many(outputs, outputs.probabilities)
     assert losses == pytest.approx([(0.7 + 0.3) / 4, 0])
+
+
+def test_a_named_scorer_sees_the_values_of_graded_classes():
+    outputs = PoolOutputs.from_labels([[1, 2, 10]], [1, 10, 10])
+    scorer = resolve("scorer(name=neg_max_error)", "objective")
+    assert scorer.loss(outputs, np.eye(3)) == 8
