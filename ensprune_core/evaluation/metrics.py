@@ -39,6 +39,8 @@ class Metric:
         Whether the full pool's answers take the place of the targets.
     reads_features : bool
         Whether the objective is a user's scorer, which must be given the real `X`.
+    scorer_name : str or None
+        That of the scikit-learn scorer which gives the same value.
     """
 
     name: str
@@ -47,6 +49,7 @@ class Metric:
     offset: float = 0.0
     against_full: bool = False
     reads_features: bool = False
+    scorer_name: str | None = None
 
     @property
     def label(self) -> str:
@@ -62,6 +65,15 @@ class Metric:
     def is_fraction(self) -> bool:
         """Whether 1 is a perfect score or a total loss, so that 0.01 is a point of it."""
         return self.counts_errors or (self.greater_is_better and not self.name.startswith("neg"))
+
+    def for_several_labels(self) -> "Metric":
+        """A scorer's name goes to scikit-learn, which knows how to average over labels."""
+        from sklearn.metrics import get_scorer
+
+        if self.scorer_name is None:
+            return self
+        scorer = as_objective(get_scorer(self.scorer_name))
+        return attrs.evolve(self, objective=scorer, offset=0.0, reads_features=True)
 
     def checked(self, truth: Truth) -> "Metric":
         """This metric with its positive class settled, after a trial on a constant prediction."""
@@ -119,9 +131,9 @@ def as_metric(spec: Any) -> Metric:
         return _of_callable(spec)
     key = spec.strip().lower().replace("-", "_") if isinstance(spec, str) else None
     if key == AGREEMENT:
-        return Metric(spec, resolve("error", Objective), offset=1, against_full=True)
+        return attrs.evolve(as_metric("accuracy"), name=spec, against_full=True)
     if key in (scorers := get_scorer_names()):
-        return Metric(spec, as_objective(key), offset=float(key in _COMPLEMENTS))
+        return Metric(spec, as_objective(key), offset=float(key in _COMPLEMENTS), scorer_name=key)
     names = [entry.name.replace("-", "_") for entry in entries("objective")]
     if key is not None and key.isidentifier() and key not in names:
         known = dict.fromkeys([AGREEMENT, *names, *scorers])
@@ -135,7 +147,7 @@ def default_metrics(objective: ObjectiveLike, truth: Truth, info: PoolInfo) -> l
     targets = truth.targets
     if targets.classes is None:
         usual = [plain_score(classifies=False), as_metric("rmse")] * info.predicts_targets
-        usual = as_metrics(info.loss) + usual
+        usual = as_metrics(["f1_micro", "accuracy"] if info.multi_label else info.loss) + usual
     else:
         usual = as_metrics([*_for_rare_class(targets), "accuracy", "log_loss", AGREEMENT])
     own = as_metrics(objective)
@@ -189,18 +201,20 @@ def _on_features(scorer: Callable[..., float], X: Any, prediction: Prediction) -
     def score(replay: Any, values: Array, y: Array, **weights: Array) -> float:
         model, labels = copy.copy(replay), prediction.labels
 
-        def answers(method: Callable[[Array], Array], given: Array) -> Callable[[Any], Array]:
+        def answers(name: str, given: Array) -> Callable[[Any], Array]:
             def predict(rows: Any) -> Array:
                 if rows is not X:
                     raise EnspruneError("a metric can only predict the `X` that it was given.")
-                return method(given)
+                return given
 
-            predict.__name__ = method.__name__
+            predict.__name__ = name
             return predict
 
         decided = values if labels is None else np.eye(values.shape[1])[labels]
-        model.predict = answers(replay.predict, decided)
-        model.predict_proba = answers(replay.predict_proba, values)
+        if prediction.present is not None:  # Each label has the classes 0 and 1.
+            model.columns, decided = np.tile([0, 1], (values.shape[1], 1)), prediction.present
+        model.predict = answers("predict", replay.predict(decided))
+        model.predict_proba = answers("predict_proba", replay.predict_proba(values))
         return scorer(model, X, y, **weights)
 
     return score

@@ -74,6 +74,8 @@ class TrainTestSplit:
                 "pool is reported. Leave out the metrics or, for a ranker, pass groups."
             )
         wanted = given or default_metrics(objective, self.truth, self.data.info)
+        if self.data.info.multi_label:
+            wanted = [metric.for_several_labels() for metric in wanted]
         return [metric.checked(self.truth) for metric in wanted]
 
     def labelled_outputs(self, probabilities: bool) -> PoolOutputs:
@@ -94,6 +96,8 @@ class TrainTestSplit:
     def predict_with(self, ensemble: PrunedEnsemble) -> Prediction:
         X = ensemble.pool.transform(self.truth.X)
         values = ensemble.predict(X)
+        if self.data.info.multi_label:
+            return Prediction(values, None, ensemble.labels(X, values))
         decided = ensemble.decided(X, values)
         return Prediction.of(values, decided, self.truth.targets.n_classes)
 

@@ -14,11 +14,13 @@ from ..values.encoding import as_numbers, encode
 class Prediction:
     """Class probabilities or values. `labels` are class positions, or None for regression.
 
-    A model with a threshold need not predict its most probable class.
+    A model with a threshold need not predict its most probable class. One of several labels has no
+    `labels` either, but `present`: its 0 or 1 for each.
     """
 
     values: Array
     labels: Array | None
+    present: Array | None = None
 
     @classmethod
     def of(cls, values: Array, decided: Array, n_classes: int) -> "Prediction":
@@ -34,7 +36,8 @@ class Prediction:
         return self.labels is not None and bool((self.labels != self.values.argmax(axis=1)).any())
 
     def __getitem__(self, rows: Array) -> "Prediction":
-        return Prediction(self.values[rows], None if self.labels is None else self.labels[rows])
+        labels, present = (own if own is None else own[rows] for own in (self.labels, self.present))
+        return Prediction(self.values[rows], labels, present)
 
 
 @attrs.frozen(eq=False)
@@ -89,5 +92,6 @@ class Truth:
 
     def as_predicted(self, prediction: Prediction) -> "Truth":
         """The same rows, with a model's answers as their targets."""
-        y = prediction.values if prediction.labels is None else prediction.labels
+        answers = (prediction.labels, prediction.present, prediction.values)
+        y = next(own for own in answers if own is not None)
         return attrs.evolve(self, targets=attrs.evolve(self.targets, y=y))

@@ -150,7 +150,7 @@ class FittedPool(Stored):
 
     @property
     def task(self) -> str:
-        classifies = self.info.classes is not None or self.info.threshold is not None
+        classifies = self.info.classes is not None or self.info.multi_label
         return "classification" if classifies else "regression"
 
     @functools.cached_property

@@ -121,7 +121,7 @@ def _first_that_fit(problem: Problem, size: int | None, allowances: Allowances) 
 def _criterion(problem: Problem, rows: Array | None) -> tuple[Criterion, SelectionData, str]:
     """By the targets of `rows` or, without any, by the distance from the model on fresh rows."""
     info, data = problem.info, problem.data
-    evens = info.n_targets > 1 and info.threshold is None and not info.custom_objective
+    evens = info.n_targets > 1 and not (info.multi_label or info.custom_objective)
     if rows is None:
         full = (fresh := _fresh_rows(problem)).prediction
         distance = functools.partial(_distance, evening_weights(full) if evens else 1.0)

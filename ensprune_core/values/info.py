@@ -94,6 +94,11 @@ class PoolInfo:
     sketched: bool = False
 
     @property
+    def multi_label(self) -> bool:
+        """Whether each target is a label that is present or absent."""
+        return self.classes is None and self.threshold is not None
+
+    @property
     def task(self) -> str:
         """`additive`, else `classification` or `regression`."""
         if self.additive:

@@ -7,6 +7,9 @@ from compiled import needs_gcc, predicted
 from helpers import same
 from scipy.stats import spearmanr
 from sklearn.ensemble import ExtraTreesClassifier, IsolationForest, RandomForestClassifier
+from sklearn.metrics import get_scorer
+from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import MultiOutputClassifier
 
 from ensprune_core import EnspruneError, evaluate, load, prune, save
@@ -88,3 +91,23 @@ def test_its_graph_gives_each_labels_probability():
 def test_several_targets_with_more_classes_are_refused(wrap):
     with pytest.raises(EnspruneError, match="not all are labels of 0 or 1"):
         prune(wrap(RandomForestClassifier(3)).fit(X, Y + Y[:, :1]), X, size=1)
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda forest: forest,
+        lambda forest: OneVsRestClassifier(FixedThresholdClassifier(forest, threshold=0.3)),
+    ],
+)
+def test_several_labels_are_scored_as_scikit_learn_does(wrap):
+    model = wrap(RandomForestClassifier(8, max_depth=4, random_state=0)).fit(X, Y)
+    small, weights = prune(model, NEW, selection=[1, 2]), 1 + np.arange(len(NEW)) % 2
+    names = ["accuracy", "f1_micro", "f1_macro", "average_precision"]
+    scores = evaluate(small, model, NEW, Y_NEW, [*names, "agreement"], sample_weight=weights)
+    for name in names:
+        expected = get_scorer(name)(small.export(), NEW, Y_NEW, sample_weight=weights)
+        assert scores.loc[name, "pruned"] == pytest.approx(expected, abs=1e-3)
+    agrees = (small.predict(NEW) == model.predict(NEW)).all(axis=1)
+    assert scores.loc["agreement", "pruned"] == pytest.approx(np.average(agrees, weights=weights))
+    assert evaluate(small, model, NEW, Y_NEW).index[:2].tolist() == ["f1_micro", "accuracy"]
