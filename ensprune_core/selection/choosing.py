@@ -27,6 +27,9 @@ from .running import run_once
 #: Unseen targets judge from this many rows. A method that learns from them leaves a third for that.
 ROWS_TO_JUDGE, _HELD_OUT = 1000, 1 / 3
 FIRST_K = "early-stopping"
+#: With no limit, an imitation may leave this part of the variance of the model's predictions. Over
+#: 31 data sets that gains 0.15 ± 0.07 points for a fifth more members, and 16 on a wide linear one.
+_UNEXPLAINED = 0.03
 
 
 def run_method(
@@ -42,6 +45,8 @@ def run_method(
         count = None if size is None else n_kept(size, own.info.size)
         run = _best_candidate if own.has_candidates else _finished
         selection = run(own, count, {unit: parts[place] for unit, parts in shared.items()})
+        if own.has_candidates and size is None and not shared:
+            selection = _close_enough(own, selection)
         selections.append(of_pool(selection, own.info.size))
     return pool.joined(selections)
 
@@ -101,6 +106,19 @@ def _best_candidate(problem: Problem, size: int | None, allowances: Allowances) 
             best = problem.in_time(functools.partial(run, method, problem), best)
     details = {"method": winner, "winner": winner, "candidates": scores, "judged_by": judged_by}
     return best.noting(**details | best.details)
+
+
+def _close_enough(problem: Problem, selection: Selection) -> Selection:
+    """Double an imitation's size while it is far from the model, up to half of the pool."""
+    while selection.trees is not None and 4 * len(selection) <= problem.info.size:
+        criterion, fresh, _ = _criterion(problem, None)
+        missed = criterion.lost(criterion.read(Candidate(selection, problem, fresh)))
+        variance = criterion.lost(np.broadcast_to((full := fresh.prediction).mean(0), full.shape))
+        if missed <= _UNEXPLAINED * variance or problem.is_late:
+            break
+        larger = functools.partial(_best_candidate, problem, 2 * len(selection), {})
+        selection = problem.in_time(larger, selection)
+    return selection
 
 
 def _clearly_beats(one: Selection, other: Selection, problem: Problem) -> bool:

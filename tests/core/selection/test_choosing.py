@@ -12,7 +12,7 @@ import xgboost
 from helpers import random_outputs, table
 from sklearn import ensemble as e
 from sklearn import metrics
-from sklearn.datasets import load_digits, make_classification
+from sklearn.datasets import load_digits, make_classification, make_regression
 from sklearn.dummy import DummyRegressor
 
 from ensprune_core import PoolOutputs, load, prune, resolve, save, select
@@ -292,3 +292,12 @@ def test_a_stored_model_offers_every_size_up_to_its_own(suffix, tmp_path):
     stored = load(tmp_path / "small.ens") if suffix == "ens" else pickle.loads(pickle.dumps(small))
     assert len(small.selection_) == 40
     assert np.array_equal(stored.selection_.at(38).weights, small.selection_.at(38).weights)
+
+
+@pytest.mark.parametrize(("n_informative", "sizes"), [(1, [16]), (12, [32, 64])])
+def test_the_default_size_grows_while_the_imitation_is_far_from_the_model(n_informative, sizes):
+    X, y = make_regression(2000, 12, n_informative=n_informative, noise=1, random_state=0)
+    booster = xgboost.XGBRegressor(n_estimators=128, max_depth=2, n_jobs=1).fit(X[::2], y[::2])
+    small = prune(booster, X[::2], random_state=0)
+    assert len(small.selection_) in sizes
+    assert small.score(X[1::2], y[1::2]) > booster.score(X[1::2], y[1::2]) - 0.03
