@@ -81,8 +81,8 @@ def _remembers_targets(data: SelectionData) -> bool:
     """Whether the members know the targets better than they could without having seen them."""
     X, y, pool = data.dataset.X, data.targets.y, data.pool
     if data.info.classes is None:
-        exact = np.mean((data.known_outputs or data.outputs(False)).values[:8] == y)
-        return bool(exact > 0.3 and len(np.unique(y)) > max(20, len(y) / 4))
+        exact = ((data.known_outputs or data.outputs(False)).values[:8] == y).mean(axis=0)
+        return any(map(_hits_many_values, np.atleast_2d(exact.T), np.atleast_2d(y.T)))
     if not (data.info.trees or data.info.monotone):
         return False
     right = (outputs := data.known_outputs or data.outputs(False)).correct
@@ -103,6 +103,12 @@ def _remembers_targets(data: SelectionData) -> bool:
     sizes = np.log([tree.count[at] for (tree,), (at,) in pairs])
     gaps = np.average(sizes, 0, weights=~right) - np.average(sizes, 0, weights=right)
     return bool(gaps.mean() > 2 * gaps.std(ddof=1) / np.sqrt(len(gaps)))
+
+
+def _hits_many_values(exact: Array, y: Array) -> bool:
+    """Each distinct target counts once, since a common one, such as 0, is hit on any rows."""
+    value, counts = np.unique(y, return_inverse=True, return_counts=True)[1:]
+    return len(counts) > max(20, len(y) / 4) and (np.bincount(value, exact) / counts).mean() > 0.3
 
 
 def _leaves_fit_residuals(data: SelectionData) -> bool:

@@ -129,3 +129,13 @@ def test_unseen_rows_are_taken_although_slow_rounds_repeat_their_leaves(seed):
     assert scores.loc["accuracy", "full"] == pytest.approx(model.score(X[800:], y[800:]))
     with pytest.raises(EnspruneError, match="trained on these rows"):
         evaluate(small, model, X[:800], y[:800])
+
+
+def test_unseen_rows_are_taken_although_half_of_the_targets_are_exactly_zero():
+    X = np.random.default_rng(0).normal(size=(1000, 3))
+    y = np.maximum(0, X[:, 0] + 0.3 * X[:, 1])
+    forest = e.ExtraTreesRegressor(10, random_state=0).fit(X[:500], y[:500])
+    assert np.mean(forest[0].predict(X[500:]) == y[500:]) > 0.4
+    assert len(prune(forest, X[500:], y[500:], "reduce-error", 3).selection_) == 3
+    with pytest.raises(EnspruneError, match="trained on these rows"):
+        prune(forest, X[250:750], y[250:750], "reduce-error", 3)
