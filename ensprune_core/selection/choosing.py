@@ -22,6 +22,7 @@ from .candidate import Candidate, full_prediction
 from .criterion import Criterion, excess_of
 from .options import n_kept
 from .problem import Problem
+from .rare_classes import weighted_as_trained
 from .running import run_once
 
 #: Unseen targets judge from this many rows. A method that learns from them leaves a third for that.
@@ -147,7 +148,10 @@ def _criterion(problem: Problem, rows: Array | None) -> tuple[Criterion, Selecti
         return criterion, fresh, "the squared distance from the full model on synthetic rows"
     usual = "squared-error" if info.classes is None else "log-loss" if info.additive else "brier"
     loss = problem.objective if info.custom_objective else resolve(info.loss or usual, Objective)
-    criterion = Criterion.of_objective(loss, data, rows, full_prediction(problem))
+    criterion = Criterion.of_objective(loss, data, rows, full := full_prediction(problem))
+    if info.classes is not None and not info.custom_objective:
+        targets = weighted_as_trained(data.targets, full).rows(rows)
+        criterion = attrs.evolve(criterion, targets=targets)
     if evens:
         criterion = attrs.evolve(criterion, excess=excess_of(loss, evening_weights(data.targets.y)))
     return criterion, data, f"the '{loss}' beyond the full model's on {len(rows)} unseen rows"

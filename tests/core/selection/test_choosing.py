@@ -18,6 +18,7 @@ from sklearn.dummy import DummyRegressor
 from ensprune_core import PoolOutputs, load, prune, resolve, save, select
 from ensprune_core.judges import judge_for
 from ensprune_core.registry.matching import adapter_for
+from ensprune_core.selection.rare_classes import weighted_as_trained
 
 
 def claims(n_rows):
@@ -301,3 +302,27 @@ def test_the_default_size_grows_while_the_imitation_is_far_from_the_model(n_info
     small = prune(booster, X[::2], random_state=0)
     assert len(small.selection_) in sizes
     assert small.score(X[1::2], y[1::2]) > booster.score(X[1::2], y[1::2]) - 0.03
+
+
+@pytest.mark.parametrize("n_rows", [500, 1500])
+def test_the_first_rounds_do_not_win_by_undoing_class_weights(n_rows):
+    X, y = make_classification(
+        5500, 8, n_informative=5, weights=[0.95], flip_y=0.05, random_state=1
+    )
+    booster = lightgbm.LGBMClassifier(
+        num_leaves=6, learning_rate=0.05, n_estimators=60, scale_pos_weight=15, verbose=-1
+    ).fit(X[:2000], y[:2000])
+    small = prune(booster, X[-n_rows:], y[-n_rows:], size=8, random_state=0)
+    own, full = (model.predict_proba(X[2000:4000])[:, 1] for model in (small, booster))
+    assert own.mean() == pytest.approx(full.mean(), rel=0.03)
+    assert np.mean(own > 0.5) > 0.6 * np.mean(full > 0.5)
+
+
+@pytest.mark.parametrize(("odds", "weight"), [(1, 1), (6, 6), (1 / 6, 1)])
+def test_the_class_weights_of_a_model_are_found_from_its_probabilities(odds, weight):
+    rng = np.random.default_rng(0)
+    chance = rng.beta(1, 5, 20_000)
+    y = 1 * (rng.random(len(chance)) < chance)
+    shares = np.c_[1 - chance, odds * chance] / (1 - chance + odds * chance)[:, None]
+    weights = weighted_as_trained(PoolOutputs.from_labels([y], y), shares).row_weights
+    assert weights[y == 1][0] / weights[y == 0][0] == pytest.approx(weight, rel=0.05)
