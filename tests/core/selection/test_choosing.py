@@ -18,7 +18,7 @@ from sklearn.dummy import DummyRegressor
 from ensprune_core import PoolOutputs, load, prune, resolve, save, select
 from ensprune_core.judges import judge_for
 from ensprune_core.registry.matching import adapter_for
-from ensprune_core.selection.rare_classes import weighted_as_trained
+from ensprune_core.selection.judging import is_biased
 
 
 def claims(n_rows):
@@ -318,11 +318,23 @@ def test_the_first_rounds_do_not_win_by_undoing_class_weights(n_rows):
     assert np.mean(own > 0.5) > 0.6 * np.mean(full > 0.5)
 
 
-@pytest.mark.parametrize(("odds", "weight"), [(1, 1), (6, 6), (1 / 6, 1)])
-def test_the_class_weights_of_a_model_are_found_from_its_probabilities(odds, weight):
+@pytest.mark.parametrize("loss", ["Expectile:alpha=0.9", "Huber:delta=0.5", "MAPE", "RMSE"])
+def test_no_candidate_wins_by_undoing_what_an_unknown_loss_did(loss):
     rng = np.random.default_rng(0)
-    chance = rng.beta(1, 5, 20_000)
+    X = rng.normal(size=(4000, 4))
+    y = np.exp(1 + 0.25 * X[:, 0] + 0.8 * rng.normal(size=4000))
+    booster = catboost.CatBoostRegressor(
+        40, 0.2, 3, loss_function=loss, verbose=0, thread_count=1, allow_writing_files=False
+    ).fit(X[:1500], y[:1500])
+    small = prune(booster, X[1500:3000], y[1500:3000], size=3, random_state=0)
+    assert ("unseen rows" in small.selection_.details["judged_by"]) == (loss == "RMSE")
+    assert small.predict(X[3000:]).mean() == pytest.approx(booster.predict(X[3000:]).mean(), 0.02)
+
+
+@pytest.mark.parametrize(("odds", "expected"), [(1, False), (1.1, False), (3, True), (0.2, False)])
+def test_a_classifier_is_biased_if_it_clearly_overrates_the_rarer_class(odds, expected):
+    rng = np.random.default_rng(0)
+    chance = rng.beta(1, 5, 50_000)
     y = 1 * (rng.random(len(chance)) < chance)
     shares = np.c_[1 - chance, odds * chance] / (1 - chance + odds * chance)[:, None]
-    weights = weighted_as_trained(PoolOutputs.from_labels([y], y), shares).row_weights
-    assert weights[y == 1][0] / weights[y == 0][0] == pytest.approx(weight, rel=0.05)
+    assert is_biased(PoolOutputs.from_labels([y], y), shares) == expected
