@@ -217,7 +217,7 @@ def _differing(
     if np.size(values) != expected.size:
         return np.ones(len(expected), bool)
     errors = np.abs(np.reshape(values, expected.shape) - expected).reshape(len(expected), -1)
-    differs = ~(errors.max(axis=1) <= rounding_of(expected))
+    differs = ~(errors.max(axis=1) <= rounding_of(expected, model.pool.trees))
     if labels is not None and model.pool.info.classes is not None:
         nudge = 1e-5 * np.arange(expected.shape[1])
         own, other = (

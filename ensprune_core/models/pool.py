@@ -33,6 +33,8 @@ from ..values.stored import Stored
 
 PROBE_ROWS = 24
 _CHUNK_CELLS = 1 << 24
+#: What a prediction was added up from, where that is known.
+Terms = PoolOutputs | TreeEnsemble | None
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -264,7 +266,7 @@ class FittedPool(Stored):
             rebuilt = self.subset(outputs.whole).predict(probe)
         else:
             rebuilt = rule.checked_fuse(outputs.rows(slice(PROBE_ROWS)))
-        if not predictions_match(self.predict(probe), rebuilt, rule.averages == "labels"):
+        if not predictions_match(self.predict(probe), rebuilt, outputs, rule.averages == "labels"):
             raise EnspruneError(
                 f"The members of this {type(self.model).__name__} do not add up to its own "
                 f"predictions, so the adapter '{self.adapter}' cannot prune it safely. It may "
@@ -284,16 +286,24 @@ def without_resampled_rows(model: Any) -> Any:
     return twin
 
 
-def predictions_match(own: Array, rebuilt: Array, only_labels: bool = False) -> bool:
+def predictions_match(
+    own: Array, rebuilt: Array, terms: Terms = None, only_labels: bool = False
+) -> bool:
     """Whether two predictions match, up to the rounding of 32-bit floats."""
     if own.shape != rebuilt.shape:
         return False
     if only_labels:
         chosen = rebuilt[np.arange(len(own)), own.argmax(axis=1)]
         return bool((chosen >= rebuilt.max(axis=1) - 1e-6).all())
-    return bool(np.allclose(own, rebuilt, rtol=0, atol=rounding_of(own)))
+    return bool(np.allclose(own, rebuilt, rtol=0, atol=rounding_of(own, terms)))
 
 
-def rounding_of(prediction: Array) -> float:
-    """How far a sum of many 32-bit floats may stray from it."""
-    return float(1e-4 * np.ptp(prediction) + 3e-5 * np.abs(prediction).max() + 1e-12)
+def rounding_of(prediction: Array, terms: Terms) -> float:
+    """How far a sum of many 32-bit floats may stray from it.
+
+    A value that ends near 0 has still been rounded at the size of the intercept that it started at.
+    """
+    largest = np.abs(prediction).max()
+    if terms is not None and terms.intercept is not None and terms.link == "identity":
+        largest = max(largest, np.abs(terms.intercept).max())
+    return float(1e-4 * np.ptp(prediction) + 3e-5 * largest + 1e-12)

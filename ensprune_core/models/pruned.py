@@ -220,7 +220,8 @@ class PrunedEnsemble(Stored):
     def _answers_like(self, trees: TreeEnsemble, X: Any) -> bool:
         """Whether the model takes these rows, and answers as the trees do."""
         with warnings.catch_warnings(action="ignore"), contextlib.suppress(Exception):
-            return predictions_match(self.predict(self.pool.transform(X)), predict_trees(trees, X))
+            own = self.predict(self.pool.transform(X))
+            return predictions_match(own, predict_trees(trees, X), trees)
         return False
 
     def quickest_prediction(self, X: Any, transform: Callable[[Any], Any]) -> tuple[Any, Array]:
@@ -310,7 +311,7 @@ def check_result(
             if number and not _accepts(pool, rows):
                 continue
             raise
-        if not predictions_match(own, fitted, only_labels=rule.averages == "labels"):
+        if not predictions_match(own, fitted, kept.trees, rule.averages == "labels"):
             raise pool.adapter.broke("subset", "built a model that differs from what was fitted")
         if not _labels_match(kept, native, rows, pool.labels, fitted):
             if not _labels_match(

@@ -363,3 +363,15 @@ def test_the_binary_format_that_xgboost_retired_is_named(tmp_path):
     )
     with pytest.raises(EnspruneError, match="XGBoost's old binary format"):
         load(tmp_path / "old.model")
+
+
+def test_rows_that_all_predict_about_zero_do_not_fail_the_checks():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(600, 3)) * (rng.random((600, 3)) < 0.15)
+    y = 100 * np.maximum(0, X[:, 0])
+    booster = xgboost.XGBRegressor(n_estimators=60, n_jobs=1).fit(X, y)
+    zeros = X[X[:, 0] == 0]
+    assert np.abs(booster.predict(zeros)).max() < 0.01
+    small, module = prune(booster, zeros, selection=range(55)), {}
+    exec(small.to_python(zeros), module)
+    same(module["predict"](X), booster.predict(X, iteration_range=(0, 55)), 1e-3)
