@@ -104,10 +104,11 @@ def _best_candidate(problem: Problem, size: int | None, allowances: Allowances) 
 
 def _close_enough(problem: Problem, selection: Selection) -> Selection:
     """Double an imitation's size while it is far from the model, up to half of the pool."""
-    while selection.trees is not None and 4 * len(selection) <= problem.info.size:
+    size = len(selection)
+    while selection.trees is not None and (size := 2 * size) <= problem.info.size / 2:
         if problem.is_late or Judging.by_distance(problem).unexplained(selection) <= _UNEXPLAINED:
             break
-        larger = functools.partial(_best_candidate, problem, 2 * len(selection), {})
+        larger = functools.partial(_best_candidate, problem, size, {})
         selection = problem.in_time(larger, selection)
     return selection
 

@@ -84,7 +84,8 @@ def targets_can_judge(problem: Problem) -> bool:
     info, data = problem.info, problem.data
     if data.dataset.y is None or are_training_rows(data):
         return False
-    return bool(info.custom_objective or info.loss) or not is_biased(data.targets, data.prediction)
+    is_known = info.custom_objective or info.loss is not None
+    return is_known or not is_biased(data.targets, full_prediction(problem))
 
 
 def is_biased(targets: PoolOutputs, prediction: Array) -> bool:
