@@ -41,7 +41,7 @@ class Screen:
             )
 
     def gains(self) -> Array:
-        residual = self.student.unexplained()[self.rows]
+        residual = self.student.unexplained()[self.rows] / self.student.units
         gains = np.zeros(len(self.student.pool.members))
         for columns, lands, mass, owner in self.groups:
             sums = lands @ residual[:, columns]

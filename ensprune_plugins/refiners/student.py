@@ -51,7 +51,10 @@ class Student:
         self.pool, self.reached, self.target, self.ridge = pool, reached, target, ridge
         self.weights = (weights / weights.mean()).astype(target.dtype)
         self.averages = pool.intercept is None
-        self.units = 1 if pool.classification or pool.bounded else target_units(target)
+        #: Gains are measured in these, so that each regression target counts alike.
+        self.units = np.ones(target.shape[1], target.dtype)
+        if not (pool.classification or pool.bounded):
+            self.units = target_units(target)
         self.members: dict[int, list[Part]] = {}
         # A forest's residual is kept times the number of trees, so that a leaf counts once in it.
         self.residual = np.zeros_like(target) if self.averages else target.copy()
@@ -67,17 +70,17 @@ class Student:
         return parts
 
     def unexplained(self) -> Array:
-        """What the next member should fit, in the targets' standard units."""
+        """What the next member should fit."""
         is_first = self.averages and not self.members
-        residual = self.target - self.target.mean(axis=0) if is_first else self.residual
-        return np.asarray(residual / self.units)
+        return self.target - self.target.mean(axis=0) if is_first else self.residual
 
     def gain(self, member: list[Part]) -> float:
         """How much of the residual a member's leaves could take up."""
-        residual = self.unexplained()
-        return sum(
-            float((self._sums(p, residual) ** 2 / (p.mass + self.ridge)).sum()) for p in member
-        )
+        residual, total = self.unexplained(), 0.0
+        for part in member:
+            sums = self._sums(part, residual) / self.units[part.tree.columns]
+            total += float((sums**2 / (part.mass + self.ridge)).sum())
+        return total
 
     def add(self, index: int, member: list[Part]) -> None:
         self.members[index] = member
