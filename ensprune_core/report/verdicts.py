@@ -96,4 +96,4 @@ def notes(evaluation: Evaluation) -> list[str]:
             f"loses at most {record['tolerance']:g} in {record['measure']} against {reference}."
         )
         found += [f"That assumes {record['assumes']}."] if "assumes" in record else []
-    return found + ([details["note"]] if "note" in details else [])
+    return found + [details[key] for key in ("bias", "note") if key in details]

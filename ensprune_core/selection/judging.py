@@ -10,16 +10,13 @@ from ..data.leakage import are_training_rows
 from ..interfaces import Objective
 from ..models.rows import SelectionData
 from ..registry import resolve
-from ..values import Array, PoolOutputs, Selection, shares
+from ..values import Array, PoolOutputs, Selection
 from ..values.randomness import stream
 from ..values.targets import evening_weights
+from .bias import is_biased
 from .candidate import Candidate, full_prediction
 from .criterion import Criterion, excess_of
 from .problem import Problem
-from .rare_classes import rarest_class
-
-#: A bias counts from this part of the errors' standard deviation, and from three standard errors.
-_BIAS = 0.1
 
 
 @attrs.frozen(eq=False)
@@ -86,22 +83,6 @@ def targets_can_judge(problem: Problem) -> bool:
         return False
     is_known = info.custom_objective or info.loss is not None
     return is_known or not is_biased(data.targets, full_prediction(problem))
-
-
-def is_biased(targets: PoolOutputs, prediction: Array) -> bool:
-    """Whether a model is clearly off on average, as class weights or Huber's loss make it.
-
-    Under the usual loss, a candidate would then win by undoing that. It does not count that a rare
-    class is underrated, which comes of overfitting.
-    """
-    truth = targets.y[:, None] == np.arange(targets.n_classes) if targets.n_classes else targets.y
-    errors = (prediction.reshape(truth.shape) - truth).reshape(targets.n_rows, -1)
-    weights = shares(targets.row_weights)
-    bias = weights @ errors
-    spread = np.sqrt(weights @ (errors - bias) ** 2)
-    if targets.n_classes and rarest_class(targets.prior) is not None:
-        bias = bias.clip(0) * (targets.prior < targets.prior.max())
-    return bool((abs(bias) > spread * max(_BIAS, 3 * np.linalg.norm(weights))).any())
 
 
 def _weights(problem: Problem, values: Array) -> Array | float:

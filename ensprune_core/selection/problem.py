@@ -94,6 +94,12 @@ class Problem(Components):
         return (self.fits_trees or self.info.additive) and self.method != self.options.method
 
     @property
+    def keeps_bias(self) -> bool:
+        """Whether members are chosen to keep the model's bias: no objective or pruner was named."""
+        is_open = self.options.objective is None and self.method != self.options.method
+        return is_open and self.needs_targets
+
+    @property
     def is_late(self) -> bool:
         return time.monotonic() > self.deadline
 

@@ -34,7 +34,8 @@ class Auto(Pruner):
     `smooth-greedy`. Those two must hold their place in `cross-validated`: against `sparse-weights`
     where the model can take weights and there are 200 rows, and against `reduce-error` under an
     objective of the user's own. For AdaBoost's vote, `sparse-weights` leads and the first k
-    compete. For its median, the size is cross-validated.
+    compete. For its median, the size is cross-validated. With no objective, members are chosen
+    to keep a bias that the pool has from class weights or a quantile loss.
     """
 
     tasks = ANY_POOL
@@ -43,7 +44,7 @@ class Auto(Pruner):
     default_tolerance = 0.005
     cost = "that of its choice"
     # Its results change with those of any method that it may choose.
-    revision = 9 + sum(c.revision - 1 for c in _CHOICES)
+    revision = 10 + sum(c.revision - 1 for c in _CHOICES)
 
     refit: bool = True
 

@@ -18,7 +18,6 @@ from sklearn.dummy import DummyRegressor
 from ensprune_core import PoolOutputs, load, prune, resolve, save, select
 from ensprune_core.judges import judge_for
 from ensprune_core.registry.matching import adapter_for
-from ensprune_core.selection.judging import is_biased
 
 
 def claims(n_rows):
@@ -329,12 +328,3 @@ def test_no_candidate_wins_by_undoing_what_an_unknown_loss_did(loss):
     small = prune(booster, X[1500:3000], y[1500:3000], size=3, random_state=0)
     assert ("unseen rows" in small.selection_.details["judged_by"]) == (loss == "RMSE")
     assert small.predict(X[3000:]).mean() == pytest.approx(booster.predict(X[3000:]).mean(), 0.02)
-
-
-@pytest.mark.parametrize(("odds", "expected"), [(1, False), (1.1, False), (3, True), (0.2, False)])
-def test_a_classifier_is_biased_if_it_clearly_overrates_the_rarer_class(odds, expected):
-    rng = np.random.default_rng(0)
-    chance = rng.beta(1, 5, 50_000)
-    y = 1 * (rng.random(len(chance)) < chance)
-    shares = np.c_[1 - chance, odds * chance] / (1 - chance + odds * chance)[:, None]
-    assert is_biased(PoolOutputs.from_labels([y], y), shares) == expected

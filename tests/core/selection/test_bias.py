@@ -1,0 +1,82 @@
+"""The default keeps a bias that a pool has on purpose, and no other."""
+
+import numpy as np
+import pytest
+from sklearn import ensemble as e
+from sklearn.datasets import make_classification
+from sklearn.metrics import recall_score
+from sklearn.tree import DecisionTreeClassifier
+
+from ensprune_core import PoolOutputs, prune, select
+from ensprune_core.selection.bias import is_biased, weights_keeping_bias
+
+
+@pytest.mark.parametrize(("odds", "expected"), [(1, False), (1.1, False), (3, True), (0.2, False)])
+def test_a_classifier_is_biased_if_it_clearly_overrates_the_rarer_class(odds, expected):
+    rng = np.random.default_rng(0)
+    chance = rng.beta(1, 5, 50_000)
+    y = 1 * (rng.random(len(chance)) < chance)
+    shares = np.c_[1 - chance, odds * chance] / (1 - chance + odds * chance)[:, None]
+    assert is_biased(PoolOutputs.from_labels([y], y), shares) == expected
+
+
+@pytest.mark.parametrize("rare", [0, 1])
+def test_the_weights_are_those_that_the_classes_had_in_training(rare):
+    rng = np.random.default_rng(0)
+    chance = rng.beta(1, 7, 100_000)
+    y = np.where(rng.random(len(chance)) < chance, rare, 1 - rare)
+    weighted = 5 * chance / (1 + 4 * chance)
+    full = np.c_[1 - weighted, weighted][:, :: 1 if rare else -1]
+    weights = weights_keeping_bias(PoolOutputs.from_probabilities([full], y), full, False)
+    assert weights[y == rare][0] / weights[y != rare][0] == pytest.approx(5, rel=0.03)
+
+
+def test_class_weighted_members_keep_their_recall():
+    X, y = make_classification(
+        9000, 12, n_informative=6, weights=[0.95], class_sep=0.6, flip_y=0.03, random_state=1
+    )
+    trees = [
+        (f"t{depth}", DecisionTreeClassifier(max_depth=depth, class_weight="balanced"))
+        for depth in (2, 3, 5, 8, None)
+    ]
+    trees = [(name, tree.set_params(random_state=0)) for name, tree in trees]
+    vote = e.VotingClassifier(trees, voting="soft").fit(X[:3000], y[:3000])
+    kept, plain = (
+        prune(vote, X[3000:6000], y[3000:6000], size=2, objective=objective, random_state=0)
+        for objective in (None, "accuracy")
+    )
+    full, own, other = (recall_score(y[6000:], m.predict(X[6000:])) for m in (vote, kept, plain))
+    assert own > full - 0.03 and other < full - 0.1
+    assert "bias" in kept.selection_.details and "bias" not in plain.selection_.details
+
+
+def quantiles(scales):
+    """Members that predict these multiples of the ninth decile of a skewed target."""
+    rng = np.random.default_rng(0)
+    level = np.exp(0.3 * rng.normal(size=3000))
+    y = level * np.exp(0.8 * rng.normal(size=3000))
+    noise = 1 + 0.02 * rng.normal(size=(len(scales), 3000))
+    return PoolOutputs.from_values(np.outer(scales, level * np.exp(0.8 * 1.2816)) * noise, y)
+
+
+@pytest.mark.parametrize("limit", [{"size": 1}, {"max_cost": 1}])
+def test_quantile_models_are_not_chosen_for_being_nearest_the_mean(limit):
+    outputs = quantiles([0.7, 0.85, 1, 1.15, 1.3]).adding(costs=[1] * 5)
+    assert select(outputs, **limit).indices.tolist() == [2]
+    assert select(outputs, objective="squared-error", **limit).indices.tolist() == [0]
+    assert select(outputs, "smooth-greedy", **limit).indices.tolist() == [0]
+
+
+def test_a_bias_that_comes_of_bad_members_goes_with_them():
+    selection = select(quantiles([0.45, 0.5, 0.55, 3, 4]), size=1)
+    assert selection.indices.tolist() == [1] and "bias" not in selection.details
+
+
+def test_members_that_guess_do_not_pass_for_class_weights():
+    rng = np.random.default_rng(0)
+    chance = rng.beta(0.5, 3, 5000)
+    y = 1 * (rng.random(5000) < chance)
+    each = np.array([chance, chance**1.5, chance**2, *rng.uniform(0.3, 1, (2, 5000))])
+    outputs = PoolOutputs.from_probabilities(np.stack([1 - each, each], axis=-1), y)
+    selection = select(outputs, size=1)
+    assert selection.indices.tolist() == [0] and "bias" not in selection.details
