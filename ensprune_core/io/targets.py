@@ -65,21 +65,27 @@ def in_one_spelling(source: Source, column: Any) -> dict[str, str]:
 
 
 def _is_quantity(values: Any, written: Any) -> bool:
-    """Numbers such as 007, or 1.1 beside 1.10, are codes."""
+    """Numbers such as 007, or 1.1 beside 1.10, are codes. 2 beside 2.0 or +2 is one number."""
     distinct = values.drop_duplicates()
     has_fractions, n_values = bool((distinct % 1).any()), len(distinct)
-    spellings = {cell.strip() for cell in written.tolist() if isinstance(cell, str)}
+    texts = (_spelling(cell) for cell in written.tolist() if isinstance(cell, str))
+    spellings = {re.sub(r"^\+|[.,]0$", "", text) for text in texts}
     if not has_fractions and any(re.fullmatch(r"0\d+", cell) for cell in spellings):
         return False
     is_spelled_twice = n_values < len(spellings) <= MOST_NUMERIC_CLASSES
     return not is_spelled_twice and (has_fractions or n_values > MOST_NUMERIC_CLASSES)
 
 
+def _spelling(label: Any) -> str:
+    """Rounding makes -0.0 of a small negative number, which is no other label than 0.0."""
+    return re.sub(r"^-(?=0([.,]0*)?$)", "", tidy(str(label)))
+
+
 def _labels(cells: Cells, written: list[Any]) -> Array:
     """Whole numbers and booleans where those print as they were written, and otherwise text."""
     if all(isinstance(label, bool | np.bool_) for label in written):
         return np.array(written)
-    text = np.array([tidy(str(label)) for label in written])
+    text = np.array([_spelling(label) for label in written])
     is_text = [isinstance(label, str) for label in written]
     whole = rf"({_INTEGER})([.,]0+)?|-?\d\.\d+e\+\d\d"
     if (any(is_text) and cells.source.is_typed) or not all(re.fullmatch(whole, t) for t in text):

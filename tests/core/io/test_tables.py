@@ -310,3 +310,19 @@ def test_one_column_does_not_decide_whether_words_are_a_header(first, tmp_path):
     rows = ["flat,bruises,yes", "bell,no,no", "flat,no,yes"] * 10
     (path := tmp_path / "mushrooms.csv").write_text("\n".join([first, *rows]))
     assert len(read_table(path).y) == 30 + first.startswith("conical")
+
+
+@pytest.mark.parametrize(
+    ("cells", "task", "expected"),
+    [
+        (["-0.0", "0.0", "0.5"], "regression", [0, 0, 0.5]),
+        (["2", "2.0", "+2.5", "2.5"], "regression", [2, 2, 2.5, 2.5]),
+        (["-0.0", "0.0", "-1.0"], "classification", [0, 0, -1]),
+        (["-0", "0", "1"], "classification", [0, 0, 1]),
+    ],
+)
+def test_a_target_that_programs_print_in_two_ways_is_one_number(cells, task, expected, tmp_path):
+    path = tmp_path / "data.csv"
+    path.write_text("x,y\n" + "".join(f"0.25,{cell}\n" for cell in cells * 5))
+    table = read_table(path)
+    assert (table.task, table.y.tolist()) == (task, expected * 5)
