@@ -97,8 +97,8 @@ def verdict(summary: Summary, reference: str | None = None, rivals: Sequence[str
         [
             scores,
             _against_first_k(summary, label, gain),
-            *rival,
             *_against_others(summary, label),
+            *rival,
             *_of_effects(summary),
         ]
     )
