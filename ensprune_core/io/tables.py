@@ -1,5 +1,6 @@
 """A data file as features and a target."""
 
+import functools
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,7 @@ from .sources import Source
 from .targets import in_one_spelling, may_be_labels, targets_of
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, slots=False)
 class Table:
     """Features as a frame, with a target and its task."""
 
@@ -42,6 +43,7 @@ class Table:
 
     @property
     def summary(self) -> dict[str, Any]:
+        notes = [*self.notes, *self._of_repeats]
         return {
             "rows": len(self.y),
             "features": self.X.shape[1],
@@ -49,7 +51,20 @@ class Table:
             "missing": 0 if hasattr(self.X, "tocsr") else int(np.asarray(pd.isna(self.X)).sum()),
             "target": self.target,
             "task": self.task,
-        } | ({"notes": list(self.notes)} if self.notes else {})
+        } | ({"notes": notes} if notes else {})
+
+    @functools.cached_property
+    def _of_repeats(self) -> list[str]:
+        """Only the user can tell copies from rows that recur, as those of a few categories do."""
+        if hasattr(self.X, "tocsr"):
+            return []
+        hashes = pd.util.hash_pandas_object(pd.DataFrame(self.X), index=False).to_numpy()
+        count = int(pd.DataFrame({"X": hashes, "y": self.y}).duplicated().sum())
+        words = (
+            f"{count:,} rows repeat earlier ones. If they are copies, as after oversampling, "
+            "remove them: a test row would also be trained on, and the scores be too high."
+        )
+        return [words] if 0.1 * len(self.y) <= count <= len(self.y) - 100 else []
 
 
 def read_table(
