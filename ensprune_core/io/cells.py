@@ -74,7 +74,7 @@ class Cells:
 
     def inferred(self, column: Any) -> Any:
         """As numbers, booleans or times if it holds those, and else as text."""
-        if column.dtype.kind in "biufM":
+        if column.dtype.kind in "biufmM":
             return self.numbers(column) if column.dtype.kind == "f" else column
         cells = self._distinct(column)
         text, known = cells.text, cells.is_filled
@@ -103,7 +103,7 @@ class Cells:
         return self._as_text(cells)
 
     def numbers(self, column: Any) -> Any:
-        """Finite floats, with 1 and 0 for booleans."""
+        """Finite floats, with 1 and 0 for booleans, and seconds for durations."""
         numbers = self.numbers_or_nan(column)
         odd = np.isinf(numbers.to_numpy())
         if column.dtype.kind not in "biuf":
@@ -177,6 +177,7 @@ class Cells:
         missing, values = () if self.source.is_typed else MISSING - set(kept), values.tolist()
         text = [tidy(cell) if isinstance(cell, str) else None for cell in values]
         typed = [np.nan if isinstance(cell, str) or pd.isna(cell) else cell for cell in values]
+        typed = [c.total_seconds() if isinstance(c, datetime.timedelta) else c for c in typed]
         text = [None if cell in missing else cell for cell in text]
         return Distinct(column, codes, pd.Series(text, dtype=_TEXT), pd.Series(typed, dtype=object))
 

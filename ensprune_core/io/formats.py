@@ -27,9 +27,7 @@ def open_source(path: StrPath, reading: Reading, known: Sequence[str] = ()) -> S
         return _openml(path.removeprefix("openml:"), reading)
     with naming(path), (file := DataFile.at(path)).open() as raw:
         if (start := raw.read(4)) == b"PAR1":
-            head = next(_parquet_frames(file, 30))
-            index = [name for name in head.columns if name in head.attrs["index"]]
-            return Parquet(head=head, reading=reading, file=file, index=index)
+            return _parquet(file, reading, known)
         if start == b"PK\x03\x04":
             return _sheet(file, reading, known)
         with file.text(encoding := reading.encoding or _encoding(file)) as stream:
@@ -62,19 +60,41 @@ class Parquet(Source):
         return _parquet_frames(self.file, None if whole else CHUNK_CELLS // len(self.names) + 1)
 
 
+def _parquet(file: DataFile, reading: Reading, known: Sequence[str]) -> Parquet:
+    head = next(_parquet_frames(file, 30))
+    names = head.columns.tolist()
+    wanted = {name.lower() for name in known or names}
+    for name in head.attrs["nested"]:
+        if name.lower() in wanted and name not in reading.dropped_among(names):
+            raise EnspruneError(
+                f"The column {name!r} holds lists or records. Give each value a column of its own, "
+                "or leave it out with --drop."
+            )
+    index = [name for name in names if name in head.attrs["index"]]
+    return Parquet(head=head, reading=reading, file=file, index=index)
+
+
 def _parquet_frames(file: DataFile, n_rows: int | None) -> Iterator[Any]:
-    """An index that pandas stored under a name becomes a column, which `attrs` lists."""
+    """An index that pandas stored under a name becomes a column, and nested columns are empty.
+
+    `attrs` lists both.
+    """
     import pyarrow.parquet
 
     with file.open() as raw:
         stored, done = pyarrow.parquet.ParquetFile(raw), 0
+        names = stored.schema_arrow.names
+        nested = [field.name for field in stored.schema_arrow if field.type.num_fields]
         is_whole = n_rows is None or not stored.metadata.num_rows
         for part in [stored.read()] if is_whole else stored.iter_batches(n_rows):
+            for name in nested:
+                part = part.set_column(names.index(name), name, pyarrow.nulls(len(part)))
             frame = part.to_pandas(date_as_object=False)
             index = [name for name in frame.index.names if name and name not in frame]
             frame = frame.reset_index(index or None, drop=not index)
             frame = frame.rename(columns=lambda name: tidy(str(name)))
-            frame.index, frame.attrs = pd.RangeIndex(done, done + len(frame)), {"index": index}
+            frame.index = pd.RangeIndex(done, done + len(frame))
+            frame.attrs = {"index": index, "nested": list(map(tidy, nested))}
             done += len(frame)
             yield frame
 

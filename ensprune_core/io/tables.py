@@ -199,9 +199,13 @@ def _feature(cells: Cells, written: Any) -> Any:
     if column.dtype.kind == "M":
         in_utc = column if column.dt.tz is None else column.dt.tz_convert(None)
         return in_utc.astype("datetime64[us]")
+    if column.dtype.kind == "m":
+        return cells.numbers(column)
     if column.dtype.kind in "biuf":
         return column.astype(bool if column.dtype.kind == "b" and not column.hasnans else float)
-    return column
+    # As categories, objects such as times of day would make a model that only opens with --trust.
+    is_plain = pd.api.types.infer_dtype(column) in ("string", "integer", "floating", "boolean")
+    return column if is_plain else column.map(str, na_action="ignore").astype(object)
 
 
 def _respelled(source: Source, column: Any) -> Any:

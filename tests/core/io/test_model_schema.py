@@ -1,5 +1,6 @@
 """With a model, a file gives the predictions that the model gives for the frame."""
 
+import datetime
 import decimal
 import io
 import json
@@ -378,3 +379,34 @@ def test_a_member_that_rejects_the_rows_is_bad_input():
     members = [lightgbm.LGBMRegressor(n_estimators=2, verbose=-1).fit(X, y)] * 2
     with pytest.raises(EnspruneError, match="rejected the data"):
         prune(members, X.astype(float), y, size=1)
+
+
+def test_a_column_of_lists_is_refused_only_where_it_would_be_a_feature(cli):
+    frame = pd.DataFrame({"x": np.arange(60) % 3 / 2, "target": [0, 1, 2] * 20})
+    frame.assign(tags=[["a"], ["b", "c"]] * 30, more=[{"n": 1}] * 60).to_parquet("data.parquet")
+    assert "'tags' holds lists or records" in cli("prune", "data.parquet", status=2).err
+    options = ["--pool", "bagging(size=3)", "--method", "top-k", "--out", "m"]
+    cli("prune", "data.parquet", "--drop", "tags", "--drop", "more", *options)
+    assert predicted(cli, "m", "data.parquet").tolist() == frame["target"].tolist()
+
+
+@pytest.mark.parametrize("kind", [datetime.time, lambda hours: datetime.timedelta(hours=hours)])
+@pytest.mark.parametrize("name", ["data.parquet", "data.xlsx"])
+def test_a_model_of_durations_or_times_of_day_opens_without_trust(cli, kind, name):
+    frame = pd.DataFrame({"when": [kind(1), kind(5), kind(9)] * 20, "target": [0, 1, 2] * 20})
+    frame.to_parquet(name) if name.endswith("parquet") else frame.to_excel(name, index=False)
+    cli("prune", name, "--pool", "bagging(size=3)", "--method", "top-k", "--out", "m")
+    assert predicted(cli, "m", name).tolist() == frame["target"].tolist()
+
+
+def test_a_model_that_takes_durations_gets_them(cli):
+    X = pd.DataFrame({"wait": pd.to_timedelta([1.5, 60, 3600] * 20, "s")})
+    seconds = FunctionTransformer(_in_seconds)
+    model = make_pipeline(seconds, ensemble.RandomForestClassifier(4, random_state=0))
+    save(prune(model.fit(X, [0, 1, 2] * 20), X, method="early-stopping", size=2), "m")
+    X.to_parquet("rows.parquet")
+    assert predicted(cli, "m", "rows.parquet", "--trust").tolist() == [0, 1, 2] * 20
+
+
+def _in_seconds(X):
+    return X["wait"].dt.total_seconds().to_frame()
