@@ -68,7 +68,7 @@ def _describe(model: Any, votes: bool) -> PoolInfo:
 def _predict_positions(vote: Any) -> bool:
     """Members that it trained do. Those of an exported list's soft vote keep their own labels."""
     own = classes_of(vote.estimators_[0])
-    return own is None or own.tolist() == list(range(len(own)))
+    return own is None or set(own.tolist()) <= set(range(len(vote.classes_)))
 
 
 def voting_of(

@@ -160,3 +160,20 @@ def test_a_pool_for_another_task_says_so():
         PrunedRegressor("samme").fit(X, y)
     with pytest.raises(EnspruneError, match=r"(?s)No learner for regression.*linear"):
         PrunedRegressor("bagging(learner=perceptron)").fit(X, y)
+
+
+def test_a_vote_whose_first_member_missed_a_class_keeps_its_labels():
+    X, y = table()[:2]
+    y = np.where(np.arange(len(y)) == 0, 1, 2 * np.unique(y, return_inverse=True)[1] + 2)
+    vote = next(
+        vote
+        for seed in range(20)
+        if len((vote := _arc_x4(X, y, seed)).estimators_[0].classes_) == 3
+    )
+    kept = prune(vote, X, method="early-stopping", size=1.0)
+    assert np.array_equal(kept.predict(X), vote.predict(X))
+
+
+def _arc_x4(X, y, seed):
+    pool = resolve("arc-x4(size=3)", "pool")
+    return pool.fit(X, y, "classification", None, np.random.default_rng(seed))
