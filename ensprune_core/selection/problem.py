@@ -65,6 +65,11 @@ class Problem(Components):
         own = cls.for_pool(options, info or data.info, data=data, costs=costs, deadline=deadline)
         if not own.info.custom_objective:
             return own
+        if own.info.multi_label and (data.pool.has_outputs or options.tolerance is not None):
+            raise EnspruneError(
+                "A model of several labels is judged by the squared error of its probabilities, "
+                "so leave out objective. To see another score, pass it to evaluate or curve."
+            )
         return attrs.evolve(own, objective=with_positive_class(own.objective, data.targets))
 
     def checked(self) -> "Problem":

@@ -24,7 +24,7 @@ ROWS_FOR_DEFAULT = 4000
 
 def by_default(problem: Problem) -> Selection:
     info, data, allowed = problem.info, problem.data, problem.options.method.default_tolerance
-    if info.custom_objective and problem.fits_trees and info.size > 1:
+    if info.custom_objective and problem.fits_trees and info.size > 1 and not info.multi_label:
         return sized_by_objective(problem)
     if allowed is None or info.custom_objective or info.size == 1:
         return run_method(problem, None)

@@ -111,3 +111,14 @@ def test_several_labels_are_scored_as_scikit_learn_does(wrap):
     agrees = (small.predict(NEW) == model.predict(NEW)).all(axis=1)
     assert scores.loc["agreement", "pruned"] == pytest.approx(np.average(agrees, weights=weights))
     assert evaluate(small, model, NEW, Y_NEW).index[:2].tolist() == ["f1_micro", "accuracy"]
+
+
+@pytest.mark.parametrize("objective", ["accuracy", "f1_micro", "neg_log_loss"])
+def test_an_objective_judges_each_labels_own_ensemble_and_never_all_labels(objective):
+    forest = RandomForestClassifier(8, max_depth=4, random_state=0)
+    each, joint = OneVsRestClassifier(forest).fit(X, Y), forest.fit(X, Y)
+    rows = NEW[:300], Y_NEW[:300]
+    assert len(prune(each, *rows, objective=objective, random_state=0).selection_) == 3
+    for model, limit in ((each, {"tolerance": 0.05}), (joint, {"size": 2})):
+        with pytest.raises(EnspruneError, match="several labels is judged by the squared error"):
+            prune(model, *rows, objective=objective, **limit)
