@@ -37,11 +37,12 @@ def curve(
     *,
     by: str = "size",
     costs: ArrayLike | str | None = None,
-    test: tuple[Features, ArrayLike] | None = None,
+    test: tuple[Features, *tuple[ArrayLike | None, ...]] | None = None,
     validation: str | None = None,
     fusion: str | FusionRule | None = None,
     objective: ObjectiveLike = None,
     metric: ObjectiveLike = None,
+    sample_weight: ArrayLike | None = None,
     groups: ArrayLike | None = None,
     random_state: RandomState = None,
 ) -> pd.DataFrame:
@@ -66,7 +67,8 @@ def curve(
     costs : array-like of shape (n_members,) or "latency", default=None
         The cost of each member, as for `prune`. A `PoolOutputs` may bring its own.
     test : tuple (X_test, y_test), default=None
-        The rows to score on. If None, 30% of the rows are set aside.
+        The rows to score on. Their sample weights and their groups may follow. If None, 30% of the
+        rows are set aside.
     validation : None or "oob", default=None
         None means that the pool has not seen `X`. With "oob", `X` is its training data in the
         same order, and each member is judged on its out-of-bag rows.
@@ -77,6 +79,8 @@ def curve(
         None, the error rate or the squared error.
     metric : str, Objective or callable, default=None
         The score, as for `evaluate`. If None, the objective, or else accuracy or R².
+    sample_weight : array-like of shape (n_samples,), default=None
+        Sample weights for `X`, which also count in the score of rows that are set aside.
     groups : array-like of shape (n_samples,), default=None
         Group labels for `X`. The rows of one group stay on the same side of every split.
     random_state : int, RandomState or Generator, default=None
@@ -125,9 +129,10 @@ def curve(
                 "A PoolOutputs has its own rows. Leave out X, y and test, and pass the method by "
                 "keyword."
             )
-        split = TrainTestSplit.of_outputs(pool.adding(groups=groups), options)
+        outputs = pool.adding(row_weights=sample_weight, groups=groups)
+        split = TrainTestSplit.of_outputs(outputs, options)
     else:
-        opened, dataset = open_pool(pool), Dataset.checked(X, y, groups=groups)
+        opened, dataset = open_pool(pool), Dataset.checked(X, y, sample_weight, groups)
         if test is not None:
             check_unseen(opened, held := Dataset.checked(*test), " as test")
         elif validation == "oob" or y is None:

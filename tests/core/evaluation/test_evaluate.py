@@ -283,3 +283,14 @@ def test_a_model_that_was_pruned_and_routed_stands_beside_the_first_pool():
     scores = evaluate(fast, FOREST, X_NEW, Y_NEW, "accuracy")
     assert scores.loc["accuracy", MODELS].tolist() == expected(lambda m: m.score(X_NEW, Y_NEW))
     assert scores.loc["cost", MODELS].tolist() == [fast.cost(X_NEW).mean(), 16, 3]
+
+
+def test_a_curve_weighs_its_rows_as_prune_and_evaluate_do():
+    weights = np.random.default_rng(0).exponential(size=len(Y_NEW)) ** 4
+    rows, test = (X_NEW[:150], Y_NEW[:150]), (X_NEW[150:], Y_NEW[150:])
+    scores = curve(
+        FOREST, *rows, "top-k", [2], test=(*test, weights[150:]), sample_weight=weights[:150]
+    )
+    small = prune(FOREST, *rows, "top-k", 2, sample_weight=weights[:150])
+    assert set(small.selection_.indices) != set(prune(FOREST, *rows, "top-k", 2).selection_.indices)
+    assert scores.loc[0, "pruned"] == pytest.approx(small.score(*test, weights[150:]))
