@@ -21,6 +21,7 @@ _WITH_UNIT = (
 )
 _CONVERTIBLE = "[0-9\uff10-\uff19]|^(?i:true|false)$"
 _SHEET_ERRORS = ("#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!", "#SPILL!", "#CALC!")
+NOT_CALCULATED = "a formula that was never calculated"
 #: For each decimal mark, a number with that mark and perhaps the other between thousands.
 _NUMBER = {
     point: rf"[-+]?(?:[1-9]\d{{0,2}}(?:\{group}\d{{3}})+(?:\{point}\d+)?"
@@ -157,8 +158,8 @@ class Cells:
         return self._as_text(self._distinct(column))
 
     def _as_text(self, cells: Distinct) -> Any:
-        if (failed := cells.text.isin(_SHEET_ERRORS).to_numpy()).any():
-            fix = "Fix the formula, or leave the cell empty."
+        if (failed := cells.text.isin([*_SHEET_ERRORS, NOT_CALCULATED]).to_numpy()).any():
+            fix = "Fix the formula in a spreadsheet program, or leave the cell empty."
             raise self._error(cells.column[failed[cells.codes]], "should hold values", fix)
         values = cells.typed
         if cells.text.notna().any() or not self.source.is_typed:

@@ -11,9 +11,9 @@ import pandas as pd
 from ..values import EnspruneError
 from .delimited import open_delimited
 from .files import StrPath
-from .headers import first_rows, start_of
 from .libsvm import is_libsvm, open_libsvm
 from .reading import Reading, naming
+from .sheets import open_sheet
 from .sources import CHUNK_CELLS, DataFile, Source
 from .spellings import tidy
 from .weka import open_arff
@@ -29,7 +29,7 @@ def open_source(path: StrPath, reading: Reading, known: Sequence[str] = ()) -> S
         if (start := raw.read(4)) == b"PAR1":
             return _parquet(file, reading, known)
         if start == b"PK\x03\x04":
-            return _sheet(file, reading, known)
+            return open_sheet(file, reading, known)
         with file.text(encoding := reading.encoding or _encoding(file)) as stream:
             lines = stream.readlines(1 << 16)
         if any("\0" in line for line in lines):
@@ -92,48 +92,11 @@ def _parquet_frames(file: DataFile, n_rows: int | None) -> Iterator[Any]:
             frame = part.to_pandas(date_as_object=False)
             index = [name for name in frame.index.names if name and name not in frame]
             frame = frame.reset_index(index or None, drop=not index)
-            frame = frame.rename(columns=lambda name: tidy(str(name)))
+            frame.columns = [tidy(str(name)) for name in frame.columns]
             frame.index = pd.RangeIndex(done, done + len(frame))
             frame.attrs = {"index": index, "nested": list(map(tidy, nested))}
             done += len(frame)
             yield frame
-
-
-@attrs.frozen(eq=False, slots=False, kw_only=True)
-class Sheet(Source):
-    """The first sheet of a workbook. Cells keep their types, and text may still spell a number."""
-
-    cells: Any
-
-    def frames(self, text: Collection[str], decimal: str, whole: bool) -> Iterator[Any]:
-        yield self.cells.set_axis(self.head.columns, axis=1).reset_index(drop=True)
-
-    def place(self, row: int, name: str) -> str:
-        from openpyxl.utils import get_column_letter
-
-        column = self.cells.columns[self.head.columns.get_loc(name)]
-        return f"cell {get_column_letter(column + 1)}{self.cells.index[row] + 1}"
-
-
-def _sheet(file: DataFile, reading: Reading, known: Sequence[str]) -> Sheet:
-    import openpyxl
-
-    try:
-        with file.open() as raw:  # pandas would read a formula's error as a missing value.
-            sheet = openpyxl.load_workbook(raw, read_only=True, data_only=True).worksheets[0]
-            sheet.reset_dimensions()
-            cells = pd.DataFrame([dict(enumerate(row)) for row in sheet.values], dtype=object)
-    except Exception as error:  # A zip, and the XML in it, fail in many ways.
-        raise EnspruneError(f"It is damaged, or no xlsx workbook ({error}).") from error
-    if not len(filled := cells.dropna(how="all").dropna(how="all", axis=1)):
-        raise EnspruneError("The first sheet has no rows.")
-    cells = cells.loc[filled.index[0] : filled.index[-1], filled.columns[0] : filled.columns[-1]]
-    rows = (
-        (number, ["" if pd.isna(cell) else str(cell).strip() for cell in row])
-        for number, *row in cells.itertuples()
-    )
-    skipped, layout = start_of(first_rows(rows), reading, known)
-    return Sheet(file=file, reading=reading, cells=cells.loc[skipped:], **layout)
 
 
 def _openml(name: str, reading: Reading) -> Source:

@@ -326,3 +326,29 @@ def test_a_target_that_programs_print_in_two_ways_is_one_number(cells, task, exp
     path.write_text("x,y\n" + "".join(f"0.25,{cell}\n" for cell in cells * 5))
     table = read_table(path)
     assert (table.task, table.y.tolist()) == (task, expected * 5)
+
+
+def test_the_rows_of_a_merged_cell_share_its_value(tmp_path):
+    towns = ["Oslo"] * 3 + ["Rome"] * 2
+    frame = pd.DataFrame({"town": towns, "n": range(5), "x": [1, None, 3, 4, 5], "y": [*"ababa"]})
+    frame.set_index(["town", "n"]).to_excel(path := tmp_path / "data.xlsx", startrow=2, startcol=1)
+    X = read_table(path).X
+    assert X["town"].tolist() == towns and X["x"].isna().tolist() == [0, 1, 0, 0, 0]
+
+
+@pytest.mark.filterwarnings("ignore::ensprune_core.EnspruneWarning")
+def test_a_formula_without_a_result_is_no_missing_value(tmp_path):
+    frame = pd.DataFrame({"x": [1.5, 2, 3], "twice": "=A2*2", "class": [*"aba"]}, dtype=object)
+    frame.to_excel(path := tmp_path / "data.xlsx", index=False, engine="openpyxl")
+    with pytest.raises(EnspruneError, match="cell B2 has 'a formula that was never calculated'"):
+        read_table(path)
+    frame.loc[3] = "=SUM(A2:A4)", "=SUM(B2:B4)", None
+    frame.to_excel(path, index=False, engine="openpyxl")
+    assert read_table(path, drop=["twice"]).X["x"].tolist() == [1.5, 2, 3]
+
+
+def test_parquet_columns_may_have_two_levels(tmp_path):
+    frame = pd.DataFrame({("x", "mean"): [1.5, 2.5], ("kind", "first"): ["a", "b"]})
+    frame.to_parquet(tmp_path / "data.parquet")
+    table = read_table(tmp_path / "data.parquet")
+    assert table.X.iloc[:, 0].tolist() == [1.5, 2.5] and table.y.tolist() == ["a", "b"]
