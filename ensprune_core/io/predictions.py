@@ -16,7 +16,7 @@ from .class_columns import stacked
 from .files import StrPath
 from .headers import TRUTH_NAMES
 from .reading import Reading
-from .saved_files import STACKS, are_same, open_saved, with_truth
+from .saved_files import STACKS, are_same, has_fractions, open_saved, with_truth
 from .saved_tables import Saved
 from .spellings import as_labels, matcher
 from .targets import MOST_NUMERIC_CLASSES
@@ -113,6 +113,11 @@ def read_saved(path: Path, y: Any, reading: Reading) -> SavedPool:
             f"{next(iter(members))} has shape {stack.shape[1:]}, and the targets have "
             f"{truth.shape}. Every member must predict the same rows."
         )
+    if _are_class_columns(stack, len(classes)):
+        raise EnspruneError(
+            f"The columns of {path} add up to 1 in groups of {len(classes)}, as the probabilities "
+            "of the classes do. Save a file for each member, or an .npz with an array for each."
+        )
     extras = saved.extras | ({} if named is None else {"classes": named})
     extras |= {} if kind else {"names": list(members)}
     names = list(members)
@@ -170,7 +175,7 @@ def stacked_confidences(confidences: dict[str, Any], names: Sequence[str], n_row
 def _copies_of_truth(members: dict[str, Any], truth: Array, truth_name: str) -> list[str]:
     """What equals the truth is the truth, unless it is one of several members that give labels."""
     arrays = {name: np.squeeze(np.asarray(part)) for name, part in members.items()}
-    are_labels = not any(a.dtype.kind == "f" and (a % 1 > 0).any() for a in arrays.values())
+    are_labels = not any(map(has_fractions, arrays.values()))
     exact = [n for n, a in arrays.items() if a.shape == truth.shape and are_same(a, truth).all()]
 
     def is_called_so(name: str) -> bool:
@@ -180,9 +185,16 @@ def _copies_of_truth(members: dict[str, Any], truth: Array, truth_name: str) -> 
     return [name for name in exact if not are_labels or is_called_so(name)]
 
 
+def _are_class_columns(stack: Array, n_classes: int) -> bool:
+    """Whether what passed for members are a column for each member and class."""
+    if stack.ndim != 2 or stack.dtype.kind != "f" or len(stack) % n_classes or n_classes < 3:
+        return False
+    return bool(np.allclose(stack.mean(axis=0), 1 / n_classes, rtol=0.02))
+
+
 def _kind_of(stack: Array, y: Array, task: str | None, named: str | None) -> str:
     """Whether the members give "labels", "probabilities" or "values"."""
-    fractions = stack.dtype.kind == "f" and bool((stack[np.isfinite(stack)] % 1 > 0).any())
+    fractions = has_fractions(stack)
     if task is None and named not in ("labels", "probabilities") and stack.ndim < 3:
         count = len(np.unique(y)) if y.dtype.kind in "iuf" else 0
         most = 2 if fractions else MOST_NUMERIC_CLASSES

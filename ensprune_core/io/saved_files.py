@@ -21,8 +21,8 @@ from .tables import name_of
 
 STACKS = ("labels", "probabilities", "values", "predictions")
 _EXTRAS = ("classes", "names", "row_weights", "member_weights", "costs")
-_SURE = re.compile(r"(?i)conf(idence)?")
-_LABEL = re.compile(r"(?i)(y_?)?(pred|predicted|prediction|hat)(_?(label|class))?")
+_SURE = re.compile(r"(?i)conf(idence)?|prediction_score")
+_PREDICTED = re.compile(r"(?i)(y_?|\.)?(pred|predict(ed|ion)?|hat|response)(_?(label|class))?")
 
 
 def open_saved(
@@ -101,13 +101,29 @@ def _joined(saved: Saved, tables: dict[str, Saved], files: dict[str, str]) -> Sa
         rows = _rows_for(saved, own, files[name], False, first)
         if len(own.members) == 2 and (sure := next(filter(_SURE.fullmatch, own.members), None)):
             saved.members[f"{name}_confidence"] = own.members.pop(sure)[rows]
-        # A predicted label may stand beside the probabilities.
-        labels = list(filter(_LABEL.fullmatch, own.members))[: len(own.members) > 1]
-        columns = {heading: a[rows] for heading, a in own.members.items() if heading not in labels}
+        others = _beside_prediction(own.members, files[name])
+        columns = {heading: a[rows] for heading, a in own.members.items() if heading not in others}
         saved.members[name] = columns[""] if "" in columns else pd.DataFrame(columns)
-        saved.left_out += own.left_out + labels
+        saved.left_out += own.left_out + others
         saved = saved if own.truth is None else _with_truth_of(saved, own, files[name], rows)
     return saved
+
+
+def _beside_prediction(columns: dict[str, Array], file: str) -> list[str]:
+    """In a member's file: a label beside its probabilities, or all beside a predicted value."""
+    numbers = [name for name, own in columns.items() if has_fractions(own)]
+    named = list(filter(_PREDICTED.fullmatch, columns))
+    if len(values := [name for name in named if name in numbers]) == 1:
+        return [name for name in columns if name not in values]
+    if len(named) != 1 or len(columns) < 2:
+        return []
+    are_high = len(columns) == 2 and numbers and (abs(columns[numbers[0]] - 0.75) <= 0.25).all()
+    if are_high and len(pd.unique(columns[named[0]])) > 1:
+        raise EnspruneError(
+            f"In {file}, {numbers[0]!r} is at least 0.5 whatever the label, so it may be the "
+            "label's probability and not one class's. Name it confidence, or --drop a column."
+        )
+    return named
 
 
 def _rows_for(
@@ -155,6 +171,10 @@ def are_same(one: Array, other: Array) -> Any:
     if one.dtype.kind in "biuf" and other.dtype.kind in "biuf":
         return np.isclose(one, other, 1e-6, 0)
     return np.char.lower(one.astype(str)) == np.char.lower(other.astype(str))
+
+
+def has_fractions(array: Array) -> bool:
+    return array.dtype.kind == "f" and bool((array[np.isfinite(array)] % 1 > 0).any())
 
 
 def _natural(name: str) -> list[Any]:

@@ -256,3 +256,49 @@ def test_members_may_be_called_like_labels(header, target, tmp_path):
     outputs = read_predictions(path, target=target)
     assert outputs.names == tuple(header.split(",")[1:])
     assert outputs.classes[outputs.y].tolist() == cells[:, 0].tolist()
+
+
+def folder_of(columns, tmp_path):
+    for i in range(3):
+        pd.DataFrame(columns(i)).to_csv(tmp_path / f"m{i}.csv", index=False)
+    return tmp_path
+
+
+@pytest.mark.parametrize("others", [["error"], ["lower", "upper"]])
+def test_a_predicted_value_is_the_prediction_whatever_stands_beside_it(others, tmp_path):
+    values, y = random_values(0, members=3)
+    path = folder_of(
+        lambda i: {"y": y, "pred": values[i]} | dict.fromkeys(others, values[i] - y), tmp_path
+    )
+    same(read_predictions(path).values, values)
+
+
+@pytest.mark.parametrize(
+    ("prefix", "label"), [("p_", "predict"), (".pred_", ".pred_class"), ("prob.", "response")]
+)
+def test_the_tables_of_h2o_tidymodels_and_mlr3_give_their_probabilities(prefix, label, tmp_path):
+    def columns(i):
+        shares = {prefix + name: P[i, :, j] for j, name in enumerate(PETS)}
+        return {"truth": PETS[Y], label: PETS[P[i].argmax(axis=1)], **shares}
+
+    same(read_predictions(folder_of(columns, tmp_path)).probabilities, P, 1e-6)
+
+
+def test_the_probability_of_the_predicted_label_is_not_taken_for_one_class(tmp_path):
+    def columns(name):
+        return lambda i: {"y": Y == 1, "pred": TWO[i] > 0.5, name: abs(TWO[i] - 0.5) + 0.5}
+
+    with pytest.raises(EnspruneError, match=r"'prob' is at least 0\.5 whatever the label"):
+        read_predictions(folder_of(columns("prob"), tmp_path))
+    outputs = read_predictions(folder_of(columns("prediction_score"), tmp_path))
+    assert np.array_equal(outputs.labels, TWO > 0.5)
+    same(outputs.confidences, abs(TWO - 0.5) + 0.5, 1e-6)
+
+
+def test_a_column_for_each_member_and_class_is_not_taken_for_a_regression(tmp_path):
+    columns = {f"m{i}_{j}": P[i, :, j].round(3) for i in range(3) for j in range(3)}
+    pd.DataFrame(columns).assign(y=Y).to_csv(path := tmp_path / "all.csv", index=False)
+    with pytest.raises(EnspruneError, match="add up to 1 in groups of 3"):
+        read_predictions(path)
+    pd.DataFrame(TWO.T).add_prefix("rate").assign(y=Y).to_csv(path, index=False)
+    assert read_predictions(path).info.task == "regression"
