@@ -27,6 +27,8 @@ from .tables import Table, name_of, segments_of, target_and_features, weights_of
 from .targets import targets_of
 
 _FROM_PYTHON = "prune it in Python on a data frame, and use the model that `save` writes"
+#: pandas reads `None` as missing, so a model that does not know it as a category was fitted so.
+_GAPS = MISSING | {"None"}
 
 
 def table_for(schema: Schema, classes: Array | None, path: StrPath, reading: Reading) -> Table:
@@ -147,7 +149,7 @@ class FeatureReader:
         for value, count in zip(values, np.bincount(codes[codes >= 0]).tolist(), strict=True):
             if (own := match(value)) is not None:
                 counts[None] += count
-            elif (text := spelled(value)) in ({""} if is_typed else MISSING):
+            elif (text := spelled(value)) in ({""} if is_typed else _GAPS):
                 own = gap
             else:  # An encoder refuses a mixture of types.
                 counts[value] += count

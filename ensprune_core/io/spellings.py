@@ -36,7 +36,7 @@ def value_of(cell: Any) -> Any:
     text = folded(cell) if isinstance(cell, str) else ""
     if re.fullmatch(r"[-+]?\d+", text):
         return int(text)
-    is_decimal = re.fullmatch(r"[-+]?\d*[.,]\d+(e[-+]?\d+)?", text)
+    is_decimal = re.fullmatch(r"[-+]?\d*[.,]?\d+(e[-+]?\d+)?", text)
     return float(text.replace(",", ".")) if is_decimal else BOOLEANS.get(text, cell)
 
 

@@ -410,3 +410,13 @@ def test_a_model_that_takes_durations_gets_them(cli):
 
 def _in_seconds(X):
     return X["wait"].dt.total_seconds().to_frame()
+
+
+@pytest.mark.parametrize("cells", [("None", "Brick", "Stone"), ("1E5", "2E3", "3E1")])
+def test_categories_are_those_that_pandas_read_for_the_model(cli, cells):
+    Path("rows.csv").write_text("kind,x\n" + "".join(f"{cell},1\n" for cell in cells * 20))
+    X, y = pd.read_csv("rows.csv", na_values=["None"]), [0.0, 1.0, 2.0] * 20
+    encoder = make_column_transformer((OneHotEncoder(), ["kind"]))
+    model = make_pipeline(encoder, ensemble.RandomForestRegressor(3, random_state=0)).fit(X, y)
+    Path("model.pkl").write_bytes(pickle.dumps(model))
+    assert predicted(cli, "model.pkl", "rows.csv", "--trust") == pytest.approx(y)
