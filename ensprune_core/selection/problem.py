@@ -100,9 +100,12 @@ class Problem(Components):
 
     @property
     def keeps_bias(self) -> bool:
-        """Whether members are chosen to keep the model's bias: no objective or pruner was named."""
+        """Whether members are chosen to keep the model's bias: no objective or pruner was named.
+
+        Saved predictions are no model that anyone relies on, so a bias there is just an error.
+        """
         is_open = self.options.objective is None and self.method != self.options.method
-        return is_open and self.needs_targets
+        return is_open and self.needs_targets and not self.data.pool.is_saved
 
     @property
     def is_late(self) -> bool:

@@ -35,7 +35,7 @@ class Auto(Pruner):
     where the model can take weights and there are 200 rows, and against `reduce-error` under an
     objective of the user's own. For AdaBoost's vote, `sparse-weights` leads and the first k
     compete. For its median, the size is cross-validated. With no objective, members are chosen
-    to keep a bias that the pool has from class weights or a quantile loss.
+    to keep a bias that a fitted model has from class weights or a quantile loss.
     """
 
     tasks = ANY_POOL

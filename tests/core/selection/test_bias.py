@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from sklearn import ensemble as e
 from sklearn.datasets import make_classification
+from sklearn.linear_model import LinearRegression
 from sklearn.metrics import recall_score
 from sklearn.tree import DecisionTreeClassifier
 
@@ -51,32 +52,41 @@ def test_class_weighted_members_keep_their_recall():
 
 
 def quantiles(scales):
-    """Members that predict these multiples of the ninth decile of a skewed target."""
+    """Members that predict these multiples of the ninth decile of a skewed target, with rows."""
     rng = np.random.default_rng(0)
     level = np.exp(0.3 * rng.normal(size=3000))
     y = level * np.exp(0.8 * rng.normal(size=3000))
-    noise = 1 + 0.02 * rng.normal(size=(len(scales), 3000))
-    return PoolOutputs.from_values(np.outer(scales, level * np.exp(0.8 * 1.2816)) * noise, y)
+    X = level[:, None] * np.exp(0.8 * 1.2816) * (1 + 0.02 * rng.normal(size=(3000, len(scales))))
+    return [LinearRegression().fit(X, X @ own) for own in np.diag(scales)], X, y
 
 
-@pytest.mark.parametrize("limit", [{"size": 1}, {"max_cost": 1}])
+@pytest.mark.parametrize("limit", [{"size": 1}, {"max_cost": 1, "costs": [1] * 5}])
 def test_quantile_models_are_not_chosen_for_being_nearest_the_mean(limit):
-    outputs = quantiles([0.7, 0.85, 1, 1.15, 1.3]).adding(costs=[1] * 5)
-    assert select(outputs, **limit).indices.tolist() == [2]
-    assert select(outputs, objective="squared-error", **limit).indices.tolist() == [0]
-    assert select(outputs, "smooth-greedy", **limit).indices.tolist() == [0]
+    def kept(**options):
+        given = quantiles([0.7, 0.85, 1, 1.15, 1.3])
+        return prune(*given, **limit, **options).selection_.indices.tolist()
+
+    assert kept() == [2]
+    assert kept(objective="squared-error") == kept(method="smooth-greedy") == [0]
+
+
+def test_saved_predictions_are_chosen_by_their_error():
+    members, X, y = quantiles([0.7, 0.85, 1, 1.15, 1.3])
+    outputs = PoolOutputs.from_values([member.predict(X) for member in members], y)
+    assert select(outputs, size=1).indices.tolist() == [0]
 
 
 def test_a_bias_that_comes_of_bad_members_goes_with_them():
-    selection = select(quantiles([0.45, 0.5, 0.55, 3, 4]), size=1)
+    selection = prune(*quantiles([0.45, 0.5, 0.55, 3, 4]), size=1).selection_
     assert selection.indices.tolist() == [1] and "bias" not in selection.details
 
 
-def test_members_that_guess_do_not_pass_for_class_weights():
+@pytest.mark.parametrize(("n_guessing", "is_kept"), [(2, False), (4, True)])
+def test_a_few_members_that_guess_do_not_pass_for_class_weights(n_guessing, is_kept):
     rng = np.random.default_rng(0)
     chance = rng.beta(0.5, 3, 5000)
     y = 1 * (rng.random(5000) < chance)
-    each = np.array([chance, chance**1.5, chance**2, *rng.uniform(0.3, 1, (2, 5000))])
-    outputs = PoolOutputs.from_probabilities(np.stack([1 - each, each], axis=-1), y)
-    selection = select(outputs, size=1)
-    assert selection.indices.tolist() == [0] and "bias" not in selection.details
+    each = np.array([chance, chance**1.5, chance**2, *rng.uniform(0.3, 1, (n_guessing, 5000))])
+    outputs = PoolOutputs.from_probabilities(each, y)
+    weights = weights_keeping_bias(outputs, outputs.probabilities.mean(axis=0), boosted=False)
+    assert (weights is not None) == is_kept
