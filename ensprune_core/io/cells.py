@@ -16,7 +16,7 @@ from .times import are_times, day_comes_first, parsed_times
 
 _TEXT = "string[pyarrow]"
 _WITH_UNIT = (
-    r"^(?:([$€£]) ?[-+]?[\d.,]+|[-+]?\d[\d.,]*(?: ?([%$€£])| ([^\W\d]\S*|°\w?))"
+    r"^(?:[-(]?([$€£]) ?[-+]?[\d.,]+\)?|[-+]?\d[\d.,]*(?: ?([%$€£])| ([^\W\d]\S*|°\w?))"
     r"|[-+]?\d+[.,]\d+([^\W\d]\S*))$"
 )
 _CONVERTIBLE = "[0-9\uff10-\uff19]|^(?i:true|false)$"
@@ -96,7 +96,8 @@ class Cells:
             flags = self.numbers(column)
             return flags if flags.hasnans else flags.astype(bool)
         spells_number = _plain(text).str.fullmatch(_ANY_NUMBER, na=False)
-        if is_mostly(spells_number | _numbers_among(cells.typed).notna()):
+        is_number = spells_number | _numbers_among(cells.typed).notna()
+        if is_mostly(is_number) or _has_one_mark(cells, is_number):
             return self.numbers(column)
         if is_mostly(are_times(_with_dates(cells))):
             return self.times(column)
@@ -197,11 +198,24 @@ class Cells:
         return EnspruneError(f"The column {odd.name!r} {holds}, but {place} has {cell!r}. {fix}")
 
 
+def _has_one_mark(cells: Distinct, is_number: Any) -> bool:
+    """Whether many numbers have one mark among them, however often, such as a dash for a gap.
+
+    Beside whole numbers, a word may be one more code.
+    """
+    others = cells.text[cells.is_filled & ~is_number]
+    if len(others) != 1 or is_number.sum() <= 8:
+        return False
+    numbers = cells.text.astype(object).fillna(cells.typed)[is_number].astype(str)
+    is_word = others.str.contains("[A-Za-z]{2}", na=True).iloc[0]
+    return bool(not is_word or numbers.str.contains(r"[.,]\d*[1-9]").any())
+
+
 def _plain(text: Any) -> Any:
     """In ASCII, with a minus for (1.5) and 1.5-, and no spaces or apostrophes between thousands."""
     if (is_wide := text.str.contains("[\uff0b-\uff19]", na=False)).any():
         text = text.mask(is_wide, text.str.normalize("NFKC"))
-    text = text.str.replace(r"^\((\d.*)\)$|^(\d.*)-$|^" + "\u2212", r"-\1\2", regex=True)
+    text = text.str.replace(r"^\((\d.*)\)$|^(\d.*)-$|^" + "[\u2212\u2013]", r"-\1\2", regex=True)
     return text.str.replace("[ '\u2019\u00a0\u202f](\\d{3})", r"\1", regex=True)
 
 

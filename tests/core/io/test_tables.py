@@ -352,3 +352,28 @@ def test_parquet_columns_may_have_two_levels(tmp_path):
     frame.to_parquet(tmp_path / "data.parquet")
     table = read_table(tmp_path / "data.parquet")
     assert table.X.iloc[:, 0].tolist() == [1.5, 2.5] and table.y.tolist() == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("mark", "step", "is_refused"),
+    [
+        ("-", 1, True),
+        ("\\N", 1, True),
+        ("None", 0.25, True),
+        ("<0.1", 0.25, True),
+        ("No", 1, False),
+    ],
+)
+def test_numbers_with_a_frequent_mark_do_not_become_categories(mark, step, is_refused, tmp_path):
+    content = "x,class\n" + "".join(f"{mark},a\n{i * step},b\n" for i in range(20))
+    if is_refused:
+        with pytest.raises(EnspruneError, match="'x' holds numbers, but line 2 has"):
+            read(tmp_path, content)
+    else:
+        assert read(tmp_path, content).X["x"].tolist()[:2] == ["No", "0"]
+
+
+def test_a_sign_does_not_hide_a_number_or_its_currency(tmp_path):
+    assert read(tmp_path, "x,class\n\u20131.5,a\n2,b\n").X["x"].tolist() == [-1.5, 2]
+    with pytest.raises(EnspruneError, match=r"with the unit '\$'"):
+        read(tmp_path, "x,class\n-$1.50,a\n($2.25),b\n$3.10,a\n")
