@@ -13,6 +13,13 @@ from ..values import EnspruneError, warn
 from .cells import Cells
 
 _TOTAL = re.compile(r"(?i)\b(total|sum|average|avg|mean|all\b|gesamt|totaal|som|[合总總][计計])")
+#: Whole cells, which are quicker to look up in every row than a pattern is to match.
+_TOTAL_CELLS = [
+    spell(word) + end
+    for word in ("total", "totals", "subtotal", "sub total", "grand total")
+    for spell in (str.lower, str.capitalize, str.title, str.upper)
+    for end in ("", ":")
+]
 
 
 def data_rows(cells: Cells, text: Collection[str], whole: bool = False) -> Iterator[Any]:
@@ -39,7 +46,9 @@ def all_rows(cells: Cells, text: Collection[str]) -> Any:
     mixed = [n for n in objects if pd.api.types.infer_dtype(frame[n]).startswith("mixed")]
     if mixed and hasattr(cells.source, "sep"):
         (again,) = cells.source.frames([*text, *mixed], cells.decimal or ".", True)
-        return again.loc[frame.index]
+        frame = again.loc[frame.index]
+    if cells.source.file is not None:
+        _check_no_totals(cells, frame)
     return frame
 
 
@@ -62,6 +71,17 @@ def _check_one_header(cells: Cells, frame: Any) -> None:
         if 0 < len(rows) == is_name.sum().min():  # Else both names are ordinary values too.
             place = cells.source.place(rows[0], names[0]).capitalize()
             raise EnspruneError(f"{place} repeats the header. Delete it.")
+
+
+def _check_no_totals(cells: Cells, frame: Any) -> None:
+    """Above or among the data, rows called Total are refused if their numbers stand out as sums."""
+    for name in frame.columns[[dtype.kind == "O" for dtype in frame.dtypes]][:3]:
+        if 0 < (is_total := frame[name].isin(_TOTAL_CELLS)).mean() < 0.5:
+            numbers = frame.apply(cells.numbers_or_nan).abs()
+            leads = (numbers[is_total].min() - numbers[~is_total].max()).dropna()
+            if (leads > 0).mean() > 0.5:
+                place = cells.source.place(is_total.idxmax(), name).capitalize()
+                raise EnspruneError(f"{place} holds totals. Delete it, and any others.")
 
 
 def _first_total(cells: Cells, tail: Any, all_frames: Iterable[Any]) -> int | None:

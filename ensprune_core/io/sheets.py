@@ -1,4 +1,4 @@
-"""The first sheet of an xlsx workbook."""
+"""The first visible sheet of an xlsx workbook."""
 
 import contextlib
 from collections.abc import Collection, Iterator, Sequence
@@ -56,7 +56,8 @@ def _first_sheet(file: DataFile, **options: bool) -> Iterator[Any]:
 
     try:
         with file.open() as raw:
-            yield openpyxl.load_workbook(raw, **options).worksheets[0]
+            sheets = openpyxl.load_workbook(raw, **options).worksheets
+            yield min(sheets, key=lambda sheet: sheet.sheet_state != "visible")
     except Exception as error:  # A zip, and the XML in it, fail in many ways.
         raise EnspruneError(f"It is damaged, or no xlsx workbook ({error}).") from error
 

@@ -263,3 +263,22 @@ def test_too_many_members_show_before_the_rows_are_read():
     Path("wide.csv").write_text(header + row * 40 + "a row that is broken,1\n")
     with pytest.raises(EnspruneError, match="20,001 members"):
         read_predictions("wide.csv")
+
+
+@pytest.mark.parametrize("name", ["rows.csv", "rows.xlsx"])
+@pytest.mark.parametrize(("word", "rows"), [("Total", [0]), ("Subtotal:", [40, 80])])
+def test_totals_above_or_among_the_rows_are_refused(name, word, rows):
+    frame = ROWS.copy()
+    frame.loc[rows, "city"] = word
+    assert len(table_from(frame, name).y) == N  # Such a word alone is a category.
+    frame.loc[rows, ["area", "target"]] = ROWS[["area", "target"]][:40].sum().round().tolist()
+    with pytest.raises(EnspruneError, match=f"{rows[0] + 2} holds totals"):
+        table_from(frame, name)
+
+
+def test_a_hidden_sheet_is_passed_over():
+    with pd.ExcelWriter("rows.xlsx", engine="openpyxl") as book:
+        ROWS[:10].to_excel(book, sheet_name="old", index=False)
+        ROWS.to_excel(book, sheet_name="new", index=False)
+        book.sheets["old"].sheet_state, book.book.active = "hidden", 1
+    assert len(read_table("rows.xlsx").y) == N
