@@ -145,6 +145,8 @@ def _kept_names(selection: Selection) -> list[str]:
 def _opened(predictions: Any, reading: Reading, wanted: list[str]) -> Saved:
     if isinstance(predictions, str | os.PathLike) or hasattr(predictions, "columns"):
         return open_saved(predictions, reading, False, wanted)
+    if isinstance(predictions, list | tuple) and any(hasattr(p, "columns") for p in predictions):
+        predictions = dict(enumerate(predictions))  # Their headings may name the classes.
     if isinstance(predictions, Mapping):
         return Saved({str(name): own for name, own in predictions.items()})
     if isinstance(outputs := predictions, PoolOutputs):

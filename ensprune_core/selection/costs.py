@@ -14,7 +14,7 @@ from ..models.building import build_model
 from ..models.pruned import PrunedEnsemble
 from ..models.rows import SelectionData
 from ..values import Array, EnspruneError, Selection, take_rows
-from ..values.encoding import as_weights
+from ..values.encoding import as_member_weights
 from .options import LIMITS, Options, n_kept
 
 LATENCY_ROWS = 1000
@@ -131,7 +131,7 @@ class Costs:
             )
         else:
             given = data.outputs(False).costs if given is None else given
-            each = np.asarray(as_weights(given, data.info.size, "costs"))
+            each = np.asarray(as_member_weights(given, data.names(or_positions=True), "costs"))
 
         def summed(kept: Selection) -> float:
             # New trees have no costs of their own, and stand for the whole pool.

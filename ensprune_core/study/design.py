@@ -147,6 +147,10 @@ def _costs(given: Any) -> Any:
         return {name: _costs(own) for name, own in given.items()}
     if given is None or isinstance(given, str):
         return given if given in (None, "latency") else _costs(given.split(","))
+    if any(isinstance(name, str) for name in getattr(given, "axes", [()])[0]):
+        raise EnspruneError(
+            "A study reads costs in the members' order, not by their names. Pass them as a list."
+        )
     return np.asarray(as_weights(given, np.size(given), "costs")).tolist()
 
 

@@ -76,6 +76,14 @@ def as_weights(given: Any, count: int, what: str) -> Array | None:
     return weights
 
 
+def as_member_weights(given: Any, names: Sequence[str], what: str) -> Array | None:
+    """One for each member. A series or a dict that names any member is read by those names."""
+    named = set(names) & set(given.keys()) if hasattr(given, "keys") else set()
+    if named and (missing := [name for name in names if name not in named]):
+        raise EnspruneError(f"The {what} name some members, but not {missing[:5]}. Add those.")
+    return as_weights([given[name] for name in names] if named else given, len(names), what)
+
+
 def as_groups(given: Any, n_rows: int) -> Array | None:
     """A group for each row. One without could belong to any other, and would leak."""
     if given is None:
@@ -90,6 +98,13 @@ def as_groups(given: Any, n_rows: int) -> Array | None:
 
 def by_member(given: Any, n_rows: int | None, what: str, ndims: tuple[int, ...] = (2,)) -> Array:
     """An array whose first two axes are members and rows."""
+    for own in given[1:] if isinstance(given, list | tuple) else ():
+        axes = zip(getattr(given[0], "axes", ()), getattr(own, "axes", ()), strict=False)
+        if any(not one.equals(other) and set(one) == set(other) for one, other in axes):
+            raise EnspruneError(
+                f"The members' {what} list the same rows or columns in different orders. Line "
+                "them up with reindex."
+            )
     try:
         array = np.asarray(given)
     except ValueError as error:

@@ -169,6 +169,7 @@ class PoolOutputs:
             The checked outputs.
         """
         y = None if y is None else encoding.as_targets(y)
+        classes = _headings(probabilities, y) if classes is None else classes
         given = encoding.by_member(
             probabilities, None if y is None else len(y), "probabilities", (2, 3)
         )
@@ -281,7 +282,7 @@ class PoolOutputs:
         member_weights : array-like of shape (n_members,), default=None
             The pool's own weights. If None, ones.
         costs : array-like of shape (n_members,), default=None
-            The cost of each member, in any unit.
+            The cost of each member, in any unit. A series that names them is read by those names.
         unseen : array-like of bool of shape (n_members, n_samples), default=None
             True where a member was not trained on a row. If None, all rows are unseen.
         samples : array-like of shape (n_members, n_training_samples), default=None
@@ -307,11 +308,12 @@ class PoolOutputs:
             confidences = encoding.member_numbers(given, "confidences", names)
         if samples is not None and (np.ndim(samples) != 2 or np.shape(samples)[0] != members):
             raise EnspruneError(f"`samples` must have shape ({members}, training rows).")
+        known = self.names if names is None else tuple(map(str, names))
         parts: dict[str, Any] = {
-            "names": None if names is None else tuple(map(str, names)),
+            "names": None if names is None else known,
             "row_weights": encoding.as_weights(row_weights, rows, "row weights"),
-            "member_weights": encoding.as_weights(member_weights, members, "member weights"),
-            "costs": encoding.as_weights(costs, members, "costs"),
+            "member_weights": encoding.as_member_weights(member_weights, known, "member weights"),
+            "costs": encoding.as_member_weights(costs, known, "costs"),
             "unseen": None if unseen is None else np.asarray(unseen, dtype=bool),
             "samples": samples,
             "confidences": confidences,
@@ -574,6 +576,13 @@ def check_outputs(outputs: object) -> None:
             f"Expected a PoolOutputs, got {type(outputs).__name__}. Build one with "
             "PoolOutputs.from_labels, from_probabilities or from_values, or pass a model to prune."
         )
+
+
+def _headings(members: Any, y: Array | None) -> list[Any] | None:
+    """Those of a data frame for each member, if they name the classes."""
+    first = members[0] if isinstance(members, list | tuple) and members else None
+    headings = [name for name in getattr(first, "columns", ()) if isinstance(name, str)]
+    return headings if headings and y is not None and set(y.tolist()) <= set(headings) else None
 
 
 def _columns(y: Array, classes: Any, width: int) -> Array:

@@ -5,17 +5,20 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ROOT, random_labels, random_probabilities, random_values, same
+from helpers import ROOT, random_labels, random_probabilities, random_values, same, table
 from scipy.special import logit
+from sklearn.naive_bayes import GaussianNB
 
 from ensprune_core import (
     EnspruneError,
     EnspruneWarning,
     FusionRule,
     PoolOutputs,
+    compare,
     components,
     diversity,
     load,
+    prune,
     read_predictions,
     register,
     save,
@@ -302,3 +305,29 @@ def test_a_column_for_each_member_and_class_is_not_taken_for_a_regression(tmp_pa
         read_predictions(path)
     pd.DataFrame(TWO.T).add_prefix("rate").assign(y=Y).to_csv(path, index=False)
     assert read_predictions(path).info.task == "regression"
+
+
+def test_frames_are_read_by_their_headings_or_refused():
+    frames = [pd.DataFrame(own, columns=PETS).iloc[:, ::-1] for own in P]
+    outputs = PoolOutputs.from_probabilities(P, PETS[Y])
+    assert np.array_equal(PoolOutputs.from_probabilities(frames, PETS[Y]).correct, outputs.correct)
+    selection = select(outputs, "top-k", 2)
+    same(selection.predict_proba(frames), selection.predict_proba(P))
+    for unlike in (frames[0].iloc[:, ::-1], frames[0].iloc[::-1]):
+        with pytest.raises(EnspruneError, match="in different orders"):
+            PoolOutputs.from_probabilities([frames[1], unlike], PETS[Y])
+
+
+def test_a_series_of_costs_is_read_by_the_members_names():
+    X, y, X_new, y_new = table()
+    members = [(name, GaussianNB().fit(X, y)) for name in "abc"]
+    costs = pd.Series({"c": 1, "a": 20, "b": 9})
+    small = prune(members, X_new, y_new, costs=costs, max_cost=2)
+    assert small.selection_.details["names"] == ["c"]
+    outputs = PoolOutputs.from_probabilities(P, Y, names=[*"abc"], costs=costs)
+    assert outputs.costs.tolist() == [20, 9, 1]
+    assert PoolOutputs.from_probabilities(P, Y, costs=costs).costs.tolist() == [1, 20, 9]
+    with pytest.raises(EnspruneError, match=r"not \['b'\]"):
+        outputs.adding(costs=costs.rename({"b": "B"}))
+    with pytest.raises(EnspruneError, match="in the members' order"):
+        compare(outputs, "top-k", costs=costs)
