@@ -83,6 +83,21 @@ def _committee(model: Any) -> Committee:
     return Committee(members, names, classes, soft)
 
 
+def _check_columns(committee: Committee, X: Any) -> None:
+    """LightGBM reads a data frame by position, whatever the columns that it was fitted on."""
+    if not hasattr(X, "columns") or len(set(map(features_of, committee.members))) == 1:
+        return
+    given = tuple(str(name).replace(" ", "_") for name in X.columns)
+    for name, member in zip(committee.names, committee.members, strict=True):
+        is_lightgbm = is_a(getattr(member, "booster", member), "lightgbm", "Booster", "LGBMModel")
+        own = features_of(member) if is_lightgbm else None
+        if own not in (None, given) and set(own or ()) & set(given):
+            raise EnspruneError(
+                f"The member {name} was fitted on other columns, or another order of them. Put it "
+                "in a pipeline that selects its own, or pass the members' predictions to select."
+            )
+
+
 @attrs.define(kw_only=True)
 class ListAdapter(SklearnAdapter):
     """A list of fitted models, or of (name, model) pairs. It exports as a voting ensemble.
@@ -113,7 +128,7 @@ class ListAdapter(SklearnAdapter):
         return columns_of_members(as_given(_committee(model).members))
 
     def outputs(self, model: Any, X: Any, probabilities: bool) -> PoolOutputs:
-        c = _committee(model)
+        _check_columns(c := _committee(model), X)
         return predict_members(
             c.members,
             itertools.repeat(X),

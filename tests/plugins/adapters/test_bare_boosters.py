@@ -3,11 +3,14 @@
 import catboost
 import lightgbm
 import numpy as np
+import pandas as pd
 import pytest
 import xgboost
+from helpers import table
 from sklearn.datasets import make_classification
 from sklearn.ensemble import VotingRegressor
 from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
 
 from ensprune_core import EnspruneError, NoNativeFormError, load, prune, save
 
@@ -98,3 +101,17 @@ def test_a_booster_that_cannot_be_pruned_can_be_a_member():
     mean = (boosters[0].predict(X) + boosters[1].predict(rows)) / 2
     small = prune(boosters, X, selection=[0, 1])
     np.testing.assert_allclose(small.predict_proba(X)[:, 1], mean, atol=1e-6)
+
+
+@pytest.mark.parametrize("is_bare", [False, True])
+def test_a_member_that_takes_its_columns_in_another_order_is_refused(is_bare):
+    X, y, X_new, y_new = table(2)
+    y, y_new = 1 * (y == y[0]), 1 * (y_new == y[0])
+    X, X_new = (pd.DataFrame(rows).add_prefix("x ") for rows in (X, X_new))
+    one, other = (
+        lightgbm.LGBMClassifier(n_estimators=3, verbose=-1).fit(rows, y)
+        for rows in (X, X.iloc[:, ::-1])
+    )
+    with pytest.raises(EnspruneError, match="m1 was fitted on other columns"):
+        prune([one, other.booster_ if is_bare else other], X_new, y_new, size=1)
+    assert len(prune([one, GaussianNB().fit(X, y)], X_new, y_new, size=1).selection_) == 1
