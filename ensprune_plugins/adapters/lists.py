@@ -78,9 +78,20 @@ def _committee(model: Any) -> Committee:
     if len(set(names)) < len(names):
         raise EnspruneError("Two members of the list have the same name. Rename one.")
     classes = np.unique(np.concatenate(known)) if known else None
+    if classes is not None and (most := max(map(len, known))) < len(classes):
+        for name, member, own in zip(names, members, known, strict=True):
+            if len(own) == most and _takes_encoded_labels(member):
+                raise EnspruneError(
+                    f"The member {name} has the classes {own.tolist()[:10]}, and others have "
+                    "other labels. Fit all members on the same labels."
+                )
     # A mean of the probabilities would drop the members' own thresholds.
     soft = bool(known) and all_give_probabilities(members) and not all(map(has_threshold, members))
     return Committee(members, names, classes, soft)
+
+
+def _takes_encoded_labels(member: Any) -> bool:
+    return isinstance(member, BareBooster) or is_a(last_estimator(member), "xgboost", "XGBModel")
 
 
 def _check_columns(committee: Committee, X: Any) -> None:

@@ -115,3 +115,14 @@ def test_a_member_that_takes_its_columns_in_another_order_is_refused(is_bare):
     with pytest.raises(EnspruneError, match="m1 was fitted on other columns"):
         prune([one, other.booster_ if is_bare else other], X_new, y_new, size=1)
     assert len(prune([one, GaussianNB().fit(X, y)], X_new, y_new, size=1).selection_) == 1
+
+
+@pytest.mark.parametrize("is_bare", [False, True])
+def test_a_booster_on_encoded_labels_does_not_join_members_on_the_real_ones(is_bare):
+    X, y = make_classification(200, 6, n_informative=4, n_classes=3, random_state=0)
+    booster = xgboost.XGBClassifier(n_estimators=2, n_jobs=1).fit(X, y)
+    booster = booster.get_booster() if is_bare else booster
+    with pytest.raises(EnspruneError, match=r"m0 has the classes \[0, 1, 2\]"):
+        prune([booster, GaussianNB().fit(X, y + 1)], X, selection=[0])
+    knows_more = GaussianNB().fit(X, np.r_[y[:-5], [3] * 5])
+    assert len(prune([booster, knows_more], X, selection=[0, 1]).classes_) == 4
