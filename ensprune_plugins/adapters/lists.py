@@ -98,11 +98,11 @@ def _check_columns(committee: Committee, X: Any) -> None:
     """LightGBM reads a data frame by position, whatever the columns that it was fitted on."""
     if not hasattr(X, "columns") or len(set(map(features_of, committee.members))) == 1:
         return
-    given = tuple(str(name).replace(" ", "_") for name in X.columns)
+    places = {str(name).replace(" ", "_"): j for j, name in enumerate(X.columns)}
     for name, member in zip(committee.names, committee.members, strict=True):
         is_lightgbm = is_a(getattr(member, "booster", member), "lightgbm", "Booster", "LGBMModel")
         own = features_of(member) if is_lightgbm else None
-        if own not in (None, given) and set(own or ()) & set(given):
+        if any(places.get(feature, j) != j for j, feature in enumerate(own or ())):
             raise EnspruneError(
                 f"The member {name} was fitted on other columns, or another order of them. Put it "
                 "in a pipeline that selects its own, or pass the members' predictions to select."

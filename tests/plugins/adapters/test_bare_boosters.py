@@ -114,7 +114,9 @@ def test_a_member_that_takes_its_columns_in_another_order_is_refused(is_bare):
     )
     with pytest.raises(EnspruneError, match="m1 was fitted on other columns"):
         prune([one, other.booster_ if is_bare else other], X_new, y_new, size=1)
-    assert len(prune([one, GaussianNB().fit(X, y)], X_new, y_new, size=1).selection_) == 1
+    renamed = X.rename(columns={"x 0": "x [0]"})  # LightGBM takes no such name.
+    small = prune([one, GaussianNB().fit(renamed, y)], renamed, selection=[0, 1])
+    assert small.predict(renamed).shape == y.shape
 
 
 @pytest.mark.parametrize("is_bare", [False, True])
