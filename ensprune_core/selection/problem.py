@@ -103,9 +103,11 @@ class Problem(Components):
         """Whether members are chosen to keep the model's bias: no objective or pruner was named.
 
         Saved predictions are no model that anyone relies on, so a bias there is just an error.
+        A booster keeps its own through the judging of its candidates.
         """
         is_open = self.options.objective is None and self.method != self.options.method
-        return is_open and self.needs_targets and not self.data.pool.is_saved
+        is_other_kind = self.data.pool.is_saved or self.info.additive
+        return is_open and self.needs_targets and not is_other_kind
 
     @property
     def is_late(self) -> bool:
