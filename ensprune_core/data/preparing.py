@@ -47,4 +47,4 @@ def _preparation(X: Any, scale: bool) -> Any:
         ("times", make_pipeline(*seconds), times),
         ("text", encoder, text),
     ]
-    return ColumnTransformer([part for part in parts if part[2]])
+    return ColumnTransformer([part for part in parts if part[2]]).set_output(transform="default")

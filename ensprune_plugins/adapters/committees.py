@@ -164,7 +164,7 @@ def _with_stand_ins(stack: Any, selection: Selection) -> Any:
     columns = [np.resize(given.get(i, next(others)), width) for i, width in enumerate(widths)]
     n_columns = ends[-1] + (final.n_features_in_ - sum(widths) if stack.passthrough else 0)
     columns.append(np.arange(ends[-1], n_columns))
-    spread = make_column_transformer(("passthrough", np.concatenate(columns)))
+    spread = make_column_transformer(*(("passthrough", own) for own in columns))
     spread.set_output(transform="default").fit(np.zeros((1, n_columns)))
     return Pipeline([(_STAND_INS, spread), ("final", final)])
 
