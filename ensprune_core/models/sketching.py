@@ -11,6 +11,7 @@ from ..trees.encoding import as_matrix
 from ..values import Array, EnspruneError, TreeEnsemble, take_rows
 
 _TREES, _ROWS_A_TREE, _TRIED_ROWS = 64, 2000, 500
+_BITS = 20
 #: With more distinct values than this and than half the rows, a column holds no categories.
 _FEW_CATEGORIES = 50
 
@@ -72,6 +73,9 @@ def sketch(form: TreeEnsemble, X: Any, scores: Array, seed: int) -> TreeEnsemble
     forest = RandomForestRegressor(
         _TREES, max_features="sqrt", max_samples=min(len(scores), _ROWS_A_TREE), random_state=seed
     )
+    # A model that sums on several threads varies in its last digits, which would decide ties.
+    step = 2.0 ** (np.frexp(np.ptp(scores))[1] - _BITS)
+    scores = (scores / step).round() * step
     forest.fit(X, scores[:, 0] if scores.shape[1] == 1 else scores)
     members, codes = [], np.arange(max((len(own or ()) for own in form.categories), default=0))
     for tree in adapter_for(forest).to_trees(forest) or ():

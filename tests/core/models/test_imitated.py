@@ -269,3 +269,13 @@ def test_an_estimator_trains_the_blend_and_the_command_reports_on_it(cli):
     pd.DataFrame(X_new).add_prefix("x").assign(target=y_new).to_csv("new.csv", index=False)
     flags = ["--method", QUICK, "--max-bytes", 9000, "--out", "model.h", "--report", "page.html"]
     assert "in place of 2" in cli("prune", "new.csv", "--model", "vote.pkl", "--trust", *flags).out
+
+
+def test_the_order_in_which_threads_add_up_the_members_does_not_change_the_trees():
+    X, y, X_new, _ = table(2)
+    pool = e.BaggingClassifier(LogisticRegression(), random_state=0).fit(X, y)
+    found = []
+    for n_jobs in (1, 3):
+        with joblib.parallel_config("threading", n_jobs=n_jobs):
+            found.append(prune(pool, X_new, max_nodes=200, random_state=0).predict_proba(X))
+    same(*found)
