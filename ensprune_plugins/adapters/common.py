@@ -44,7 +44,8 @@ def classes_of(model: Any) -> Array | None:
     """None for regression, and for several labels, whose probabilities count as values."""
     classes = getattr(model, "classes_", None)
     if not isinstance(classes, list):
-        return None if classes is None else np.asarray(classes)
+        # CatBoost's regressors have an empty array.
+        return None if classes is None or not len(classes) else np.asarray(classes)
     if any(own.tolist() not in ([0], [0, 1]) for own in classes):
         raise EnspruneError(
             "This classifier predicts several targets, and not all are labels of 0 or 1. Prune one "

@@ -128,3 +128,17 @@ def test_a_booster_on_encoded_labels_does_not_join_members_on_the_real_ones(is_b
         prune([booster, GaussianNB().fit(X, y + 1)], X, selection=[0])
     knows_more = GaussianNB().fit(X, np.r_[y[:-5], [3] * 5])
     assert len(prune([booster, knows_more], X, selection=[0, 1]).classes_) == 4
+
+
+@pytest.mark.parametrize("as_vote", [False, True])
+def test_regressors_of_all_three_libraries_make_one_pool(as_vote, tmp_path):
+    X, y, X_new, y_new = table(0)
+    members = [
+        ("cat", catboost.CatBoostRegressor(4, verbose=0, allow_writing_files=False)),
+        ("light", lightgbm.LGBMRegressor(n_estimators=4, verbose=-1)),
+        ("xgb", xgboost.XGBRegressor(n_estimators=4, n_jobs=1)),
+    ]
+    expected = np.mean([member.fit(X, y).predict(X_new) for _, member in members], axis=0)
+    pool = VotingRegressor(members).fit(X, y) if as_vote else members
+    save(prune(pool, X_new, y_new, "top-k", 3), tmp_path / "m")
+    assert load(tmp_path / "m").export().predict(X_new) == pytest.approx(expected, abs=1e-5)
