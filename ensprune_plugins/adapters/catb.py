@@ -13,7 +13,7 @@ from ensprune_core import Array, Column, EnspruneError, PoolInfo, Tree, TreeEnse
 
 from . import catb_json, catb_trial
 from .additive import BoostingAdapter, Rounds, after_splits, boosting_info, loss_named, unsupported
-from .common import is_a
+from .common import features_of, is_a
 
 _MULTI_LABEL = ("MultiLogloss", "MultiCrossEntropy")
 _LINKS = {
@@ -64,11 +64,6 @@ def _classes(model: Any) -> Array | None:
     if _link(model) not in ("logistic", "softmax") or _loss(model) in _MULTI_LABEL:
         return None
     return np.asarray(model.classes_ if len(model.classes_) else [0, 1])
-
-
-def _feature_names(model: Any) -> tuple[str, ...] | None:
-    names = model.feature_names_
-    return None if names == list(map(str, range(len(names)))) else tuple(names)
 
 
 def _constraints(model: Any) -> dict[int, int]:
@@ -139,7 +134,7 @@ class CatBoostAdapter(BoostingAdapter):
         return boosting_info(
             model.tree_count_,
             classes,
-            _feature_names(model),
+            features_of(model),
             bool(_constraints(model)),
             n_targets=width if classes is None else 1,
             predicts_targets=not other_scale and not _predicts_raw_scores(model),
@@ -175,7 +170,7 @@ class CatBoostAdapter(BoostingAdapter):
             intercept=np.zeros(leaves[0].shape[1]) + model.get_scale_and_bias()[1],
             link=_link(model),
             classes=_classes(model),
-            feature_names=_feature_names(model),
+            feature_names=features_of(model),
             float32=True,
             monotone=_constraints(model),
             symmetric=model._object._is_oblivious(),

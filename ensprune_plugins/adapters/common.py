@@ -56,6 +56,9 @@ def classes_of(model: Any) -> Array | None:
 
 def features_of(model: Any) -> tuple[str, ...] | None:
     names = getattr(model, "feature_names_in_", None)
+    if is_a(model, "catboost", "CatBoost"):  # It numbers the columns of an array.
+        names = model.feature_names_
+        names = None if names == list(map(str, range(len(names)))) else names
     return None if names is None else tuple(map(str, names))
 
 

@@ -62,7 +62,7 @@ def _committee(model: Any) -> Committee:
         return model
     if not model:
         raise EnspruneError("The list of models is empty.")
-    pairs = [item if isinstance(item, tuple) else (f"m{i}", item) for i, item in enumerate(model)]
+    pairs = [item if _is_pair(item) else (f"m{i}", item) for i, item in enumerate(model)]
     names, members = [str(name) for name, _ in pairs], [as_member(member) for _, member in pairs]
     for name, member in pairs:
         if not hasattr(member, "predict"):
@@ -90,13 +90,27 @@ def _committee(model: Any) -> Committee:
     return Committee(members, names, classes, soft)
 
 
+def _is_pair(item: Any) -> bool:
+    return isinstance(item, tuple) and len(item) == 2
+
+
 def _takes_encoded_labels(member: Any) -> bool:
     return isinstance(member, BareBooster) or is_a(last_estimator(member), "xgboost", "XGBModel")
 
 
+def _shared_features(members: list[Any]) -> tuple[str, ...] | None:
+    """The names of the columns, if every member has those or was fitted on as wide an array."""
+    named = {own for member in members if (own := features_of(member)) is not None}
+    if len({tuple(name.replace(" ", "_") for name in own) for own in named}) != 1:
+        return None
+    names = min(named)  # With the spaces that LightGBM replaces, which sort before underscores.
+    unnamed = (member for member in members if features_of(member) is None)
+    return names if all(getattr(m, "n_features_in_", 0) == len(names) for m in unnamed) else None
+
+
 def _check_columns(committee: Committee, X: Any) -> None:
     """LightGBM reads a data frame by position, whatever the columns that it was fitted on."""
-    if not hasattr(X, "columns") or len(set(map(features_of, committee.members))) == 1:
+    if not hasattr(X, "columns") or _shared_features(committee.members):
         return
     places = {str(name).replace(" ", "_"): j for j, name in enumerate(X.columns)}
     for name, member in zip(committee.names, committee.members, strict=True):
@@ -124,13 +138,12 @@ class ListAdapter(SklearnAdapter):
     def describe(self, model: Any) -> PoolInfo:
         committee = _committee(model)
         classes = committee.classes
-        features = {features_of(member) for member in committee.members}
         return PoolInfo(
             size=len(committee.members),
             classes=classes,
             fusion="average" if committee.soft or classes is None else "majority",
             probabilities=classes is not None and all_give_probabilities(committee.members),
-            features=features.pop() if len(features) == 1 else None,
+            features=_shared_features(committee.members),
             takes_weights=committee.fits_a_vote,
             predicts_targets=all(member.predicts_targets for member in committee.bare),
         )

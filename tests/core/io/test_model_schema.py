@@ -420,3 +420,23 @@ def test_categories_are_those_that_pandas_read_for_the_model(cli, cells):
     model = make_pipeline(encoder, ensemble.RandomForestRegressor(3, random_state=0)).fit(X, y)
     Path("model.pkl").write_bytes(pickle.dumps(model))
     assert predicted(cli, "model.pkl", "rows.csv", "--trust") == pytest.approx(y)
+
+
+@pytest.mark.filterwarnings("ignore:X has feature names")
+@pytest.mark.parametrize(
+    "kinds", ["catboost", "catboost lightgbm", "lightgbm forest", "forest array"]
+)
+def test_a_list_of_models_takes_a_files_columns_by_name(cli, kinds):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(80, 3))).add_prefix("x ")
+    quiet = {"verbose": 0, "allow_writing_files": False}
+    models = {
+        "catboost": catboost.CatBoostRegressor(4, **quiet).fit(X, X["x 0"]),
+        "lightgbm": lightgbm.LGBMRegressor(n_estimators=4, verbose=-1).fit(X, X["x 0"]),
+        "forest": ensemble.RandomForestRegressor(2, random_state=0).fit(X, X["x 0"]),
+        "array": ensemble.RandomForestRegressor(2, random_state=0).fit(X.to_numpy(), X["x 0"]),
+    }
+    members = [models[kind] for kind in kinds.split()]
+    Path("model.pkl").write_bytes(pickle.dumps(members))
+    X.iloc[:, ::-1].to_csv("rows.csv", index=False)
+    expected = np.mean([member.predict(X) for member in members], axis=0)
+    assert predicted(cli, "model.pkl", "rows.csv", "--trust") == pytest.approx(expected)
