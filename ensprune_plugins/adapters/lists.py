@@ -1,5 +1,6 @@
 """Plain lists of fitted models."""
 
+import contextlib
 import copy
 import itertools
 from typing import Any, cast
@@ -21,6 +22,7 @@ from ..fusion.means import weighted_mean
 from .bare_boosters import BareBooster, as_given, as_member
 from .committees import voting_of
 from .common import (
+    accepting,
     all_give_probabilities,
     classes_of,
     columns_of_members,
@@ -98,13 +100,24 @@ def _takes_encoded_labels(member: Any) -> bool:
     return isinstance(member, BareBooster) or is_a(last_estimator(member), "xgboost", "XGBModel")
 
 
+def _features_inside(member: Any) -> tuple[str, ...] | None:
+    """A meta-estimator has no names where its model keeps them in its own way, as CatBoost does."""
+    names = features_of(member)
+    with contextlib.suppress(EnspruneError):
+        wrapper = None if names else accepting("wrapper", member)
+        if wrapper and not wrapper.preprocessing(member):
+            return _features_inside(wrapper.unwrap(member)[0])
+    return names
+
+
 def _shared_features(members: list[Any]) -> tuple[str, ...] | None:
     """The names of the columns, if every member has those or was fitted on as wide an array."""
-    named = {own for member in members if (own := features_of(member)) is not None}
+    each = list(map(_features_inside, members))
+    named = {own for own in each if own is not None}
     if len({tuple(name.replace(" ", "_") for name in own) for own in named}) != 1:
         return None
     names = min(named)  # With the spaces that LightGBM replaces, which sort before underscores.
-    unnamed = (member for member in members if features_of(member) is None)
+    unnamed = (member for member, own in zip(members, each, strict=True) if own is None)
     return names if all(getattr(m, "n_features_in_", 0) == len(names) for m in unnamed) else None
 
 

@@ -21,6 +21,7 @@ from sklearn import ensemble
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import dump_svmlight_file
 from sklearn.impute import SimpleImputer
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
@@ -424,7 +425,7 @@ def test_categories_are_those_that_pandas_read_for_the_model(cli, cells):
 
 @pytest.mark.filterwarnings("ignore:X has feature names")
 @pytest.mark.parametrize(
-    "kinds", ["catboost", "catboost lightgbm", "lightgbm forest", "forest array"]
+    "kinds", ["catboost", "catboost lightgbm", "lightgbm forest", "forest array", "search"]
 )
 def test_a_list_of_models_takes_a_files_columns_by_name(cli, kinds):
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(80, 3))).add_prefix("x ")
@@ -435,6 +436,7 @@ def test_a_list_of_models_takes_a_files_columns_by_name(cli, kinds):
         "forest": ensemble.RandomForestRegressor(2, random_state=0).fit(X, X["x 0"]),
         "array": ensemble.RandomForestRegressor(2, random_state=0).fit(X.to_numpy(), X["x 0"]),
     }
+    models["search"] = GridSearchCV(catboost.CatBoostRegressor(4, **quiet), {}).fit(X, X["x 0"])
     members = [models[kind] for kind in kinds.split()]
     Path("model.pkl").write_bytes(pickle.dumps(members))
     X.iloc[:, ::-1].to_csv("rows.csv", index=False)
