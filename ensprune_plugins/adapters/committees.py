@@ -23,7 +23,6 @@ from ensprune_core import (
 from .common import (
     all_give_probabilities,
     classes_of,
-    columns_of_members,
     copy_with,
     features_of,
     has_threshold,
@@ -34,6 +33,7 @@ from .common import (
     predict_members,
     require_weighted_mean,
 )
+from .member_columns import columns_of_members
 from .sklearn_base import SklearnAdapter
 
 _MOST_VOTES = 10_000

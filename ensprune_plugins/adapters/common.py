@@ -9,7 +9,6 @@ import numpy as np
 
 from ensprune_core import (
     Array,
-    Column,
     EnspruneError,
     NoNativeFormError,
     PoolOutputs,
@@ -29,15 +28,6 @@ def accepting(kind: str, model: Any) -> Any:
     """The wrapper or the adapter that knows a model, or None."""
     instances: list[Any] = [cls() for cls in components(kind).values()]
     return next((own for own in instances if own.accepts(model)), None)
-
-
-def columns_of_members(members: Iterable[Any]) -> dict[int, Column]:
-    """What these models know of their columns, if they agree. Else one would misread another's."""
-    each: list[dict[int, Column]] = []
-    for member in members:
-        adapter = accepting("adapter", member)
-        each.append(adapter.columns(member) if adapter else {})
-    return each[0] if all(own == each[0] for own in each) else {}
 
 
 def classes_of(model: Any) -> Array | None:

@@ -1,6 +1,5 @@
 """Plain lists of fitted models."""
 
-import contextlib
 import copy
 import itertools
 from typing import Any, cast
@@ -22,11 +21,8 @@ from ..fusion.means import weighted_mean
 from .bare_boosters import BareBooster, as_given, as_member
 from .committees import voting_of
 from .common import (
-    accepting,
     all_give_probabilities,
     classes_of,
-    columns_of_members,
-    features_of,
     has_threshold,
     is_a,
     is_even,
@@ -35,6 +31,7 @@ from .common import (
     predict_members,
     require_weighted_mean,
 )
+from .member_columns import check_columns, columns_of_members, shared_features
 from .sklearn_base import SklearnAdapter
 
 
@@ -100,42 +97,6 @@ def _takes_encoded_labels(member: Any) -> bool:
     return isinstance(member, BareBooster) or is_a(last_estimator(member), "xgboost", "XGBModel")
 
 
-def _features_inside(member: Any) -> tuple[str, ...] | None:
-    """A meta-estimator has no names where its model keeps them in its own way, as CatBoost does."""
-    names = features_of(member)
-    with contextlib.suppress(EnspruneError):
-        wrapper = None if names else accepting("wrapper", member)
-        if wrapper and not wrapper.preprocessing(member):
-            return _features_inside(wrapper.unwrap(member)[0])
-    return names
-
-
-def _shared_features(members: list[Any]) -> tuple[str, ...] | None:
-    """The names of the columns, if every member has those or was fitted on as wide an array."""
-    each = list(map(_features_inside, members))
-    named = {own for own in each if own is not None}
-    if len({tuple(name.replace(" ", "_") for name in own) for own in named}) != 1:
-        return None
-    names = min(named)  # With the spaces that LightGBM replaces, which sort before underscores.
-    unnamed = (member for member, own in zip(members, each, strict=True) if own is None)
-    return names if all(getattr(m, "n_features_in_", 0) == len(names) for m in unnamed) else None
-
-
-def _check_columns(committee: Committee, X: Any) -> None:
-    """LightGBM reads a data frame by position, whatever the columns that it was fitted on."""
-    if not hasattr(X, "columns") or _shared_features(committee.members):
-        return
-    places = {str(name).replace(" ", "_"): j for j, name in enumerate(X.columns)}
-    for name, member in zip(committee.names, committee.members, strict=True):
-        is_lightgbm = is_a(getattr(member, "booster", member), "lightgbm", "Booster", "LGBMModel")
-        own = features_of(member) if is_lightgbm else None
-        if any(places.get(feature, j) != j for j, feature in enumerate(own or ())):
-            raise EnspruneError(
-                f"The member {name} was fitted on other columns, or another order of them. Put it "
-                "in a pipeline that selects its own, or pass the members' predictions to select."
-            )
-
-
 @attrs.define(kw_only=True)
 class ListAdapter(SklearnAdapter):
     """A list of fitted models, or of (name, model) pairs. It exports as a voting ensemble.
@@ -156,7 +117,7 @@ class ListAdapter(SklearnAdapter):
             classes=classes,
             fusion="average" if committee.soft or classes is None else "majority",
             probabilities=classes is not None and all_give_probabilities(committee.members),
-            features=_shared_features(committee.members),
+            features=shared_features(committee.members),
             takes_weights=committee.fits_a_vote,
             predicts_targets=all(member.predicts_targets for member in committee.bare),
         )
@@ -165,7 +126,8 @@ class ListAdapter(SklearnAdapter):
         return columns_of_members(as_given(_committee(model).members))
 
     def outputs(self, model: Any, X: Any, probabilities: bool) -> PoolOutputs:
-        _check_columns(c := _committee(model), X)
+        c = _committee(model)
+        check_columns(c.members, c.names, X)
         return predict_members(
             c.members,
             itertools.repeat(X),
