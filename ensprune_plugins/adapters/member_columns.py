@@ -31,13 +31,14 @@ def shared_features(members: list[Any]) -> tuple[str, ...] | None:
 
 def check_columns(members: list[Any], names: list[str], X: Any) -> None:
     """LightGBM reads a data frame by position, whatever the columns that it was fitted on."""
-    if not hasattr(X, "columns") or shared_features(members):
+    if not hasattr(X, "columns"):
         return
     places = {str(name).replace(" ", "_"): j for j, name in enumerate(X.columns)}
     for name, member in zip(names, members, strict=True):
         is_lightgbm = is_a(getattr(member, "booster", member), "lightgbm", "Booster", "LGBMModel")
         own = features_of(member) if is_lightgbm else None
-        if any(places.get(feature, j) != j for j, feature in enumerate(own or ())):
+        is_misplaced = any(places.get(feature, j) != j for j, feature in enumerate(own or ()))
+        if is_misplaced and not shared_features(members):
             raise EnspruneError(
                 f"The member {name} was fitted on other columns, or another order of them. Put it "
                 "in a pipeline that selects its own, or pass the members' predictions to select."
