@@ -111,11 +111,13 @@ def _joined(saved: Saved, tables: dict[str, Saved], files: dict[str, str]) -> Sa
 
 def _beside_prediction(columns: dict[str, Array], file: str) -> list[str]:
     """In a member's file: a label beside its probabilities, or all beside a predicted value."""
-    numbers = [name for name, own in columns.items() if has_fractions(own)]
     named = list(filter(_PREDICTED.fullmatch, columns))
+    if not named or len(columns) < 2:
+        return []
+    numbers = [name for name, own in columns.items() if has_fractions(own)]
     if len(values := [name for name in named if name in numbers]) == 1:
         return [name for name in columns if name not in values]
-    if len(named) != 1 or len(columns) < 2:
+    if len(named) > 1:
         return []
     are_high = len(columns) == 2 and numbers and (abs(columns[numbers[0]] - 0.75) <= 0.25).all()
     if are_high and len(pd.unique(columns[named[0]])) > 1:
