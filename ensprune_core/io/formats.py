@@ -9,6 +9,7 @@ import attrs
 import pandas as pd
 
 from ..values import EnspruneError
+from ..values.columns import folded_name
 from .delimited import open_delimited
 from .files import StrPath
 from .libsvm import is_libsvm, open_libsvm
@@ -63,9 +64,9 @@ class Parquet(Source):
 def _parquet(file: DataFile, reading: Reading, known: Sequence[str]) -> Parquet:
     head = next(_parquet_frames(file, 30))
     names = head.columns.tolist()
-    wanted = {name.lower() for name in known or names}
+    wanted = set(map(folded_name, known or names))
     for name in head.attrs["nested"]:
-        if name.lower() in wanted and name not in reading.dropped_among(names):
+        if folded_name(name) in wanted and name not in reading.dropped_among(names):
             raise EnspruneError(
                 f"The column {name!r} holds lists or records. Give each value a column of its own, "
                 "or leave it out with --drop."
