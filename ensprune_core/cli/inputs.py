@@ -13,6 +13,7 @@ from ..io.formats import open_source
 from ..io.predicting import ModelFile
 from ..io.predictions import read_saved
 from ..io.reading import Reading
+from ..io.repeats import with_repeats_noted
 from ..io.sources import Source
 from ..io.storage import load
 from ..io.tables import Table, name_of, table_of
@@ -81,7 +82,7 @@ def _inputs(flags: dict[str, Any]) -> Inputs:
         raise EnspruneError("--logits and --positive-class describe --predictions. Leave them out.")
     if model is None:
         source = _digits(reading) if data is None else open_source(data, reading)
-        table = table_of(name_of(data or "digits"), source)
+        table = with_repeats_noted(table_of(name_of(data or "digits"), source), keep_together=True)
         trainer = trainer_for(pool, table.X, table.task, flags["seed"])
         return Inputs(table.name, table.summary, trainer, reading, table)
     if data is None:
@@ -92,6 +93,7 @@ def _inputs(flags: dict[str, Any]) -> Inputs:
             f"{model} has its own fusion rule, so it is not a pool. Pass the original model."
         )
     table = table_for(opened.schema, opened.pool.info.classes, data, reading)
+    table = with_repeats_noted(table, keep_together=True)
     return Inputs(table.name, table.summary, opened.pool, reading, table, opened.schema)
 
 

@@ -49,6 +49,7 @@ class Truth:
     #: The positions of these rows in `X`, which is only cut for a scorer that may read it.
     rows: Array | slice = slice(None)
     segments: Array | None = None
+    distinct_rows: Array | None = None
 
     @classmethod
     def of(cls, test: Dataset, classes: Array | None) -> "Truth":
@@ -66,18 +67,22 @@ class Truth:
             y = encode(test.y, classes)
         no_members = np.empty((0, *y.shape))
         targets = PoolOutputs(y=y, classes=classes, values=no_members, row_weights=test.weights)
-        return cls(attrs.evolve(targets, groups=test.groups), test.X, segments=test.segments)
+        targets = attrs.evolve(targets, groups=test.groups)
+        return cls(targets, test.X, segments=test.segments, distinct_rows=test.distinct_rows)
 
     def __len__(self) -> int:
         return self.targets.n_rows
 
     def __getitem__(self, rows: Array) -> "Truth":
         positions = rows if isinstance(self.rows, slice) else self.rows[rows]
-        return Truth(self.targets.rows(rows), self.X, positions)
+        return Truth(self.targets.rows(rows), self.X, positions, None, self.distinct_rows)
 
     @property
     def groups(self) -> Array | None:
-        return self.targets.groups if self.targets.has("groups") else None
+        """Rows that are not independent: the user's groups, or a row and its copies."""
+        if self.targets.has("groups"):
+            return self.targets.groups
+        return None if self.distinct_rows is None else self.distinct_rows[self.rows]
 
     @property
     def features(self) -> Any:

@@ -1,6 +1,5 @@
 """A data file as features and a target."""
 
-import functools
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
@@ -24,7 +23,7 @@ from .sources import Source
 from .targets import in_one_spelling, may_be_labels, targets_of
 
 
-@attrs.frozen(eq=False, slots=False)
+@attrs.frozen(eq=False)
 class Table:
     """Features as a frame, with a target and its task."""
 
@@ -36,14 +35,14 @@ class Table:
     weights: Array | None = None
     notes: Sequence[str] = ()
     segments: Array | None = None
+    distinct_rows: Array | None = None
 
     @property
     def rows(self) -> Dataset:
-        return Dataset(self.X, self.y, self.weights, segments=self.segments)
+        return Dataset(self.X, self.y, self.weights, None, self.segments, self.distinct_rows)
 
     @property
     def summary(self) -> dict[str, Any]:
-        notes = [*self.notes, *self._of_repeats]
         return {
             "rows": len(self.y),
             "features": self.X.shape[1],
@@ -51,20 +50,7 @@ class Table:
             "missing": 0 if hasattr(self.X, "tocsr") else int(np.asarray(pd.isna(self.X)).sum()),
             "target": self.target,
             "task": self.task,
-        } | ({"notes": notes} if notes else {})
-
-    @functools.cached_property
-    def _of_repeats(self) -> list[str]:
-        """Only the user can tell copies from rows that recur, as those of a few categories do."""
-        if hasattr(self.X, "tocsr"):
-            return []
-        hashes = pd.util.hash_pandas_object(pd.DataFrame(self.X), index=False).to_numpy()
-        count = int(pd.DataFrame({"X": hashes, "y": self.y}).duplicated().sum())
-        words = (
-            f"{count:,} rows repeat earlier ones. If they are copies, as after oversampling, "
-            "remove them: a test row would also be trained on, and the scores be too high."
-        )
-        return [words] if 0.1 * len(self.y) <= count <= len(self.y) - 100 else []
+        } | ({"notes": list(self.notes)} if self.notes else {})
 
 
 def read_table(

@@ -38,6 +38,8 @@ class Dataset:
     weights: Array | None = None
     groups: Array | None = None
     segments: Array | None = None
+    #: Where rows were copied, a number that each shares with its copies.
+    distinct_rows: Array | None = None
 
     @classmethod
     def checked(
@@ -62,7 +64,7 @@ class Dataset:
         return count_rows(self.X)
 
     def __getitem__(self, rows: Array | slice) -> "Dataset":
-        parts = (self.y, self.weights, self.groups, self.segments)
+        parts = (self.y, self.weights, self.groups, self.segments, self.distinct_rows)
         return Dataset(take_rows(self.X, rows), *(None if a is None else a[rows] for a in parts))
 
     def strata(self, task: str) -> Array:
@@ -77,7 +79,12 @@ class Dataset:
     def split_rows(
         self, fraction: float, task: str, rng: np.random.Generator
     ) -> tuple[Array, Array]:
-        parts = split_rows(fraction, self.strata(task), rng, self.groups)
+        if self.distinct_rows is None:
+            parts = split_rows(fraction, self.strata(task), rng, self.groups)
+        else:
+            _, first, copied = np.unique(self.distinct_rows, return_index=True, return_inverse=True)
+            aside = np.isin(copied, split_rows(fraction, self.strata(task)[first], rng)[1])
+            parts = np.flatnonzero(~aside), np.flatnonzero(aside)
         if self.weights is not None and not all(self.weights[part].any() for part in parts):
             raise EnspruneError(
                 f"Too few rows have a weight above 0 to set {fraction:.0%} aside. Supply more."

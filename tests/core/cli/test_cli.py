@@ -265,11 +265,3 @@ def test_a_fusion_rule_that_learns_is_tested_beside_the_baselines(cli, fusion):
     write_table("data.csv")
     printed = cli("prune", "data.csv", *SMALL, "--fusion", fusion, "--size", 5, "--json").out
     assert min(json.loads(printed)["test"].values()) > 0.4
-
-
-@pytest.mark.parametrize("copies", [1, 2])
-def test_repeated_rows_are_pointed_out(cli, copies):
-    write_table("data.csv")
-    pd.concat([pd.read_csv("data.csv")] * copies).to_csv("data.csv", index=False)
-    printed = cli("prune", "data.csv", *SMALL, "--method", "top-k").err
-    assert ("240 rows repeat earlier ones" in printed) == (copies == 2)
