@@ -16,13 +16,14 @@ from ..values.columns import match_columns
 from .cells import Cells
 from .files import StrPath
 from .formats import open_source
+from .hashed import HASHED, as_learned, as_strings
 from .headers import TARGET_NAMES
 from .ids import is_called_id, is_index
 from .libsvm import Sparse
 from .reading import Reading, naming
 from .rows import all_rows, labelled_rows
 from .sources import Source
-from .spellings import BOOLEANS, MISSING, as_labels, matcher, spelled, tidy, value_of
+from .spellings import MISSING, as_labels, matcher, spelled, tidy, value_of
 from .tables import Table, name_of, segments_of, target_and_features, weights_of
 from .targets import targets_of
 
@@ -94,10 +95,21 @@ class FeatureReader:
         if self.matrix is None:
             columns = [self._read(frame[name], own) for name, own in self.columns.items()]
             X = pd.DataFrame(dict(enumerate(columns)), copy=False).reset_index(drop=True)
+            for j, (name, own) in enumerate(self.columns.items()):
+                if own.dtype in HASHED:
+                    X[j] = as_learned(frame[name], X, j, self._predict)
         elif self.schema.takes_sparse:
             return self.matrix[frame.index]
         else:
             X = pd.DataFrame(self.matrix[frame.index].toarray())
+        return self._as_input(X)
+
+    def _predict(self, X: Any) -> Array:
+        pool = self.schema.pool
+        assert pool is not None
+        return pool.predict(pool.transform(self._as_input(X)))
+
+    def _as_input(self, X: Any) -> Any:
         if self.schema.names is not None:
             return X.set_axis(list(self.schema.names), axis=1)
         return X if any(dtype == "category" for dtype in X.dtypes) else X.to_numpy()
@@ -116,8 +128,8 @@ class FeatureReader:
         cells = self.cells
         if column.categories:
             return self._categories(written, column)
-        if column.dtype in ("text", "hashed"):
-            return _as_strings(written, may_be_boolean=column.dtype == "hashed")
+        if column.dtype in HASHED:
+            return as_strings(written)
         if column.dtype == "category":
             values = cells.inferred(written)
             return self._codes(values) if column.categories is None else values.astype("category")
@@ -196,12 +208,3 @@ def _by_position(source: Source, offered: Sequence[str], count: int) -> list[str
             f"{names[:10]}. Leave other columns out with --drop, or take ids too with --id none."
         )
     return names
-
-
-def _as_strings(written: Any, may_be_boolean: bool) -> Any:
-    """For a model that hashes its categories: no missing value, and 1 and 0 for booleans."""
-    codes, values = pd.factorize(written)
-    texts = list(map(spelled, values))
-    if may_be_boolean and all(text.lower() in BOOLEANS for text in texts):
-        texts = [str(int(BOOLEANS[text.lower()])) for text in texts]
-    return pd.Series([*texts, ""], dtype=object).take(codes).set_axis(written.index)

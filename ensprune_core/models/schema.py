@@ -23,11 +23,14 @@ class Schema:
         None if not even their number is known.
     takes_sparse : bool
         Whether it gets the rows of a LIBSVM file as a sparse matrix.
+    pool : FittedPool or None
+        The model, which can be asked about what it does not list.
     """
 
     names: Sequence[str] | None
     columns: Sequence[Column] | None
     takes_sparse: bool = False
+    pool: FittedPool | None = None
 
     @classmethod
     def of(
@@ -53,7 +56,7 @@ class Schema:
         takes_sparse = not hasattr(first, "__sklearn_tags__") or get_tags(first).input_tags.sparse
         takes_sparse = takes_sparse and not (names and pool.transformers)  # Steps may go by name.
         is_bare = not pool.transformers and pool.adapter.reads_libsvm
-        return cls(names, columns, takes_sparse or is_bare)
+        return cls(names, columns, takes_sparse or is_bare, pool)
 
     @classmethod
     def like(cls, X: Any) -> "Schema":
