@@ -64,9 +64,11 @@ class Study:
     def with_earlier_methods(self, earlier: dict[str, Any]) -> "Study":
         """With the methods that a folder's tables already hold, if the protocol is the same."""
         now, methods = self.set_up, dict(self.design.methods)
-        protocol = now.keys() - {"methods", "overrides", "metrics"}
+        protocol = now.keys() - {"data", "methods", "overrides", "metrics"}
+        hashes = {name: data.get("hash") for name, data in earlier.get("data", {}).items()}
         if (
             any(earlier.get(key) != now[key] for key in protocol)
+            or hashes != {data.name: data.hash for data in self.data_sets}
             or self.design.first_label in BASELINES
         ):
             return self
