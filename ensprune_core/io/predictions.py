@@ -22,6 +22,7 @@ from .spellings import as_labels, matcher
 from .targets import MOST_NUMERIC_CLASSES
 
 _CONFIDENCE = re.compile(r"(?i)[\W_]+conf(idence)?\W?$|^conf(idence)?[\W_]+")
+_WEIGHTS = re.compile(r"(?i)(sample|row)[\W_]?weights?")
 _ANSWERS = re.compile(r"(?i)solution|answer|gold|truth|label|target|^y_(val|test|train|oof)")
 
 
@@ -99,7 +100,7 @@ def read_saved(path: Path, y: Any, reading: Reading) -> SavedPool:
             f"{path} must hold the true targets, under a name such as y or target. It has "
             f"{list(saved.members)[:10]}. Name them with --target, or give a file of them as DATA."
         )
-    confidences = confidences_of(saved)
+    confidences, weights = confidences_of(saved), _row_weights_of(saved)
     truth, (kind, members) = as_targets(saved.truth, several=True), members_of(saved)
     copies = [] if kind else _copies_of_truth(members, truth, saved.truth_name)
     if not (members := {name: part for name, part in members.items() if name not in copies}):
@@ -124,6 +125,7 @@ def read_saved(path: Path, y: Any, reading: Reading) -> SavedPool:
     roles = {
         "Members": ", ".join(names[:6]) + f" and {len(names) - 6} more" * (len(names) > 6),
         "Confidences": "for " + ", ".join(list(confidences)[:6]) if confidences else "",
+        "Row weights": weights,
         "Id": saved.ids is not None and saved.ids.name,
         "Left out": ", ".join(dict.fromkeys(saved.left_out + copies)),
     }
@@ -165,6 +167,18 @@ def confidences_of(saved: Saved) -> dict[str, Any]:
     owners = {name: _CONFIDENCE.sub("", name, count=1) for name in saved.members}
     own = [name for name, owner in owners.items() if owner != name and owner in saved.members]
     return {owners[name]: saved.members.pop(name) for name in own}
+
+
+def _row_weights_of(saved: Saved) -> str | None:
+    """Move the rows' weights from the members to the extras. Returns their name."""
+    if unclear := [name for name in saved.members if name.lower() in ("weight", "weights")]:
+        raise EnspruneError(
+            f"{unclear[0]!r} may be a member, or the weights of the rows. Call it sample_weight "
+            "if it is those, give a member another name, or leave it out with --drop."
+        )
+    if name := next(filter(_WEIGHTS.fullmatch, saved.members), None):
+        saved.extras["row_weights"] = np.squeeze(np.asarray(saved.members.pop(name)))
+    return name
 
 
 def stacked_confidences(confidences: dict[str, Any], names: Sequence[str], n_rows: int) -> Array:

@@ -282,3 +282,23 @@ def test_a_hidden_sheet_is_passed_over():
         ROWS.to_excel(book, sheet_name="new", index=False)
         book.sheets["old"].sheet_state, book.book.active = "hidden", 1
     assert len(read_table("rows.xlsx").y) == N
+
+
+@pytest.mark.parametrize("layout", ["table", "npz", "folder"])
+def test_the_weights_of_saved_rows_are_no_member(layout):
+    columns = {"a": [0, 1, 1], "b": [0, 0, 1], "sample_weight": [1, 5, 5], "y": [0, 1, 1]}
+    pd.DataFrame(columns).to_csv("table", index=False)
+    np.savez("saved.npz", **columns)
+    Path("folder").mkdir()
+    for name, column in columns.items():
+        pd.DataFrame({name: column}).to_csv(f"folder/{name}.csv", index=False)
+    outputs = read_predictions("saved.npz" if layout == "npz" else layout)
+    assert outputs.names == ("a", "b")
+    same(outputs.row_weights / outputs.row_weights[0], [1, 5, 5])
+
+
+def test_a_saved_column_called_weight_is_asked_about():
+    pd.DataFrame({"a": [0, 1, 1], "Weight": [1, 5, 5], "y": [0, 1, 1]}).to_csv("t.csv", index=False)
+    with pytest.raises(EnspruneError, match="a member, or the weights of the rows"):
+        read_predictions("t.csv")
+    assert read_predictions("t.csv", drop=["weight"]).names == ("a",)
