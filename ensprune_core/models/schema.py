@@ -48,11 +48,10 @@ class Schema:
         if not count and not pool.transformers and pool.trees is not None:
             count = pool.trees.n_features
         columns = None
-        if count:
-            known = _taken_by(pool, list(names or range(count)), stored)
-            columns = [
-                _merged(own, known.get(i)) for i, own in enumerate(stored or [Column()] * count)
-            ]
+        if count or not pool.transformers:  # An adapter may know that position will not do.
+            known = _taken_by(pool, list(names or range(count or 0)), stored)
+            given = stored or [Column()] * (count or 0)
+            columns = [_merged(own, known.get(i)) for i, own in enumerate(given)] or None
         takes_sparse = not hasattr(first, "__sklearn_tags__") or get_tags(first).input_tags.sparse
         takes_sparse = takes_sparse and not (names and pool.transformers)  # Steps may go by name.
         is_bare = not pool.transformers and pool.adapter.reads_libsvm
@@ -116,7 +115,7 @@ def _taken_by(
     """What is known of each position, from the first step that needs a type there."""
     try:
         own = pool.adapter.columns(pool.model)
-    except EnspruneError:  # It has categories, and only the stored columns tell where.
+    except EnspruneError:  # Only the stored columns tell where its categories or features are.
         if not stored:
             raise
         coded = (i for i, column in enumerate(stored) if column.dtype == "category")

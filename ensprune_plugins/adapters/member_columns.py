@@ -9,8 +9,13 @@ from ensprune_core import Column, EnspruneError
 from .common import accepting, features_of, is_a
 
 
-def columns_of_members(members: Iterable[Any]) -> dict[int, Column]:
+def columns_of_members(members: list[Any]) -> dict[int, Column]:
     """What these models know of their columns, if they agree. Else one would misread another's."""
+    if len(_namings(map(_features_inside, members))) > 1:
+        raise EnspruneError(
+            "The members were fitted on different columns, or other orders of them, so a file "
+            "cannot be read by position. Prune them in Python on a data frame, and save the result."
+        )
     each: list[dict[int, Column]] = []
     for member in members:
         adapter = accepting("adapter", member)
@@ -21,10 +26,9 @@ def columns_of_members(members: Iterable[Any]) -> dict[int, Column]:
 def shared_features(members: list[Any]) -> tuple[str, ...] | None:
     """The names of the columns, if every member has those or was fitted on as wide an array."""
     each = list(map(_features_inside, members))
-    named = {own for own in each if own is not None}
-    if len({tuple(name.replace(" ", "_") for name in own) for own in named}) != 1:
+    if len(_namings(each)) != 1:
         return None
-    names = min(named)  # With the spaces that LightGBM replaces, which sort before underscores.
+    names = min(filter(None, each))  # With LightGBM's lost spaces, which sort before underscores.
     unnamed = (member for member, own in zip(members, each, strict=True) if own is None)
     return names if all(getattr(m, "n_features_in_", 0) == len(names) for m in unnamed) else None
 
@@ -43,6 +47,10 @@ def check_columns(members: list[Any], names: list[str], X: Any) -> None:
                 f"The member {name} was fitted on other columns, or another order of them. Put it "
                 "in a pipeline that selects its own, or pass the members' predictions to select."
             )
+
+
+def _namings(each: Iterable[tuple[str, ...] | None]) -> set[tuple[str, ...]]:
+    return {tuple(name.replace(" ", "_") for name in own) for own in each if own is not None}
 
 
 def _features_inside(member: Any) -> tuple[str, ...] | None:

@@ -442,3 +442,20 @@ def test_a_list_of_models_takes_a_files_columns_by_name(cli, kinds):
     X.iloc[:, ::-1].to_csv("rows.csv", index=False)
     expected = np.mean([member.predict(X) for member in members], axis=0)
     assert predicted(cli, "model.pkl", "rows.csv", "--trust") == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("others", ["cba", "c"])
+def test_members_with_other_columns_never_get_a_file_by_position(cli, others):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(80, 3)), columns=list("abc"))
+    members = [
+        catboost.CatBoostRegressor(4, verbose=0, allow_writing_files=False).fit(X[own], X["c"])
+        for own in (list("abc"), list(others))
+    ]
+    Path("model.pkl").write_bytes(pickle.dumps(members))
+    X.to_csv("rows.csv", index=False)
+    assert (
+        "on different columns" in cli("predict", "model.pkl", "rows.csv", "--trust", status=2).err
+    )
+    save(prune(members, X, selection=[0, 1]), "small.ens")
+    expected = np.mean([member.predict(X[member.feature_names_]) for member in members], axis=0)
+    assert predicted(cli, "small.ens", "rows.csv") == pytest.approx(expected)
