@@ -56,7 +56,7 @@ def summary(evaluation: PolicyEvaluation) -> list[str]:
             f"With {details['confidence']:.0%} confidence, at most {details['max_changed']:g} of "
             "the labels of new rows differ from the full model's."
         )
-    return found + ([details["note"]] if "note" in details else [])
+    return found + [details[key] for key in ("bias", "note") if key in details]
 
 
 def routing_document(evaluation: PolicyEvaluation) -> dict[str, Any]:

@@ -8,6 +8,7 @@ import numpy as np
 from ..models.rows import SelectionData
 from ..registry.applicable import check_applicable
 from ..selection import tolerance
+from ..selection.bias import BIAS_KEPT, WeightedError
 from ..selection.costs import ROUNDING
 from ..selection.criterion import Criterion, excess_of
 from ..selection.front import Front
@@ -32,9 +33,12 @@ def cascade_for(data: SelectionData, request: Request) -> Policy:
     whole, max_cost = _whole_model(data, outputs), request.options.max_cost or math.inf
     competes = whole.prefixes and costs.sum() <= max_cost * ROUNDING
     full = data.prediction if competes else None
+    if request.options.objective is None and not data.pool.is_saved:
+        request = attrs.evolve(request, aim=WeightedError.keeping_bias(outputs, data.prediction))
     if request.options.tolerance is not None:
         return _cheapest(problem, request, request.options.tolerance, whole, full)
-    policy, excess = _most_accurate(problem, request, max_cost), excess_of(problem.objective)
+    policy = _most_accurate(problem, request, max_cost)
+    excess = excess_of(request.aim or problem.objective)
     if full is None or excess(outputs, policy.predict_proba(outputs), full) <= 0:
         return policy
     return attrs.evolve(whole, details={"note": "No cascade beats the full pool, so it answers."})
@@ -66,11 +70,8 @@ def _whole_model(data: SelectionData, outputs: PoolOutputs) -> Policy:
 
 def _most_accurate(problem: Problem, request: Request, max_cost: float) -> Policy:
     """The router's cascade, if it is two standard errors better than the best fixed subset."""
-    outputs, objective, rows = (
-        problem.data.outputs(True),
-        problem.objective,
-        np.arange(len(problem.data.dataset)),
-    )
+    outputs, objective = problem.data.outputs(True), request.aim or problem.objective
+    problem, rows = attrs.evolve(problem, objective=objective), np.arange(outputs.n_rows)
     assert outputs.costs is not None
     if outputs.costs.min() > max_cost:
         raise EnspruneError(f"The cheapest member costs {outputs.costs.min():g}. Raise max_cost.")
@@ -100,9 +101,10 @@ def _most_accurate(problem: Problem, request: Request, max_cost: float) -> Polic
         proposed = policies[best]
     what = "one member" if len(proposed.members) == 1 else "a fixed subset"
     note = {"note": f"No cascade beats {what}, so every row is asked alike."}
-    return attrs.evolve(
-        proposed, baselines=baselines, details=note if len(proposed.stages) == 1 else {}
+    details = (note if len(proposed.stages) == 1 else {}) | (
+        {"bias": BIAS_KEPT} if request.aim else {}
     )
+    return attrs.evolve(proposed, baselines=baselines, details=details)
 
 
 def _more_errors(targets: PoolOutputs, labels: Array, reference: Array) -> float:

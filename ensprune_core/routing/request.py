@@ -6,7 +6,7 @@ from typing import Any
 
 import attrs
 
-from ..interfaces import Router
+from ..interfaces import Objective, Router
 from ..registry import components, resolve
 from ..registry.catalogue import canonical
 from ..registry.parsing import parse
@@ -16,11 +16,13 @@ from ..values import EnspruneError
 
 @attrs.frozen(eq=False)
 class Request:
-    """The options that pruning has too, with the two that it lacks."""
+    """The options that pruning has too, with those that it lacks."""
 
     options: Options
     router: Router
     max_changed: float | None = None
+    #: What a cascade aims at in place of accuracy, so as to keep a bias of the model.
+    aim: Objective | None = None
 
     @classmethod
     def among(cls, arguments: Mapping[str, Any]) -> "Request":

@@ -13,15 +13,10 @@ from ..values import PoolOutputs, RunContext, Selection
 from ..values.progress import report_progress
 from ..values.randomness import stream
 from ..values.targets import stacked_targets
-from .bias import weights_keeping_bias
+from .bias import BIAS_KEPT, weights_keeping_bias
 from .budgets import Allowances, as_budget, best_affordable
 from .components import Components
 from .problem import Problem
-
-_BIAS_KEPT = (
-    "The model is off on average, as class weights or a quantile loss make it, and the members "
-    "were chosen to keep that. Pass an objective to choose them by that instead."
-)
 
 
 def run_once(problem: Problem, size: int | None, allowances: Allowances) -> Selection:
@@ -64,7 +59,7 @@ def _choose_members(problem: Problem, size: int | None, allowances: Allowances) 
     if problem.keeps_bias:
         full = problem.search_fusion.checked_fuse(outputs)
         if (weights := weights_keeping_bias(outputs, full, problem.info.boosted)) is not None:
-            outputs, details = outputs.adding(row_weights=weights), {"bias": _BIAS_KEPT}
+            outputs, details = outputs.adding(row_weights=weights), {"bias": BIAS_KEPT}
     if not allowances:
         return prune(outputs, size).noting(**details)
     return best_affordable(components, outputs, prune, size, allowances).noting(**details)

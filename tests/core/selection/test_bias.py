@@ -8,7 +8,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.metrics import recall_score
 from sklearn.tree import DecisionTreeClassifier
 
-from ensprune_core import PoolOutputs, prune, select
+from ensprune_core import PoolOutputs, prune, route, select
 from ensprune_core.selection.bias import is_biased, weights_keeping_bias
 
 
@@ -49,6 +49,28 @@ def test_class_weighted_members_keep_their_recall():
     full, own, other = (recall_score(y[6000:], m.predict(X[6000:])) for m in (vote, kept, plain))
     assert own > full - 0.03 and other < full - 0.1
     assert "bias" in kept.selection_.details and "bias" not in plain.selection_.details
+
+
+@pytest.mark.parametrize("limit", [{}, {"max_cost": 2.5}])
+def test_a_cascade_of_class_weighted_members_keeps_their_recall(limit):
+    X, y = make_classification(
+        9000, 12, n_informative=6, weights=[0.85], class_sep=0.6, flip_y=0.03, random_state=2
+    )
+    members = [
+        DecisionTreeClassifier(max_depth=depth, class_weight="balanced", random_state=0)
+        for depth in (2, 4, 6)
+    ]
+    members = [member.fit(X[:3000], y[:3000]) for member in members]
+    given = {"X": X[3000:6000], "y": y[3000:6000], "costs": [1, 2, 4], "random_state": 0}
+    kept, plain = (route(members, objective=own, **given, **limit) for own in (None, "accuracy"))
+    pool = np.mean([member.predict_proba(X[6000:]) for member in members], axis=0).argmax(axis=1)
+    full, own, other = (
+        recall_score(y[6000:], labels)
+        for labels in (pool, kept.predict(X[6000:]), plain.predict(X[6000:]))
+    )
+    assert own > full - 0.05 and other < full - 0.1
+    assert "bias" in kept.policy_.details and "bias" not in plain.policy_.details
+    assert kept.cost(X[3000:6000]).mean() <= limit.get("max_cost", 7)
 
 
 def quantiles(scales):
