@@ -86,11 +86,13 @@ def _parquet_frames(file: DataFile, n_rows: int | None) -> Iterator[Any]:
         stored, done = pyarrow.parquet.ParquetFile(raw), 0
         names = stored.schema_arrow.names
         nested = [field.name for field in stored.schema_arrow if field.type.num_fields]
+        # Empty columns get no type from the file's metadata, where pandas cannot read a list's.
+        types = {pyarrow.null(): pd.Float64Dtype()} if nested else {}
         is_whole = n_rows is None or not stored.metadata.num_rows
         for part in [stored.read()] if is_whole else stored.iter_batches(n_rows):
             for name in nested:
                 part = part.set_column(names.index(name), name, pyarrow.nulls(len(part)))
-            frame = part.to_pandas(date_as_object=False)
+            frame = part.to_pandas(date_as_object=False, types_mapper=types.get)
             index = [name for name in frame.index.names if name and name not in frame]
             frame = frame.reset_index(index or None, drop=not index)
             frame.columns = [tidy(str(name)) for name in frame.columns]

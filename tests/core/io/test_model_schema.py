@@ -13,6 +13,7 @@ import catboost
 import lightgbm
 import numpy as np
 import pandas as pd
+import pyarrow
 import pytest
 import xgboost
 from helpers import is_before, write_table
@@ -382,9 +383,11 @@ def test_a_member_that_rejects_the_rows_is_bad_input():
         prune(members, X.astype(float), y, size=1)
 
 
-def test_a_column_of_lists_is_refused_only_where_it_would_be_a_feature(cli):
+@pytest.mark.parametrize("dtype", [object, pd.ArrowDtype(pyarrow.list_(pyarrow.string()))])
+def test_a_column_of_lists_is_refused_only_where_it_would_be_a_feature(cli, dtype):
     frame = pd.DataFrame({"x": np.arange(60) % 3 / 2, "target": [0, 1, 2] * 20})
-    frame.assign(tags=[["a"], ["b", "c"]] * 30, more=[{"n": 1}] * 60).to_parquet("data.parquet")
+    tags = pd.Series([["a"], ["b", "c"]] * 30, dtype=dtype)
+    frame.assign(tags=tags, more=[{"n": 1}] * 60).to_parquet("data.parquet")
     assert "'tags' holds lists or records" in cli("prune", "data.parquet", status=2).err
     options = ["--pool", "bagging(size=3)", "--method", "top-k", "--out", "m"]
     cli("prune", "data.parquet", "--drop", "tags", "--drop", "more", *options)
