@@ -13,10 +13,9 @@ from ..io.formats import open_source
 from ..io.predicting import ModelFile
 from ..io.predictions import read_saved
 from ..io.reading import Reading
-from ..io.repeats import with_repeats_noted
 from ..io.sources import Source
 from ..io.storage import load
-from ..io.tables import Table, name_of, table_of
+from ..io.tables import Table, name_of, table_of, with_repeats_noted
 from ..models.pool import FittedPool
 from ..models.rows import Dataset
 from ..models.schema import Schema
@@ -82,7 +81,7 @@ def _inputs(flags: dict[str, Any]) -> Inputs:
         raise EnspruneError("--logits and --positive-class describe --predictions. Leave them out.")
     if model is None:
         source = _digits(reading) if data is None else open_source(data, reading)
-        table = with_repeats_noted(table_of(name_of(data or "digits"), source), keep_together=True)
+        table = with_repeats_noted(table_of(name_of(data or "digits"), source))
         trainer = trainer_for(pool, table.X, table.task, flags["seed"])
         return Inputs(table.name, table.summary, trainer, reading, table)
     if data is None:
@@ -93,7 +92,7 @@ def _inputs(flags: dict[str, Any]) -> Inputs:
             f"{model} has its own fusion rule, so it is not a pool. Pass the original model."
         )
     table = table_for(opened.schema, opened.pool.info.classes, data, reading)
-    table = with_repeats_noted(table, keep_together=True)
+    table = with_repeats_noted(table)
     return Inputs(table.name, table.summary, opened.pool, reading, table, opened.schema)
 
 

@@ -23,11 +23,11 @@ def cross_fitted(
     trainer: Trainer, data: SelectionData, dataset: Dataset, soft: bool
 ) -> SelectionData:
     """`data`, whose pool was trained on all of `dataset`, with out-of-fold outputs instead."""
-    rng, strata = stream(trainer.seed, "folds"), dataset.strata(trainer.task)
+    rng, (originals, original) = stream(trainer.seed, "folds"), dataset.originals()
     if dataset.groups is None:
-        folds = fold_numbers(strata, FOLDS, rng)
+        folds = fold_numbers(strata := dataset.strata(trainer.task)[originals], FOLDS, rng)
         # A class's only row stays in every training set, so that each fold knows all classes.
-        folds[np.bincount(strata)[strata] == 1] = -1
+        folds = np.where(np.bincount(strata)[strata] == 1, -1, folds)[original]
     else:
         codes = np.unique(dataset.groups, return_inverse=True)[1]
         folds = fold_numbers(np.zeros(codes.max() + 1), FOLDS, rng)[codes]

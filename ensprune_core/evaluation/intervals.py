@@ -119,8 +119,8 @@ def _half_widths(
 ) -> dict[str, tuple[float, float]]:
     """For each baseline, how far the interval reaches below and above the difference."""
     targets, baselines = truth.targets, ("full", "first_k")
-    units = paired.units_of(len(truth), truth.groups)
-    if metric.counts_errors and truth.groups is None and not np.ptp(targets.row_weights):
+    units = paired.units_of(len(truth), truth.units)
+    if metric.counts_errors and truth.units is None and not np.ptp(targets.row_weights):
         return {key: _by_counts(metric, truth, models["pruned"], models[key]) for key in baselines}
     scarce = (
         targets.n_classes == 2 and np.bincount(targets.y, minlength=2).min() < _FEWEST_OF_A_CLASS

@@ -1,5 +1,6 @@
 """The test rows' targets, and what a model predicted for them."""
 
+import functools
 from typing import Any
 
 import attrs
@@ -40,7 +41,7 @@ class Prediction:
         return Prediction(self.values[rows], labels, present)
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, slots=False)
 class Truth:
     """The test rows. Their classes are the pool's, followed by any that it has never seen."""
 
@@ -49,7 +50,6 @@ class Truth:
     #: The positions of these rows in `X`, which is only cut for a scorer that may read it.
     rows: Array | slice = slice(None)
     segments: Array | None = None
-    distinct_rows: Array | None = None
 
     @classmethod
     def of(cls, test: Dataset, classes: Array | None) -> "Truth":
@@ -67,22 +67,19 @@ class Truth:
             y = encode(test.y, classes)
         no_members = np.empty((0, *y.shape))
         targets = PoolOutputs(y=y, classes=classes, values=no_members, row_weights=test.weights)
-        targets = attrs.evolve(targets, groups=test.groups)
-        return cls(targets, test.X, segments=test.segments, distinct_rows=test.distinct_rows)
+        return cls(attrs.evolve(targets, groups=test.groups), test.X, segments=test.segments)
 
     def __len__(self) -> int:
         return self.targets.n_rows
 
     def __getitem__(self, rows: Array) -> "Truth":
         positions = rows if isinstance(self.rows, slice) else self.rows[rows]
-        return Truth(self.targets.rows(rows), self.X, positions, None, self.distinct_rows)
+        return Truth(self.targets.rows(rows), self.X, positions)
 
-    @property
-    def groups(self) -> Array | None:
-        """Rows that are not independent: the user's groups, or a row and its copies."""
-        if self.targets.has("groups"):
-            return self.targets.groups
-        return None if self.distinct_rows is None else self.distinct_rows[self.rows]
+    @functools.cached_property
+    def units(self) -> Array | None:
+        groups = self.targets.groups if self.targets.has("groups") else None
+        return Dataset(self.features, self.targets.y, groups=groups).units
 
     @property
     def features(self) -> Any:

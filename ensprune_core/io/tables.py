@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 import pandas as pd
 
+from ..models.repeats import Repeats
 from ..models.rows import Dataset
 from ..values import Array, EnspruneError
 from ..values.encoding import as_weights, distinct
@@ -22,6 +23,9 @@ from .rows import all_rows, labelled_rows
 from .sources import Source
 from .targets import in_one_spelling, may_be_labels, targets_of
 
+#: Chance alone repeats some rows of most tables of categories, so fewer are not worth a word.
+_MANY_REPEATS = 0.1
+
 
 @attrs.frozen(eq=False)
 class Table:
@@ -35,11 +39,10 @@ class Table:
     weights: Array | None = None
     notes: Sequence[str] = ()
     segments: Array | None = None
-    distinct_rows: Array | None = None
 
     @property
     def rows(self) -> Dataset:
-        return Dataset(self.X, self.y, self.weights, None, self.segments, self.distinct_rows)
+        return Dataset(self.X, self.y, self.weights, segments=self.segments)
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -114,6 +117,22 @@ def read_table(
     ([4.5, 30.25], ['cat', 'dog'])
     """
     return table_of(name_of(source), open_source(source, Reading.among(locals())))
+
+
+def with_repeats_noted(table: Table, splits_copies: bool = False) -> Table:
+    """`splits_copies` where the folds are drawn as in the literature, which does not mind them."""
+    repeats = Repeats.among(table.X, table.y)
+    note = f"{repeats.count:,} rows repeat earlier ones"
+    if repeats.distinct_rows is not None and not splits_copies:
+        note += ", and stay with them in every split."
+    elif repeats.count >= _MANY_REPEATS * len(table.y):
+        note += (
+            ". If they are copies, as after oversampling, remove them: a test row would also be "
+            "trained on, and the scores be too high."
+        )
+    else:
+        return table
+    return attrs.evolve(table, notes=[*table.notes, note])
 
 
 def name_of(source: StrPath) -> str:

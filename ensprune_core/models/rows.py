@@ -23,13 +23,14 @@ from ..values.columns import as_rows
 from ..values.encoding import as_groups, as_numbers, as_targets, as_weights, encode
 from ..values.progress import report_progress
 from .pool import PROBE_ROWS, FittedPool
+from .repeats import Repeats
 from .saved import SavedAdapter
 from .wrapped import WrappedPool
 
 _SYNTHETIC_ROWS, _SYNTHETIC_CELLS = 10_000, 10_000_000
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, slots=False)
 class Dataset:
     """Features with their targets, sample weights, groups and the segments to report on."""
 
@@ -38,8 +39,6 @@ class Dataset:
     weights: Array | None = None
     groups: Array | None = None
     segments: Array | None = None
-    #: Where rows were copied, a number that each shares with its copies.
-    distinct_rows: Array | None = None
 
     @classmethod
     def checked(
@@ -64,7 +63,7 @@ class Dataset:
         return count_rows(self.X)
 
     def __getitem__(self, rows: Array | slice) -> "Dataset":
-        parts = (self.y, self.weights, self.groups, self.segments, self.distinct_rows)
+        parts = (self.y, self.weights, self.groups, self.segments)
         return Dataset(take_rows(self.X, rows), *(None if a is None else a[rows] for a in parts))
 
     def strata(self, task: str) -> Array:
@@ -72,19 +71,29 @@ class Dataset:
             return np.zeros(len(self), dtype=int)
         return np.unique(self.y, return_inverse=True)[1]
 
+    @functools.cached_property
+    def units(self) -> Array | None:
+        """Which rows are not independent, if any: those of a group, or a row and its copies."""
+        if self.groups is not None or self.y is None:
+            return self.groups
+        return Repeats.among(self.X, self.y).distinct_rows
+
+    def originals(self) -> tuple[Array, Array]:
+        """The rows that are no copies, and for every row the position of its own among those."""
+        if self.groups is not None or self.units is None:
+            return np.arange(len(self)), np.arange(len(self))
+        return np.unique(self.units, return_index=True, return_inverse=True)[1:]
+
     def split(self, fraction: float, task: str, rng: np.random.Generator) -> list["Dataset"]:
-        """Two stratified parts, the second of about `fraction` of the rows. Groups stay whole."""
+        """Two stratified parts, the second of about `fraction` of the rows. `units` stay whole."""
         return [self[part] for part in self.split_rows(fraction, task, rng)]
 
     def split_rows(
         self, fraction: float, task: str, rng: np.random.Generator
     ) -> tuple[Array, Array]:
-        if self.distinct_rows is None:
-            parts = split_rows(fraction, self.strata(task), rng, self.groups)
-        else:
-            _, first, copied = np.unique(self.distinct_rows, return_index=True, return_inverse=True)
-            aside = np.isin(copied, split_rows(fraction, self.strata(task)[first], rng)[1])
-            parts = np.flatnonzero(~aside), np.flatnonzero(aside)
+        originals, original = self.originals()
+        aside = split_rows(fraction, self.strata(task)[originals], rng, self.groups)[1]
+        parts = np.flatnonzero(~(is_aside := np.isin(original, aside))), np.flatnonzero(is_aside)
         if self.weights is not None and not all(self.weights[part].any() for part in parts):
             raise EnspruneError(
                 f"Too few rows have a weight above 0 to set {fraction:.0%} aside. Supply more."

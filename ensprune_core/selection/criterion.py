@@ -56,7 +56,7 @@ class Criterion:
 
     @classmethod
     def on(cls, data: SelectionData, rows: Array, **fields: Any) -> "Criterion":
-        groups = data.dataset.distinct_rows if data.dataset.groups is None else data.dataset.groups
+        groups = data.dataset.units
         units = paired.units_of(len(rows), rows if groups is None else groups[rows])
         fields.setdefault("targets", data.targets.rows(rows))
         return cls(rows=rows, units=units, **fields)

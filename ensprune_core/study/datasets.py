@@ -14,10 +14,9 @@ import pandas as pd
 from ..io.formats import open_source
 from ..io.predictions import read_saved
 from ..io.reading import Reading, naming
-from ..io.repeats import with_repeats_noted
 from ..io.saved_files import open_saved
 from ..io.sources import Source
-from ..io.tables import Table, name_of, table_of
+from ..io.tables import Table, name_of, table_of, with_repeats_noted
 from ..models.rows import Dataset
 from ..values import Array, EnspruneError, PoolOutputs, require_memory, split_rows
 from ..values.columns import as_table
@@ -165,8 +164,7 @@ def _data_set(
     else:
         table = _table(name, item, reading, wanted)
         source = attrs.evolve(table, X=table.X.drop(columns=wanted, errors="ignore"))
-        # Folds are drawn as in the literature, or by the user's groups.
-        source, columns = with_repeats_noted(source, keep_together=False), table.X
+        source, columns = with_repeats_noted(source, splits_copies=True), table.X
     for column in set(wanted) - set(columns):
         what = "groups" if column is groups else "folds"
         raise EnspruneError(

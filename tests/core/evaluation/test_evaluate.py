@@ -117,7 +117,9 @@ def compared(name, y, pruned, other, groups=None):
     outputs = PoolOutputs.from_probabilities([pruned, other], y)
     one, two = (Prediction.of(p, p, 2) for p in outputs.probabilities)
     models = {"pruned": one, "full": two, "first_k": two}
-    return MetricResult.of(as_metric(name), Truth(outputs.adding(groups=groups), None), models).full
+    return MetricResult.of(
+        as_metric(name), Truth(outputs.adding(groups=groups), np.arange(outputs.n_rows)), models
+    ).full
 
 
 def draw(rng, rows, noise=(1.0, 0.5)):
