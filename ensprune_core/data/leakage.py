@@ -91,6 +91,8 @@ def _remembers_targets(data: SelectionData) -> bool:
         (pool.fusion.checked_fuse(outputs).argmax(axis=1) != y).sum(),
     )
     disputed = np.flatnonzero((votes > 0.5) & (votes < _DISPUTED))
+    # Rows of discrete features repeat, and then the same votes are evidence only once.
+    disputed = disputed[np.unique(right[:, disputed], axis=1, return_index=True)[1]]
     if len(disputed) < _FEWEST_DISPUTED + _DISPUTED_PER_ERROR * errors:
         return False
     # Often divided and hardly ever wrong: so is a forest on an easy problem. But there the right
