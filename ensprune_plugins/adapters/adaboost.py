@@ -18,7 +18,7 @@ from .common import (
     require_weighted_mean,
 )
 from .sklearn_base import SklearnAdapter
-from .training_rows import TELLING_MEMBERS, fills_leaves, leaf_counts
+from .training_rows import TELLING_MEMBERS, Leaves, fills_leaves
 
 
 @attrs.define(kw_only=True)
@@ -59,7 +59,7 @@ class AdaBoostAdapter(SklearnAdapter):
         members, X = model.estimators_[:TELLING_MEMBERS], model._check_X(X)
         if in_order or not hasattr(members[0], "tree_"):
             return super().trained_on(members, X, in_order)
-        return fills_leaves(leaf_counts(member, X) for member in members) or None
+        return fills_leaves(Leaves.of(member, X) for member in members) or None
 
     def subset(self, model: Any, selection: Selection) -> Any:
         require_weighted_mean(selection, model)

@@ -1,7 +1,7 @@
 """What the adapters of all boosting libraries share: a round is a member, and rounds add up."""
 
 import abc
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import attrs
@@ -21,9 +21,11 @@ from ensprune_core import (
 
 from .node_statistics import with_split_values
 from .onnx import through_trees
-from .training_rows import TELLING_MEMBERS, fills_leaves
+from .training_rows import TELLING_MEMBERS, Leaves, fills_leaves
 
 Rounds = Sequence[Sequence[Tree]]
+#: Neighbouring rounds have much the same leaves, so it takes more trees than of a forest.
+_TELLING_TREES = 64
 
 
 class BoostingAdapter(PoolAdapter):
@@ -51,6 +53,10 @@ class BoostingAdapter(PoolAdapter):
     def is_forest(self, model: Any) -> bool:
         """Whether the rounds are a random forest's trees, each scaled to its part of their mean."""
         return False
+
+    def row_weights(self, link: str, scores: Array) -> Array:
+        """What training rows with these scores added to the size of their leaves in a round."""
+        return np.ones(scores.shape, bool)
 
     def to_trees(self, model: Any) -> TreeEnsemble | None:
         trees = self.read_trees(model)
@@ -105,21 +111,27 @@ class BoostingAdapter(PoolAdapter):
         return self._write(model, old, rounds, np.asarray(selection.intercept), selection.indices)
 
     def trained_on(self, model: Any, X: Any, in_order: bool) -> bool | None:
-        size = min(self.describe(model).size, TELLING_MEMBERS)
-        trees = self.read_trees(first := self.subset(model, Selection(range(size))))
-        counts = []
-        for tree, reached in zip(trees, self.apply(first, trees, X), strict=True):
-            given = np.bincount(reached, minlength=len(tree.values))[tree.is_leaf]
-            if len(own := tree.count if len(tree.count) else tree.weight):
-                counts.append((given, own[tree.is_leaf]))
-        if counts and any((own % 1).any() for _, own in counts):
-            # Without counts, only the first tree tells. Each row has the same curvature there.
-            given, own = counts[0]
-            counts = [(given, (own * given.sum() / own.sum()).round())]
-        return (fills_leaves(counts) and not in_order) or None
+        if in_order:
+            return None
+        info = self.describe(model)
+        width = info.n_targets if info.classes is None else len(info.classes) - 1
+        size = min(info.size, max(TELLING_MEMBERS, _TELLING_TREES // width))
+        return fills_leaves(self._leaves(self.subset(model, Selection(range(size))), X)) or None
 
     def to_onnx(self, model: Any, X: Any) -> Any:
         return through_trees(self, model, X)
+
+    def _leaves(self, model: Any, X: Any) -> Iterator[Leaves]:
+        trees, is_forest = self.read_trees(model), self.is_forest(model)
+        reached = by_round(self.apply(model, trees, X), trees.members)
+        total = np.tile(trees.intercept.astype(np.float32), (len(reached[0][0]), 1))
+        for member, positions in zip(trees.members, reached, strict=True):
+            weights = self.row_weights(trees.link, total)
+            for tree, at in zip(member, positions, strict=True):
+                if len(own := tree.count if len(tree.count) else tree.weight):
+                    yield Leaves(at, weights[:, tree.column], own * tree.is_leaf)
+                if not is_forest:
+                    total[:, tree.columns] += tree.values.take(at, axis=0)
 
     def _write(
         self, model: Any, old: TreeEnsemble, rounds: Rounds, intercept: Array, indices: Array | None

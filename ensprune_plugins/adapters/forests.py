@@ -43,7 +43,7 @@ from .sklearn_trees import (
     with_priority,
     write_tree,
 )
-from .training_rows import TELLING_MEMBERS, any_trained_on, fills_leaves, leaf_counts
+from .training_rows import TELLING_MEMBERS, Leaves, any_trained_on, fills_leaves
 
 
 class _Averaging(SklearnAdapter):
@@ -190,14 +190,17 @@ class _Averaging(SklearnAdapter):
             first = copy.copy(model)
             vars(first).update(self.per_member(model, Selection(range(len(members)))))
             samples = zip(members, inputs, first.estimators_samples_, strict=True)
-            drawn = [leaf_counts(tree, rows[np.unique(own)]) for tree, rows, own in samples]
+            drawn = [
+                Leaves.of(tree, rows, np.bincount(own, minlength=model._n_samples) > 0)
+                for tree, rows, own in samples
+            ]
         if not in_order:
-            counts = map(leaf_counts, members, inputs)
+            counts = map(Leaves.of, members, inputs)
             return fills_leaves(drawn) or fills_leaves(counts, are_unlike=model.bootstrap) or None
         # Rows of weight zero are drawn but not counted, and then the leaves prove nothing.
-        if not drawn or any(given.sum() != own.sum() for given, own in drawn):
+        if not drawn or any(tree.given.sum() != tree.own.sum() for tree in drawn):
             return None
-        return all((given == own).all() for given, own in drawn)
+        return all((tree.given == tree.own).all() for tree in drawn)
 
     def to_onnx(self, model: Any, X: Any) -> Any:
         last = model[-1] if is_a(model, "sklearn", "Pipeline") else model

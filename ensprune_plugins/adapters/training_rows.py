@@ -1,8 +1,10 @@
 """Recognising a model's training rows by what it kept of them: counts in leaves, or the rows."""
 
+import functools
 from collections.abc import Iterable
 from typing import Any
 
+import attrs
 import numpy as np
 
 from ensprune_core import Array, EnspruneError
@@ -13,51 +15,104 @@ from .common import accepting, is_a
 TELLING_MEMBERS = 16
 #: The log of a chance that is too small for a coincidence.
 _NO_COINCIDENCE = -16
+#: The least `_expected_misses` that tells. None of 22,000 random sets of unseen rows got there.
+_TELLING_MISSES, _RESAMPLES = 7, 64
+#: A few rows say little about how often their leaf would get more.
+_FEWEST_LEAF_ROWS = 5
 _FEWEST_STORED_ROWS = 50
 
 
-def fills_leaves(counts: Iterable[tuple[Array, Array]], are_unlike: bool = False) -> bool:
+@attrs.frozen(eq=False, slots=False)
+class Leaves:
+    """How some rows fill the leaves of one tree, beside how its training rows did."""
+
+    #: The node that each row reaches, and what it adds there: a boolean, where rows are counted.
+    reached: Array
+    weights: Array
+    #: For each node, the count of the training rows. It is 0 at a split.
+    own: Array
+
+    @classmethod
+    def of(cls, estimator: Any, X: Any, weights: Array | None = None) -> "Leaves":
+        """Those of one of scikit-learn's trees."""
+        reached, tree = estimator.apply(X), estimator.tree_
+        weights = np.ones(len(reached), bool) if weights is None else weights
+        return cls(reached, weights, tree.n_node_samples * (tree.children_left < 0))
+
+    @functools.cached_property
+    def given(self) -> Array:
+        return np.bincount(self.reached, self.weights, len(self.own))
+
+    def margin(self, side: int) -> Array:
+        """By how much each leaf has more than its own count (`side` 1), or less (-1).
+
+        It allows for the rounding of counts that a library kept as 32-bit floats.
+        """
+        return np.asarray(side * (self.given - self.own) + 1e-3 * self.own.clip(max=100))
+
+
+def fills_leaves(trees: Iterable[Leaves], are_unlike: bool = False) -> bool:
     """Whether some rows are the training rows, include them or are among them.
 
-    For each tree, `counts` has the number of these rows in each leaf, and that of its own. Other
-    rows would fill some leaves more than those did, and some less. The evidence adds up over
-    trees that `are_unlike`, as a forest's are.
+    Then every leaf gets at least its own count, or every leaf at most that. Other rows would fill
+    some leaves more and some less, unless there are far more of them, or far fewer.
     """
-    from scipy.stats import nbinom, poisson
-
-    includes, among, equal = [], [], {}
-    for given, own in counts:
-        if (given < own).any() and (given > own).any():
+    sides, seen = [1, -1], []
+    for tree in trees:
+        if not (sides := [side for side in sides if tree.margin(side).min() >= 0]):
             return False
-        expected = own * given.sum() / max(1, own.sum())
-        # A leaf's true share is only known from its own count, so new counts vary more widely.
-        shape = 3.0 * own.clip(1)
-        at_least = nbinom.logsf(own - 1.0, shape, shape / (shape + expected))
-        includes.append(at_least.sum() if (given >= own).all() else np.inf)
-        if (given <= own).all():  # Only leaves with rows count, since rows may avoid a region.
-            too_many, any_ = (poisson.sf(k, expected)[given > 0] for k in (own, 0))
-            among.append(np.log1p(-too_many / any_).sum())
-        else:
-            among.append(np.inf)
-        if includes[-1] < np.inf and among[-1] < np.inf:
-            # Given the total, which is no evidence.
-            chance = poisson.logpmf(own, own).sum() - poisson.logpmf(own.sum(), own.sum())
-            equal[own.tobytes()] = chance
-    if not includes:
+        seen.append(tree)
+    if not seen:
         return False
-    # Of trees that are alike only the most telling one counts, unless the counts are exact.
-    is_exact = max(*includes, *among) < np.inf and sum(equal.values()) < _NO_COINCIDENCE
-    return is_exact or any(
-        max(chances) < np.inf and min(*chances, are_unlike * sum(chances) / 2) < _NO_COINCIDENCE
-        for chances in (includes, among)
-    )
+    are_counts = all(tree.weights.dtype == bool for tree in seen)
+    if are_counts and -1 in sides and _log_chance(seen, 1 in sides, are_unlike) < _NO_COINCIDENCE:
+        return True
+    return any(_expected_misses(seen, side) > _TELLING_MISSES for side in sides)
 
 
-def leaf_counts(estimator: Any, X: Any) -> tuple[Array, Array]:
-    """Those of `fills_leaves`, for one of scikit-learn's trees."""
-    is_leaf = estimator.tree_.children_left < 0
-    counts = np.bincount(estimator.apply(X), minlength=len(is_leaf))
-    return counts[is_leaf], estimator.tree_.n_node_samples[is_leaf]
+def _expected_misses(trees: list[Leaves], side: int) -> float:
+    """How many unrelated leaves another such sample of rows would put on the wrong side.
+
+    None at all would then happen once in exp(misses) times. Each resample takes a random half of
+    the rows twice. Leaves that miss together, as those of like trees do, raise the variance of the
+    number of misses, and dividing by it counts them as one.
+    """
+    from scipy.sparse import csc_array
+
+    shape = len(trees[0].reached), _RESAMPLES
+    signs = 2 * np.random.default_rng(0).integers(0, 2, shape, np.int8) - 1
+    misses = np.zeros(_RESAMPLES)
+    for tree in trees:
+        margin, squares = tree.margin(side), tree.weights.astype(float) ** 2
+        is_near = margin**2 < 16 * np.bincount(tree.reached, squares, len(margin))
+        if side < 0:
+            is_near &= np.bincount(tree.reached, minlength=len(margin)) >= _FEWEST_LEAF_ROWS
+        rows = np.flatnonzero(is_near[tree.reached])
+        entries = tree.weights[rows].astype("f4"), tree.reached[rows], np.arange(len(rows) + 1)
+        changes = csc_array(entries, shape=(len(margin), len(rows))) @ signs[rows]
+        misses += (changes > margin[:, None]).sum(axis=0)
+    return float(misses.mean() ** 2 / (misses.var() or np.inf))
+
+
+def _log_chance(trees: list[Leaves], are_equal: bool, are_unlike: bool) -> float:
+    """That other rows overfill no leaf or, if the counts `are_equal`, give just those.
+
+    The evidence adds up over trees that `are_unlike`, as a forest's are.
+    """
+    from scipy.stats import poisson
+
+    if are_equal:  # Given the total, which is no evidence.
+        distinct = {tree.own.tobytes(): tree.own for tree in trees}.values()
+        totals = np.array([own.sum() for own in distinct])
+        leaves = np.concatenate(list(distinct))
+        return float(poisson.logpmf(leaves, leaves).sum() - poisson.logpmf(totals, totals).sum())
+    chances = []
+    for tree in trees:
+        expected = tree.own * tree.given.sum() / max(1, tree.own.sum())
+        # Only leaves with rows count, since rows may avoid a region.
+        too_many, any_ = (poisson.sf(k, expected)[tree.given > 0] for k in (tree.own, 0))
+        chances.append(np.log1p(-too_many / any_).sum())
+    return float(min(*chances, are_unlike * sum(chances) / 2))
 
 
 def any_trained_on(members: Iterable[Any], inputs: Iterable[Any]) -> bool | None:
@@ -78,7 +133,7 @@ def _was_trained_on(model: Any, X: Any) -> bool:
     except EnspruneError:  # It can be a member, although it cannot be pruned.
         return False
     if is_a(model, "sklearn", "BaseDecisionTree"):
-        return fills_leaves([leaf_counts(model, X)])
+        return fills_leaves([Leaves.of(model, X)])
     return any(_holds_rows(part, X) for part in getattr(model, "__dict__", {}).values())
 
 

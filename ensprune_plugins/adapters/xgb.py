@@ -284,6 +284,18 @@ class XGBoostAdapter(BoostingAdapter):
         leaves = by_tree(_predicted(model, X, pred_leaf=True))
         return [leaves[i] for i in _member_order(_Settings.of(model), len(leaves)).ravel()]
 
+    def row_weights(self, link: str, scores: Array) -> Array:
+        """XGBoost keeps no counts, but the sums of the loss's second derivatives."""
+        from scipy.special import expit, softmax
+
+        if link == "logistic":
+            return np.asarray(expit(scores) * expit(-scores))
+        if link == "softmax":
+            probabilities = softmax(scores, axis=1)
+            return np.asarray(2 * probabilities * (1 - probabilities))
+        # Poisson's has the default max_delta_step added. Other losses' depend on the targets.
+        return np.exp(scores + 0.7) if link == "exp" else super().row_weights(link, scores)
+
     def write_trees(self, model: Any, rounds: Rounds, indices: Array | None) -> Any:
         import xgboost
 

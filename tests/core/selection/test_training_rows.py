@@ -12,6 +12,7 @@ import xgboost
 from catboost import CatBoostClassifier
 from helpers import same
 from sklearn import ensemble as e
+from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import make_blobs, make_classification
 from sklearn.linear_model import LogisticRegression
@@ -57,6 +58,54 @@ def test_a_part_of_them_is_recognised_and_so_is_a_file_with_more(name, rows):
     pool = FOREST if name == "forest" else [MEMORISERS[name].fit(X, Y)] * 2
     with pytest.raises(EnspruneError, match="trained on these rows"):
         prune(pool, ROWS[rows], LABELS[rows], "top-k", 1)
+
+
+BOOSTERS = {
+    "xgboost": xgboost.XGBClassifier(n_estimators=40),
+    "xgboost on samples": xgboost.XGBClassifier(n_estimators=40, learning_rate=0.05, subsample=0.8),
+    "xgboost forest": xgboost.XGBRFClassifier(n_estimators=20, max_depth=9),
+    "poisson": xgboost.XGBRegressor(n_estimators=40, objective="count:poisson"),
+    "lightgbm": lightgbm.LGBMClassifier(n_estimators=40, class_weight="balanced", verbose=-1),
+    "boosting": e.GradientBoostingClassifier(n_estimators=40, max_depth=5, random_state=0),
+    "catboost": CatBoostClassifier(40, verbose=0, allow_writing_files=False),
+    "calibrated": CalibratedClassifierCV(xgboost.XGBClassifier(n_estimators=40), cv=3),
+}
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("name", BOOSTERS)
+def test_the_whole_file_is_no_test_of_a_booster_that_learned_most_of_it(name, n_classes):
+    rows, labels = make_classification(
+        2000, 8, n_informative=5, n_classes=n_classes, flip_y=0.2, random_state=1
+    )
+    model = clone(BOOSTERS[name]).fit(rows[:700], labels[:700])
+    small = prune(model, rows[1000:], method="early-stopping", size=4)
+    with pytest.raises(EnspruneError, match="trained on these rows"):
+        evaluate(small, model, rows[:1000], labels[:1000])
+    metric = "r2" if name == "poisson" else "accuracy"
+    scores = evaluate(small, model, rows[1000:], labels[1000:], metric)
+    assert scores.loc[metric, "full"] == pytest.approx(model.score(rows[1000:], labels[1000:]))
+
+
+@pytest.mark.parametrize("name", ["xgboost", "lightgbm"])
+def test_they_are_recognised_although_a_sampler_added_to_them(name):
+    imblearn = pytest.importorskip("imblearn")
+    rows, labels = make_classification(3000, 8, weights=[0.8], flip_y=0.2, random_state=0)
+    steps = imblearn.over_sampling.SMOTE(random_state=0), clone(BOOSTERS[name])
+    model = imblearn.pipeline.make_pipeline(*steps).fit(rows[:1500], labels[:1500])
+    small = prune(model, rows[1500:], labels[1500:], size=4)
+    with pytest.raises(EnspruneError, match="trained on these rows"):
+        evaluate(small, model, rows[:1500], labels[:1500])
+
+
+def test_a_row_that_repeats_by_chance_is_evidence_once():
+    rows = np.random.default_rng(0).random((6000, 4)) < 0.2
+    labels = rows @ [2, -1, 3, 1] > 1
+    forest = e.RandomForestClassifier(20, max_depth=2, random_state=0).fit(
+        rows[:3000], labels[:3000]
+    )
+    small = prune(forest, rows[3000:], labels[3000:], "top-k", 3)
+    assert small.selection_.details["validation"] == "unseen rows"
 
 
 @pytest.mark.parametrize("depth", [3, None])
