@@ -187,6 +187,8 @@ class Findings:
 
     def _set_up_sections(self) -> list[Section]:
         data = pd.DataFrame([{"dataset": d.name} | d.summary for d in self.study.data_sets])
+        if "notes" in data:
+            data["notes"] = data["notes"].map(" ".join, na_action="ignore")
         return [
             Section(
                 "Data sets and protocol",

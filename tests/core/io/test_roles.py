@@ -1,5 +1,6 @@
 """What a file's columns, rows and spellings are taken as, and what is asked where that is open."""
 
+import html
 import io
 import json
 import pickle
@@ -302,3 +303,12 @@ def test_a_saved_column_called_weight_is_asked_about():
     with pytest.raises(EnspruneError, match="a member, or the weights of the rows"):
         read_predictions("t.csv")
     assert read_predictions("t.csv", drop=["weight"]).names == ("a",)
+
+
+def test_a_studys_report_has_all_that_was_noted_of_a_file():
+    ROWS.to_csv("clean.csv", index=False)
+    ROWS.assign(city=["NICE", *ROWS["city"][1:]]).to_csv("noted.csv")
+    notes = read_table("noted.csv").notes
+    assert len(notes) == 2
+    compare(["clean.csv", "noted.csv"], "top-k", pools="bagging(size=4)", folds=3, out="study")
+    assert " ".join(notes) in html.unescape(Path("study/report.html").read_text())
