@@ -24,7 +24,7 @@ from .reading import Reading, naming
 from .rows import all_rows, labelled_rows
 from .sources import Source
 from .spellings import MISSING, as_labels, matcher, spelled, tidy, value_of
-from .tables import Table, name_of, segments_of, target_and_features, weights_of
+from .tables import Table, groups_of, name_of, segments_of, target_and_features, weights_of
 from .targets import targets_of
 
 _FROM_PYTHON = "prune it in Python on a data frame, and use the model that `save` writes"
@@ -56,8 +56,9 @@ def table_for(schema: Schema, classes: Array | None, path: StrPath, reading: Rea
                     f"{classes.tolist()[:10]}. Write the labels as it does, or check --target."
                 )
     reader.warn_of_unknown()
-    weights = weights_of(source, frame)
-    return Table(name_of(path), X, np.array(y), target, task, weights, source.notes, segments)
+    weights, y = weights_of(source, frame), np.array(y)
+    groups = groups_of(source, frame, y, task, (), [target, *reader.columns])
+    return Table(name_of(path), X, y, target, task, weights, source.notes, segments, groups)
 
 
 @attrs.frozen(eq=False)

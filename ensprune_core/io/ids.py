@@ -4,7 +4,9 @@ import re
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from ..values import Array
 from .sources import Source
 
 _INDEX = re.compile(r"(?i)id|unnamed: 0(\.\d+)?")
@@ -12,6 +14,8 @@ _CALLED = re.compile(
     r"(?i:(.*[\W_])?(ids?|uu?id|guid|key|index|idx)|id[\W_].*|row|level_0|#|n[or]\.?)|.*[a-z]I[dD]"
 )
 _YEARS = range(1700, 2200)
+#: Fewer ids are categories, and fewer recurring rows raise a score by less than half a point.
+_FEWEST_IDS, _MANY_RECURRING = 30, 0.02
 
 
 def is_index(source: Source, name: str) -> bool:
@@ -51,3 +55,26 @@ def may_be_id(column: Any) -> bool:
     if len(column) < 20 or column.dtype.kind != "f" or not holds_names(column):
         return False
     return bool((np.diff(column) > 0).all() and column.iloc[0] not in _YEARS)
+
+
+def id_codes(column: Any) -> Array:
+    """A number for each id. A row without one shares its number with no other."""
+    codes = pd.factorize(column)[0]
+    return np.asarray(pd.factorize(np.where(codes < 0, -1 - np.arange(len(codes)), codes))[0])
+
+
+def likeness_within(column: Any, y: Array, task: str) -> float:
+    """1 if the rows of each recurring id have one target, and 0 if they differ as any rows do.
+
+    Such rows are of one patient or customer, say. A model that has seen one knows the others.
+    """
+    codes = id_codes(column)
+    order = np.argsort(codes, kind="stable")
+    is_same = np.diff(codes[order]) == 0
+    if codes.max() + 1 < _FEWEST_IDS or is_same.mean() < _MANY_RECURRING:
+        return 0.0
+    ranks = pd.factorize(y, sort=True)[0]
+    steps = abs(np.diff([ranks[order], np.random.default_rng(0).permutation(ranks)]))
+    own, chance = steps if task == "regression" else steps > 0
+    gain = chance.mean() - own[is_same].mean()
+    return float(gain / chance.mean()) if gain > 4 * chance.std() / np.sqrt(is_same.sum()) else 0.0

@@ -16,7 +16,7 @@ from .cells import Cells
 from .files import StrPath
 from .formats import open_source
 from .headers import TARGET_NAMES
-from .ids import is_id, is_index, may_be_id
+from .ids import id_codes, is_called_id, is_id, is_index, likeness_within, may_be_id
 from .libsvm import Sparse
 from .reading import Reading, column_named, naming
 from .rows import all_rows, labelled_rows
@@ -25,6 +25,8 @@ from .targets import in_one_spelling, may_be_labels, targets_of
 
 #: Chance alone repeats some rows of most tables of categories, so fewer are not worth a word.
 _MANY_REPEATS = 0.1
+#: A column such as `store_id` is a feature, unless its rows are so alike that it tells the target.
+_TELLS_TARGET = 0.95
 
 
 @attrs.frozen(eq=False)
@@ -39,10 +41,11 @@ class Table:
     weights: Array | None = None
     notes: Sequence[str] = ()
     segments: Array | None = None
+    groups: Array | None = None
 
     @property
     def rows(self) -> Dataset:
-        return Dataset(self.X, self.y, self.weights, segments=self.segments)
+        return Dataset(self.X, self.y, self.weights, self.groups, self.segments)
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -105,7 +108,8 @@ def read_table(
     Table
         Its `X` is a data frame of floats, booleans, times and text, `y` the targets, `target` the
         name of their column, and `task` "classification" or "regression". `weights` are the row
-        weights of an ARFF file, and `notes` say what was left out or respelled.
+        weights of an ARFF file, `groups` numbers the ids if related rows share them, and `notes`
+        say what was left out or respelled.
 
     Examples
     --------
@@ -153,17 +157,18 @@ def table_of(name: str, source: Source, kept: Collection[str] = ()) -> Table:
         # A column without a name or a value is a stray separator.
         features = [n for n in features if n not in source.unnamed or frame[n].notna().any()]
         columns = {n: _feature(cells, frame[n]) for n in features}
-        ids = _ids_among(source, columns, kept)
+        y, task = targets_of(cells, frame[target], task)
+        ids = _ids_among(source, columns, kept, y, task)
         columns = {n: _respelled(source, own) for n, own in columns.items() if n not in ids}
         if not columns:
             raise EnspruneError(
                 f"It needs the target and at least one feature, but has only the column "
                 f"{target!r}. Check --sep, --drop and --id."
             )
-        y, task = targets_of(cells, frame[target], task)
-        segments = segments_of(source, frame)
+        segments, groups = segments_of(source, frame), groups_of(source, frame, y, task, ids, kept)
     X = pd.DataFrame(columns, copy=False).set_axis(pd.RangeIndex(len(y)))
-    return Table(name, X, y, target, task, weights_of(source, frame), source.notes, segments)
+    weights = weights_of(source, frame)
+    return Table(name, X, y, target, task, weights, source.notes, segments, groups)
 
 
 def target_and_features(source: Source, kept: Collection[str] = ()) -> tuple[str, list[str]]:
@@ -199,6 +204,19 @@ def segments_of(source: Source, frame: Any) -> Array | None:
     return np.asarray(column.convert_dtypes().astype("string").str.strip().fillna("(empty)"))
 
 
+def groups_of(
+    source: Source, frame: Any, y: Array, task: str, found: Sequence[str], kept: Collection[str]
+) -> Array | None:
+    """The rows of an id that recurs, if they are related. Those of a stacked index are not."""
+    named = source.reading.id_among(source.names)
+    named = [n for n in source.names if is_index(source, n)] if named is None else named
+    for name in (*named, *found):
+        if name not in kept and name in frame and likeness_within(frame[name], y, task):
+            source.notes.append(f"By default, a split keeps the rows of each {name} together.")
+            return id_codes(frame[name])
+    return None
+
+
 def _feature(cells: Cells, written: Any) -> Any:
     column = cells.inferred(written)
     if column.dtype.kind == "M":
@@ -218,12 +236,17 @@ def _respelled(source: Source, column: Any) -> Any:
     return column.mask(column.isin(others), column.map(others)) if others else column
 
 
-def _ids_among(source: Source, columns: dict[str, Any], kept: Collection[str]) -> list[str]:
+def _ids_among(
+    source: Source, columns: dict[str, Any], kept: Collection[str], y: Array, task: str
+) -> list[str]:
     """The features whose cells show them to be ids. A file's only feature is none."""
     if source.reading.id_column == "none" or len(columns) < 2:
         return []
     free, first = [name for name in columns if name not in kept], source.names[0]
-    if ids := [name for name in free if is_id(columns[name], name == first)]:
+    likeness = {n: likeness_within(columns[n], y, task) for n in filter(is_called_id, free)}
+    if ids := [
+        n for n in free if is_id(columns[n], n == first) or likeness.get(n, 0) > _TELLS_TARGET
+    ]:
         source.notes.append(f"Id: {', '.join(ids)}.")
     elif source.reading.id_column is None and first in free and may_be_id(columns[first]):
         raise EnspruneError(

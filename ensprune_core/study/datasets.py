@@ -165,6 +165,7 @@ def _data_set(
         table = _table(name, item, reading, wanted)
         source = attrs.evolve(table, X=table.X.drop(columns=wanted, errors="ignore"))
         source, columns = with_repeats_noted(source, splits_copies=True), table.X
+        groups = table.groups if groups is None and isinstance(folds, int | None) else groups
     for column in set(wanted) - set(columns):
         what = "groups" if column is groups else "folds"
         raise EnspruneError(
