@@ -15,6 +15,8 @@ from .narrowing import in_32_bits
 
 #: Categories that are whole numbers below this are given as themselves, and not by position.
 _MOST_PLAIN = 4096
+#: A format whose text cannot be missing takes these for a gap, unless they are named as categories.
+_READ_AS_MISSING = ("nan", "None", "")
 
 
 def deployable(pool: FittedPool, rows: InputRows) -> TreeEnsemble:
@@ -50,8 +52,11 @@ def with_needed_categories(trees: TreeEnsemble, X: Any) -> TreeEnsemble:
     Categories are cells of the user's data, so a file names no more of them than it must. A column
     of text that the model ignores has just one None.
     """
-    tested: dict[int, set[int]] = {j: set() for j in used_features(trees).tolist()}
     lists = _lists(trees)
+    tested = {
+        j: {i for i, value in enumerate(lists.get(j, ())) if value in _READ_AS_MISSING}
+        for j in used_features(trees).tolist()
+    }
     for tree in trees:
         for node in np.flatnonzero(~tree.is_leaf & np.isin(tree.feature, list(lists))).tolist():
             j = tree.feature[node]  # Ordered categories are compared by their positions.
@@ -60,9 +65,10 @@ def with_needed_categories(trees: TreeEnsemble, X: Any) -> TreeEnsemble:
     dtypes = list(getattr(X, "dtypes", ()))
     for j in sorted({*lists, *(j for j, dtype in enumerate(dtypes) if dtype.kind == "O")}):
         listed = lists.get(j) or getattr(X, "iloc", X)[:100, j].dropna().tolist()
-        if j in lists and tested.get(j):
+        is_text = any(isinstance(value, str) for value in listed)
+        if j in lists and j in tested and (is_text or tested[j]):
             needed[j] = [value if i in tested[j] else None for i, value in enumerate(listed)]
-        elif any(isinstance(value, str) for value in listed) and (j in lists or j not in tested):
+        elif is_text and j not in tested:
             needed[j] = [None]
     return _with_lists(trees, needed)
 

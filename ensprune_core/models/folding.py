@@ -133,7 +133,8 @@ def passes_on(step: Any) -> bool:
 
 
 def _is_missing(value: Any) -> bool:
-    return value is None or str(value) in ("nan", "<NA>")
+    """The text "nan", which `astype(str)` makes of a gap, is a category like any other."""
+    return not isinstance(value, str) and (value is None or str(value) in ("nan", "<NA>"))
 
 
 def _scaling(step: Any, j: int) -> Callable[[Any], Any]:

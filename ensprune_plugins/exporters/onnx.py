@@ -11,7 +11,7 @@ from ensprune_core import Array, EnspruneError, Exporter, TreeEnsemble
 from .onnx_graph import Graph, label_type, onnx_extra
 from .scores import Scores
 
-#: What a missing text becomes on its way into onnxruntime.
+#: What a missing text becomes on its way into onnxruntime. A category of that name comes first.
 _NO_TEXT = ("nan", "None", "")
 #: What the check gives in place of a category that the graph does not name.
 _UNKNOWN_TEXT, _UNKNOWN_NUMBER = "\0unknown", -(2.0**62)
@@ -58,7 +58,8 @@ class Onnx(Exporter):
         parts = list(X.T[:, :, None]) if self.by_column else [X]
         for j, values in _categories(trees).items() if self.by_column else ():
             keys, codes = _keys(values), np.nan_to_num(parts[j], nan=-2).astype(int)
-            others = ["nan", _UNKNOWN_TEXT] if keys.dtype == object else [np.nan, _UNKNOWN_NUMBER]
+            gap = next((text for text in _NO_TEXT if text not in values), "")
+            others = [gap, _UNKNOWN_TEXT] if keys.dtype == object else [np.nan, _UNKNOWN_NUMBER]
             parts[j] = np.append(keys, np.array(others, keys.dtype))[codes]
         *labels, prediction = session.run(
             None, {i.name: p for i, p in zip(session.get_inputs(), parts, strict=True)}

@@ -58,6 +58,31 @@ def test_any_tree_model_predicts_the_same_as_a_python_module(seed):
     same(found.reshape(expected.shape), expected, 1e-5 * np.abs(expected).max())
 
 
+@pytest.mark.parametrize("values", [["a", "b", "c"], ["None", "b", "c"], ["", "nan"], [1e6, 0.5]])
+def test_a_column_of_which_only_the_gaps_matter_is_exported(values):
+    X = pd.DataFrame({"kind": [*values, np.nan] * 20})
+    y = X["kind"].isna().to_numpy()
+    encoder = make_column_transformer((p.OneHotEncoder(handle_unknown="ignore"), ["kind"]))
+    forest = e.RandomForestClassifier(3, max_features=None, random_state=0)
+    small = whole(make_pipeline(encoder, forest).fit(X, y), X)
+    assert imported(small.to_python(X))["predict"](X).tolist() == y.tolist()
+    session = onnxruntime.InferenceSession(small.to_onnx(X).SerializeToString())
+    cells = X.to_numpy(object if isinstance(values[0], str) else np.float32, copy=True)
+    if "nan" in values:  # That is how onnxruntime would spell the gaps.
+        cells[y] = None
+    assert session.run(None, {"kind": cells})[0].tolist() == y.tolist()
+
+
+@pytest.mark.parametrize("encoder", [p.OneHotEncoder(), p.OrdinalEncoder()])
+def test_gaps_that_became_text_are_categories_like_any_other(encoder):
+    X, y = pd.DataFrame({"kind": ["<NA>", "a", "nan", "z"] * 20}), [3, 0, 2, 1] * 20
+    forest = e.RandomForestClassifier(3, max_features=None, random_state=0)
+    small = whole(make_pipeline(encoder, forest).fit(X, y), X)
+    assert imported(small.to_python(X))["predict"](X).tolist() == y
+    session = onnxruntime.InferenceSession(small.to_onnx(X).SerializeToString())
+    assert session.run(None, {"kind": X.to_numpy(object)})[0].tolist() == y
+
+
 def test_the_module_imports_only_numpy_and_keeps_text_as_text(cli):
     X, y, _, _ = table(2)
     names = np.array(['"""; import os #', "größe\\\n"])
