@@ -103,6 +103,11 @@ class Export:
                     "Rounded to integers, some rows get another prediction, as a feature has more "
                     "digits than 32 bits hold. Round or rescale it, or export with floats."
                 )
+            if differs.any() and any(len(kinds) > 1 for kinds in self.rows.gaps.values()):
+                raise EnspruneError(
+                    "A column has both None and NaN, which the model tells apart and an export "
+                    "cannot. Make them alike with X.fillna(np.nan), and fit the model again."
+                )
             if differs.any():
                 raise self.exporter.broke(
                     "faithful",
@@ -148,7 +153,7 @@ class Export:
             if not self.exporter.rounds_input:
                 X = InputRows.of(probes).as_input(trees, keeps_unknown)
                 yield X, predict_trees(coded, X)
-            near = InputRows.of(some.restored(_on_given_values(probes, trees, some)))
+            near = InputRows.of(self.rows.restored(_on_given_values(probes, trees, some)))
             yield near.as_input(trees, keeps_unknown), self._predicted(near.given, made_up=True)
 
     def _compare_foreign(self, content: bytes) -> None:

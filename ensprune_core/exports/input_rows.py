@@ -1,6 +1,7 @@
 """The user's rows as the numbers that an export takes, and other numbers as such rows."""
 
 import contextlib
+import functools
 from typing import Any
 
 import attrs
@@ -28,6 +29,20 @@ class InputRows:
             numbers.isetitem(j, np.floor(since.dt.total_seconds()))
         return cls(X, numbers)
 
+    @functools.cached_property
+    def gaps(self) -> dict[int, Array]:
+        """For each column of objects, its kinds of gap, such as None. Encoders tell them apart."""
+        import pandas as pd
+
+        X = self.given
+        dtypes = X.dtypes if hasattr(X, "iloc") else [X.dtype] * X.shape[1]
+        found = {}
+        for j in (j for j, dtype in enumerate(dtypes) if dtype == np.dtype(object)):
+            cells = np.asarray(getattr(X, "iloc", X)[:, j])
+            kinds = {str(gap): gap for gap in cells[pd.isna(cells)]}
+            found[j] = np.array(list(kinds.values()) or [np.nan], dtype=object)
+        return found
+
     def dtype(self, feature: int) -> np.dtype[Any]:
         """The type of number that a column holds."""
         own = self.given.dtypes.iloc[feature] if hasattr(self.given, "iloc") else self.given.dtype
@@ -49,6 +64,8 @@ class InputRows:
         """Rows like `numbers` in the types of `given`, which decide how the model rounds them."""
         import pandas as pd
 
+        if self.gaps and not hasattr(rows, "iloc"):
+            return np.where(pd.isna(rows), np.hstack([own[:1] for own in self.gaps.values()]), rows)
         if not hasattr(rows, "iloc"):
             return _in_type(rows, self.given.dtype)
         rows = rows.copy()
@@ -56,6 +73,9 @@ class InputRows:
             column = rows.iloc[:, j]
             if dtype.kind == "M":
                 rows.isetitem(j, pd.to_datetime(np.floor(column), unit="s"))
+            elif j in self.gaps:
+                cells = np.where(column.isna(), self.gaps[j][0], column.to_numpy(object))
+                rows.isetitem(j, pd.Series(cells, rows.index, dtype=object))
             elif dtype != column.dtype:
                 rows.isetitem(j, _in_type(column, dtype))
         return rows

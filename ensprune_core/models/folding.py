@@ -108,7 +108,7 @@ def _through(steps: Sequence[Any], features: list[_Feature]) -> list[_Feature]:
             features = [
                 feature.imputed(step.missing_values, fill)
                 for feature, fill in zip(features, step.statistics_, strict=True)
-                if step.keep_empty_features or not _is_missing(fill)
+                if step.keep_empty_features or fill is None or not _is_missing(fill)
             ]
         elif name in ("MinMaxScaler", "MaxAbsScaler", "RobustScaler", "StandardScaler"):
             features = [feature.then(_scaling(step, j)) for j, feature in enumerate(features)]
@@ -172,11 +172,8 @@ def _encoded(encoder: Any, features: list[_Feature]) -> list[_Feature]:
     for feature, values, block in zip(features, encoder.categories_, blocks, strict=True):
         listed, unknown = values.tolist(), _for_unknown(encoder, block.shape[1])
         known = [value for value in listed if not _is_missing(value)]  # Missing values sort last.
-        gaps = [
-            i
-            for i, v in enumerate(listed)
-            if v == feature.gap or (_is_missing(v) and _is_missing(feature.gap))
-        ]
+        # An imputer leaves None alone, so a gap that reached the encoder is how they are spelled.
+        gaps = [i for i, v in enumerate(listed) if _is_missing(v) or v == feature.gap]
         gap, markers = block[gaps[-1]] if gaps else unknown, {feature.marker} - {None}
         tables = np.vstack([block[: len(known)], *[gap] * len(markers), unknown, gap], dtype=dtype)
         known += markers

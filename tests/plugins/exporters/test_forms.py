@@ -83,6 +83,34 @@ def test_gaps_that_became_text_are_categories_like_any_other(encoder):
     assert session.run(None, {"kind": X.to_numpy(object)})[0].tolist() == y
 
 
+def pruned_on_objects(cells, fills, as_frame=True):
+    X = pd.DataFrame({"kind": pd.Series(cells * 20, dtype=object)})
+    X, y = X if as_frame else X.to_numpy(), [list(map(str, cells)).index(str(c)) for c in cells]
+    steps = [SimpleImputer(strategy="most_frequent")] * fills
+    steps += [p.OneHotEncoder(handle_unknown="ignore"), e.ExtraTreesRegressor(3, random_state=0)]
+    model = make_pipeline(*steps).fit(X, y * 20)
+    return X, model, whole(model, X)
+
+
+@pytest.mark.parametrize("as_frame", [True, False])
+@pytest.mark.parametrize("fills", [False, True])
+@pytest.mark.parametrize(
+    "cells", [[True, False, np.nan], [True, False, None], ["a", "b", None, None], [3, 7, None]]
+)
+def test_a_column_of_objects_is_exported_with_its_own_kind_of_gap(cells, fills, as_frame):
+    X, model, small = pruned_on_objects(cells, fills, as_frame)
+    same(imported(small.to_python(X))["predict"](X), model.predict(X), 1e-6)
+    assert small.to_c(X)
+    assert small.to_onnx(X)
+
+
+@pytest.mark.parametrize("fills", [False, True])
+def test_two_kinds_of_gap_that_the_model_tells_apart_are_refused(fills):
+    X, _, small = pruned_on_objects(["a", "a", "b", None, np.nan], fills)
+    with pytest.raises(EnspruneError, match="both None and NaN"):
+        small.to_python(X)
+
+
 def test_the_module_imports_only_numpy_and_keeps_text_as_text(cli):
     X, y, _, _ = table(2)
     names = np.array(['"""; import os #', "größe\\\n"])
