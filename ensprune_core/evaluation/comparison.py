@@ -16,7 +16,7 @@ from ..models.wrapped import open_pool
 from ..values import EnspruneError
 from ..values.hints import ArrayLike, Features, Model
 from .footprint import Footprint
-from .intervals import MetricResult, by_segment
+from .intervals import MetricResult, score_rows
 from .metrics import Metric, MetricsLike, as_metrics
 from .policies import PolicyEvaluation, TestedPolicy
 from .rival import trained_rival
@@ -108,8 +108,8 @@ def evaluate(
         data := SelectionData.from_pool(opened, attrs.evolve(test, y=None)), test
     )
     if ensemble.policy is not None:
-        if segments is not None or train is not None:
-            raise EnspruneError("segments and train apply only to a pruned model. Leave them out.")
+        if train is not None:
+            raise EnspruneError("A routed model has no rival of its size. Leave out train.")
         split = attrs.evolve(split, has_selection_rows=False)
         tested = TestedPolicy.of_model(ensemble, split)
         return PolicyEvaluation.of(tested, split, split.metrics(wanted, pruned.objective)).frame
@@ -122,9 +122,7 @@ def evaluate(
         models["rival"] = _rival(ensemble, SelectionData.from_pool(opened, Dataset.checked(*train)))
     predictions = {key: split.predict_with(model) for key, model in models.items()}
     results = scored(split.metrics(wanted, pruned.objective), split, predictions)
-    rows = {result.metric.name: result.record for result in results}
-    for label, (count, own) in by_segment(results[0].metric, split.truth, predictions).items():
-        rows[f"{own.metric.name} [{label}]"] = own.record | {"rows": count}
+    rows = score_rows(results, split.truth, predictions)
     footprints = {key: Footprint.of(model, test.X) for key, model in models.items()}
     for name, (field, scale) in _FOOTPRINT_ROWS.items():
         values = {key: getattr(footprint, field) for key, footprint in footprints.items()}

@@ -3,7 +3,8 @@
 import contextlib
 import math
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import attrs
 import numpy as np
@@ -104,6 +105,16 @@ def by_segment(metric: Metric, truth: Truth, models: Mapping[str, Prediction]) -
             result = MetricResult(metric, dict.fromkeys(models, math.nan), unknown, unknown)
         found[label] = len(rows), result
     return found
+
+
+def score_rows(
+    results: Sequence[MetricResult], truth: Truth, models: Mapping[str, Prediction]
+) -> dict[str, Any]:
+    """The first rows of `evaluate`'s frame: each metric, and then the first in each segment."""
+    rows = {result.metric.name: result.record for result in results}
+    for label, (count, own) in by_segment(results[0].metric, truth, models).items():
+        rows[f"{own.metric.name} [{label}]"] = own.record | {"rows": count}
+    return rows
 
 
 def _verdict(least_gain: float, most_gain: float, negligible: float) -> str:

@@ -13,7 +13,7 @@ from ..routing.fitting import policy_on
 from ..routing.request import Request
 from ..values import Policy, Selection, Stage
 from ..values.progress import steps
-from .intervals import MetricResult
+from .intervals import MetricResult, score_rows
 from .metrics import Metric
 from .scoring import TrainTestSplit
 from .truth import Prediction
@@ -80,6 +80,7 @@ class PolicyEvaluation:
     results: list[MetricResult]
     #: The mean and the worst cost of each model that has a score.
     costs: dict[str, tuple[float, float]]
+    scores: dict[str, Any]
 
     @classmethod
     def of(
@@ -103,12 +104,13 @@ class PolicyEvaluation:
             predictions["neighbours"] = Prediction.of(votes, votes, split.truth.targets.n_classes)
             costs["neighbours"] = (0.0, 0.0)
         results = [MetricResult.of(metric, split.truth, predictions) for metric in metrics]
-        return cls(tested, results, {key: costs[key] for key in predictions})
+        scores = score_rows(results, split.truth, predictions)
+        return cls(tested, results, {key: costs[key] for key in predictions}, scores)
 
     @property
     def frame(self) -> Any:
         """What `evaluate` returns."""
-        rows: dict[str, Any] = {result.metric.name: result.record for result in self.results}
+        rows = dict(self.scores)
         for place, name in enumerate(("cost", "worst_cost")):
             rows[name] = {key: own[place] for key, own in self.costs.items()}
             rows[name] |= {

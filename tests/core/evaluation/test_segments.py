@@ -15,7 +15,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
-from ensprune_core import EnspruneError, evaluate, prune
+from ensprune_core import EnspruneError, evaluate, prune, route
 
 pytestmark = pytest.mark.usefixtures("few_synthetic_rows")
 
@@ -24,12 +24,14 @@ FOREST = RandomForestClassifier(24, random_state=0).fit(X, Y)
 SMALL = prune(FOREST, X, selection=[3, 4, 5])
 
 
-def test_each_segment_is_scored_on_its_own_rows():
+@pytest.mark.parametrize("is_routed", [False, True])
+def test_each_segment_is_scored_on_its_own_rows(is_routed):
+    small = route(FOREST, X_NEW[:300], max_cost=4, random_state=0) if is_routed else SMALL
     segments = np.where(X_NEW[:, 0] > 0, "north", "south")
-    frame = evaluate(SMALL, FOREST, X_NEW, Y_NEW, "accuracy", segments=segments)
+    frame = evaluate(small, FOREST, X_NEW, Y_NEW, "accuracy", segments=segments)
     for label in ("north", "south"):
         own, row = segments == label, frame.loc[f"accuracy [{label}]"]
-        expected = [model.score(X_NEW[own], Y_NEW[own]) for model in (SMALL, FOREST)]
+        expected = [model.score(X_NEW[own], Y_NEW[own]) for model in (small, FOREST)]
         assert row[["pruned", "full", "rows"]].tolist() == pytest.approx([*expected, own.sum()])
 
 

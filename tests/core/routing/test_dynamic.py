@@ -93,7 +93,7 @@ def test_what_cannot_work_is_refused(tmp_path):
         "no max_changed": lambda: route(POOL, X_NEW, Y_NEW, "ola", max_cost=2),
         "rows' features": lambda: fit_policy(outputs, router="ola"),
         "whole model": lambda: save(local.policy_, tmp_path / "policy.json"),
-        "only to a pruned": lambda: evaluate(local, POOL, X_TEST, Y_TEST, segments=Y_TEST),
+        "no rival": lambda: evaluate(local, POOL, X_TEST, Y_TEST, train=(X_TEST, Y_TEST)),
         "row by row": lambda: local.to_onnx(X),
     }.items():
         with pytest.raises(EnspruneError, match=why):
