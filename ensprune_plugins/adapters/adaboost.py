@@ -4,6 +4,7 @@ import itertools
 from typing import Any
 
 import attrs
+import numpy as np
 
 from ensprune_core import PoolInfo, PoolOutputs, Selection
 
@@ -64,10 +65,12 @@ class AdaBoostAdapter(SklearnAdapter):
     def subset(self, model: Any, selection: Selection) -> Any:
         require_weighted_mean(selection, model)
         scale = model.estimator_weights_[selection.indices].sum() or 1
+        # Sums of ones are exact, so rounding does not decide the median of an even number.
+        is_even = len(selection) > 1 and not np.ptp(selection.weights)
         return copy_with(
             model,
             n_estimators=len(selection),
             estimators_=pick(model.estimators_, selection),
-            estimator_weights_=selection.weights * scale,
+            estimator_weights_=np.ones(len(selection)) if is_even else selection.weights * scale,
             estimator_errors_=model.estimator_errors_[selection.indices],
         )
