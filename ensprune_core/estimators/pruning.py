@@ -4,7 +4,7 @@ from ..data.leakage import are_training_rows, trained_on_them
 from ..exports.quantising import quantised
 from ..interfaces import Exporter, FusionRule, Method
 from ..models.building import build_model, warn_of_ties
-from ..models.given import checked_selection
+from ..models.given import checked_selection, fusion_given_for
 from ..models.rows import Dataset, SelectionData
 from ..models.wrapped import open_pool
 from ..registry.applicable import check_applicable
@@ -70,7 +70,8 @@ def prune(
     selection : Selection, list of Selection or array-like of int, default=None
         Keep exactly these members, and run no method.
     fusion : str or FusionRule, default=None
-        How the kept members' predictions are merged. If None, as the pool merges them.
+        How the kept members' predictions are merged. If None, as the pool merges them, or by the
+        rule that a given `selection` was made with.
     objective : str, Objective or callable, default=None
         The loss to select by: an objective, a scikit-learn scorer, or the name of either. If
         None, the error rate or the squared error.
@@ -132,6 +133,7 @@ def prune(
     >>> small.export()
     RandomForestClassifier(n_estimators=4, random_state=0)
     """
+    fusion = fusion_given_for(selection) if fusion is None else fusion
     params = Options.among(locals())
     options, opened = Options(**params), open_pool(pool)
     dataset = Dataset.checked(X, y, sample_weight, groups)

@@ -96,7 +96,7 @@ def with_blend(data: SelectionData, selection: Selection, fusion: FusionRule | N
     """A selection from saved predictions, with all that it needs to merge new ones."""
     selection, state = fit_fusion(data, selection, fusion)
     blend = blend_of(data.outputs(True), fusion or data.pool.fusion, state)
-    return attrs.evolve(selection, blend=blend)
+    return attrs.evolve(selection, blend=attrs.evolve(blend, is_fusion_given=fusion is not None))
 
 
 def build_model(
@@ -111,6 +111,7 @@ def build_model(
     fusion = None if selection.has_new_splits else fusion
     selection, state = fit_fusion(data, _simplified(selection, data), fusion)
     blend = _blend_of_model(data.some_outputs, data.info, fusion or pool.fusion, state)
+    blend = attrs.evolve(blend, is_fusion_given=fusion is not None)
     selection = of_pool(attrs.evolve(selection, blend=blend), pool.n_members)
     if (pool.adapter.refits and fusion is None) or pool.info.threshold is not None:
         selection = _without_rule(selection)

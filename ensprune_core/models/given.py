@@ -7,6 +7,12 @@ from ..values import EnspruneError, Selection
 from .rows import SelectionData
 
 
+def fusion_given_for(selection: Any) -> Any:
+    """The rule that the user asked for when the selection was made, or None."""
+    blend = selection.blend if isinstance(selection, Selection) else None
+    return blend.fusion if blend and blend.is_fusion_given else None
+
+
 def checked_selection(given: Any, data: SelectionData) -> Selection:
     count = len(data.ensembles)
     listed = isinstance(given, list | tuple) and any(isinstance(one, Selection) for one in given)
@@ -24,8 +30,12 @@ def _checked(given: Any, data: SelectionData) -> Selection:
             "model, or pass Selection(indices) to keep the original trees."
         )
     if selection.has_new_splits:
-        _check_fitted_to(trees := data.pool.trees, selection, "its trees imitate another model")
-        assert trees is not None
+        if (trees := data.pool.trees) is None:
+            raise EnspruneError(
+                "This selection holds new trees, and this pool is no forest or booster whose own "
+                "they could replace. Use the pruned model itself, which save() stores."
+            )
+        _check_fitted_to(trees, selection, "its trees imitate another model")
         if why := selections.why_not_a_replacement(selections.as_ensemble(selection, trees), trees):
             raise EnspruneError(f"The selection is damaged: it {why}.")
         return selection
@@ -48,7 +58,7 @@ def _checked(given: Any, data: SelectionData) -> Selection:
 
 def _check_fitted_to(trees: Any, selection: Selection, otherwise: str) -> None:
     recorded = selection.refit and selection.refit.pool
-    if trees is None or recorded not in (None, selections.fingerprint(trees)):
+    if recorded not in (None, selections.fingerprint(trees)):
         raise EnspruneError(
             f"The selection was not made for this pool: {otherwise}. Apply it to the pool that it "
             "came from, or prune this one anew."

@@ -6,10 +6,11 @@ from typing import Any
 import attrs
 
 from .arrays import Array
+from .stored import Stored
 
 
-@attrs.frozen(kw_only=True, eq=False)
-class Blend:
+@attrs.frozen(kw_only=True, eq=False, getstate_setstate=False)
+class Blend(Stored):
     """How the saved predictions looked, and how the kept members were merged.
 
     Attributes
@@ -21,6 +22,8 @@ class Blend:
     fusion : FusionRule, str or None
         The rule. From a file it is a name string, and `state` is then plain data. None if the
         model does more than merge its members, as a stack or a calibrator does.
+    is_fusion_given : bool
+        Whether the user asked for that rule, which then also holds for a fitted pool.
     state : object
         What the rule learned.
     prior : ndarray
@@ -39,6 +42,7 @@ class Blend:
     classes: Array | None = None
     link: str = "identity"
     fusion: Any
+    is_fusion_given: bool = False
     state: Any = None
     prior: Array | None = None
     accuracies: Array | None = None
