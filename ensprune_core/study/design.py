@@ -1,5 +1,6 @@
 """What a study is: pools by methods by sizes, over repeated folds."""
 
+import contextlib
 import numbers
 import re
 from collections.abc import Mapping
@@ -201,6 +202,16 @@ class Design:
     @property
     def rivals(self) -> list[str]:
         return [label for label, variant in self.methods.items() if variant.is_rival]
+
+    def label_of(self, reference: str | None) -> str | None:
+        """A reference may be spelled as its method was, such as by an alias."""
+        if reference in (None, *(labels := [*self.methods, *self.baselines])):
+            return reference
+        with contextlib.suppress(EnspruneError):
+            if (label := Variant.of(reference).label) in labels:
+                return label
+        hint = suggest(str(reference), labels)
+        raise EnspruneError(f"reference names no method '{reference}'.{hint}")
 
     def folds_for(self, data: StudyData) -> Any:
         return for_data_set(self.folds, data.name, DEFAULT_FOLDS)

@@ -132,7 +132,7 @@ def compare(
     scheduler : str, default=None
         Address of a Dask cluster to run on instead.
     reference : str, default=None
-        Label of the method that the report compares the others with.
+        The label or the name string of the method that the report compares the others with.
     random_state : int, RandomState or Generator, default=None
         Another name for `seed`.
     n_jobs : int, default=None
@@ -209,7 +209,6 @@ def _run(function: str, given: dict[str, Any], command: str | None = None) -> An
     study, out = _study(arguments), arguments["out"]
     where = arguments["jobs"], arguments["scheduler"]
     notes = {
-        "reference": arguments["reference"],
         "out": out,
         "data": {data.name: data.summary for data in study.data_sets},
         "greater_is_better": {m.name: m.greater_is_better for m in study.scoring.metrics},
@@ -221,6 +220,7 @@ def _run(function: str, given: dict[str, Any], command: str | None = None) -> An
         "changes": {label: own.changes for label, own in study.design.methods.items() if cross},
     }
     if out is None:
+        notes["reference"] = study.design.label_of(arguments["reference"])
         results = study.run(None, *where)
     else:
         sources = [*named(arguments["data"]), *named(arguments["predictions"])]
@@ -230,6 +230,7 @@ def _run(function: str, given: dict[str, Any], command: str | None = None) -> An
         command = command or command_for(function, _without_defaults(given))
         with Folder.open(out, inputs) as folder:
             whole = study.with_earlier_methods(folder.earlier)
+            notes["reference"] = whole.design.label_of(arguments["reference"])
             (results := whole.run(folder, *where)).attrs = notes | {"rivals": whole.design.rivals}
             folder.publish(Findings(whole, results, command).files(), whole.set_up)
         results = results[results["method"].isin([*study.design.methods, *BASELINES])]
@@ -267,10 +268,9 @@ def _study(arguments: dict[str, Any]) -> Study:
 def _tested_against(arguments: dict[str, Any], design: Design) -> str | None:
     if (correction := arguments["correction"]) not in ("all", "reference"):
         raise EnspruneError(f"correction must be 'all' or 'reference', got {correction!r}.")
-    labels, reference = [*design.methods, *design.baselines], arguments["reference"] or "full"
-    if correction == "reference" and reference not in labels:
-        raise EnspruneError(f"reference names no method '{reference}'.{suggest(reference, labels)}")
-    return str(reference) if correction == "reference" else None
+    if correction == "all":
+        return None
+    return design.label_of(arguments["reference"] or "full")
 
 
 def _without_defaults(given: dict[str, Any]) -> dict[str, Any]:

@@ -245,6 +245,26 @@ def test_the_correction_can_be_against_one_reference():
     assert pairs["p_holm"].min() == 5 * pairs["p"].min() < every["p_holm"].min()
 
 
+@pytest.mark.parametrize("correction", ["all", "reference"])
+@pytest.mark.parametrize(
+    ("spelled", "label"),
+    [("agob", "margin-distance"), ("sklearn:SVC", "SVC()"), ("drep( rho = 0.3 )", "drep(rho=0.3)")],
+)
+def test_the_reference_may_be_spelled_as_its_method_was(spelled, label, correction):
+    options = {"sizes": 3, "folds": 2, "reference": spelled, "correction": correction}
+    results = compare({"a": saved()}, ["top-k", spelled], **options)
+    assert results.attrs["reference"] == label
+    assert results.attrs["tested_against"] == (None if correction == "all" else label)
+
+
+def test_the_reference_is_a_method_of_this_run_or_of_the_folder(tmp_path, no_report):
+    options = {"sizes": 3, "folds": 2, "out": tmp_path, "reference": "epic"}
+    with pytest.raises(EnspruneError, match="names no method 'epic'"):
+        compare({"a": saved()}, "top-k", **options)
+    compare({"a": saved()}, "epic", **options)
+    assert compare({"a": saved()}, "top-k", **options).attrs["reference"] == "epic"
+
+
 def test_effects_are_those_of_a_known_factorial_design():
     changes, scores = {}, {}
     for a, b, c in itertools.product((0, 1), repeat=3):
