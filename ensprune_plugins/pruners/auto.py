@@ -33,9 +33,9 @@ class Auto(Pruner):
     Other additive pools go to `omp`, also scored beside the first k, and the rest to
     `smooth-greedy`. Those two must hold their place in `cross-validated`: against `sparse-weights`
     where the model can take weights and there are 200 rows, and against `reduce-error` under an
-    objective of the user's own. For AdaBoost's vote, `sparse-weights` leads and the first k
-    compete. For its median, the size is cross-validated. With no objective, members are chosen
-    to keep a bias that a fitted model has from class weights or a quantile loss.
+    objective of the user's own. For AdaBoost's vote, `sparse-weights` leads. The first k compete
+    there, and for AdaBoost's median. With no objective, members are chosen to keep a bias that a
+    fitted model has from class weights or a quantile loss.
     """
 
     tasks = ANY_POOL
@@ -44,7 +44,7 @@ class Auto(Pruner):
     default_tolerance = 0.005
     cost = "that of its choice"
     # Its results change with those of any method that it may choose.
-    revision = 10 + sum(c.revision - 1 for c in _CHOICES)
+    revision = 11 + sum(c.revision - 1 for c in _CHOICES)
 
     refit: bool = True
 
@@ -61,8 +61,7 @@ class Auto(Pruner):
         names = _pruners_for(info)
         if info.custom_objective:
             names.append("reduce-error")
-        # A median needs more members than a mean: 3.8 ± 1.0 points of R², on five data sets.
-        if len(names) > 1 or (info.fusion == "weighted-median" and not info.masked):
+        if len(names) > 1:
             return resolve(f"cross-validated(pruners=[{', '.join(names)}])", Method)
         return resolve(names[0], Method)
 
@@ -82,6 +81,10 @@ def _pruners_for(info: PoolInfo) -> list[str]:
     """The usual one for a kind of pool, and any that may challenge it."""
     if info.additive:  # A negative weight would reverse a monotonic constraint.
         return ["omp(non-negative=true)" if info.monotone else "omp"]
+    if info.fusion == "weighted-median" and not info.masked:
+        # `smooth-greedy` builds a mean, and a median needs more members: cross-validating the size
+        # gains 3.8 ± 1.0 points of R², on five data sets.
+        return ["smooth-greedy", "early-stopping"]
     can_weigh = info.takes_weights and info.fusion in _MEANS and not info.masked
     if can_weigh and info.boosted:
         # Weak members win by narrow margins, which the Brier score of their votes takes for errors:

@@ -224,6 +224,15 @@ def test_adaboosts_median_keeps_more_than_a_fifth_where_it_needs_them():
     assert small.score(X[800:], y[800:]) > model.score(X[800:], y[800:]) - 0.02
 
 
+@pytest.mark.parametrize("seed", [0, 2])
+def test_adaboosts_median_of_a_few_is_no_worse_than_the_first_few(seed):
+    X, y = make_friedman1(1500, noise=1, random_state=seed)
+    model = ensemble.AdaBoostRegressor(n_estimators=40, random_state=0).fit(X[:500], y[:500])
+    small = prune(model, X[500:1000], y[500:1000], size=2, random_state=0)
+    first = metrics.r2_score(y[1000:], list(model.staged_predict(X[1000:]))[1])
+    assert small.score(X[1000:], y[1000:]) >= first
+
+
 @pytest.mark.parametrize("share", [0.5, 0.1])
 def test_running_out_of_time_loses_no_result(share, monkeypatch):
     """The clock passes the limit after each number of readings in turn."""
