@@ -1,7 +1,8 @@
 """Stacking members' predictions, with each class in the same place for all of them."""
 
+import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,7 @@ def stacked(
         named = classes if found <= set(classes) else np.array(sorted({*classes.tolist(), *found}))
     for name, part in members.items():
         if name in frames and part.shape[1] > 1 and not labels[name]:
-            keys = _keys(list(part.columns))
+            *_, keys = _shortened(list(part.columns))
             order = order or (sorted(keys, key=int) if "".join(keys).isdecimal() else keys)
             if set(keys) != set(order):
                 raise EnspruneError(
@@ -58,7 +59,7 @@ def _classes_in(frame: Any, classes: Array | None) -> list[Any]:
     if len(headings) == 1:  # In `pred_1` the number may be that of a fold, so only a word counts.
         label = match(re.sub(r"(?i)^p(rob[a-z]*|red)?[\W_]+|\)$|[\W_]prob[a-z]*$", "", headings[0]))
         return [label] if isinstance(label, str) and len(classes) == 2 else []
-    for keys in (headings, _keys(headings)):
+    for keys in _shortened(headings):
         labels = list(dict.fromkeys(as_labels(np.array(keys), classes)))
         n_known = len(set(labels) & set(classes.tolist()))
         is_alike = {isinstance(label, str) for label in labels} == {classes.dtype.kind in "OU"}
@@ -80,14 +81,19 @@ def _by_class(member: str, shares: Array, labels: list[Any], classes: Any) -> Ar
     return spread
 
 
-def _keys(names: list[str]) -> list[str]:
-    """Headings without the words that they share, such as `prob_` or the brackets of `p(cat)`."""
+def _shortened(names: list[str]) -> Iterator[list[str]]:
+    """Headings without ever more of the words that they share, such as `prob_` or `p(` and `)`.
+
+    The classes may share some of those too, as `type_a` and `type_b` do.
+    """
     words = [re.findall(r"(?<![^\W_])-\d+|\d+|[^\W\d_]+|.", name) for name in names]
-    for end in (0, -1):
-        while min(map(len, words)) > 1 and len({own[end] for own in words}) == 1:
-            for own in words:
-                del own[end]
-    return list(map("".join, words))
+    spare, start, end = min(map(len, words)) - 1, 0, 0
+    while start < spare and len({own[start] for own in words}) == 1:
+        start += 1
+    while start + end < spare and len({own[-1 - end] for own in words}) == 1:
+        end += 1
+    for left, right in itertools.product(range(start + 1), range(end + 1)):
+        yield ["".join(own[left : len(own) - right]) for own in words]
 
 
 def _from_logits(member: str, logits: Array) -> Array:
