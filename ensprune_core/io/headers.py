@@ -17,6 +17,7 @@ _TRUTH = ("y", "y_true", "truth", "true", "actual", "true_label", "ground_truth"
 #: What the targets are called beside predictions.
 TRUTH_NAMES = (*_TRUTH, *TARGET_NAMES)
 _is_number = re.compile(r"[-+\u2212(]?(\d[\d.,'\s]*|[.,]\d+)([eE][-+]?\d+)?[-)]?").fullmatch
+_is_whole = re.compile(r"-?\d+").fullmatch
 #: Rows of cells, by their position in the file.
 Rows = dict[int, list[str]]
 
@@ -58,13 +59,15 @@ def start_of(rows: Rows, reading: Reading, known: Sequence[str]) -> tuple[int, d
         # Empty rows at the very top are data, and below a title they are part of it.
         skipped = min(rows) if numbers[0] == min(filled) else numbers[0]
         first, body = [""] * width, [first, *body]
-    names = [tidy(name) or str(position) for position, name in enumerate(first)]
+    # Beside the numbers that pandas gives an array's columns, its index is called as pandas does.
+    numbered = (f"Unnamed: {j}" if str(j) in first else str(j) for j in range(width))
+    names = [tidy(name) or other for name, other in zip(first, numbered, strict=True)]
     if repeated := [name for name, count in collections.Counter(names).items() if count > 1]:
         raise EnspruneError(f"Several columns are named {repeated[0]!r}. Rename one.")
     return skipped, {
         "head": pd.DataFrame(body, columns=names, dtype=object),
         "is_typed": False,
-        "unnamed": {str(position) for position, name in enumerate(first) if not name},
+        "unnamed": {name for name, heading in zip(names, first, strict=True) if not heading},
         "index": names[: next((position for position, name in enumerate(first) if name), 0)],
     }
 
@@ -105,11 +108,25 @@ def _is_title(rows: list[list[str]], width: int) -> bool:
     )
 
 
+def _are_from_pandas(first: list[str], body: list[list[str]]) -> bool:
+    """Whether a row holds headings that are no words, as pandas writes them for an array.
+
+    Those are the columns' positions, nothing above the index, or classes above probabilities.
+    """
+    counted = {j: cell for j, cell in enumerate(first) if _is_number(cell)}
+    if len(counted) > 2 and list(counted.values()) == list(map(str, range(len(counted)))):
+        return True
+    if len(first) > 1 and not first[0] and [row[0] for row in body[:3]] == ["0", "1", "2"]:
+        return True
+    are_labels = first == ["0"] or len(set(filter(_is_whole, counted.values()))) == len(counted) > 1
+    below = [row[j] for row in body for j in counted]
+    return are_labels and len(body) > 4 and all(_is_number(c) and not _is_whole(c) for c in below)
+
+
 def _has_header(first: list[str], body: list[list[str]], target: object) -> bool:
     """Text above a numeric column is a header. So are words that their columns never repeat."""
-    # pandas numbers the columns of an array, and people then add a named target.
     counted = list(filter(_is_number, first))
-    if len(counted) > 2 and counted == list(map(str, range(len(counted)))):
+    if _are_from_pandas(first, body[:200]):
         return True
     if not body:
         return not counted

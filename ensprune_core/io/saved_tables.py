@@ -42,7 +42,9 @@ class Saved:
 def truth_among(names: Sequence[str], target: str | None) -> str | None:
     """The name that `target` gives, if it is there, and else the one that is usual."""
     named = [name for name in names if name.lower() == str(target).lower()]
-    if len(named := named or [name for name in names if name.lower() in TRUTH_NAMES]) > 1:
+    # Beside False, True is the heading of a class.
+    usual = set(TRUTH_NAMES) - ({"true"} if "false" in map(str.lower, names) else set())
+    if len(named := named or [name for name in names if name.lower() in usual]) > 1:
         raise EnspruneError(f"The true targets could be any of {named}. Name them with --target.")
     return next(iter(named), None)
 

@@ -312,3 +312,19 @@ def test_a_studys_report_has_all_that_was_noted_of_a_file():
     assert len(notes) == 2
     compare(["clean.csv", "noted.csv"], "top-k", pools="bagging(size=4)", folds=3, out="study")
     assert " ".join(notes) in html.unescape(Path("study/report.html").read_text())
+
+
+@pytest.mark.parametrize("width", [1, 2, 5])
+def test_an_array_that_pandas_saved_with_its_index_is_read(width, tmp_path):
+    X = np.random.default_rng(0).normal(size=(40, width)).round(3)
+    pd.DataFrame(X).assign(target=(X[:, 0] > 0) * 1).to_csv(tmp_path / "data.csv")
+    read = read_table(tmp_path / "data.csv")
+    assert np.asarray(read.X).tolist() == X.tolist()
+    assert read.y.tolist() == (X[:, 0] > 0).tolist()
+
+
+@pytest.mark.parametrize("first", ["3,0.5,a", "3,3,a", "0.5,7,a"])
+def test_a_first_row_that_happens_to_be_round_is_data(first, tmp_path):
+    rows = [f"{i}.25,{i % 7}.5,{'ab'[i % 2]}" for i in range(30)]
+    (tmp_path / "data.csv").write_text("\n".join([first, *rows]))
+    assert len(read_table(tmp_path / "data.csv").y) == 31

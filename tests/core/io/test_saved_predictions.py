@@ -101,6 +101,36 @@ def test_the_file_at_fault_is_named(change, message, tmp_path):
         read_predictions(folder)
 
 
+@pytest.mark.parametrize("heading", ["prob_{}", "p({})", "{}_1_score"])
+@pytest.mark.parametrize("classes", [["c1", "c10", "c2"], ["a_x_1", "a_y_1", "a_z_1"]])
+def test_classes_that_share_a_word_are_matched_by_heading(classes, heading, tmp_path):
+    def columns(i):
+        shares = {heading.format(classes[c]): P[i, :, c] for c in (2, 0, 1)}
+        return {"id": range(60), "y": np.array(classes)[Y]} | shares
+
+    same(read_predictions(write_folder(tmp_path / "oof", columns)).probabilities, P)
+
+
+@pytest.mark.parametrize("index", [False, True])
+@pytest.mark.parametrize("classes", [[0], [0, 1], [1, 2], [1, -1], [True, False]], ids=str)
+def test_the_headings_that_pandas_writes_for_an_array_are_no_row(classes, index, tmp_path):
+    """A lone heading is that of the second class's probability."""
+    larger = [label == max(classes) for label in classes]
+    y = np.sort(classes * 2 if len(classes) > 1 else [0, 1])[-(Y == 1).astype(int)]
+    for i in range(3):
+        shares = np.column_stack([TWO[i] if is_second else 1 - TWO[i] for is_second in larger])
+        pd.DataFrame(shares, columns=classes).to_csv(tmp_path / f"m{i}.csv", index=index)
+    same(read_predictions(tmp_path, y=y).probabilities[:, :, 1], TWO)
+    selection = select(read_predictions(tmp_path, y=y), "early-stopping", 3)
+    same(selection.predict_proba(tmp_path)[:, 1], TWO.mean(axis=0))
+
+
+def test_a_label_beside_an_index_has_a_heading(tmp_path):
+    for i in range(3):
+        pd.DataFrame({"oof": PETS[P[i].argmax(1)]}).to_csv(tmp_path / f"m{i}.csv")
+    same(read_predictions(tmp_path, y=PETS[Y]).labels, P.argmax(2))
+
+
 def test_a_wide_table_says_what_it_took_as_what(cli):
     values, y = random_values(0, members=3)
     frame = pd.DataFrame(values.T, columns=["a", "b", "c"]).assign(
