@@ -99,8 +99,6 @@ def evaluate(
     (['roc_auc', 'neg_log_loss', 'members'], 0.125)
     """
     wanted, ensemble = as_metrics(metrics), _checked_ensemble(pruned, pool)
-    if y is None:
-        raise EnspruneError("evaluate needs the test rows' targets. Pass y.")
     test, opened = Dataset.checked(X, y, sample_weight, groups, segments), open_pool(pool)
     _check_same_pool(ensemble, opened)
     check_unseen(opened, test)

@@ -43,7 +43,8 @@ class TrainTestSplit:
 
     @classmethod
     def with_test_rows(cls, data: SelectionData, test: Dataset) -> "TrainTestSplit":
-        assert test.y is not None
+        if test.y is None:
+            raise EnspruneError("A score needs the test rows' targets. Pass y with them.")
         unlabelled = SelectionData.from_pool(data.pool, attrs.evolve(test, y=None))
         info, width = data.info, test.y.shape[1] if test.y.ndim > 1 else 1
         if (info.predicts_targets or is_ranking(info, test)) and width == info.n_targets:
