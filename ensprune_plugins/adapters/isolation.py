@@ -17,6 +17,8 @@ from .sklearn_base import SklearnAdapter, checked_rows
 from .sklearn_trees import leaf_values, read_tree, write_tree
 
 _CLASSES = np.array([-1, 1])
+#: Added to the log-odds, as a row on the threshold is an inlier. With discrete features, many are.
+_TIE_BREAK = 1e-10
 
 
 def _unit(model: Any, n_trees: int) -> float:
@@ -50,7 +52,8 @@ class IsolationForestAdapter(BoostingAdapter, SklearnAdapter):
         return True
 
     def predict(self, model: Any, X: Any) -> Array:
-        inlier = model.offset_ / (model.offset_ + model.score_samples(X))
+        offset = model.offset_ * (1 + _TIE_BREAK)
+        inlier = offset / (offset + model.score_samples(X))
         return np.column_stack([1 - inlier, inlier])
 
     def read_trees(self, model: Any) -> TreeEnsemble:
@@ -67,7 +70,7 @@ class IsolationForestAdapter(BoostingAdapter, SklearnAdapter):
             members=members,
             n_features=model.n_features_in_,
             merge="sum",
-            intercept=np.array([intercept]),
+            intercept=np.array([intercept + _TIE_BREAK]),
             link="logistic",
             classes=_CLASSES,
             feature_names=features_of(model),
