@@ -46,7 +46,7 @@ class PythonModule(Exporter):
             codes = np.nan_to_num(X[:, j], nan=-2).astype(int).clip(max=len(values))
             rows[:, j] = np.array([*values, None, _UNKNOWN], dtype=object)[codes]
         if trees.classes is None:
-            return None, module["predict"](rows).reshape(len(X), -1)
+            return None, module.get("predict_proba", module["predict"])(rows).reshape(len(X), -1)
         return module["predict"](rows), module["predict_proba"](rows)
 
 

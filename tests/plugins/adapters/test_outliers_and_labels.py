@@ -5,6 +5,7 @@ import onnxruntime
 import pytest
 from compiled import needs_gcc, predicted
 from helpers import same
+from scipy import sparse
 from scipy.stats import spearmanr
 from sklearn.ensemble import ExtraTreesClassifier, IsolationForest, RandomForestClassifier
 from sklearn.metrics import get_scorer
@@ -12,7 +13,7 @@ from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import MultiOutputClassifier
 
-from ensprune_core import EnspruneError, evaluate, load, prune, save
+from ensprune_core import EnspruneError, curve, evaluate, load, prune, save
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(5000, 4)) * np.where(rng.random((5000, 1)) < 0.05, 3, 1)
@@ -47,6 +48,23 @@ def test_all_trees_give_the_forests_own_scores():
 
 
 @needs_gcc
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
+@pytest.mark.parametrize("seed", range(4))
+def test_rows_on_the_threshold_stay_inliers(seed, form):
+    rows = form(X[:300, :2].round().clip(-1, 1))
+    forest = IsolationForest(n_estimators=9, contamination=0.2, random_state=seed).fit(rows)
+    assert np.mean(forest.decision_function(rows) == 0) > 0.02
+    small = prune(forest, rows, selection=range(9))
+    exec(small.to_python(rows), module := {})
+    for predict in (small.predict, small.export().predict, module["predict"]):
+        assert predict(rows).tolist() == forest.predict(rows).tolist()
+
+
+def test_a_curve_asks_for_the_targets_of_its_test_rows():
+    with pytest.raises(EnspruneError, match="needs the test rows' targets"):
+        curve(IsolationForest(n_estimators=4).fit(X), X, test=(NEW, None))
+
+
 def test_an_isolation_forest_exports_like_the_others(tmp_path):
     forest = IsolationForest(n_estimators=30, random_state=0).fit(X)
     small = prune(forest, X, max_bytes=5000, format="c", random_state=0)
@@ -79,6 +97,13 @@ def test_a_forest_of_several_labels_keeps_them(wrap, options, tmp_path):
     save(small, tmp_path / "small")
     same(load(tmp_path / "small").predict_proba(NEW), shares[:, :, 1].T)
     same(small.predict(NEW), native.predict(NEW))
+
+
+def test_its_python_module_gives_labels_as_the_model_does():
+    forest = RandomForestClassifier(5, random_state=0).fit(X, Y)
+    exec(prune(forest, X, selection=range(5)).to_python(X), module := {})
+    assert module["predict"](NEW).tolist() == forest.predict(NEW).tolist()
+    same(module["predict_proba"](NEW), np.array(forest.predict_proba(NEW))[:, :, 1].T)
 
 
 def test_its_graph_gives_each_labels_probability():
