@@ -5,11 +5,11 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ..models.folding import folded
+from ..models.folding import NotFoldableError, folded
 from ..models.pool import FittedPool
 from ..trees.encoding import category_lists, checked_rows, used_features
 from ..trees.structure import with_trees
-from ..values import EnspruneError, Tree, TreeEnsemble
+from ..values import EnspruneError, Tree, TreeEnsemble, take_rows
 from .input_rows import InputRows
 from .narrowing import in_32_bits
 
@@ -28,6 +28,9 @@ def deployable(pool: FittedPool, rows: InputRows) -> TreeEnsemble:
         )
     trees, X = with_trees(trees, map(Tree.compact, trees)), rows.numbers
     if pool.transformers:
+        first = take_rows(rows.given, slice(1))
+        if trees.sparse_missing and hasattr(pool.transform(first), "tocsr"):
+            raise NotFoldableError(type(pool.transformers[-1]).__name__)
         trees = folded(trees, pool.transformers, X.shape[1])
         trees = _by_value(attrs.evolve(trees, feature_names=pool.features))
     elif trees.categorical_features is not None:

@@ -18,7 +18,7 @@ from ..trees.predicting import predict_trees
 from ..trees.probes import probe_rows, recombined_rows
 from ..values import Array, EnspruneError, TreeEnsemble, blocks, take_rows
 from ..values.arrays import count_rows
-from ..values.columns import align, as_table
+from ..values.columns import align, as_table, columns_of
 from .deployable import deployable, with_needed_categories
 from .input_rows import InputRows
 from .narrowing import decimals_of, on_grid
@@ -82,6 +82,7 @@ class Export:
         if ensemble.policy:
             trees = attrs.evolve(trees, exits=ensemble.policy, threshold=ensemble.policy.threshold)
         names = ensemble.columns or trees.feature_names
+        names = names and (columns_of(X) or names)  # LightGBM's own have no spaces.
         return cls(ensemble, exporter, rows, attrs.evolve(trees, feature_names=names))
 
     @property
@@ -168,13 +169,14 @@ class Export:
         given = [(take_rows(X, part), False) for part in blocks(count_rows(X), X.shape[1])]
         probes = [recombined_rows(some), *probe_rows(some, None, made_up=True)]
         for rows, made_up in [*given, *((rows, True) for rows in probes)]:
-            expected = self._predicted(rows, made_up)
+            if (expected := self._predicted(rows, made_up)) is None:
+                continue
             dense = rows.toarray() if hasattr(rows, "toarray") else InputRows.of(rows).numbers
             columns = (
                 [dense] if len(inputs) == 1 else [dense.iloc[:, [j]] for j in range(len(inputs))]
             )
             feed = {
-                spec.name: np.asarray(part, dtype=_INPUT_TYPES.get(spec.type, np.float32))
+                spec.name: _as_array(part, _INPUT_TYPES.get(spec.type, np.float32))
                 for spec, part in zip(inputs, columns, strict=True)
             }
             with _running_onnx():
@@ -189,6 +191,12 @@ class Export:
                     "computes in 32 bits, or does not fully support the model. Use export() or "
                     "save()."
                 )
+
+
+def _as_array(rows: Any, dtype: type) -> Array:
+    """With NaN for the gaps of pandas' nullable types."""
+    has_gaps = hasattr(rows, "iloc") and dtype is not object
+    return np.asarray(rows.to_numpy(dtype, na_value=np.nan) if has_gaps else rows, dtype=dtype)
 
 
 @contextlib.contextmanager

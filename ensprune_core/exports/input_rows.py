@@ -64,6 +64,8 @@ class InputRows:
         """Rows like `numbers` in the types of `given`, which decide how the model rounds them."""
         import pandas as pd
 
+        if hasattr(rows, "tocsr"):  # Their gaps are absent entries. scikit-learn misreads a NaN.
+            rows = type(rows)(np.nan_to_num(rows.toarray()))
         if self.gaps and not hasattr(rows, "iloc"):
             return np.where(pd.isna(rows), np.hstack([own[:1] for own in self.gaps.values()]), rows)
         if not hasattr(rows, "iloc"):

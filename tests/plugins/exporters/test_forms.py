@@ -16,6 +16,7 @@ import xgboost
 from compiled import STRICT, compiled, needs_gcc
 from helpers import DRAWS, answer, same, table
 from random_models import draw
+from scipy import sparse
 from sklearn import ensemble as e
 from sklearn import preprocessing as p
 from sklearn.compose import make_column_transformer
@@ -109,6 +110,31 @@ def test_two_kinds_of_gap_that_the_model_tells_apart_are_refused(fills):
     X, _, small = pruned_on_objects(["a", "a", "b", None, np.nan], fills)
     with pytest.raises(EnspruneError, match="both None and NaN"):
         small.to_python(X)
+
+
+def test_the_module_takes_the_users_names_where_lightgbm_changed_them():
+    X, y, _, _ = table(2)
+    frame = pd.DataFrame(X).add_prefix("petal width ")
+    model = lightgbm.LGBMClassifier(n_estimators=3, verbose=-1).fit(frame, y)
+    module = imported(whole(model, frame).to_python(frame))
+    same(module["predict_proba"](frame.iloc[:, ::-1]), model.predict_proba(frame), 1e-6)
+
+
+def test_a_scaler_that_gives_xgboost_sparse_rows_is_refused():
+    X = sparse.csr_matrix(table(2)[0].clip(0))
+    model = make_pipeline(p.MaxAbsScaler(), xgboost.XGBRegressor(n_estimators=3))
+    with pytest.raises(EnspruneError, match="MaxAbsScaler cannot be folded"):
+        whole(model.fit(X, X.sum(axis=1).A1), X).to_python(X)
+
+
+@pytest.mark.parametrize("dtype", ["Float64", "float64[pyarrow]"])
+def test_nullable_columns_reach_a_graph_from_skl2onnx(dtype):
+    X, y, _, _ = table(2)
+    frame = pd.DataFrame(X.round(1)).add_prefix("x").astype(dtype)
+    model = make_pipeline(p.Binarizer(), e.RandomForestClassifier(3, random_state=0)).fit(frame, y)
+    session = onnxruntime.InferenceSession(whole(model, frame).to_onnx(frame).SerializeToString())
+    labels = session.run(None, {session.get_inputs()[0].name: frame.to_numpy("f4")})[0]
+    assert labels.tolist() == model.predict(frame).tolist()
 
 
 def test_the_module_imports_only_numpy_and_keeps_text_as_text(cli):
