@@ -45,8 +45,9 @@ class Schema:
         names, pool = names or pool.features, first_to_read(pool)
         first = [*pool.transformers, pool.model][0]
         count = len(stored or names or ()) or getattr(first, "n_features_in_", None)
-        if not count and not pool.transformers and pool.trees is not None:
-            count = pool.trees.n_features
+        if not count and not pool.transformers:  # A loaded CatBoost model tells it by its names.
+            numbered = getattr(first, "feature_names_", ())
+            count = len(numbered) if pool.trees is None else pool.trees.n_features
         columns = None
         if count or not pool.transformers:  # An adapter may know that position will not do.
             known = _taken_by(pool, list(names or range(count or 0)), stored)

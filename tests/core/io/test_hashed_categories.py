@@ -70,3 +70,14 @@ def test_a_step_that_takes_only_numbers_is_no_obstacle(cli):
     Path("model").write_bytes(pickle.dumps(model))
     X.to_csv("rows.csv", index=False)
     assert predicted(cli, "model", "rows.csv", "--trust") == pytest.approx(model.predict(X))
+
+
+def test_a_model_without_names_still_counts_its_columns(cli):
+    """CatBoost would ignore the last of too many."""
+    rows = np.random.default_rng(0).integers(3, size=(200, 3))
+    model = catboost.CatBoostRegressor(9, cat_features=[0], verbose=0, allow_writing_files=False)
+    model.fit(rows[:, 1:], rows @ [0, 3, 1]).save_model("model")
+    pd.DataFrame(rows, columns=["extra", "u", "v"]).to_csv("rows.csv", index=False)
+    assert "takes 2 features by position" in cli("predict", "model", "rows.csv", status=2).err
+    found = predicted(cli, "model", "rows.csv", "--drop", "extra")
+    assert found == pytest.approx(model.predict(rows[:, 1:]))
