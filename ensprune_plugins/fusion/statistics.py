@@ -47,7 +47,8 @@ class Product(_OnProbabilities):
     """The product of the probabilities, each floored at 1e-12, renormalised."""
 
     def fuse(self, outputs: PoolOutputs, state: Any = None) -> Array:
-        logs = np.log(np.maximum(outputs.probabilities, 1e-12)).sum(axis=0, dtype=float)
+        dtype = np.promote_types(outputs.probabilities.dtype, "f4")  # In 16 bits, the floor is 0.
+        logs = np.log(np.maximum(outputs.probabilities, 1e-12, dtype=dtype)).sum(0, dtype=float)
         return shares(np.exp((logs - logs.max(axis=1, keepdims=True)).round(10)))
 
 

@@ -150,3 +150,9 @@ def test_the_contract_catches_a_rule_that_reads_or_needs_the_labels():
 
     for rule in (Peeking, Needy):
         assert any(line.startswith("no targets:") for line in violations(rule))
+
+
+def test_the_product_of_half_precision_zeros_has_a_winner():
+    votes = np.eye(2, dtype=np.float16)[[[0, 1], [1, 0], [1, 0]]]
+    fused = resolve("fusion:product").fuse(PoolOutputs.from_probabilities(votes, [1, 0]))
+    assert fused.round(6).tolist() == [[0, 1], [1, 0]]
