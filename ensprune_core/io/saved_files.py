@@ -23,6 +23,8 @@ STACKS = ("labels", "probabilities", "values", "predictions")
 _EXTRAS = ("classes", "names", "row_weights", "member_weights", "costs")
 _SURE = re.compile(r"(?i)conf(idence)?|prediction_score")
 _PREDICTED = re.compile(r"(?i)(y_?|\.)?(pred|predict(ed|ion)?|hat|response)(_?(label|class))?")
+#: What people and their systems keep in a folder beside its data.
+_NO_DATA = re.compile(r"(?i)readme(\..*)?|.*\.(md|py|ipynb|log)|thumbs\.db|desktop\.ini")
 
 
 def open_saved(
@@ -39,7 +41,8 @@ def open_saved(
             return saved_table(open_source(path, reading, wanted), "members", needs_truth, wanted)
     files: dict[str, Path] = {}
     for file in sorted(path.glob("[!.]*"), key=lambda file: _natural(file.name)):
-        if file.is_file() and files.setdefault(name_of(file), file) != file:
+        is_data = file.is_file() and not _NO_DATA.fullmatch(file.name)
+        if is_data and files.setdefault(name_of(file), file) != file:
             raise EnspruneError(f"Two files in {path} are named {name_of(file)}. Keep one.")
     return _of_parts(files, reading, needs_truth, wanted)
 

@@ -125,6 +125,13 @@ def test_the_headings_that_pandas_writes_for_an_array_are_no_row(classes, index,
     same(selection.predict_proba(tmp_path)[:, 1], TWO.mean(axis=0))
 
 
+def test_notes_and_scripts_in_the_folder_are_no_members(tmp_path):
+    folder = write_folder(tmp_path / "oof", LAYOUTS["id, target, prob"])
+    for name in ("README.txt", "notes.md", "m0.py", "m1.log", "Thumbs.db"):
+        (folder / name).write_text("Trained on five folds.\n")
+    assert read_predictions(folder).names == ("m0", "m1", "m2")
+
+
 def test_a_label_beside_an_index_has_a_heading(tmp_path):
     for i in range(3):
         pd.DataFrame({"oof": PETS[P[i].argmax(1)]}).to_csv(tmp_path / f"m{i}.csv")
