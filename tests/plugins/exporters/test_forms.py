@@ -96,7 +96,8 @@ def pruned_on_objects(cells, fills, as_frame=True):
 @pytest.mark.parametrize("as_frame", [True, False])
 @pytest.mark.parametrize("fills", [False, True])
 @pytest.mark.parametrize(
-    "cells", [[True, False, np.nan], [True, False, None], ["a", "b", None, None], [3, 7, None]]
+    "cells",
+    [[True, False, np.nan], [True, True, False, None], ["a", "b", None, None], [3, 3, 7, None]],
 )
 def test_a_column_of_objects_is_exported_with_its_own_kind_of_gap(cells, fills, as_frame):
     X, model, small = pruned_on_objects(cells, fills, as_frame)
