@@ -1,6 +1,7 @@
 """Opening a data file, in the format that its content shows."""
 
 import itertools
+import json
 import re
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
@@ -86,13 +87,16 @@ def _parquet_frames(file: DataFile, n_rows: int | None) -> Iterator[Any]:
         stored, done = pyarrow.parquet.ParquetFile(raw), 0
         names = stored.schema_arrow.names
         nested = [field.name for field in stored.schema_arrow if field.type.num_fields]
-        # Empty columns get no type from the file's metadata, where pandas cannot read a list's.
-        types = {pyarrow.null(): pd.Float64Dtype()} if nested else {}
+        described = stored.schema_arrow.pandas_metadata
+        for column in described["columns"] if described else ():
+            if column["name"] in nested:  # pandas cannot read its own name for a list's type.
+                column["numpy_type"] = "object"
+        metadata = described and {"pandas": json.dumps(described)}
         is_whole = n_rows is None or not stored.metadata.num_rows
         for part in [stored.read()] if is_whole else stored.iter_batches(n_rows):
             for name in nested:
                 part = part.set_column(names.index(name), name, pyarrow.nulls(len(part)))
-            frame = part.to_pandas(date_as_object=False, types_mapper=types.get)
+            frame = part.replace_schema_metadata(metadata).to_pandas(date_as_object=False)
             index = [name for name in frame.index.names if name and name not in frame]
             frame = frame.reset_index(index or None, drop=not index)
             frame.columns = [tidy(str(name)) for name in frame.columns]
