@@ -47,7 +47,6 @@ def test_all_trees_give_the_forests_own_scores():
     )
 
 
-@needs_gcc
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
 @pytest.mark.parametrize("seed", range(4))
 def test_rows_on_the_threshold_stay_inliers(seed, form):
@@ -65,6 +64,7 @@ def test_a_curve_asks_for_the_targets_of_its_test_rows():
         curve(IsolationForest(n_estimators=4).fit(X), X, test=(NEW, None))
 
 
+@needs_gcc
 def test_an_isolation_forest_exports_like_the_others(tmp_path):
     forest = IsolationForest(n_estimators=30, random_state=0).fit(X)
     small = prune(forest, X, max_bytes=5000, format="c", random_state=0)
