@@ -99,21 +99,22 @@ class Export:
         content = self.exporter.write(written, name)
         for X, expected in self._cases(trees):
             differs = _differing(self.ensemble, self.exporter.run(content, written, X), expected)
-            if differs.any() and self.exporter.rounds_input:
+            if not differs.any():
+                continue
+            if self.exporter.rounds_input:
                 raise EnspruneError(
                     "Rounded to integers, some rows get another prediction, as a feature has more "
                     "digits than 32 bits hold. Round or rescale it, or export with floats."
                 )
-            if differs.any() and any(len(kinds) > 1 for kinds in self.rows.gaps.values()):
+            if any(len(kinds) > 1 for kinds in self.rows.gaps.values()):
                 raise EnspruneError(
                     "A column has both None and NaN, which the model tells apart and an export "
                     "cannot. Make them alike with X.fillna(np.nan), and fit the model again."
                 )
-            if differs.any():
-                raise self.exporter.broke(
-                    "faithful",
-                    f"wrote a file that predicts differently on {differs.mean():.1%} of some rows",
-                )
+            raise self.exporter.broke(
+                "faithful",
+                f"wrote a file that predicts differently on {differs.mean():.1%} of some rows",
+            )
         return content
 
     def _by_adapter(self) -> bytes:
