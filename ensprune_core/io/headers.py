@@ -119,7 +119,7 @@ def _are_from_pandas(first: list[str], body: list[list[str]]) -> bool:
     if len(first) > 1 and not first[0] and [row[0] for row in body[:3]] == ["0", "1", "2"]:
         return True
     are_labels = first == ["0"] or len(set(filter(_is_whole, counted.values()))) == len(counted) > 1
-    below = [row[j] for row in body for j in counted]
+    below = (row[j] for row in body for j in counted)
     return are_labels and len(body) > 4 and all(_is_number(c) and not _is_whole(c) for c in below)
 
 
