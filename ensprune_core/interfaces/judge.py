@@ -92,7 +92,7 @@ class Judge(abc.ABC):
         ndarray of int of shape (n_members,)
             The members, cheapest first.
         """
-        return np.lexsort((_rounded(self.member_losses), _rounded(cost)))
+        return np.lexsort((self.rounded(self.member_losses), self.rounded(cost)))
 
     def best(self, cost: Array, among: Array) -> int:
         """Find the member of lowest cost, with ties as in `rank`.
@@ -110,7 +110,7 @@ class Judge(abc.ABC):
             Its position.
         """
         candidates = self.ranking[among[self.ranking]]
-        return int(candidates[_rounded(cost[candidates]).argmin()])
+        return int(candidates[self.rounded(cost[candidates]).argmin()])
 
     def grow(self, cost: Callable[[Tally], Array], first: int | None = None) -> Iterator[int]:
         """Order the members greedily.
@@ -136,11 +136,22 @@ class Judge(abc.ABC):
                 return
             member = self.best(cost(held), held.free)
 
+    @staticmethod
+    def rounded(values: Array) -> Array:
+        """Drop the last bits, so that sums equal but for their order are ties, in any unit.
+
+        Parameters
+        ----------
+        values : ndarray
+            Losses or costs.
+
+        Returns
+        -------
+        ndarray
+            Of the same shape, with about 11 significant digits.
+        """
+        mantissa, exponent = np.frexp(np.asarray(values, dtype=float))
+        return np.asarray(np.ldexp(mantissa.round(11), exponent))
+
     def _member_losses(self) -> Array:
         return self.tally().losses_if_added()
-
-
-def _rounded(values: Array) -> Array:
-    """Drop the last bits, so that sums equal but for their order are ties."""
-    mantissa, exponent = np.frexp(np.asarray(values, dtype=float))
-    return np.asarray(np.ldexp(mantissa.round(11), exponent))

@@ -79,7 +79,7 @@ class OrderingPruner(Pruner):
                 losses.append(held.loss())
                 if not judge.go_on(len(losses), outputs.n_members):
                     break
-            size = int(np.round(losses, 12).argmin()) + 1
+            size = int(judge.rounded(np.array(losses)).argmin()) + 1
         return Selection.along(
             order, size or math.ceil(outputs.n_members / 5), outputs.whole, judge.go_on
         )

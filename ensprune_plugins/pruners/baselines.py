@@ -9,7 +9,7 @@ import numpy as np
 
 from ensprune_core import EnspruneError, Judge, OrderingPruner, PoolOutputs, Pruner, Selection
 
-from .common import ANY_POOL, fifth
+from .common import ANY_POOL, fifth, improves
 
 MAX_SUBSETS = 1 << 21
 
@@ -96,7 +96,7 @@ class Exhaustive(Pruner):
                 subsets = np.zeros((len(batch), outputs.n_members), dtype=bool)
                 np.put_along_axis(subsets, batch, True, axis=1)
                 losses = judge.losses(subsets)
-                if losses.min() < lowest and not np.isclose(losses.min(), lowest, 1e-11, 0):
+                if improves(losses.min(), lowest):
                     best, lowest = batch[losses.argmin()], losses.min()
                 if not judge.go_on(done := done + len(batch), total):
                     return Selection(best)

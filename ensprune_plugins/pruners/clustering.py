@@ -27,7 +27,7 @@ class ClusterHierarchical(Pruner):
         self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator
     ) -> Selection:
         levels = np.array(list(_levels(1 - DoubleFault().matrix(outputs), judge)))[::-1]
-        level = size - 1 if size else judge.losses(levels).round(12).argmin()
+        level = size - 1 if size else judge.rounded(judge.losses(levels)).argmin()
         return Selection(best_of(levels[level], size, judge))
 
 

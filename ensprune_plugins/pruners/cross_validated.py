@@ -10,7 +10,7 @@ from ensprune_core import Array, Judge, PoolOutputs, Pruner, Selection, stage
 
 from ..objectives.class_weights import weights_under
 from ..objectives.losses import Brier
-from .common import ANY_POOL
+from .common import ANY_POOL, improves
 
 _SIZES = (1, 2, 3, 4, 6, 8, 11, 16, 23, 32)
 _FEWEST_ROWS_A_BLOCK = 10
@@ -34,7 +34,7 @@ class CrossValidated(Pruner):
     tasks = ANY_POOL
     searches_size = True
     supports_mask = True
-    revision = 4
+    revision = 5
     cost = "`folds` runs of each pruner"
 
     pruners: Sequence[Pruner] = stage(Pruner, ("smooth-greedy", "reduce-error"))
@@ -73,7 +73,9 @@ class CrossValidated(Pruner):
 
         def is_ahead(one: int, other: int, errors: float) -> bool:
             gains = losses[:, other] - losses[:, one]
-            return bool(gains.mean().round(12) > errors * gains.std(ddof=1) / np.sqrt(len(gains)))
+            # A gain in one block alone is exactly one standard error, and must not win by rounding.
+            margin = errors * gains.std(ddof=1) / np.sqrt(len(gains))
+            return improves(means[one] + margin, means[other])
 
         leader, lead = 0, _ERRORS_IF_SMOOTH if is_smooth else _ERRORS
         for number, pruner in enumerate(self.pruners):

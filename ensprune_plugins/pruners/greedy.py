@@ -42,13 +42,14 @@ class MarginDistance(ClassOrdering):
 
     def order(self, outputs: PoolOutputs, judge: Judge, rng: np.random.Generator) -> Iterable[int]:
         correct = outputs.correct.astype(float)
+        weights = outputs.row_weights / outputs.row_weights.mean()
 
         def distance(held: Tally) -> Array:
             # All signatures are equally long, so only the inner product with the gap matters.
             step = len(held.members) + 1
             goal = 2 * math.sqrt(2 * step) if self.growing else self.target * outputs.n_members
             margins = 2 * correct[held.members].sum(axis=0) - len(held.members)
-            return np.asarray((correct @ (outputs.row_weights * (margins - goal))).round(7))
+            return np.asarray((correct @ (weights * (margins - goal))).round(7))
 
         empty = judge.tally()
         return judge.grow(distance, first=judge.best(distance(empty), empty.free))

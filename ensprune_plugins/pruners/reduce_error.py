@@ -42,7 +42,8 @@ class ReduceError(OrderingPruner):
         if size is None and self.keep == "best-prefix":
             steps = list(steps)
             fused = (judge.fusion.checked_fuse(outputs.take(step)) for step in steps)
-            size = int(np.argmin([round(judge.objective.loss(outputs, p), 12) for p in fused])) + 1
+            losses = np.array([judge.objective.loss(outputs, prediction) for prediction in fused])
+            size = int(judge.rounded(losses).argmin()) + 1
         return Selection.along(steps, size or fifth(outputs), outputs.whole, judge.go_on)
 
 
@@ -92,7 +93,7 @@ def _refitting(outputs: PoolOutputs, judge: Judge) -> Iterator[Selection]:
             ]
         )
         # An error rate often ties; the closer fit to the full model then decides.
-        member = int(np.lexsort((-steps * products, losses.round(12), ~free))[0])
+        member = int(np.lexsort((-steps * products, judge.rounded(losses), ~free))[0])
         held.append(member)
         free[member] = False
         total += steps[member] * novel[member]

@@ -6,7 +6,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import SHARED, needs_data, same, table
+from helpers import SHARED, needs_data, random_outputs, same, table
 from sklearn.datasets import make_classification, make_regression
 from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier
 from sklearn.linear_model import LinearRegression
@@ -90,6 +90,28 @@ def test_a_combination_declines_or_beats_a_constant_in_any_unit(pool, task):
         assert min(scores) > constant_score(task) and np.ptp(scores) < 1e-3, (method, fusion)
         ran += 1
     assert ran >= 3
+
+
+def kept(outputs, method, **options):
+    return select(outputs, method, **options, random_state=0).indices.tolist()
+
+
+@pytest.mark.parametrize(
+    "method",
+    ["auto", "reduce-error(keep=best-prefix)", "reduce-error(keep=best-prefix, backfit=true)"],
+)
+def test_targets_in_a_tiny_unit_give_the_same_members(method):
+    rng = np.random.default_rng(0)
+    y = rng.normal(size=300)
+    values = y + rng.normal(size=(12, 300)) * rng.uniform(0.5, 1.5, (12, 1))
+    usual, tiny = (PoolOutputs.from_values(values * u, y * u) for u in (1, 2.0**-60))
+    assert kept(tiny, method) == kept(usual, method)
+
+
+def test_tiny_row_weights_give_the_same_members():
+    outputs = random_outputs(0)
+    tiny = outputs.adding(row_weights=np.full(outputs.n_rows, 2.0**-60))
+    assert kept(tiny, "margin-distance", size=5) == kept(outputs, "margin-distance", size=5)
 
 
 @pytest.mark.parametrize(
