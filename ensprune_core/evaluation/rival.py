@@ -56,7 +56,7 @@ def trained_rival(data: SelectionData, max_nodes: int, seed: int) -> PrunedEnsem
             random_state=seed % 2**32,
             **_like(data.info.loss),
         )
-        return model.fit(on.X, on.y, on.weights)
+        return model.fit(on.X, on.y, on.relative_weights)
 
     try:
         training, held = rows.split(0.25, data.pool.task, np.random.default_rng(seed))

@@ -247,7 +247,7 @@ class PoolAdapter(Component):
         y : ndarray of shape (n_samples,)
             Labels or values.
         row_weights : ndarray of shape (n_samples,) or None
-            Sample weights.
+            Sample weights. Those above 0 average 1.
         """
 
     def samples(self, model: Any) -> Array:

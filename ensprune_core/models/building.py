@@ -124,7 +124,7 @@ def build_model(
                 "are kept. Pass y, or fusion='average'."
             )
         y = data.targets.y if pool.info.classes is None else pool.info.classes[data.targets.y]
-        pool.adapter.refit(ensemble.pool.model, rows.X, y, rows.weights)
+        pool.adapter.refit(ensemble.pool.model, rows.X, y, rows.relative_weights)
     _check_keeps_constraints(pool, ensemble)
     return ensemble
 

@@ -66,6 +66,13 @@ class Dataset:
         parts = (self.y, self.weights, self.groups, self.segments)
         return Dataset(take_rows(self.X, rows), *(None if a is None else a[rows] for a in parts))
 
+    @property
+    def relative_weights(self) -> Array | None:
+        """Scaled to average 1, so that their unit does not set the penalty of a model's fit."""
+        if self.weights is None:
+            return None
+        return np.asarray(shares(self.weights) * np.count_nonzero(self.weights))
+
     def strata(self, task: str) -> Array:
         if task == "regression" or self.y is None or self.y.ndim > 1:
             return np.zeros(len(self), dtype=int)

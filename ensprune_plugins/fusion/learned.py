@@ -20,7 +20,7 @@ class Stacking(FusionRule):
 
     tasks = ("classification", "regression")
     learns = True
-    revision = 3
+    revision = 4
     reference = "Wolpert 1992"
     cost = "one linear fit on LC features"
 
@@ -28,12 +28,13 @@ class Stacking(FusionRule):
         from sklearn.dummy import DummyClassifier
         from sklearn.linear_model import LogisticRegression, Ridge
 
-        # In the target's variance, the penalty is the same in any unit.
-        ridge = Ridge(alpha=float(np.var(outputs.y)) / 10 or 1.0)
+        # The penalty is the same in any unit of the target and of the weights.
+        weights = shares(outputs.row_weights) * np.count_nonzero(outputs.row_weights)
+        ridge = Ridge(alpha=float(np.var(outputs.y[weights > 0])) / 10 or 1.0)
         model = LogisticRegression(max_iter=1000) if outputs.n_classes else ridge
         if outputs.n_classes and not np.ptp(outputs.y):
             model = DummyClassifier()
-        return model.fit(_features(outputs), outputs.y, sample_weight=outputs.row_weights)
+        return model.fit(_features(outputs), outputs.y, sample_weight=weights)
 
     def fuse(self, outputs: PoolOutputs, state: Any = None) -> Array:
         if not outputs.n_classes:

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from helpers import SHARED, needs_data, random_outputs, same, table
 from sklearn.datasets import make_classification, make_regression
-from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier
+from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier, StackingClassifier
 from sklearn.linear_model import LinearRegression
 from sklearn.tree import DecisionTreeClassifier
 
@@ -106,6 +106,18 @@ def test_targets_in_a_tiny_unit_give_the_same_members(method):
     values = y + rng.normal(size=(12, 300)) * rng.uniform(0.5, 1.5, (12, 1))
     usual, tiny = (PoolOutputs.from_values(values * u, y * u) for u in (1, 2.0**-60))
     assert kept(tiny, method) == kept(usual, method)
+
+
+@pytest.mark.parametrize("fusion", [None, "stacking"])
+def test_weights_that_sum_to_one_merge_a_stack_as_no_weights_do(fusion):
+    X, y, X_new, y_new = table()
+    members = [(str(n), DecisionTreeClassifier(max_depth=n, random_state=0)) for n in (2, 3, 4)]
+    stack, options = StackingClassifier(members).fit(X, y), {"size": 2, "fusion": fusion}
+    plain, weighted = (
+        prune(stack, X_new, y_new, "top-k", **options, sample_weight=weights).predict_proba(X)
+        for weights in (None, np.full(len(y_new), 1 / len(y_new)))
+    )
+    same(weighted, plain, atol=1e-6)
 
 
 def test_tiny_row_weights_give_the_same_members():
