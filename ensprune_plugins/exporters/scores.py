@@ -1,11 +1,19 @@
 """How the leaves' sum becomes a prediction, which every format has to spell out."""
 
 import math
+from collections.abc import Callable
 
 import attrs
 import numpy as np
 
 from ensprune_core import Array, Tree, TreeEnsemble, TreePool
+
+_INVERSES: dict[str, Callable[[float], float]] = {
+    "step": lambda _: 0.0,
+    "exp": math.log,
+    "softplus": lambda value: math.log(math.expm1(value)),
+    "signed-square": math.sqrt,
+}
 
 
 @attrs.frozen(eq=False)
@@ -47,9 +55,14 @@ class Scores:
     @property
     def cut(self) -> float:
         """The score above which the second of two classes is predicted."""
-        if self.link == "step":
-            return 0.0
-        return self.odds if self.link in ("logistic", "softmax") else self.threshold
+        if self.link in _INVERSES:
+            return _INVERSES[self.link](self.threshold)
+        if self.link != "identity":
+            return self.odds
+        # Votes can lie right on the threshold, and 32 bits must leave them on the same side of it.
+        votes = np.float32(exact := self.threshold * self.divisor)
+        cut = votes / np.float32(self.divisor)
+        return float(np.nextafter(cut, np.float32(0)) if float(votes) > exact else cut)
 
     @property
     def odds(self) -> float:

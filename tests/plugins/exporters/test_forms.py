@@ -59,6 +59,17 @@ def test_any_tree_model_predicts_the_same_as_a_python_module(seed):
     same(found.reshape(expected.shape), expected, 1e-5 * np.abs(expected).max())
 
 
+@pytest.mark.parametrize("objective", ["cross_entropy_lambda", "poisson", "regression"])
+def test_a_classifier_with_another_link_changes_class_where_the_model_does(objective):
+    X, y, X_new, _ = table(2)
+    X, X_new = X.astype(np.float32), X_new.astype(np.float32)
+    model = lightgbm.LGBMClassifier(n_estimators=8, objective=objective, verbose=-1).fit(X, y)
+    small, wanted = whole(model, X), model.predict(X_new).tolist()
+    assert imported(small.to_python(X))["predict"](X_new).tolist() == wanted
+    session = onnxruntime.InferenceSession(small.to_onnx(X).SerializeToString())
+    assert session.run(None, {"X": X_new})[0].tolist() == wanted
+
+
 @pytest.mark.parametrize("values", [["a", "b", "c"], ["None", "b", "c"], ["", "nan"], [1e6, 0.5]])
 def test_a_column_of_which_only_the_gaps_matter_is_exported(values):
     X = pd.DataFrame({"kind": [*values, np.nan] * 20})
