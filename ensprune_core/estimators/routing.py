@@ -325,7 +325,6 @@ def _kept_model(ensemble: PrunedEnsemble) -> Model:
         return model
     from sklearn.model_selection import FixedThresholdClassifier
 
-    # The second class wins above a policy's threshold, but from scikit-learn's on.
-    decider = FixedThresholdClassifier(model, threshold=threshold + 1e-12)
+    decider = FixedThresholdClassifier(model, threshold=threshold)
     decider.estimator_ = model
     return cast("Model", decider)

@@ -54,6 +54,11 @@ def policy_for(data: SelectionData, request: Request, threshold: float | None = 
         )
     if info.masked:
         raise EnspruneError("Routing needs rows that no member has seen, not out-of-bag rows.")
+    if threshold is not None and not 0 < threshold < 1:
+        raise EnspruneError(
+            f"Routing needs a decision threshold between 0 and 1, and this one is {threshold:.2f}. "
+            "Set it on probabilities, where both classes can win."
+        )
     by_exits = imitates(data, request) or threshold is not None  # A cascade would drop that.
     is_exact = by_exits and not (request.max_changed or options.max_cost or options.tolerance)
     if not is_exact and are_training_rows(data):

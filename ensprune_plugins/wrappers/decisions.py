@@ -1,5 +1,6 @@
 """Wrappers that turn a classifier's scores into other probabilities or labels."""
 
+from fractions import Fraction
 from typing import Any
 
 import attrs
@@ -11,6 +12,7 @@ from ..adapters.common import is_a
 from .common import frozen_like, template, with_attributes
 
 _MIXED_ROWS, _FEWEST_ROWS, _WINDOW = 4000, 20, 10
+_MOST_VOTES = 2000
 
 
 @attrs.define(kw_only=True)
@@ -108,8 +110,11 @@ class ThresholdWrapper(Wrapper):
         cut = model.best_threshold_ if is_tuned else model.threshold
         cut = 0.5 if cut == "auto" else float(cut)
         positive = model._curve_scorer._get_pos_label() if is_tuned else model.pos_label
-        # The positive class wins from the threshold itself.
-        return cut - 1e-12 if positive in (None, inner.classes_[1]) else 1 - cut + 1e-12
+        # The positive class wins from the threshold itself. A tuned one can lie above a share of
+        # the votes by its last bits alone, and that share must still lose.
+        votes = float(Fraction(cut).limit_denominator(_MOST_VOTES))
+        cut += 1e-12 if 0 < cut - votes < 1e-11 else -1e-12
+        return cut if positive in (None, inner.classes_[1]) else 1 - cut
 
     def example(self, inner: Any, X: Array, y: Array) -> Any:
         from sklearn.model_selection import FixedThresholdClassifier

@@ -225,6 +225,28 @@ def test_a_loaded_model_keeps_its_threshold_when_it_is_fitted_again(tmp_path, po
         assert (own.fit(X[NEW]).predict(X[TEST]) == model.predict(X[TEST])).all()
 
 
+@needs_gcc
+@pytest.mark.parametrize("pos_label", [None, "ant"])
+@pytest.mark.parametrize("threshold", [0.3, 0.7, 0.1 + 0.2])
+def test_votes_right_on_the_threshold_get_the_models_label(threshold, pos_label, tmp_path):
+    X, y = rows()
+    forest = e.RandomForestClassifier(10, random_state=0).fit(X[TRAIN], y[TRAIN])
+    assert (forest.predict_proba(X[TEST]) == round(threshold, 1)).any(axis=0).all()
+    model = FixedThresholdClassifier(forest, threshold=threshold, pos_label=pos_label)
+    model.estimator_, wanted = forest, model.predict(X[TEST])
+    save(fast := route(model, X[NEW]), tmp_path / "fast.ens")
+    for own in (fast, load(tmp_path / "fast.ens").fit(X[NEW])):
+        assert (own.predict(X[TEST]) == wanted).all()
+    assert (fast.classes_[predicted(tmp_path, fast.to_c(X[NEW]), X[TEST])[0]] == wanted).all()
+
+
+def test_a_threshold_that_one_class_always_meets_is_refused():
+    X, y = rows()
+    model = FixedThresholdClassifier(SUMMED["forest"](), threshold=0).fit(X[TRAIN], y[TRAIN])
+    with pytest.raises(EnspruneError, match="between 0 and 1"):
+        route(model, X[NEW])
+
+
 @pytest.mark.parametrize("name", ["forest", "lightgbm"])
 def test_flagging_nothing_does_not_pass(name):
     X, y = make_classification(
