@@ -31,6 +31,7 @@ from .common import (
     is_hard_vote,
     pick,
     predict_members,
+    predicts_positions,
     require_weighted_mean,
 )
 from .member_columns import columns_of_members
@@ -63,12 +64,6 @@ def _describe(model: Any, votes: bool) -> PoolInfo:
         probabilities=soft,
         features=features_of(model),
     )
-
-
-def _predict_positions(vote: Any) -> bool:
-    """Members that it trained do. Those of an exported list's soft vote keep their own labels."""
-    own = classes_of(vote.estimators_[0])
-    return own is None or set(own.tolist()) <= set(range(len(vote.classes_)))
 
 
 def voting_of(
@@ -130,7 +125,7 @@ class VotingAdapter(SklearnAdapter):
             itertools.repeat(X),
             classes_of(model),
             probabilities,
-            _predict_positions(model),
+            encoded=True,
             votes=is_hard_vote(model),
             names=[name for name, _ in _named(model)],
             member_weights=None if weights is None else np.array(weights, dtype=float),
@@ -145,7 +140,8 @@ class VotingAdapter(SklearnAdapter):
         return _with_exact_ties(model)
 
     def averaging(self, model: Any, what: str) -> Any:
-        if what == "labels" and not _predict_positions(model):
+        encoded = (predicts_positions(member, model.classes_) for member in model.estimators_)
+        if what == "labels" and not all(encoded):
             raise NoNativeFormError("A hard vote needs members that predict 0, 1, 2, ...")
         return copy.copy(model).set_params(voting="hard" if what == "labels" else "soft")
 

@@ -115,6 +115,12 @@ def require_weighted_mean(selection: Selection, model: Any, signed: bool = False
         )
 
 
+def predicts_positions(member: Any, classes: Array) -> bool:
+    """One that its ensemble trained does. A frozen one, or one from a list, keeps its labels."""
+    own = classes_of(member)
+    return own is None or set(own.tolist()) <= set(range(len(classes)))
+
+
 def predict_members(
     members: Sequence[Any],
     inputs: Iterable[Any],
@@ -126,8 +132,8 @@ def predict_members(
 ) -> PoolOutputs:
     """Predict with ordinary estimators, aligning members that missed a class.
 
-    `encoded` members were trained on positions in `classes` instead of the labels. Where the
-    ensemble `votes`, each member's own label counts, which need not be its most probable class.
+    An `encoded` ensemble trains its members on positions in `classes` instead of the labels. Where
+    it `votes`, each member's own label counts, which need not be its most probable class.
     """
     pairs = zip(members, inputs, strict=False)
     if classes is None:
@@ -138,11 +144,12 @@ def predict_members(
                 "bagged trees. Prune one model for each target."
             )
         return PoolOutputs(values=np.array([v.ravel() for v in values]), **extras)
-    known = range(len(classes)) if encoded else classes.tolist()
-    position = {label: i for i, label in enumerate(known)}
+    position = {label: i for i, label in enumerate(classes.tolist())}
     dtype = np.min_scalar_type(len(classes) - 1)
 
-    def positions(labels: Any) -> Array:
+    def positions(member: Any, labels: Any) -> Array:
+        if encoded and predicts_positions(member, classes):
+            return np.ravel(labels).astype(dtype)
         found, inverse = np.unique(np.ravel(labels), return_inverse=True)
         return np.array([position[label] for label in found.tolist()], dtype)[inverse]
 
@@ -151,11 +158,11 @@ def predict_members(
         if probabilities:
             own = member.predict_proba(X)
             shares.append(np.zeros((len(own), len(classes))))
-            shares[-1][:, positions(member.classes_)] = own
+            shares[-1][:, positions(member, member.classes_)] = own
         labels.append(
             shares[-1].argmax(axis=1).astype(dtype)
             if probabilities and not votes
-            else positions(member.predict(X))
+            else positions(member, member.predict(X))
         )
     return PoolOutputs(
         classes=classes,

@@ -370,6 +370,17 @@ def test_a_stack_says_that_it_needs_targets_to_merge_fewer_members():
     same(small.predict(X), (stack.estimators_[0].predict(X) + stack.estimators_[2].predict(X)) / 2)
 
 
+def test_frozen_members_of_a_stack_keep_their_own_labels():
+    X, y, X_new, y_new = table()
+    members = [("a", GaussianNB()), ("b", KNeighborsClassifier()), ("c", LogisticRegression())]
+    mixed = [*((name, FrozenEstimator(clone(m).fit(X, y))) for name, m in members[:2]), members[2]]
+    plain, frozen = (
+        prune(e.StackingClassifier(own).fit(X, y), X_new, y_new, "top-k", 2)
+        for own in (members, mixed)
+    )
+    same(frozen.predict_proba(X), plain.predict_proba(X))
+
+
 def test_members_with_a_threshold_vote_by_it():
     X, y, X_new, y_new = table(2)
     members = [
