@@ -126,8 +126,11 @@ def _by_column(X: Any, change: Callable[[int, Any], Any]) -> Any:
         return np.array([change(j, values) for j, values in enumerate(np.asarray(X).T)]).T
     import pandas as pd
 
-    columns = {j: change(j, X.iloc[:, j].array) for j in range(X.shape[1])}
-    return pd.DataFrame(columns).set_axis(X.columns, axis=1).astype(X.dtypes)
+    # Left to infer a column's type, pandas would turn None among text into NaN.
+    columns = {
+        j: pd.Series(change(j, X.iloc[:, j].array), dtype=dtype) for j, dtype in enumerate(X.dtypes)
+    }
+    return pd.DataFrame(columns).set_axis(X.columns, axis=1)
 
 
 def _mixed(values: Any, first: Array, second: Array, rng: np.random.Generator, noise: float) -> Any:

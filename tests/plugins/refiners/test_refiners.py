@@ -181,6 +181,11 @@ def test_synthetic_rows_keep_types_categories_gaps_and_zeros():
     assert made["gappy"].nunique() > 1000
 
 
+def test_mixed_rows_keep_none_among_text():
+    rng, frame = np.random.default_rng(0), pd.DataFrame({"kind": ["a", None]}, dtype=object)
+    assert set(mixed_rows(frame, *rng.integers(2, size=(2, 50)), rng)["kind"]) == {"a", None}
+
+
 def test_fresh_rows_are_new_but_keep_each_feature_and_their_relations():
     rng = np.random.default_rng(0)
     a, b = rng.normal(size=(2, 500))
