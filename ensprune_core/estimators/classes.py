@@ -314,14 +314,14 @@ class PrunedModel(BaseEstimator):  # type: ignore[misc]
         skip = hasattr(X, "columns") or not self._checks_arrays
         if skip and not reset:
             return X
-        finite = "allow-nan" if skip or get_tags(self).input_tags.allow_nan else True
+        # The pool refuses NaN if it must. A meta-estimator's tags do not say whether it does.
         return validate_data(
             self,
             X,
             reset=reset,
             skip_check_array=skip,
             accept_sparse="csr",
-            ensure_all_finite=finite,
+            ensure_all_finite="allow-nan",
         )
 
     def _adopt(self, ensemble: PrunedEnsemble) -> Self:

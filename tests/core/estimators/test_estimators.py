@@ -3,6 +3,7 @@ import pytest
 from helpers import same, table
 from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import (
     BaggingClassifier,
     ExtraTreesClassifier,
@@ -261,3 +262,14 @@ def test_a_warning_points_at_the_callers_line():
         with pytest.warns(EnspruneWarning, match="size is 9") as caught:
             call()
         assert (caught[0].filename, caught[0].lineno) == (__file__, call.__code__.co_firstlineno)
+
+
+def test_missing_values_are_taken_where_the_pool_takes_them():
+    gappy = np.where(np.random.default_rng(0).random(X.shape) < 0.1, np.nan, X)
+    calibrated = CalibratedClassifierCV(RandomForestClassifier(8), cv=2)
+    model = PrunedClassifier(calibrated, size=4, random_state=0).fit(gappy, Y)
+    assert model.score(gappy, Y) > 0.7
+    model = PrunedClassifier(GradientBoostingClassifier(n_estimators=8), size=4, random_state=0)
+    for call in (model.fit(X, Y).predict, lambda rows: model.fit(rows, Y)):
+        with pytest.raises(ValueError, match="NaN"):
+            call(gappy)
