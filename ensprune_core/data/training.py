@@ -1,5 +1,6 @@
 """Fitting whatever the user gave as an unfitted pool."""
 
+import copy
 from typing import Any
 
 import attrs
@@ -113,7 +114,7 @@ class Trainer:
             )
             params["sample_weight" if routed else _weight_key(model)] = weights
         with config_context(enable_metadata_routing=routed):
-            model.fit(X, y, **params)
+            model.fit(copy.deepcopy(X), y, **params)  # A step may write into its input.
         return model
 
 

@@ -499,7 +499,7 @@ class PrunedClassifier(ClassifierMixin, PrunedModel):  # type: ignore[misc]
             As the pool defines it.
         """
         X = self._transformed(X)
-        return np.asarray(self._ensemble.pool.model.decision_function(X))
+        return np.asarray(self._ensemble.pool.model.decision_function(copy.deepcopy(X)))
 
 
 class PrunedRegressor(RegressorMixin, PrunedModel):  # type: ignore[misc]

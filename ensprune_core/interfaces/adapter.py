@@ -1,6 +1,7 @@
 """Between another library's models and arrays."""
 
 import abc
+import copy
 from typing import Any, ClassVar
 
 import numpy as np
@@ -198,6 +199,7 @@ class PoolAdapter(Component):
         ndarray of shape (n_samples, n_classes) or (n_samples,)
             Class probabilities if it has them, else labels or values.
         """
+        X = copy.deepcopy(X)  # A pipeline inside the model may write into its input.
         own = model.predict_proba(X) if hasattr(model, "predict_proba") else model.predict(X)
         if isinstance(getattr(model, "classes_", None), list):  # One array for each label.
             own = 1 - np.column_stack([part[:, 0] for part in own])

@@ -9,6 +9,7 @@ import numpy as np
 from ..interfaces import DynamicRouter
 from ..values import Array, PoolOutputs, blocks, take_rows
 from ..values.arrays import count_rows
+from ..values.columns import transformed
 from ..values.errors import as_input_error
 from ..values.stored import Stored
 
@@ -67,7 +68,6 @@ class Neighbourhoods(Stored):
 def nearest(search: Any, X: Any, k: int) -> Array:
     """With None for `X`, the nearest other rows to each that the search was fitted on."""
     *steps, last = search if hasattr(search, "steps") else [search]
+    X = None if X is None else transformed(steps, X)
     with as_input_error(last):
-        for step in steps if X is not None else ():
-            X = step.transform(X)
         return np.asarray(last.kneighbors(X, k, return_distance=False))

@@ -26,7 +26,7 @@ from ..values import (
     take_rows,
 )
 from ..values.arrays import count_rows
-from ..values.columns import align
+from ..values.columns import align, transformed
 from ..values.encoding import encode
 from ..values.errors import as_input_error
 from ..values.stored import Stored
@@ -172,10 +172,7 @@ class FittedPool(Stored):
 
     def transform(self, X: Any) -> Any:
         """Rows as the ensemble itself takes them."""
-        X = align(X, self.features)
-        for step in self.transformers:
-            with as_input_error(step):
-                X = step.transform(X)
+        X = transformed(self.transformers, align(X, self.features))
         return X.tocsr() if hasattr(X, "tocsr") else X
 
     def wrap(self, model: Any) -> Any:

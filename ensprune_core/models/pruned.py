@@ -1,6 +1,7 @@
 """The kept members: built, checked against what was fitted, and ready to predict."""
 
 import contextlib
+import copy
 import functools
 import pickle
 import warnings
@@ -364,6 +365,6 @@ def _labels_match(
     labels, other = decide(X, scores + nudge), decide(X, scores - nudge)
     if isinstance(pool.model, TreeEnsemble) and hasattr(X, "toarray"):
         X = X.toarray()  # It exports as a model that takes no sparse rows.
-    own = np.asarray(native.predict(X)).reshape(labels.shape)
+    own = np.asarray(native.predict(copy.deepcopy(X))).reshape(labels.shape)
     same = (own.astype(object) == labels.astype(object)) | (own.astype(str) == labels.astype(str))
     return bool((same | (labels != other)).all())

@@ -11,6 +11,7 @@ import numpy as np
 from ..interfaces import FusionRule, PoolAdapter, Wrapper
 from ..registry.matching import adapter_for, is_fitted, unwrap, wrapper_for
 from ..values import Array, EnspruneError, PoolInfo, PoolOutputs, Selection, take_rows
+from ..values.columns import transformed
 from ..values.errors import as_input_error
 from ..values.limits import check_classes, check_members
 from .pool import PROBE_ROWS, FittedPool, predictions_match
@@ -98,10 +99,7 @@ class WrappedPool(FittedPool):
         return np.sum(padded, axis=0) if len(each) == len(self.ensembles) else None
 
     def inner_rows(self, X: Any) -> Any:
-        with as_input_error(self.model):
-            for step in self.wrapper.preprocessing(self.model):
-                X = step.transform(X)
-        return X
+        return transformed(self.wrapper.preprocessing(self.model), X)
 
     def part_rows(self, X: Any, y: Array | None) -> Iterator[tuple[Any, Array | None]]:
         """For each of `ensembles`, the rows before its own preprocessing, and its targets."""
@@ -165,7 +163,7 @@ class WrappedPool(FittedPool):
         )
 
     def labels(self, X: Any, prediction: Array) -> Array:
-        return np.asarray(self.model.predict(X))
+        return np.asarray(self.model.predict(copy.deepcopy(X)))
 
     def check_reproduces_model(self, X: Any, outputs: PoolOutputs | None = None) -> None:
         probe = take_rows(X, slice(PROBE_ROWS))

@@ -1,5 +1,7 @@
 """Fitting a dynamic router."""
 
+import copy
+
 import attrs
 import numpy as np
 
@@ -29,7 +31,7 @@ def dynamic_policy(data: SelectionData, request: Request, router: DynamicRouter)
     outputs = data.outputs(router.asks_all and data.info.probabilities)
     search = NearestNeighbors() if router.neighbours is None else clone(router.neighbours)
     try:
-        search.fit(data.dataset.X, outputs.y)
+        search.fit(copy.deepcopy(data.dataset.X), outputs.y)
     except (TypeError, ValueError) as error:
         raise EnspruneError(
             f"The search for neighbours rejected the rows ({str(error).splitlines()[0]}). For "

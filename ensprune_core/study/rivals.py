@@ -1,6 +1,7 @@
 """scikit-learn estimators that enter a study beside the methods, and prune nothing."""
 
 import contextlib
+import copy
 import numbers
 from typing import Any
 
@@ -63,13 +64,15 @@ def fit_rival(trainer: Trainer, rows: Dataset) -> Any:
 
 
 def predict_rival(model: Any, X: Any, classes: Array | None) -> Prediction:
+    own = np.ravel(model.predict(copy.deepcopy(X)))
     if classes is None:
-        return Prediction(np.asarray(model.predict(X), dtype=float).ravel(), None)
-    labels = encode(np.ravel(model.predict(X)), classes, "The prediction")
+        return Prediction(own.astype(float), None)
+    labels = encode(own, classes, "The prediction")
     if not hasattr(model, "predict_proba"):
         return Prediction(np.eye(len(classes))[labels], labels)
     values = np.zeros((len(labels), len(classes)))
-    values[:, encode(model.classes_, classes, "The prediction")] = model.predict_proba(X)
+    columns = encode(model.classes_, classes, "The prediction")
+    values[:, columns] = model.predict_proba(copy.deepcopy(X))
     return Prediction(values, labels)
 
 

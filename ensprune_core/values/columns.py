@@ -1,6 +1,7 @@
 """A table's columns: their types, and matching them with a model's features."""
 
 import collections
+import copy
 import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from .errors import EnspruneError
+from .errors import EnspruneError, as_input_error
 
 
 @attrs.frozen
@@ -87,6 +88,15 @@ def align(X: Any, features: tuple[str, ...] | None) -> Any:
     if features is None or columns_of(X) in (None, features):
         return X
     return X[match_columns(features, X.columns)]
+
+
+def transformed(steps: Sequence[Any], X: Any) -> Any:
+    """Rows after some fitted steps. Those get a copy, since one may write into its input."""
+    X = copy.deepcopy(X) if steps else X
+    for step in steps:
+        with as_input_error(step):
+            X = step.transform(X)
+    return X
 
 
 def as_table(X: Any) -> Any:

@@ -23,6 +23,7 @@ from ensprune_core import (
 from .common import (
     all_give_probabilities,
     classes_of,
+    copies_of,
     copy_with,
     features_of,
     has_threshold,
@@ -122,7 +123,7 @@ class VotingAdapter(SklearnAdapter):
         weights = model._weights_not_none
         return predict_members(
             model.estimators_,
-            itertools.repeat(X),
+            copies_of(X),
             classes_of(model),
             probabilities,
             encoded=True,
@@ -184,7 +185,7 @@ class StackingAdapter(SklearnAdapter):
         names, encoded = [name for name, _ in _named(model)], model.cv != "prefit"
         return predict_members(
             model.estimators_,
-            itertools.repeat(X),
+            copies_of(X),
             classes_of(model),
             probabilities,
             encoded,
@@ -217,7 +218,7 @@ class StackingAdapter(SklearnAdapter):
         final.set_params(**{name: 0 for name in unset if name.endswith("random_state")})
         weights = {} if row_weights is None else {"sample_weight": row_weights}
         try:
-            model.final_estimator_ = final.fit(model.transform(X), y, **weights)
+            model.final_estimator_ = final.fit(model.transform(copy.deepcopy(X)), y, **weights)
         except (TypeError, ValueError) as error:
             if "sample_weight" not in str(error):
                 raise

@@ -2,7 +2,8 @@
 
 import copy
 import inspect
-from collections.abc import Iterable, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -113,6 +114,11 @@ def require_weighted_mean(selection: Selection, model: Any, signed: bool = False
             f"{type(model).__name__} takes a weighted mean, and these weights are negative, do "
             "not sum to 1 or come with an intercept."
         )
+
+
+def copies_of(X: Any) -> Iterator[Any]:
+    """One for each member, since a step of its pipeline may write into its input."""
+    return map(copy.deepcopy, itertools.repeat(X))
 
 
 def predicts_positions(member: Any, classes: Array) -> bool:

@@ -1,7 +1,6 @@
 """Plain lists of fitted models."""
 
 import copy
-import itertools
 from typing import Any, cast
 
 import attrs
@@ -23,6 +22,7 @@ from .committees import voting_of
 from .common import (
     all_give_probabilities,
     classes_of,
+    copies_of,
     has_threshold,
     is_a,
     is_even,
@@ -130,7 +130,7 @@ class ListAdapter(SklearnAdapter):
         check_columns(c.members, c.names, X)
         return predict_members(
             c.members,
-            itertools.repeat(X),
+            copies_of(X),
             c.classes,
             probabilities,
             False,

@@ -1,6 +1,7 @@
 """ONNX for what the exporter does not write: other preprocessing, and other members."""
 
 import contextlib
+import copy
 from collections.abc import Iterator
 from typing import Any
 
@@ -72,7 +73,7 @@ def through_trees(adapter: PoolAdapter, model: Any, X: Any) -> Any:
             f"The splits of this {type(last).__name__} cannot be read, as with CatBoost's "
             "categories, so it has no ONNX form. Use export() or save()."
         )
-    rows = X
+    rows = copy.deepcopy(X)
     for _, step in steps:
         rows = step.transform(rows)
     rows = rows.astype(np.float32) if steps else rows  # As skl2onnx passes them on.
