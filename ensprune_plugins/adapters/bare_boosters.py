@@ -7,6 +7,7 @@ import attrs
 from ensprune_core import Array, EnspruneError
 
 from .catb import CatBoostAdapter
+from .common import is_a
 from .lgbm import LightGBMAdapter
 from .xgb import XGBoostAdapter
 
@@ -33,6 +34,8 @@ class BareBooster:
 
 def as_member(model: Any) -> Any:
     """A bare booster's own `predict` gives probabilities or scores, or wants another input."""
+    if is_a(model, "lightgbm", "Booster") and 0 < model.best_iteration < model.current_iteration():
+        model = type(model)(model_str=model.model_to_string())  # A copy would forget where to stop.
     for adapter in _ADAPTERS:
         if adapter.accepts(model) and not hasattr(model, "score"):
             try:

@@ -224,6 +224,20 @@ def test_lightgbms_fold_models_come_back_as_one_booster(objective, classes, tmp_
     assert len(load(tmp_path / "two").selection_) == 2
 
 
+def test_fold_models_stay_stopped_at_their_best_iteration():
+    X, y, X_new, y_new = table(0)
+    settings, stop = (
+        {"learning_rate": 0.8, "verbose": -1},
+        lightgbm.early_stopping(5, verbose=False),
+    )
+    options = {"nfold": 3, "stratified": False, "return_cvbooster": True, "callbacks": [stop]}
+    folds = lightgbm.cv(settings, lightgbm.Dataset(X, y), **options)["cvbooster"]
+    assert folds.best_iteration < folds.boosters[0].current_iteration()
+    small, mean = prune(folds, X_new, y_new, "top-k", 3), np.mean(folds.predict(X_new), axis=0)
+    for model in (small, small.export()):
+        assert model.predict(X_new) == pytest.approx(mean)
+
+
 @pytest.mark.parametrize(
     "fit",
     [
