@@ -119,6 +119,11 @@ class CatBoostAdapter(BoostingAdapter):
                 "CatBoost cannot export such a model for editing",
             )
         loss, classes, width = _loss(model), _classes(model), _leaves(model)[0].shape[1]
+        if classes is not None and len(classes) > max(2, width):
+            raise unsupported(
+                "A CatBoost model whose classes_count includes classes without rows",
+                "its trees have no scores for those",
+            )
         several = loss.startswith(("MultiRMSE", "SurvivalAft", *_MULTI_LABEL))
         if several and not _only_numbers(model) and catb_json.has_target_statistics(model):
             raise unsupported(
