@@ -153,6 +153,8 @@ def _form(pool: FittedPool, X: Any, some: Any) -> TreeEnsemble:
                 "probabilities, so new trees would decide differently. Drop members with size."
             )
     categories = categories_read(X, pool.predict)
+    # As in scikit-learn, only text counts as a feature's name.
+    is_named = all(isinstance(name, str) for name in getattr(X, "columns", ()))
     return TreeEnsemble(
         members=[],
         n_features=X.shape[1],
@@ -160,7 +162,7 @@ def _form(pool: FittedPool, X: Any, some: Any) -> TreeEnsemble:
         intercept=np.zeros(0),
         link=link,
         classes=classes,
-        feature_names=columns_of(X),
+        feature_names=columns_of(X) if is_named else None,
         categories=list(categories.values()),
         categorical_features=list(categories),
         threshold=threshold,

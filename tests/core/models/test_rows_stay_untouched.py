@@ -15,7 +15,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from ensprune_core import PrunedClassifier, compare, evaluate, prune, resolve, route
 
-pytestmark = pytest.mark.usefixtures("few_synthetic_rows")
+pytestmark = [pytest.mark.usefixtures("few_synthetic_rows"), pytest.mark.filterwarnings("error")]
 
 
 def shifted_in_place(X):
