@@ -170,7 +170,10 @@ def load(path: StrPath, *, trust: bool = False) -> Any:
 
 
 def _unstorable(error: Exception) -> EnspruneError:
-    return EnspruneError(f"This model cannot be stored safely ({error}). Pickle it instead.")
+    return EnspruneError(
+        f"This model cannot be stored safely ({error}). Pickle it instead or, if it holds a lambda "
+        "or a local class, define that at the top of a module."
+    )
 
 
 def _storable(params: dict[str, Any]) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 import attrs
+import cloudpickle
 import joblib
 import numpy as np
 
@@ -256,9 +257,11 @@ class PrunedEnsemble(Stored):
     @property
     def n_bytes(self) -> int:
         """The length of the native model's pickle, or of the members' where there is none."""
-        with contextlib.suppress(NoNativeFormError):
-            return len(pickle.dumps(self.export()))
-        return len(pickle.dumps((self.pool.wrap(self.pool.model), self.fusion_state)))
+        try:
+            model = self.export()
+        except NoNativeFormError:
+            model = self.pool.wrap(self.pool.model), self.fusion_state
+        return len(cloudpickle.dumps(model, pickle.DEFAULT_PROTOCOL))  # It also takes a lambda.
 
 
 def parts_of(selection: Selection) -> list[Selection]:

@@ -147,9 +147,16 @@ class ListAdapter(SklearnAdapter):
     def subset(self, model: Any, selection: Selection) -> Committee:
         committee = _committee(model)
         require_weighted_mean(selection, model, signed=committee.classes is None)
+        try:
+            members = copy.deepcopy(pick(committee.members, selection))
+        except TypeError as error:
+            raise EnspruneError(
+                f"A member of the list cannot be copied ({error}). Give it a __deepcopy__ that "
+                "returns it as it is, or pass the members' predictions to select or fit_policy."
+            ) from error
         return attrs.evolve(
             committee,
-            members=copy.deepcopy(pick(committee.members, selection)),
+            members=members,
             names=pick(committee.names, selection),
             weights=None if is_even(selection) else selection.weights,
         )

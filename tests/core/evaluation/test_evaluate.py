@@ -11,6 +11,8 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import DecisionTreeClassifier
 
 from ensprune_core import EnspruneError, PoolOutputs, curve, evaluate, prune, route
@@ -296,3 +298,11 @@ def test_a_curve_weighs_its_rows_as_prune_and_evaluate_do():
     small = prune(FOREST, *rows, "top-k", 2, sample_weight=weights[:150])
     assert set(small.selection_.indices) != set(prune(FOREST, *rows, "top-k", 2).selection_.indices)
     assert scores.loc[0, "pruned"] == pytest.approx(small.score(*test, weights[150:]))
+
+
+def test_a_pipeline_with_a_lambda_has_a_size():
+    trees = ensemble.RandomForestClassifier(8, random_state=0)
+    model = make_pipeline(FunctionTransformer(lambda rows: 2 * rows), trees).fit(X, Y)
+    small = prune(model, X_NEW, Y_NEW, "top-k", max_bytes=20_000)
+    n_bytes = 1e6 * evaluate(small, model, X_NEW, Y_NEW).loc["megabytes", "pruned"]
+    assert len(pickle.dumps(small.export()[-1])) < n_bytes <= 20_000

@@ -4,6 +4,7 @@ import gc
 import pickle
 import subprocess
 import sys
+import threading
 import weakref
 
 import joblib
@@ -368,6 +369,14 @@ def test_a_stack_says_that_it_needs_targets_to_merge_fewer_members():
         prune(stack, X, selection=[0, 2])
     small = prune(stack, X, selection=[0, 2], fusion="average")
     same(small.predict(X), (stack.estimators_[0].predict(X) + stack.estimators_[2].predict(X)) / 2)
+
+
+def test_a_member_that_cannot_be_copied_is_refused_with_the_fix():
+    X, y, X_new, y_new = table()
+    service = GaussianNB().fit(X, y)
+    service.connection = threading.Lock()
+    with pytest.raises(EnspruneError, match="__deepcopy__"):
+        prune([service, service], X_new, y_new, size=1)
 
 
 def test_frozen_members_of_a_stack_keep_their_own_labels():
