@@ -17,7 +17,9 @@ class _OptionalCache(FunctionCache):  # type: ignore[misc]
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         with contextlib.suppress(Exception):  # A damaged pickle may raise anything.
-            if (found := super().load_overload(sig, target_context)) is not None:
+            found = super().load_overload(sig, target_context)
+            # Two processes that compile for other types at once can write to the same file.
+            if found is not None and found.signature.args == tuple(sig):
                 return found
         report_progress("Compiling, which the next run will not need")
         return None

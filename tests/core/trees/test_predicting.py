@@ -140,6 +140,26 @@ def test_a_damaged_cache_of_compiled_code_stops_no_prediction(tmp_path):
         assert [path.write_bytes(b"") for path in tmp_path.rglob("*.nbc")] == [0]
 
 
+def test_cached_code_for_other_types_is_not_run(tmp_path):
+    (tmp_path / "twice.py").write_text(
+        "from ensprune_core.trees.kernel import compiled\n"
+        "@compiled\ndef twice(x):\n    return 2 * x\n"
+        "print(twice(0.75), twice(2), len(twice.stats.cache_hits))\n"
+    )
+    command, environment = (
+        [sys.executable, tmp_path / "twice.py"],
+        {"NUMBA_CACHE_DIR": str(tmp_path)},
+    )
+    subprocess.run(command, env=os.environ | environment, check=True)
+    for_floats, for_integers = sorted(tmp_path.rglob("*.nbc"))
+    for_floats.write_bytes(for_integers.read_bytes())
+    assert subprocess.check_output(command, env=os.environ | environment).split() == [
+        b"1.5",
+        b"4",
+        b"1",
+    ]
+
+
 @pytest.mark.parametrize("n_rows", [1, 7, 8, 31, 45, 600])
 @pytest.mark.parametrize("leaves", [2, 64, 65])
 def test_each_way_through_the_trees_gives_the_same_bits(leaves, n_rows):
