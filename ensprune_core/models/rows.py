@@ -45,7 +45,10 @@ class Dataset:
         cls, X: Any, y: Any, weights: Any = None, groups: Any = None, segments: Any = None
     ) -> "Dataset":
         if (X := as_rows(X)) is None or not hasattr(X, "__len__") or not count_rows(X):
-            raise EnspruneError("X must hold at least one row of features.")
+            raise EnspruneError(
+                "X must hold at least one row of features, in an array, a sparse matrix or a data "
+                f"frame. Got {type(X).__name__}."
+            )
         n_rows = count_rows(X)
         y = None if y is None else as_targets(y, several=True)
         for name, part in (("y", y), ("segments", segments)):

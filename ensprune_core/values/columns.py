@@ -87,7 +87,10 @@ def align(X: Any, features: tuple[str, ...] | None) -> Any:
     X = as_rows(X)
     if features is None or columns_of(X) in (None, features):
         return X
-    return X[match_columns(features, X.columns)]
+    if (X := X[match_columns(features, X.columns)]).shape[1] > len(features):
+        name = X.columns[X.columns.duplicated()][0]
+        raise EnspruneError(f"Several columns are named {name!r}. Drop or rename all but one.")
+    return X
 
 
 def transformed(steps: Sequence[Any], X: Any) -> Any:
@@ -110,5 +113,10 @@ def as_table(X: Any) -> Any:
 
 
 def as_rows(X: Any) -> Any:
-    """A pyarrow table as a data frame. Other containers work as they are."""
+    """A pyarrow table as a data frame, and an array in a type that every library reads.
+
+    XGBoost reads nonsense from another byte order, and can crash on extended precision.
+    """
+    if isinstance(X, np.ndarray) and X.dtype.kind in "iuf":
+        return np.asarray(X, float if X.dtype.itemsize > 8 else X.dtype.newbyteorder("="))
     return X.to_pandas() if type(X).__module__.startswith("pyarrow") else X

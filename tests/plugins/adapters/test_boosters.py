@@ -388,3 +388,21 @@ def test_rows_that_all_predict_about_zero_do_not_fail_the_checks():
     small, module = prune(booster, zeros, selection=range(55)), {}
     exec(small.to_python(zeros), module)
     same(module["predict"](X), booster.predict(X, iteration_range=(0, 55)), 1e-3)
+
+
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
+@pytest.mark.parametrize("form", [np.matrix, np.longdouble, lambda rows: rows.astype(">f8")])
+def test_unusual_arrays_are_read_as_plain_ones(form):
+    X, y, X_new, _ = table(0)
+    model = wrapper("xgboost", 0).fit(X, y)
+    plain, found = (
+        prune(model, rows, method="distil(rows=500)", size=3, random_state=0).predict(rows)
+        for rows in (X_new, form(X_new))
+    )
+    same(found, plain, 1e-5)
+
+
+def test_a_feature_that_two_columns_are_named_for_is_refused():
+    X, y, X_new, _ = rows(0)
+    with pytest.raises(EnspruneError, match="Several columns are named 'c'"):
+        prune(wrapper("xgboost", 0).fit(X, y), pd.concat([X_new, X_new["c"]], axis=1))
