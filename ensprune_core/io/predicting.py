@@ -9,6 +9,7 @@ import attrs
 import pandas as pd
 
 from ..estimators.classes import ensemble_of
+from ..models.fidelity import check_stands_for_given
 from ..models.pool import FittedPool
 from ..models.pruned import PrunedEnsemble
 from ..models.schema import Schema
@@ -80,6 +81,7 @@ def _inputs(schema: Schema, source: Source, path: StrPath) -> Iterator[tuple[Any
 
 def _predicted(model: ModelFile, X: Any, probabilities: bool) -> Any:
     pool, classes = model.pool, model.pool.info.classes
+    check_stands_for_given(pool, X)
     X = pool.transform(X)
     prediction = (own := model.pruned or pool).predict(X)
     if pool.info.n_targets > 1:

@@ -19,6 +19,7 @@ from ..trees.encoding import as_matrix
 from ..values import Array, EnspruneError, PoolInfo, PoolOutputs, TreeEnsemble, blocks, take_rows
 from ..values.columns import as_table, columns_of
 from ..values.progress import report_progress
+from .fidelity import check_stands_for_given
 from .pool import FittedPool
 from .rows import SelectionData
 from .sketching import categories_read, of_real_cells, sketch
@@ -81,7 +82,7 @@ def imitated(data: SelectionData, time_limit: float | None, seed: int) -> Select
     pool, X = data.pool, as_table(data.dataset.X)
     if X.ndim != 2:
         raise EnspruneError("New trees need X as a table, with a column for each feature.")
-    folds = _fold_models(pool)
+    folds = _fold_models(pool, X)
     answers = functools.partial(_mean_of, folds) if folds else pool.predict
     rows = np.random.default_rng(seed).permutation(np.flatnonzero(data.targets.row_weights))
     max_rows = _rows_in(time_limit, answers, take_rows(X, rows[:_TIMED_ROWS]))
@@ -109,11 +110,13 @@ def imitated(data: SelectionData, time_limit: float | None, seed: int) -> Select
     )
 
 
-def _fold_models(pool: FittedPool) -> list[FittedPool]:
+def _fold_models(pool: FittedPool, X: Any) -> list[FittedPool]:
     """The members, if the pool is their mean and they are bare tree models of one kind."""
     try:
         folds = [open_pool(member) for member in pool.adapter.averaged_models(pool.model)]
-    except EnspruneError:  # A member is no ensemble.
+        for fold in folds:
+            check_stands_for_given(fold, X)
+    except EnspruneError:  # A member is no ensemble, or more than one.
         return []
     if not folds or any(fold.around or fold.decides_otherwise for fold in folds):
         return []

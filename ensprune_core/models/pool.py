@@ -53,6 +53,11 @@ class FittedPool(Stored):
     has_outputs: ClassVar[bool] = True
     _upgraded = staticmethod(upgraded_pool)
 
+    @functools.cached_property
+    def given(self) -> Any:
+        """The model as the user passed it. `open_pool` sets it, and no copy or pickle keeps it."""
+        return None
+
     @property
     def ensembles(self) -> list["FittedPool"]:
         """Those that are pruned: itself, or each one inside a meta-estimator."""

@@ -1,7 +1,6 @@
 """The kept members: built, checked against what was fitted, and ready to predict."""
 
 import contextlib
-import copy
 import functools
 import pickle
 import warnings
@@ -27,6 +26,7 @@ from ..values.columns import align, columns_of, schema_of
 from ..values.encoding import encode
 from ..values.policy import Policy, labels_of, probabilities_of
 from ..values.stored import Stored
+from .fidelity import labels_match
 from .folding import folded
 from .made_up import made_up_rows
 from .pool import FittedPool, predictions_match
@@ -317,8 +317,8 @@ def check_result(
             raise
         if not predictions_match(own, fitted, kept.trees, rule.averages == "labels"):
             raise pool.adapter.broke("subset", "built a model that differs from what was fitted")
-        if not _labels_match(kept, native, rows, pool.labels, fitted):
-            if not _labels_match(
+        if not labels_match(kept, native, rows, pool.labels, fitted):
+            if not labels_match(
                 pool, _native_classifier(pool), rows, pool.labels, pool.predict(rows)
             ):
                 raise EnspruneError(
@@ -356,18 +356,3 @@ def _native_classifier(pool: FittedPool) -> Any:
         return None
     gives_labels = any(hasattr(native, name) for name in ("predict_proba", "voting", "offset_"))
     return native if gives_labels else None
-
-
-def _labels_match(
-    pool: FittedPool, native: Any, X: Any, decide: Callable[..., Array], scores: Array
-) -> bool:
-    """Whether the exported model's labels follow from `scores`, wherever those are not tied."""
-    if native is None:
-        return True
-    nudge = 1e-3 * np.arange(1, scores.shape[1] + 1) / scores.shape[1]
-    labels, other = decide(X, scores + nudge), decide(X, scores - nudge)
-    if isinstance(pool.model, TreeEnsemble) and hasattr(X, "toarray"):
-        X = X.toarray()  # It exports as a model that takes no sparse rows.
-    own = np.asarray(native.predict(copy.deepcopy(X))).reshape(labels.shape)
-    same = (own.astype(object) == labels.astype(object)) | (own.astype(str) == labels.astype(str))
-    return bool((same | (labels != other)).all())

@@ -22,6 +22,7 @@ from ..values.arrays import count_rows
 from ..values.columns import as_rows
 from ..values.encoding import as_groups, as_numbers, as_targets, as_weights, encode
 from ..values.progress import report_progress
+from .fidelity import check_stands_for_given
 from .pool import PROBE_ROWS, FittedPool
 from .repeats import Repeats
 from .saved import SavedAdapter
@@ -164,6 +165,7 @@ class SelectionData:
                 "longer be held out of its training."
             )
         X, y = pool.transform(dataset.X), _encoded_targets(dataset, pool.info)
+        check_stands_for_given(pool, dataset.X)
         labelled = y is not None and pool.info.predicts_targets
         info = attrs.evolve(pool.info, labelled=labelled, masked=validation == "oob")
         data = cls(attrs.evolve(dataset, X=X, y=y), info, pool, given_rows=dataset.X)

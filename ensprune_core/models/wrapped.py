@@ -28,6 +28,7 @@ def open_pool(given: Any) -> FittedPool:
         pool = FittedPool(model, adapter_for(model), shells)
     else:
         pool = WrappedPool(model, MetaEstimatorAdapter(), shells)
+    vars(pool)["given"] = given
     check_members(pool.info.size)
     check_classes(0 if pool.info.classes is None else len(pool.info.classes))
     return pool

@@ -5,6 +5,7 @@ import numpy as np
 
 from ..data.leakage import are_training_rows
 from ..interfaces import DynamicRouter
+from ..models.fidelity import check_stands_for_given
 from ..models.pool import FittedPool
 from ..models.pruned import PrunedEnsemble
 from ..models.routed import RoutedPool
@@ -20,6 +21,7 @@ from .request import Request
 
 def routed_model(pool: FittedPool, dataset: Dataset, request: Request) -> PrunedEnsemble:
     """It holds only the members that its policy asks, and no record of their training."""
+    check_stands_for_given(pool, dataset.X)
     pool, threshold = without_threshold(pool)
     data = SelectionData.from_pool(pool, dataset)
     policy, kept = policy_for(data, request, threshold), data.first(data.info.size)

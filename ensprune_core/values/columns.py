@@ -9,6 +9,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from .arrays import count_rows
 from .errors import EnspruneError, as_input_error
 
 
@@ -97,8 +98,14 @@ def transformed(steps: Sequence[Any], X: Any) -> Any:
     """Rows after some fitted steps. Those get a copy, since one may write into its input."""
     X = copy.deepcopy(X) if steps else X
     for step in steps:
+        n_rows = count_rows(X) if hasattr(X, "shape") else None
         with as_input_error(step):
             X = step.transform(X)
+        if n_rows not in (None, count_rows(X)):
+            raise EnspruneError(
+                f"The step {type(step).__name__} turns {n_rows} rows into {count_rows(X)}, so they "
+                "no longer match their targets. Pass only rows that it keeps."
+            )
     return X
 
 

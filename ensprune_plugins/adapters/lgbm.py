@@ -196,10 +196,7 @@ class LightGBMAdapter(BoostingAdapter):
             _best_score={},
             _evals_result={},
         )
-        small = copy.deepcopy(small)
-        # That shortcut would skip rounds that were fitted to count.
-        is_hasty = small.get_params().get("pred_early_stop")
-        return small.set_params(pred_early_stop=False) if is_hasty else small
+        return copy.deepcopy(small)
 
     def write(self, model: Any, suffix: str) -> bytes:
         return str(_booster(model).model_to_string()).encode()

@@ -69,7 +69,7 @@ def test_a_model_with_labels_of_its_own_is_refused():
         def predict(self, X):
             return self.classes_[self.predict_proba(X).argmin(axis=1)]
 
-    with pytest.raises(EnspruneError, match="do not follow from its probabilities"):
+    with pytest.raises(EnspruneError, match="do not follow from its members"):
         prune(Timid(5).fit(X, Y), X, size=2)
 
 

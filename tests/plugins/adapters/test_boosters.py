@@ -151,13 +151,6 @@ def test_catboosts_classes_without_rows_are_refused():
         prune(wrapper("catboost", 3, classes_count=5).fit(X, y), X_new)
 
 
-def test_an_export_of_lightgbm_asks_all_the_rounds_that_were_kept():
-    X, y, X_new, y_new = rows(3)
-    hasty = {"pred_early_stop": True, "pred_early_stop_freq": 1, "pred_early_stop_margin": 0.1}
-    small = prune(wrapper("lightgbm", 3, **hasty).fit(X, y), X_new, y_new, "omp", 6)
-    same(small.export().predict_proba(X), small.predict_proba(X), 1e-6)
-
-
 @pytest.mark.parametrize("library", ["lightgbm", "catboost"])
 def test_text_labels_survive(library):
     X, y, X_new, y_new = rows(3)
