@@ -100,7 +100,8 @@ def route(
         key: own for key, own in locals().items() if key in RoutedClassifier._get_param_names()
     }
     model = RoutedClassifier(**params).fit(X, y, sample_weight, groups=groups)
-    return model.set_params(pool=_kept_model(model._ensemble))
+    model.pool = _kept_model(model._ensemble)
+    return model
 
 
 def fit_policy(

@@ -36,6 +36,7 @@ from ensprune_core import (
     evaluate,
     load,
     prune,
+    route,
     save,
 )
 
@@ -222,6 +223,9 @@ def test_lightgbms_fold_models_come_back_as_one_booster(objective, classes, tmp_
     assert evaluate(small, folds, X_new, y_new).loc["members", "full"] == 3
     save(prune(folds, X_new, y_new, "top-k", 2), tmp_path / "two")
     assert len(load(tmp_path / "two").selection_) == 2
+    if classes:
+        labels = mean.argmax(axis=1) if classes > 2 else mean > 0.5
+        assert (route(folds, X_new).predict(X_new) == labels).all()
 
 
 def test_fold_models_stay_stopped_at_their_best_iteration():
