@@ -5,13 +5,17 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ..values import Policy, Stage
+from ..values import EnspruneError, Policy, Stage
 
 #: JSON has no infinity, so this stands in for a threshold that stops no row.
 _NEVER = np.finfo(float).max
 
 
 def policy_to_json(policy: Policy) -> dict[str, Any]:
+    if not all(isinstance(label, str | int | float) for label in policy.classes.tolist()):
+        raise EnspruneError(
+            "A policy's file holds classes that are text or numbers. Convert them, or pickle it."
+        )
     return attrs.asdict(policy, recurse=False, filter=attrs.filters.exclude("dynamic")) | {
         "stages": list(map(_stage_to_json, policy.stages)),
         "baselines": {name: _stage_to_json(stage) for name, stage in policy.baselines.items()},

@@ -240,6 +240,14 @@ def test_votes_right_on_the_threshold_get_the_models_label(threshold, pos_label,
     assert (fast.classes_[predicted(tmp_path, fast.to_c(X[NEW]), X[TEST])[0]] == wanted).all()
 
 
+def test_classes_that_would_come_back_as_other_text_are_not_saved(tmp_path):
+    X, y = rows()
+    days = np.where(y == "ant", *np.array(["2024-01-01", "2024-06-01"], "datetime64[D]"))
+    fast = route(SUMMED["forest"]().fit(X[TRAIN], days[TRAIN]), X[NEW])
+    with pytest.raises(EnspruneError, match="text or numbers"):
+        save(fast, tmp_path / "fast.ens")
+
+
 def test_a_threshold_that_one_class_always_meets_is_refused():
     X, y = rows()
     model = FixedThresholdClassifier(SUMMED["forest"](), threshold=0).fit(X[TRAIN], y[TRAIN])
