@@ -387,8 +387,8 @@ class PrunedClassifier(ClassifierMixin, PrunedModel):  # type: ignore[misc]
     fusion : str or FusionRule, default=None
         How the kept members' predictions are merged. If None, as the pool merges them.
     objective : str, Objective or callable, default=None
-        The loss to select by: an objective, a scikit-learn scorer, or the name of either. If
-        None, the error rate or the squared error.
+        The loss to select by: an objective, a scikit-learn scorer, the name of either, or a
+        function of `(y_true, y_pred)`. If None, the error rate or the squared error.
     max_nodes : int, default=None
         Upper limit on the number of tree nodes kept.
     max_bytes : int, default=None
@@ -523,8 +523,8 @@ class PrunedRegressor(RegressorMixin, PrunedModel):  # type: ignore[misc]
     fusion : str or FusionRule, default=None
         How the kept members' predictions are merged. If None, as the pool merges them.
     objective : str, Objective or callable, default=None
-        The loss to select by: an objective, a scikit-learn scorer, or the name of either. If
-        None, the error rate or the squared error.
+        The loss to select by: an objective, a scikit-learn scorer, the name of either, or a
+        function of `(y_true, y_pred)`. If None, the error rate or the squared error.
     max_nodes : int, default=None
         Upper limit on the number of tree nodes kept.
     max_bytes : int, default=None

@@ -73,8 +73,8 @@ def prune(
         How the kept members' predictions are merged. If None, as the pool merges them, or by the
         rule that a given `selection` was made with.
     objective : str, Objective or callable, default=None
-        The loss to select by: an objective, a scikit-learn scorer, or the name of either. If
-        None, the error rate or the squared error.
+        The loss to select by: an objective, a scikit-learn scorer, the name of either, or a
+        function of `(y_true, y_pred)`. If None, the error rate or the squared error.
     max_nodes : int, default=None
         Upper limit on the number of tree nodes kept.
     max_bytes : int, default=None

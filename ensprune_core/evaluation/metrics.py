@@ -1,7 +1,6 @@
 """What a model is scored by: an objective, a scikit-learn scorer or a function."""
 
 import copy
-import inspect
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
@@ -14,6 +13,7 @@ from ..registry import entries, resolve
 from ..selection.criterion import losses_of, reads_only_labels
 from ..selection.options import ObjectiveLike, as_objective
 from ..selection.rare_classes import rarest_class, with_positive_class
+from ..selection.scorers import as_scorer, function_name
 from ..values import Array, EnspruneError, PoolInfo, PoolOutputs
 from ..values.errors import suggest
 from ..values.targets import variances
@@ -177,29 +177,18 @@ def _r2(targets: PoolOutputs, values: Array) -> float:
 
 def _of_callable(function: Callable[..., float]) -> Metric:
     """A scorer of (estimator, X, y), or a function of (y_true, y_pred) as in `sklearn.metrics`."""
-    from sklearn.metrics import make_scorer
-
-    named = getattr(function, "_score_func", getattr(function, "func", function))
-    name = getattr(named, "__name__", type(named).__name__).strip("<>")
-    parameters = inspect.signature(function).parameters.values()
-    required = [p.name for p in parameters if p.default is p.empty and p.kind < p.VAR_POSITIONAL]
-    if len(required) > 2 or hasattr(function, "_score_func"):
-        is_negated = getattr(function, "_sign", 1) < 0
-        return Metric("neg_" * is_negated + name, as_objective(function), reads_features=True)
-    second = [p.name for p in parameters][1:2]
-    soft = name == "log_loss" or any(word in "".join(second) for word in ("score", "prob"))
-    greater = not name.endswith(("loss", "error", "deviance", "cost"))
-    scorer = make_scorer(
-        function, response_method="predict_proba" if soft else "predict", greater_is_better=greater
-    )
-    return Metric(name, as_objective(scorer), greater, reads_features=True)
+    scorer, name = as_scorer(function), function_name(function)
+    is_negated = getattr(scorer, "_sign", 1) < 0
+    if scorer is function:
+        return Metric("neg_" * is_negated + name, as_objective(scorer), reads_features=True)
+    return Metric(name, as_objective(scorer), not is_negated, reads_features=True)
 
 
 def _on_features(scorer: Callable[..., float], X: Any, prediction: Prediction) -> Any:
     """A scorer that is called with the real rows, and an estimator that knows its answers."""
 
-    def score(replay: Any, values: Array, y: Array, **weights: Array) -> float:
-        model, labels = copy.copy(replay), prediction.labels
+    def score(replay: Any, positions: Array, y: Array, **weights: Array) -> float:
+        model, values, labels = copy.copy(replay), replay.prediction, prediction.labels
 
         def answers(name: str, given: Array) -> Callable[[Any], Array]:
             def predict(rows: Any) -> Array:
@@ -213,8 +202,9 @@ def _on_features(scorer: Callable[..., float], X: Any, prediction: Prediction) -
         decided = values if labels is None else np.eye(values.shape[1])[labels]
         if prediction.present is not None:  # Each label has the classes 0 and 1.
             model.columns, decided = np.tile([0, 1], (values.shape[1], 1)), prediction.present
-        model.predict = answers("predict", replay.predict(decided))
-        model.predict_proba = answers("predict_proba", replay.predict_proba(values))
+        model.predict_proba = answers("predict_proba", replay.predict_proba(positions))
+        replay.prediction = decided
+        model.predict = answers("predict", replay.predict(positions))
         return scorer(model, X, y, **weights)
 
     return score

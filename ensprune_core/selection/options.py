@@ -11,6 +11,7 @@ from ..interfaces import Exporter, FusionRule, Method, Objective
 from ..registry import entries, resolve
 from ..values import EnspruneError
 from ..values.randomness import as_seed
+from .scorers import as_scorer
 
 #: An objective, a scikit-learn scorer, or the name of either.
 ObjectiveLike: TypeAlias = str | Objective | Callable[..., float] | None
@@ -53,7 +54,7 @@ def _as_exporter(spec: Any) -> Exporter | None:
 
 
 def as_objective(spec: Any) -> Objective | None:
-    """A registered objective, else a scikit-learn scorer or its name."""
+    """A registered objective, else a scikit-learn scorer, its name or a metric function."""
     if spec is None:
         return None
     if isinstance(spec, str):
@@ -64,7 +65,7 @@ def as_objective(spec: Any) -> Objective | None:
             if name.replace("-", "_") in get_scorer_names():
                 spec = f"scorer(name={name.replace('-', '_')})"
     elif callable(spec) and not isinstance(spec, type):
-        return resolve("scorer", Objective).set_params(name=spec)
+        return resolve("scorer", Objective).set_params(name=as_scorer(spec))
     return resolve(spec, Objective)
 
 

@@ -1,4 +1,4 @@
-"""An estimator for scorers to call, whose input already is the prediction."""
+"""An estimator for scorers to call, which already knows its prediction."""
 
 from typing import Any
 
@@ -9,20 +9,22 @@ from ensprune_core import Array
 
 
 class Replay(BaseEstimator):  # type: ignore[misc]
-    """`columns` holds the class of each column of the input, in any order."""
+    """Its input is the rows' positions. `columns` has the class of each column, in any order."""
 
-    def __init__(self, columns: Array | None) -> None:
-        self.columns = columns
+    def __init__(self, prediction: Array, columns: Array | None) -> None:
+        self.prediction, self.columns = prediction, columns
 
     @property
     def classes_(self) -> Array | None:
         return None if self.columns is None else np.sort(self.columns)
 
     def predict(self, X: Array) -> Array:
-        return X if self.columns is None else self.columns[X.argmax(axis=1)]
+        own: Array = self.prediction[X]
+        return own if self.columns is None else self.columns[own.argmax(axis=1)]
 
     def predict_proba(self, X: Array) -> Array:
-        return X if self.columns is None else X[:, np.argsort(self.columns)]
+        own: Array = self.prediction[X]
+        return own if self.columns is None else own[:, np.argsort(self.columns)]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

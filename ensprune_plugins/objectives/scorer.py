@@ -42,7 +42,12 @@ class Scorer(Objective):
         try:
             with config_context(skip_parameter_validation=True, enable_metadata_routing=False):
                 scorer = get_scorer(name.replace("-", "_") if named else name)
-                return -float(scorer(Replay(classes), prediction, y, **weights))
+                return -float(scorer(Replay(prediction, classes), np.arange(len(y)), y, **weights))
+        except IndexError as error:
+            raise EnspruneError(
+                f"The scorer {name!r} seems to read columns of X ({error}), and an objective sees "
+                "only predictions and targets. Pass what each row is worth as sample_weight."
+            ) from error
         except (ValueError, AttributeError, TypeError) as error:
             raise EnspruneError(f"The scorer {name!r} cannot judge these rows: {error}") from error
 

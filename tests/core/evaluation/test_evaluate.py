@@ -306,3 +306,26 @@ def test_a_pipeline_with_a_lambda_has_a_size():
     small = prune(model, X_NEW, Y_NEW, "top-k", max_bytes=20_000)
     n_bytes = 1e6 * evaluate(small, model, X_NEW, Y_NEW).loc["megabytes", "pruned"]
     assert len(pickle.dumps(small.export()[-1])) < n_bytes <= 20_000
+
+
+def chosen(objective):
+    return prune(
+        FOREST, X_NEW, Y_NEW, "reduce-error", 3, objective=objective
+    ).selection_.indices.tolist()
+
+
+@pytest.mark.parametrize(
+    ("function", "name"),
+    [(metrics.matthews_corrcoef, "matthews_corrcoef"), (metrics.log_loss, "neg_log_loss")],
+)
+def test_a_metric_function_is_an_objective_too(function, name):
+    assert chosen(function) == chosen(name)
+
+
+def test_an_objective_may_pick_rows_of_x_but_not_read_its_columns():
+    def recall(model, rows, y):
+        return np.mean(model.predict(rows[y == "bee"]) == "bee")
+
+    assert chosen(recall) == chosen("scorer(name=recall, positive=bee)")
+    with pytest.raises(EnspruneError, match="as sample_weight"):
+        chosen(lambda model, rows, y: (model.predict(rows) == y) @ rows[:, 0])
