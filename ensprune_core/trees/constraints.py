@@ -1,6 +1,8 @@
 """The monotonic and interaction constraints of a model, which its pruned form must keep."""
 
-from ..values import EnspruneError, TreeEnsemble
+import numpy as np
+
+from ..values import Array, EnspruneError, Tree, TreeEnsemble
 
 
 def check_constraints(full: TreeEnsemble, small: TreeEnsemble | None) -> None:
@@ -27,8 +29,21 @@ def _reversed(full: TreeEnsemble, small: TreeEnsemble) -> list[int]:
     return [
         feature
         for feature, direction in full.monotone.items()
-        if any((tree.feature[~tree.is_monotone(direction)] == feature).any() for tree in small)
+        if any(feature in _reversing(tree, direction, small.symmetric) for tree in small)
     ]
+
+
+def _reversing(tree: Tree, direction: int, symmetric: bool) -> Array:
+    """The features of the splits that do not order the last output column in this direction."""
+    found = tree.feature[~tree.is_monotone(direction)]
+    if not symmetric or not len(found):
+        return np.asarray(found)
+    # Both sides go on with the same splits, so a leaf need only be in order with its counterpart.
+    *levels, leaves = tree.levels()
+    values = direction * tree.values[leaves, -1].reshape((2,) * len(levels))
+    least = -1e-6 * np.abs(values).max()
+    falls = [np.diff(values, axis=axis).min() < least for axis in range(len(levels))]
+    return np.asarray(tree.feature[[level[0] for level in levels]][falls])
 
 
 def _joined(full: TreeEnsemble, small: TreeEnsemble) -> list[int]:

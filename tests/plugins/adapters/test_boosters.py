@@ -233,6 +233,16 @@ def test_declared_monotonic_constraints_hold(library):
     assert small.trees_.monotone == {0: 1} and not falls_along_first_feature(small, X)
 
 
+@pytest.mark.parametrize("direction", [1, -1])
+def test_catboosts_own_monotonic_trees_can_be_rounded_but_not_reversed(direction):
+    model, X, _, _ = numeric("catboost", 0, 20, monotone_constraints=[direction, 0, 0, 1, 0, 0])
+    small = prune(model, X, method="early-stopping", max_bytes=9000, format="c")
+    assert direction < 0 or not falls_along_first_feature(small, X)
+    assert small.score(X, model.predict(X)) > 0.999
+    with pytest.raises(EnspruneError, match="monotonic in the features"):
+        prune(model, X, selection=Selection(range(20), -np.ones(20)))
+
+
 def test_a_bare_xgboost_booster_is_read_as_its_own_predict_runs_it():
     model, X, X_new, _ = numeric("xgboost", 0, learning_rate=0.05)
     booster = model.get_booster()
