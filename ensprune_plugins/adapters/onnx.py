@@ -46,7 +46,8 @@ def through_skl2onnx(model: Any, X: Any) -> Any:
         last = model[-1] if is_pipeline else model
         _check_members(last)
         options = {id(last): {"zipmap": False}} if hasattr(last, "classes_") else None
-        return convert_sklearn(model, initial_types=inputs, options=options, target_opset=OPSETS)
+        # Without a name, the graph would get a random one.
+        return convert_sklearn(model, "model", inputs, options=options, target_opset=OPSETS)
 
 
 def _check_members(model: Any) -> None:

@@ -89,6 +89,13 @@ def test_skl2onnx_converts_other_preprocessing_and_other_members(name):
     assert session.run(None, {"X": X.astype(np.float32)})[0].tolist() == small.predict(X).tolist()
 
 
+def test_a_graph_from_skl2onnx_is_the_same_each_time():
+    X, y, X_new, _ = table()
+    model = e.BaggingClassifier(LogisticRegression(), 3, random_state=0).fit(X, y)
+    small = prune(model, X_new, selection=[0, 1])
+    assert small.to_onnx(X).SerializeToString() == small.to_onnx(X).SerializeToString()
+
+
 def test_an_adapters_own_conversion_still_works():
     X, y, _, _ = table(0)
     model = MODELS["lightgbm"](0).fit(X, y)
