@@ -71,6 +71,7 @@ from .values import Tree as Tree
 from .values import TreeEnsemble as TreeEnsemble
 from .values import TreePool as TreePool
 from .values import blocks as blocks
+from .values import copy_rows as copy_rows
 from .values import require_memory as require_memory
 from .values import shares as shares
 from .values import split_rows as split_rows

@@ -1,6 +1,5 @@
 """Fitting whatever the user gave as an unfitted pool."""
 
-import copy
 from typing import Any
 
 import attrs
@@ -16,7 +15,7 @@ from ..models.rows import Dataset
 from ..models.wrapped import open_pool
 from ..registry import resolve
 from ..registry.matching import unwrap
-from ..values import Array, EnspruneError
+from ..values import Array, EnspruneError, copy_rows
 from ..values.errors import as_input_error
 from ..values.progress import report_progress
 from ..values.randomness import stream
@@ -114,7 +113,7 @@ class Trainer:
             )
             params["sample_weight" if routed else _weight_key(model)] = weights
         with config_context(enable_metadata_routing=routed):
-            model.fit(copy.deepcopy(X), y, **params)  # A step may write into its input.
+            model.fit(copy_rows(X), y, **params)
         return model
 
 

@@ -27,7 +27,7 @@ from ..selection.parking import park_ordering
 from ..selection.problem import Problem
 from ..selection.solving import solve
 from ..selection.validation import as_method_takes, problem_for_fitted, train_for_selection
-from ..values import Array, EnspruneError, TreeEnsemble
+from ..values import Array, EnspruneError, TreeEnsemble, copy_rows
 from ..values.columns import align, as_rows
 from ..values.encoding import as_targets
 from ..values.hints import ArrayLike, Features, Model
@@ -499,7 +499,7 @@ class PrunedClassifier(ClassifierMixin, PrunedModel):  # type: ignore[misc]
             As the pool defines it.
         """
         X = self._transformed(X)
-        return np.asarray(self._ensemble.pool.model.decision_function(copy.deepcopy(X)))
+        return np.asarray(self._ensemble.pool.model.decision_function(copy_rows(X)))
 
 
 class PrunedRegressor(RegressorMixin, PrunedModel):  # type: ignore[misc]

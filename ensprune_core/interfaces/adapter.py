@@ -1,7 +1,6 @@
 """Between another library's models and arrays."""
 
 import abc
-import copy
 from typing import Any, ClassVar
 
 import numpy as np
@@ -16,6 +15,7 @@ from ..values import (
     Selection,
     TreeEnsemble,
     TreePool,
+    copy_rows,
 )
 from ..values.hints import Features
 from .component import Component
@@ -199,7 +199,7 @@ class PoolAdapter(Component):
         ndarray of shape (n_samples, n_classes) or (n_samples,)
             Class probabilities if it has them, else labels or values.
         """
-        X = copy.deepcopy(X)  # A pipeline inside the model may write into its input.
+        X = copy_rows(X)
         own = model.predict_proba(X) if hasattr(model, "predict_proba") else model.predict(X)
         if isinstance(getattr(model, "classes_", None), list):  # One array for each label.
             own = 1 - np.column_stack([part[:, 0] for part in own])

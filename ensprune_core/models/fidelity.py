@@ -1,7 +1,6 @@
 """Asking an estimator itself, through its own `predict`, whether a pool stands for it."""
 
 import contextlib
-import copy
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -9,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..interfaces import PoolAdapter
-from ..values import Array, EnspruneError, TreeEnsemble, take_rows
+from ..registry.matching import wrapper_for
+from ..values import Array, EnspruneError, TreeEnsemble, copy_rows, take_rows
 from ..values.columns import align
 from .pool import FittedPool, predictions_match
 
@@ -17,10 +17,12 @@ _COMPARED_ROWS = 500
 
 
 def check_stands_for_given(pool: FittedPool, X: Any) -> None:
-    """Refuse a model that does more with the user's rows `X` than its steps and members do."""
-    given, is_bare = pool.given, pool.given is pool.model
-    is_estimator = hasattr(type(given), "score" if is_bare else "fit")
-    if not is_estimator or (is_bare and type(given).__module__.startswith("sklearn.")):
+    """Refuse a model that does more with the user's rows `X` than its steps and members do.
+
+    A bare booster has no `score`, and its `predict` need not give labels.
+    """
+    given = pool.given
+    if not hasattr(type(given), "score" if given is pool.model else "fit") or _is_stock(given):
         return
     X, matches = align(take_rows(X, slice(_COMPARED_ROWS)), pool.features), True
     found = pool.predict(rows := pool.transform(X))
@@ -39,6 +41,14 @@ def check_stands_for_given(pool: FittedPool, X: Any) -> None:
         )
 
 
+def _is_stock(model: Any) -> bool:
+    """Whether it and any wrappers that were taken off are scikit-learn's own, which add nothing."""
+    if not type(model).__module__.startswith("sklearn."):
+        return False
+    wrapper = wrapper_for(model)
+    return wrapper is None or not wrapper.transparent or _is_stock(*wrapper.unwrap(model))
+
+
 def labels_match(
     pool: FittedPool, native: Any, X: Any, decide: Callable[..., Array], scores: Array
 ) -> bool:
@@ -49,6 +59,6 @@ def labels_match(
     labels, other = decide(X, scores + nudge), decide(X, scores - nudge)
     if isinstance(pool.model, TreeEnsemble) and hasattr(X, "toarray"):
         X = X.toarray()  # It exports as a model that takes no sparse rows.
-    own = np.asarray(native.predict(copy.deepcopy(X))).reshape(labels.shape)
+    own = np.asarray(native.predict(copy_rows(X))).reshape(labels.shape)
     same = (own.astype(object) == labels.astype(object)) | (own.astype(str) == labels.astype(str))
     return bool((same | (labels != other)).all())

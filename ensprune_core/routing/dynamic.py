@@ -1,7 +1,5 @@
 """Fitting a dynamic router."""
 
-import copy
-
 import attrs
 import numpy as np
 
@@ -12,7 +10,7 @@ from ..registry import resolve
 from ..registry.applicable import check_applicable
 from ..selection.problem import Problem
 from ..selection.solving import solve
-from ..values import EnspruneError, Policy, Stage
+from ..values import EnspruneError, Policy, Stage, copy_rows
 from .request import Request
 
 
@@ -31,7 +29,7 @@ def dynamic_policy(data: SelectionData, request: Request, router: DynamicRouter)
     outputs = data.outputs(router.asks_all and data.info.probabilities)
     search = NearestNeighbors() if router.neighbours is None else clone(router.neighbours)
     try:
-        search.fit(copy.deepcopy(data.dataset.X), outputs.y)
+        search.fit(copy_rows(data.dataset.X), outputs.y)
     except (TypeError, ValueError) as error:
         raise EnspruneError(
             f"The search for neighbours rejected the rows ({str(error).splitlines()[0]}). For "

@@ -1,7 +1,6 @@
 """scikit-learn estimators that enter a study beside the methods, and prune nothing."""
 
 import contextlib
-import copy
 import numbers
 from typing import Any
 
@@ -17,7 +16,7 @@ from ..interfaces import Component
 from ..models.rows import Dataset
 from ..models.wrapped import open_pool
 from ..registry.parsing import Call, parse
-from ..values import Array, EnspruneError
+from ..values import Array, EnspruneError, copy_rows
 from ..values.encoding import encode
 from ..values.errors import suggest
 
@@ -64,7 +63,7 @@ def fit_rival(trainer: Trainer, rows: Dataset) -> Any:
 
 
 def predict_rival(model: Any, X: Any, classes: Array | None) -> Prediction:
-    own = np.ravel(model.predict(copy.deepcopy(X)))
+    own = np.ravel(model.predict(copy_rows(X)))
     if classes is None:
         return Prediction(own.astype(float), None)
     labels = encode(own, classes, "The prediction")
@@ -72,7 +71,7 @@ def predict_rival(model: Any, X: Any, classes: Array | None) -> Prediction:
         return Prediction(np.eye(len(classes))[labels], labels)
     values = np.zeros((len(labels), len(classes)))
     columns = encode(model.classes_, classes, "The prediction")
-    values[:, columns] = model.predict_proba(copy.deepcopy(X))
+    values[:, columns] = model.predict_proba(copy_rows(X))
     return Prediction(values, labels)
 
 

@@ -2,6 +2,7 @@
 
 from .arrays import Array as Array
 from .arrays import blocks as blocks
+from .arrays import copy_rows as copy_rows
 from .arrays import shares as shares
 from .arrays import split_rows as split_rows
 from .arrays import take_rows as take_rows

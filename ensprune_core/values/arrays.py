@@ -1,5 +1,6 @@
 """Small array helpers."""
 
+import copy
 from collections.abc import Iterator
 from typing import Any, TypeAlias, TypeVar, cast
 
@@ -63,6 +64,22 @@ def shares(weights: Array) -> Array:
 def count_rows(X: Any) -> int:
     """The rows of an array, a sparse matrix, a data frame or a list."""
     return int(X.shape[0]) if hasattr(X, "shape") else len(X)
+
+
+def copy_rows(X: Rows) -> Rows:
+    """Copy samples for a model that may write into its input, as one with `copy=False` does.
+
+    Parameters
+    ----------
+    X : array, sparse matrix, data frame or list of shape (n_samples, n_features)
+        The samples.
+
+    Returns
+    -------
+    same type as X
+        A copy that shares no cells.
+    """
+    return copy.copy(X) if isinstance(X, np.ndarray) else copy.deepcopy(X)
 
 
 def take_rows(X: Rows, rows: slice | Array) -> Rows:

@@ -1,7 +1,6 @@
 """A table's columns: their types, and matching them with a model's features."""
 
 import collections
-import copy
 import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from .arrays import count_rows
+from .arrays import copy_rows, count_rows
 from .errors import EnspruneError, as_input_error
 
 
@@ -95,8 +94,8 @@ def align(X: Any, features: tuple[str, ...] | None) -> Any:
 
 
 def transformed(steps: Sequence[Any], X: Any) -> Any:
-    """Rows after some fitted steps. Those get a copy, since one may write into its input."""
-    X = copy.deepcopy(X) if steps else X
+    """Rows after some fitted steps."""
+    X = copy_rows(X) if steps else X
     for step in steps:
         n_rows = count_rows(X) if hasattr(X, "shape") else None
         with as_input_error(step):

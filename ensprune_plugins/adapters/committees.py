@@ -18,12 +18,12 @@ from ensprune_core import (
     PoolInfo,
     PoolOutputs,
     Selection,
+    copy_rows,
 )
 
 from .common import (
     all_give_probabilities,
     classes_of,
-    copies_of,
     copy_with,
     features_of,
     has_threshold,
@@ -34,6 +34,7 @@ from .common import (
     predict_members,
     predicts_positions,
     require_weighted_mean,
+    rows_for,
 )
 from .member_columns import columns_of_members
 from .sklearn_base import SklearnAdapter
@@ -123,7 +124,7 @@ class VotingAdapter(SklearnAdapter):
         weights = model._weights_not_none
         return predict_members(
             model.estimators_,
-            copies_of(X),
+            rows_for(model.estimators_, X),
             classes_of(model),
             probabilities,
             encoded=True,
@@ -185,7 +186,7 @@ class StackingAdapter(SklearnAdapter):
         names, encoded = [name for name, _ in _named(model)], model.cv != "prefit"
         return predict_members(
             model.estimators_,
-            copies_of(X),
+            rows_for(model.estimators_, X),
             classes_of(model),
             probabilities,
             encoded,
@@ -218,7 +219,7 @@ class StackingAdapter(SklearnAdapter):
         final.set_params(**{name: 0 for name in unset if name.endswith("random_state")})
         weights = {} if row_weights is None else {"sample_weight": row_weights}
         try:
-            model.final_estimator_ = final.fit(model.transform(copy.deepcopy(X)), y, **weights)
+            model.final_estimator_ = final.fit(model.transform(copy_rows(X)), y, **weights)
         except (TypeError, ValueError) as error:
             if "sample_weight" not in str(error):
                 raise

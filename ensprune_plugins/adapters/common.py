@@ -2,7 +2,6 @@
 
 import copy
 import inspect
-import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -15,6 +14,7 @@ from ensprune_core import (
     PoolOutputs,
     Selection,
     components,
+    copy_rows,
 )
 
 
@@ -116,9 +116,10 @@ def require_weighted_mean(selection: Selection, model: Any, signed: bool = False
         )
 
 
-def copies_of(X: Any) -> Iterator[Any]:
-    """One for each member, since a step of its pipeline may write into its input."""
-    return map(copy.deepcopy, itertools.repeat(X))
+def rows_for(members: Sequence[Any], X: Any) -> Iterator[Any]:
+    """A copy for each, but for those that only read it, and in less time than copying takes."""
+    readers = ("LinearModel", "LinearClassifierMixin", "BaseDecisionTree")
+    return (X if is_a(member, "sklearn", *readers) else copy_rows(X) for member in members)
 
 
 def predicts_positions(member: Any, classes: Array) -> bool:

@@ -22,7 +22,6 @@ from .committees import voting_of
 from .common import (
     all_give_probabilities,
     classes_of,
-    copies_of,
     has_threshold,
     is_a,
     is_even,
@@ -30,6 +29,7 @@ from .common import (
     pick,
     predict_members,
     require_weighted_mean,
+    rows_for,
 )
 from .member_columns import check_columns, columns_of_members, shared_features
 from .sklearn_base import SklearnAdapter
@@ -130,7 +130,7 @@ class ListAdapter(SklearnAdapter):
         check_columns(c.members, c.names, X)
         return predict_members(
             c.members,
-            copies_of(X),
+            rows_for(c.members, X),
             c.classes,
             probabilities,
             False,

@@ -1,13 +1,12 @@
 """ONNX for what the exporter does not write: other preprocessing, and other members."""
 
 import contextlib
-import copy
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from ensprune_core import EnspruneError, PoolAdapter, TreeEnsemble
+from ensprune_core import EnspruneError, PoolAdapter, TreeEnsemble, copy_rows
 
 from ..exporters.onnx_graph import OPSETS, onnx_extra
 from .common import is_a
@@ -74,7 +73,7 @@ def through_trees(adapter: PoolAdapter, model: Any, X: Any) -> Any:
             f"The splits of this {type(last).__name__} cannot be read, as with CatBoost's "
             "categories, so it has no ONNX form. Use export() or save()."
         )
-    rows = copy.deepcopy(X)
+    rows = copy_rows(X)
     for _, step in steps:
         rows = step.transform(rows)
     rows = rows.astype(np.float32) if steps else rows  # As skl2onnx passes them on.

@@ -1,12 +1,13 @@
 """What the adapters for scikit-learn's ensembles share."""
 
+import itertools
 from typing import Any
 
 import numpy as np
 
 from ensprune_core import Array, PoolAdapter, TreeEnsemble
 
-from .common import classes_of, copies_of, features_of, is_a
+from .common import classes_of, features_of, is_a
 from .onnx import through_skl2onnx
 from .onnx_votes import graph_of_vote
 from .sklearn_trees import read_tree
@@ -91,7 +92,7 @@ class SklearnAdapter(PoolAdapter):
 
     def trained_on(self, model: Any, X: Any, in_order: bool) -> bool | None:
         members = getattr(model, "estimators_", model)
-        return None if in_order else any_trained_on(members, copies_of(X))
+        return None if in_order else any_trained_on(members, itertools.repeat(X))
 
     def to_onnx(self, model: Any, X: Any) -> Any:
         last = model[-1] if is_a(model, "sklearn", "Pipeline") else model

@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ensprune_core import Array, EnspruneError
+from ensprune_core import Array, EnspruneError, copy_rows
 
 from .common import accepting, is_a
 
@@ -125,7 +125,7 @@ def _was_trained_on(model: Any, X: Any) -> bool:
     try:
         if wrapper is not None:
             for step in wrapper.preprocessing(model):
-                X = step.transform(X)
+                X = step.transform(copy_rows(X))
             return any(_was_trained_on(inner, X) for inner in wrapper.unwrap(model))
         if adapter is not None:
             adapter.describe(model)

@@ -1,13 +1,12 @@
 """Wrappers that turn a classifier's scores into other probabilities or labels."""
 
-import copy
 from fractions import Fraction
 from typing import Any
 
 import attrs
 import numpy as np
 
-from ensprune_core import Array, EnspruneError, Wrapper, mixed_rows, shares, take_rows
+from ensprune_core import Array, EnspruneError, Wrapper, copy_rows, mixed_rows, shares, take_rows
 
 from ..adapters.common import is_a
 from .common import frozen_like, template, with_attributes
@@ -147,7 +146,7 @@ def _fresh_rows(classifier: Any, X: Any, row_weights: Array | None) -> Any:
     window = _WINDOW * max(1, _MIXED_ROWS // _count(X))  # Each row is drawn about so many times.
     X = take_rows(X, rng.choice(_count(X), _MIXED_ROWS, p=weights))
     method = "predict_proba" if hasattr(classifier, "predict_proba") else "decision_function"
-    scores = getattr(classifier, method)(copy.deepcopy(X)).reshape(_MIXED_ROWS, -1)
+    scores = getattr(classifier, method)(copy_rows(X)).reshape(_MIXED_ROWS, -1)
     order = np.lexsort((scores.max(axis=1), scores.argmax(axis=1)))
     steps = rng.integers(-window, window + 1, _MIXED_ROWS)
     return mixed_rows(
@@ -157,7 +156,7 @@ def _fresh_rows(classifier: Any, X: Any, row_weights: Array | None) -> Any:
 
 def _calibrators_inputs(fold: Any, X: Any) -> Array:
     """What each of a fold's calibrators is given, along the first axis."""
-    estimator, X = fold.estimator, copy.deepcopy(X)
+    estimator, X = fold.estimator, copy_rows(X)
     has_margins = hasattr(estimator, "decision_function")
     scores = estimator.decision_function(X) if has_margins else estimator.predict_proba(X)
     scores = np.asarray(scores, dtype=float).reshape(len(scores), -1)
@@ -167,7 +166,7 @@ def _calibrators_inputs(fold: Any, X: Any) -> Array:
 def _thresholded(model: Any, X: Any) -> Array:
     """The score of the positive class that a tuned threshold is compared with."""
     estimator, positive = model.estimator_, model._curve_scorer._get_pos_label()
-    X = copy.deepcopy(X)
+    X = copy_rows(X)
     is_second = positive is None or positive == estimator.classes_[1]
     if model.response_method != "decision_function" and hasattr(estimator, "predict_proba"):
         return np.asarray(estimator.predict_proba(X)[:, int(is_second)])
