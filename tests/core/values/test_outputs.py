@@ -90,3 +90,8 @@ def test_a_split_is_stratified_and_keeps_rare_classes_and_groups_together(seed):
     groups = rng.integers(12, size=154)
     first, second = split_rows(0.3, strata, rng, groups)
     assert not set(groups[first]) & set(groups[second])
+
+
+def test_a_split_says_where_no_class_has_two_rows():
+    with pytest.raises(EnspruneError, match="Each of the 50 rows has a class of its own"):
+        split_rows(0.3, np.arange(50), np.random.default_rng(0))
