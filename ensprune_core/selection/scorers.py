@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable
-from typing import cast
 
 Function = Callable[..., float]
 
@@ -18,12 +17,11 @@ def as_scorer(function: Function) -> Function:
 
     name, parameters = function_name(function), inspect.signature(function).parameters.values()
     required = [p.name for p in parameters if p.default is p.empty and p.kind < p.VAR_POSITIONAL]
-    if len(required) > 2 or hasattr(function, "_score_func"):
-        return function
     second = "".join([p.name for p in parameters][1:2])
+    if len(required) not in (1, 2) or second == "X" or hasattr(function, "_score_func"):
+        return function
     soft = name == "log_loss" or any(word in second for word in ("score", "prob"))
     greater = not name.endswith(("loss", "error", "deviance", "cost"))
     method = "predict_proba" if soft else "predict"
-    return cast(
-        "Function", make_scorer(function, response_method=method, greater_is_better=greater)
-    )
+    scorer: Function = make_scorer(function, response_method=method, greater_is_better=greater)
+    return scorer

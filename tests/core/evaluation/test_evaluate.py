@@ -322,6 +322,13 @@ def test_a_metric_function_is_an_objective_too(function, name):
     assert chosen(function) == chosen(name)
 
 
+def test_a_scorer_whose_y_is_optional_is_no_metric_function():
+    def accuracy(estimator, X, y=None):
+        return np.mean(estimator.predict(X) == y)
+
+    assert chosen(accuracy) == chosen(lambda *given: accuracy(*given)) == chosen("accuracy")
+
+
 def test_an_objective_may_pick_rows_of_x_but_not_read_its_columns():
     def recall(model, rows, y):
         return np.mean(model.predict(rows[y == "bee"]) == "bee")
