@@ -116,7 +116,7 @@ def _fold_models(pool: FittedPool, X: Any) -> list[FittedPool]:
         folds = [open_pool(member) for member in pool.adapter.averaged_models(pool.model)]
         for fold in folds:
             check_stands_for_given(fold, X)
-    except EnspruneError:  # A member is no ensemble, or more than one.
+    except EnspruneError:  # A member is no ensemble, or does more than its trees.
         return []
     if not folds or any(fold.around or fold.decides_otherwise for fold in folds):
         return []

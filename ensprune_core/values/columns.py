@@ -8,7 +8,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from .arrays import copy_rows, count_rows
+from .arrays import copy_rows
 from .errors import EnspruneError, as_input_error
 
 
@@ -97,12 +97,12 @@ def transformed(steps: Sequence[Any], X: Any) -> Any:
     """Rows after some fitted steps."""
     X = copy_rows(X) if steps else X
     for step in steps:
-        n_rows = count_rows(X) if hasattr(X, "shape") else None
+        before = getattr(X, "shape", ())
         with as_input_error(step):
             X = step.transform(X)
-        if n_rows not in (None, count_rows(X)):
+        if before and (after := getattr(X, "shape", ())) and after[0] != before[0]:
             raise EnspruneError(
-                f"The step {type(step).__name__} turns {n_rows} rows into {count_rows(X)}, so they "
+                f"The step {type(step).__name__} turns {before[0]} rows into {after[0]}, so they "
                 "no longer match their targets. Pass only rows that it keeps."
             )
     return X
