@@ -154,6 +154,11 @@ class ListAdapter(SklearnAdapter):
                 f"A member of the list cannot be copied ({error}). Give it a __deepcopy__ that "
                 "returns it as it is, or pass the members' predictions to select or fit_policy."
             ) from error
+        # In the voting ensemble that they export as, all members get the very same rows.
+        for member in members:
+            if is_a(member, "sklearn", "Pipeline"):
+                off = (name for name, value in member.get_params().items() if value is False)
+                member.set_params(**{name: True for name in off if name.endswith("__copy")})
         return attrs.evolve(
             committee,
             members=members,

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import same, table
+from helpers import answer, same, table
 from sklearn import ensemble as e
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import TunedThresholdClassifierCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import NearestNeighbors
@@ -117,3 +117,13 @@ def test_pools_rivals_and_searches_that_are_fitted_here():
         same(rows, X, 0)
         same(new_rows, X_new, 0)
     same(*found)
+
+
+@pytest.mark.parametrize("classes", [0, 2])
+def test_the_members_of_an_exported_list_do_not_change_one_anothers_rows(classes):
+    X, y, X_new, _ = table(classes)
+    learner = LogisticRegression if classes else Ridge
+    scaled = make_pipeline(StandardScaler(copy=False), learner()).fit(X.copy(), y)
+    small = prune([scaled, learner().fit(X, y)], X_new, selection=[0, 1])
+    same(answer(small.export(), X_new.copy()), answer(small, X_new))
+    assert not scaled[0].copy
