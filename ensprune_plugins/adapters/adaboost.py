@@ -14,6 +14,7 @@ from .common import (
     copy_with,
     features_of,
     is_a,
+    is_even,
     pick,
     predict_members,
     require_weighted_mean,
@@ -66,11 +67,11 @@ class AdaBoostAdapter(SklearnAdapter):
         require_weighted_mean(selection, model)
         scale = model.estimator_weights_[selection.indices].sum() or 1
         # Sums of ones are exact, so rounding does not decide the median of an even number.
-        is_even = len(selection) > 1 and not np.ptp(selection.weights)
+        as_ones = len(selection) > 1 and is_even(selection)
         return copy_with(
             model,
             n_estimators=len(selection),
             estimators_=pick(model.estimators_, selection),
-            estimator_weights_=np.ones(len(selection)) if is_even else selection.weights * scale,
+            estimator_weights_=np.ones(len(selection)) if as_ones else selection.weights * scale,
             estimator_errors_=model.estimator_errors_[selection.indices],
         )
