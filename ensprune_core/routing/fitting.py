@@ -21,8 +21,10 @@ from .request import Request
 
 def routed_model(pool: FittedPool, dataset: Dataset, request: Request) -> PrunedEnsemble:
     """It holds only the members that its policy asks, and no record of their training."""
-    check_stands_for_given(pool, dataset.X)
-    pool, threshold = without_threshold(pool)
+    whole = pool
+    pool, threshold = without_threshold(whole)
+    if pool is not whole:  # `from_pool` will see only what the threshold held.
+        check_stands_for_given(whole, dataset.X)
     data = SelectionData.from_pool(pool, dataset)
     policy, kept = policy_for(data, request, threshold), data.first(data.info.size)
     if len(policy.members) < pool.info.size and not (policy.prefixes or pool.adapter.refits):

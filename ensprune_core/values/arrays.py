@@ -134,7 +134,7 @@ def split_rows(
     second[order] = np.diff(np.floor(np.arange(len(order) + 1) * share + 0.5)) > 0
     for stratum in np.setdiff1d(strata, strata[~second]):
         second[np.argmax(strata == stratum)] = False
-    if len(np.unique(strata)) == len(strata) > 2:
+    if not second.any() and len(np.unique(strata)) == len(strata) > 2:
         raise EnspruneError(
             f"Each of the {len(strata)} rows has a class of its own. Check that the target holds "
             "classes, and is the right column."

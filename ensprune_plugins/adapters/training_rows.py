@@ -124,8 +124,10 @@ def _was_trained_on(model: Any, X: Any) -> bool:
     wrapper, adapter = (accepting(kind, model) for kind in ("wrapper", "adapter"))
     try:
         if wrapper is not None:
-            for step in wrapper.preprocessing(model):
-                X = step.transform(copy_rows(X))
+            steps = wrapper.preprocessing(model)
+            X = copy_rows(X) if steps else X
+            for step in steps:
+                X = step.transform(X)
             return any(_was_trained_on(inner, X) for inner in wrapper.unwrap(model))
         if adapter is not None:
             adapter.describe(model)
