@@ -147,21 +147,9 @@ class ListAdapter(SklearnAdapter):
     def subset(self, model: Any, selection: Selection) -> Committee:
         committee = _committee(model)
         require_weighted_mean(selection, model, signed=committee.classes is None)
-        try:
-            members = copy.deepcopy(pick(committee.members, selection))
-        except TypeError as error:
-            raise EnspruneError(
-                f"A member of the list cannot be copied ({error}). Give it a __deepcopy__ that "
-                "returns it as it is, or pass the members' predictions to select or fit_policy."
-            ) from error
-        # In the voting ensemble that they export as, all members get the very same rows.
-        for member in members:
-            if is_a(member, "sklearn", "Pipeline"):
-                off = (name for name, value in member.get_params().items() if value is False)
-                member.set_params(**{name: True for name in off if name.endswith("__copy")})
         return attrs.evolve(
             committee,
-            members=members,
+            members=_copied(pick(committee.members, selection)),
             names=pick(committee.names, selection),
             weights=None if is_even(selection) else selection.weights,
         )
@@ -202,6 +190,22 @@ class ListAdapter(SklearnAdapter):
         elif classes is not None and classes.tolist() != list(range(len(classes))):
             members = [_by_position(member, classes) for member in members]
         return voting_of(members, classes, model.soft, model.names, model.weights)
+
+
+def _copied(members: list[Any]) -> list[Any]:
+    try:
+        copies = copy.deepcopy(members)
+    except TypeError as error:
+        raise EnspruneError(
+            f"A member of the list cannot be copied ({error}). Give it a __deepcopy__ that "
+            "returns it as it is, or pass the members' predictions to select or fit_policy."
+        ) from error
+    # In the voting ensemble that they export as, all members get the very same rows.
+    for member in copies:
+        if is_a(member, "sklearn", "Pipeline"):
+            off = (name for name, value in member.get_params().items() if value is False)
+            member.set_params(**{name: True for name in off if name.endswith("__copy")})
+    return copies
 
 
 def _by_position(member: Any, classes: Array) -> Any:
