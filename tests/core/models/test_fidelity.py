@@ -73,6 +73,13 @@ def test_a_model_with_labels_of_its_own_is_refused():
         prune(Timid(5).fit(X, Y), X, size=2)
 
 
+def test_so_is_a_plain_forest_whose_predict_was_replaced():
+    forest = e.RandomForestClassifier(5, random_state=0).fit(X, Y)
+    forest.predict = lambda rows: forest.classes_[forest.predict_proba(rows).argmin(axis=1)]
+    with pytest.raises(EnspruneError, match="do not follow from its probabilities"):
+        prune(forest, X, size=2, random_state=0)
+
+
 def test_a_histogram_booster_that_stopped_on_a_scorer_predicts_with_the_kept_rounds(tmp_path):
     X, y, X_new, y_new = table(0)
     model = e.HistGradientBoostingRegressor(max_iter=20, early_stopping=True, scoring="r2").fit(
