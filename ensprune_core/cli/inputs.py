@@ -19,7 +19,7 @@ from ..io.tables import Table, name_of, table_of, with_repeats_noted
 from ..models.pool import FittedPool
 from ..models.rows import Dataset
 from ..models.schema import Schema
-from ..values import EnspruneError, PoolOutputs, Selection
+from ..values import EnspruneError, PoolOutputs
 from .console import library_output_on_stderr, notice
 
 
@@ -33,16 +33,10 @@ class Inputs:
     reading: Reading
     table: Table | None = None
     schema: Schema | None = None
-    #: What a selection must remember of the files of saved predictions, as fields of its blend.
-    file_form: dict[str, Any] = attrs.Factory(dict)
 
     @property
     def dataset(self) -> Dataset | None:
         return None if self.table is None else self.table.rows
-
-    def with_file_form(self, selection: Selection) -> Selection:
-        blend = selection.blend and attrs.evolve(selection.blend, **self.file_form)
-        return attrs.evolve(selection, blend=blend)
 
     def test_rows(self, path: str | None) -> Dataset | None:
         if path is None:
@@ -112,7 +106,8 @@ def announce(name: str, summary: dict[str, Any]) -> None:
 
 def _saved(path: Path, data: str | None, reading: Reading) -> Inputs:
     pool = read_saved(path, data, reading)
-    outputs = pool.outputs
+    form = {**pool.outputs.file_form, "logits": reading.logits}
+    outputs = attrs.evolve(pool.outputs, file_form=form)
     summary = {
         "rows": outputs.n_rows,
         "features": 0,
@@ -122,5 +117,4 @@ def _saved(path: Path, data: str | None, reading: Reading) -> Inputs:
         "task": outputs.info.task,
         "notes": [pool.roles],
     }
-    form = {"columns": pool.columns, "logits": reading.logits}
-    return Inputs(name_of(path), summary, outputs, reading, file_form=form)
+    return Inputs(name_of(path), summary, outputs, reading)

@@ -109,11 +109,7 @@ def prune(
         if destination:
             X, ensemble = dataset and dataset.X, result.models["pruned"].ensemble
             pruned = ensemble and as_estimator(ensemble.fitted_on(X), params)
-            destination.write(
-                pruned,
-                ensemble.selections if ensemble else inputs.with_file_form(result.selection),
-                X,
-            )
+            destination.write(pruned, ensemble.selections if ensemble else result.selection, X)
         if report is not None:
             write_report(result, report, inputs.name)
     for written in filter(None, (out, report)):

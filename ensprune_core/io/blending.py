@@ -94,23 +94,20 @@ def apply_selection(
     saved = _opened(predictions, reading or Reading(), names)
     confidences_of(saved)
     members = _kept(selection, names, members_of(saved)[1])
-    classes = saved.extras.get("classes") if classes is None else np.asarray(classes)
-    classes = classes if blend is None else blend.classes
-    logits = logits or bool(blend and blend.logits and not isinstance(predictions, PoolOutputs))
-    order = blend.columns if blend and len(blend.columns) > 1 else ()
-    stack, named, _ = stacked(members, classes, order, logits)
-    if blend is None:
-        if isinstance(predictions, PoolOutputs) and predictions.classes is None:
+    are_outputs = isinstance(predictions, PoolOutputs)
+    if blend is not None:
+        stack = _stacked_as(blend, saved, members, logits or (blend.logits and not are_outputs))
+    else:
+        classes = saved.extras.get("classes") if classes is None else np.asarray(classes)
+        stack = _stacked_as(
+            Blend(kind=None, names=(), classes=classes, fusion=None), saved, members, logits
+        )
+        if are_outputs and predictions.classes is None:
             task = "regression"
         task = "classification" if logits or classes is not None else task
         blend = _unrecorded_blend(selection, stack, task, classes, fusion)
         if classes is None and blend.classes is not None:
             needs_classes = "probabilities" if blend.kind == "labels" else "labels"
-    if named is not None and blend.classes is not None and len(named) != len(blend.classes):
-        raise EnspruneError(
-            f"The columns name the classes {named.tolist()}, and the selection has "
-            f"{blend.classes.tolist()}."
-        )
     prediction = blended(selection, blend, _as_outputs(stack, blend, names))
     return Blended(prediction, blend.classes, saved.ids, needs_classes)
 
@@ -121,10 +118,11 @@ def apply_policy(policy: Policy, predictions: Any, reading: Reading) -> Blended:
     names = [policy.names[member] for member in policy.members]
     confidences = confidences_of(saved := _opened(predictions, reading, []))
     members = _kept(selection, names, everyone := members_of(saved)[1])
-    stack = stacked(members, policy.classes, (), reading.logits)[0]
     kind = "probabilities" if policy.reads == "probabilities" else "labels"
-    form = Blend(kind=kind, names=names, classes=policy.classes, fusion=None)
-    outputs = _as_outputs(stack, form, names)
+    form = Blend(kind=kind, names=names, classes=policy.classes, fusion=None, **policy.file_form)
+    outputs = _as_outputs(
+        _stacked_as(form, saved, members, reading.logits or form.logits), form, names
+    )
     if confidences:
         given = (
             names if set(names) <= set(everyone) else [list(everyone)[m] for m in policy.members]
@@ -134,6 +132,23 @@ def apply_policy(policy: Policy, predictions: Any, reading: Reading) -> Blended:
         )
     prediction = policy.predict_proba(attrs.evolve(outputs, names=names))
     return Blended(prediction, policy.classes, saved.ids)
+
+
+def _stacked_as(blend: Blend, saved: Saved, members: dict[str, Any], logits: bool) -> Array:
+    """The `members` among `saved` in one array, with each class where the blend has it."""
+    order = blend.columns if len(blend.columns) > 1 else ()
+    stack, named, _ = stacked(members, blend.classes, order, logits)
+    known, listed = (np.ravel(own).tolist() for own in (blend.classes, saved.extras.get("classes")))
+    if named is not None and len(named) != len(known):
+        raise EnspruneError(
+            f"The columns name the classes {named.tolist()}, and those selected on were {known}."
+        )
+    if named is not None or listed == known or set(listed) != set(known):
+        return stack
+    if stack.shape[2:] == (len(known),):
+        return stack[..., list(map(listed.index, known))]
+    is_one_column = blend.kind == "probabilities" and stack.ndim == 2 and stack.dtype.kind == "f"
+    return np.asarray(1 - stack) if is_one_column else stack
 
 
 def _kept_names(selection: Selection) -> list[str]:

@@ -38,7 +38,8 @@ def stacked(
         array = np.asarray(part.iloc[:, 0] if name in frames and part.shape[1] == 1 else part)
         array = _from_logits(name, array) if logits else array
         arrays[name] = _by_class(name, array, labels[name], named) if labels.get(name) else array
-    if {array.shape[1:] for array in arrays.values()} == {(), (2,)}:
+    is_text = any(array.dtype.kind in "OU" for array in arrays.values())
+    if {array.shape[1:] for array in arrays.values()} == {(), (2,)} and not is_text:
         arrays = {n: np.column_stack([1 - a, a]) if a.ndim == 1 else a for n, a in arrays.items()}
     first = next(iter(arrays))
     for name, array in arrays.items():
@@ -47,7 +48,6 @@ def stacked(
                 f"{name} has shape {array.shape}, and {first} has {arrays[first].shape}. Every "
                 "member must predict the same rows, in the same form."
             )
-    is_text = any(array.dtype.kind in "OU" for array in arrays.values())
     return np.array(list(arrays.values()), dtype=object if is_text else None), named, order
 
 

@@ -23,7 +23,7 @@ def policy_to_json(policy: Policy) -> dict[str, Any]:
 
 
 def policy_from_json(document: dict[str, Any], dynamic: Any = None) -> Policy:
-    document = document | {"dynamic": dynamic}
+    document = {"file_form": {}} | document | {"dynamic": dynamic}
     fields = {name: document[name] for name in attrs.fields_dict(Policy)}
     fields["stages"] = list(map(_stage_from_json, fields["stages"]))
     fields["baselines"] = {name: _stage_from_json(own) for name, own in fields["baselines"].items()}

@@ -82,12 +82,11 @@ def read_predictions(
 
 @attrs.frozen(eq=False)
 class SavedPool:
-    """The outputs, what was taken as what, and the `columns` that a `Blend` must remember."""
+    """The outputs, and what was taken as what."""
 
     outputs: PoolOutputs
     truth_name: str
     roles: str
-    columns: Sequence[str]
 
 
 def read_saved(path: Path, y: Any, reading: Reading) -> SavedPool:
@@ -141,7 +140,7 @@ def read_saved(path: Path, y: Any, reading: Reading) -> SavedPool:
         extras["confidences"] = stacked_confidences(confidences, names, len(truth))
     outputs = getattr(PoolOutputs, f"from_{kind}")(stack, truth, **extras)
     said = " ".join(f"{role}: {own}." for role, own in roles.items() if own)
-    return SavedPool(outputs, saved.truth_name, said, columns)
+    return SavedPool(attrs.evolve(outputs, file_form={"columns": columns}), saved.truth_name, said)
 
 
 def members_of(saved: Saved) -> tuple[str | None, dict[str, Any]]:

@@ -40,6 +40,7 @@ def blend_of(outputs: PoolOutputs, rule: FusionRule, state: Any) -> Blend:
         state=state,
         prior=outputs.prior if outputs.has("y") else None,
         accuracies=tie_breakers(outputs, rule),
+        **outputs.file_form,
     )
 
 

@@ -79,4 +79,5 @@ def policy_for(data: SelectionData, request: Request, threshold: float | None = 
     weights = data.targets.row_weights
     stopped = np.bincount(stopped, weights, len(policy.stages)) / weights.sum()
     details = {"router": str(request.router), "mean_cost": float(stopped @ policy.stage_costs)}
-    return attrs.evolve(policy, stopped=stopped, details=details | policy.details)
+    form = data.pool.model.file_form if data.pool.is_saved else {}
+    return attrs.evolve(policy, stopped=stopped, file_form=form, details=details | policy.details)

@@ -31,7 +31,7 @@ def digest(*parts: Any) -> str:
 def data_hash(source: Table | PoolOutputs, groups: Array | None) -> str:
     if isinstance(source, PoolOutputs):
         fields = attrs.asdict(source, recurse=False, filter=lambda field, _: field.init)
-        del fields["_confidences"], fields["_groups"]  # No pruner reads them.
+        del fields["_confidences"], fields["_groups"], fields["file_form"]  # No pruner reads them.
         content: list[Any] = [joblib.hash(fields)]
     else:
         # The labels 1.0 and 1 give the same results.

@@ -1,6 +1,6 @@
 """What the members of a pool predicted."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
 import attrs
@@ -74,6 +74,8 @@ class PoolOutputs:
         weights of a subset are scaled up within each.
     abstains : bool, default=False
         Whether some `labels` are `n_classes`, which means no answer. That is wrong, and no vote.
+    file_form : dict, default={}
+        How `read_predictions` took the files' columns. A selection or a policy reads new ones so.
 
     Examples
     --------
@@ -103,6 +105,7 @@ class PoolOutputs:
     averaged: bool = False
     stages: Array | None = _array()
     abstains: bool = False
+    file_form: Mapping[str, Any] = attrs.Factory(dict)
     _cache: dict[str, Any] = attrs.field(factory=dict, init=False)
 
     @classmethod

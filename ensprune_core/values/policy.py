@@ -47,6 +47,8 @@ class Policy(Stored):
     dynamic : object, default=None
         For dynamic selection, what chooses among the members of the one stage by a row's features.
         Such a policy works and is saved only within its model.
+    file_form : dict, default={}
+        That of the `PoolOutputs` that it was fitted on.
     details : dict, default={}
         How it came about, as plain data for people to read. No result depends on it.
 
@@ -74,6 +76,7 @@ class Policy(Stored):
     )
     baselines: Mapping[str, Stage] = attrs.Factory(dict)
     dynamic: Any = None
+    file_form: Mapping[str, Any] = attrs.Factory(dict)
     details: dict[str, Any] = attrs.Factory(dict)
 
     def __attrs_post_init__(self) -> None:
@@ -243,6 +246,8 @@ def _why_malformed(policy: Policy) -> str | None:
         return "every stage needs thresholds, but for the last, which has none"
     if policy.costs.shape != (size,) or width < 2:
         return "it needs two classes, and a cost for each name"
+    if not policy.file_form.keys() <= {"columns", "logits"}:
+        return "its file_form may only hold columns and logits"
     for stage in (*stages, *policy.baselines.values()):
         count, tables = len(stage.members), stage.votes or ()
         if not count or len(set(stage.members) & set(range(size))) < count:

@@ -1,0 +1,78 @@
+"""Which class each column of saved probabilities is, at selection and ever after."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import same
+from scipy.special import expit, logit, softmax
+
+from ensprune_core import PoolOutputs, read_predictions, select
+
+RNG = np.random.default_rng(0)
+TWO, THREE = RNG.integers(2, size=400), RNG.integers(3, size=400)
+WORDS, GRADES = np.array(["bad", "good"]), np.array(["low", "medium", "high"])
+GOOD = expit(6 * TWO - 3 + RNG.normal(size=(3, 400)))
+SHARES = softmax(5 * np.eye(3)[THREE] + RNG.normal(size=(3, 400, 3)), axis=2)
+
+
+def write(folder, members, **more):
+    Path(folder).mkdir()
+    for number, columns in enumerate(members):
+        pd.DataFrame(columns).assign(**more).to_csv(f"{folder}/m{number}.csv", index=False)
+
+
+#: The members' files at selection and later, the truth, and any flags.
+FORMS = {
+    "the first class alone": ([{"p": 1 - p} for p in GOOD], None, WORDS[TWO], []),
+    "logits": ([{"p": logit(p)} for p in GOOD], None, WORDS[TWO], ["--logits"]),
+    "headings that name no class, in a new order": (
+        [dict(zip("acb", own.T, strict=True)) for own in SHARES],
+        [{key: own[:, "acb".index(key)] for key in "abc"} for own in SHARES],
+        THREE,
+        [],
+    ),
+}
+
+
+@pytest.mark.parametrize("command", [["prune", "--size", 2], ["route", "--max-cost", 2]])
+@pytest.mark.parametrize("form", FORMS)
+def test_new_files_are_read_as_the_first_were(cli, form, command):
+    first, later, y, flags = FORMS[form]
+    write("oof", first, y=y), write("test", later or first)
+    cli(*command, "--predictions", "oof", "--out", "kept.json", *flags)
+    cli("predict", "kept.json", "test", "--out", "answers.csv")
+    assert (pd.read_csv("answers.csv")["prediction"] == y).mean() > 0.98
+
+
+@pytest.mark.parametrize("form", [form for form in FORMS if form != "logits"])
+def test_so_they_are_in_python(form, tmp_path):
+    first, later, y, _ = FORMS[form]
+    write(tmp_path / "oof", first, y=y), write(tmp_path / "test", later or first)
+    outputs = read_predictions(tmp_path / "oof")
+    selection = select(outputs, size=2, random_state=0)
+    assert (selection.predict(tmp_path / "test") == y).mean() > 0.98
+    same(selection.predict_proba(outputs), selection.predict_proba(tmp_path / "test"))
+
+
+@pytest.mark.parametrize("command", [["prune", "--size", 2], ["route", "--max-cost", 2]])
+@pytest.mark.parametrize(
+    ("first", "later", "classes", "y"),
+    [(SHARES, SHARES[..., ::-1], GRADES, THREE), (GOOD, 1 - GOOD, WORDS, TWO)],
+)
+def test_new_predictions_may_list_the_classes_in_another_order(
+    cli, command, first, later, classes, y
+):
+    np.savez("oof.npz", probabilities=first, classes=classes, y=classes[y])
+    np.savez("test.npz", probabilities=later, classes=classes[::-1])
+    cli(*command, "--predictions", "oof.npz", "--out", "kept.json")
+    cli("predict", "kept.json", "test.npz", "--out", "answers.csv")
+    assert (pd.read_csv("answers.csv")["prediction"] == classes[y]).mean() > 0.98
+
+
+def test_outputs_for_new_rows_may_too():
+    outputs = PoolOutputs.from_probabilities(SHARES, GRADES[THREE], classes=GRADES)
+    selection = select(outputs, size=2, random_state=0)
+    reordered = PoolOutputs.from_probabilities(SHARES[..., [1, 2, 0]], classes=GRADES[[1, 2, 0]])
+    same(selection.predict_proba(reordered), selection.predict_proba(SHARES))
