@@ -138,7 +138,8 @@ def _stacked_as(blend: Blend, saved: Saved, members: dict[str, Any], logits: boo
     """The `members` among `saved` in one array, with each class where the blend has it."""
     order = blend.columns if len(blend.columns) > 1 else ()
     stack, named, _ = stacked(members, blend.classes, order, logits)
-    known, listed = (np.ravel(own).tolist() for own in (blend.classes, saved.extras.get("classes")))
+    known = [] if blend.classes is None else blend.classes.tolist()
+    listed = np.ravel(saved.extras.get("classes", known)).tolist()
     if named is not None and len(named) != len(known):
         raise EnspruneError(
             f"The columns name the classes {named.tolist()}, and those selected on were {known}."

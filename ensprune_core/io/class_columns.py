@@ -11,6 +11,10 @@ from ..values import Array, EnspruneError
 from ..values.links import LINKS
 from .spellings import as_labels, matcher
 
+#: A class of this many rows is misplaced if it goes against its own column, and with another by so
+#: many standard errors more than that column's class does.
+_FEWEST_ROWS, _PLAINLY = 20, 8
+
 
 def stacked(
     members: dict[str, Any], classes: Array | None, order: Sequence[str], logits: bool
@@ -49,6 +53,22 @@ def stacked(
                 "member must predict the same rows, in the same form."
             )
     return np.array(list(arrays.values()), dtype=object if is_text else None), named, order
+
+
+def check_order(shares: Array, y: Array, classes: Array, whose: str) -> None:
+    """Refuse probabilities if the targets `y` plainly show a column to be another class's."""
+    counts, sums = np.bincount(y, minlength=len(classes)), np.zeros((len(classes), len(classes)))
+    np.add.at(sums, y, (shares - shares.mean(axis=0)) / (shares.std(axis=0) + 1e-9))
+    lean = sums / np.sqrt(1 + counts * (1 - counts / len(y)))[:, None]  # By class and column.
+    own = lean.diagonal()
+    gain = (lean - np.maximum.outer(own, own)) * ((counts >= _FEWEST_ROWS) & (own < 0))[:, None]
+    if gain.max() > _PLAINLY:
+        found, taken = classes[list(np.unravel_index(gain.argmax(), gain.shape))].tolist()
+        raise EnspruneError(
+            f"Columns of probabilities follow the sorted classes, but what {whose} would then "
+            f"give {taken!r} looks like the probability of {found!r}. Name each column after its "
+            "class, or list the classes in their order in an array or a file classes.npy."
+        )
 
 
 def _classes_in(frame: Any, classes: Array | None) -> list[Any]:

@@ -12,7 +12,7 @@ import numpy as np
 from ..values import Array, EnspruneError, PoolOutputs
 from ..values.encoding import as_targets, distinct
 from ..values.hints import ArrayLike
-from .class_columns import stacked
+from .class_columns import check_order, stacked
 from .files import StrPath
 from .headers import TRUTH_NAMES
 from .reading import Reading
@@ -129,6 +129,7 @@ def read_saved(path: Path, y: Any, reading: Reading) -> SavedPool:
         "Left out": ", ".join(dict.fromkeys(saved.left_out + copies)),
     }
     kind = _kind_of(stack, truth, reading.task, "probabilities" if reading.logits else kind)
+    has_columns = stack.ndim == 3
     if kind == "labels" and not (stack.dtype.kind in "biu" and truth.dtype.kind in "biuf"):
         stack = as_labels(stack, truth)
     elif kind == "probabilities" and stack.ndim == 2 and len(classes) == 2:
@@ -139,6 +140,8 @@ def read_saved(path: Path, y: Any, reading: Reading) -> SavedPool:
     if confidences and kind == "labels":
         extras["confidences"] = stacked_confidences(confidences, names, len(truth))
     outputs = getattr(PoolOutputs, f"from_{kind}")(stack, truth, **extras)
+    if kind == "probabilities" and has_columns:
+        _check_unnamed(outputs, members, are_named="classes" in extras)
     said = " ".join(f"{role}: {own}." for role, own in roles.items() if own)
     return SavedPool(attrs.evolve(outputs, file_form={"columns": columns}), saved.truth_name, said)
 
@@ -203,6 +206,16 @@ def _are_class_columns(stack: Array, n_classes: int) -> bool:
     if stack.ndim != 2 or stack.dtype.kind != "f" or len(stack) % n_classes or n_classes < 3:
         return False
     return bool(np.allclose(stack.mean(axis=0), 1 / n_classes, rtol=0.02))
+
+
+def _check_unnamed(outputs: PoolOutputs, members: dict[str, Any], are_named: bool) -> None:
+    """The order of the pool's columns, and the class of a single one among members with two."""
+    assert outputs.classes is not None
+    if not are_named:
+        check_order(outputs.probabilities.mean(axis=0), outputs.y, outputs.classes, "the members")
+    for (name, given), shares in zip(members.items(), outputs.probabilities, strict=True):
+        if np.squeeze(np.asarray(given)).ndim == 1:
+            check_order(shares, outputs.y, outputs.classes, name)
 
 
 def _kind_of(stack: Array, y: Array, task: str | None, named: str | None) -> str:

@@ -8,7 +8,7 @@ import pytest
 from helpers import same
 from scipy.special import expit, logit, softmax
 
-from ensprune_core import PoolOutputs, read_predictions, select
+from ensprune_core import EnspruneError, PoolOutputs, read_predictions, select
 
 RNG = np.random.default_rng(0)
 TWO, THREE = RNG.integers(2, size=400), RNG.integers(3, size=400)
@@ -76,3 +76,36 @@ def test_outputs_for_new_rows_may_too():
     selection = select(outputs, size=2, random_state=0)
     reordered = PoolOutputs.from_probabilities(SHARES[..., [1, 2, 0]], classes=GRADES[[1, 2, 0]])
     same(selection.predict_proba(reordered), selection.predict_proba(SHARES))
+
+
+def test_columns_that_the_truth_shows_in_another_order_are_refused_until_it_is_given(tmp_path):
+    write(tmp_path / "oof", [pd.DataFrame(own).add_prefix("p") for own in SHARES], y=GRADES[THREE])
+    with pytest.raises(EnspruneError, match=r"the members would then give .* classes\.npy"):
+        read_predictions(tmp_path / "oof")
+    np.save(tmp_path / "oof" / "classes.npy", GRADES)
+    outputs = read_predictions(tmp_path / "oof")
+    same(outputs.probabilities, SHARES), same(outputs.y, THREE)
+
+
+@pytest.mark.parametrize(
+    ("column", "message"),
+    [(1 - GOOD[1], "what m1 would then give"), (WORDS[TWO[::-1]], "in the same form")],
+)
+def test_a_single_column_beside_two_is_the_second_class_or_refused(column, message, tmp_path):
+    both = {"bad": 1 - GOOD[0], "good": GOOD[0]}
+    write(tmp_path / "odd", [both, {"p": column}], y=WORDS[TWO])
+    with pytest.raises(EnspruneError, match=message):
+        read_predictions(tmp_path / "odd")
+    write(tmp_path / "oof", [both, {"p": GOOD[1]}], y=WORDS[TWO])
+    same(read_predictions(tmp_path / "oof").probabilities[..., 1], GOOD[:2])
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_weak_members_and_rare_classes_are_never_refused(seed, tmp_path):
+    rng = np.random.default_rng(seed)
+    count = rng.choice([2, 5, 40])
+    y = np.r_[np.arange(count), rng.choice(count, 2000, p=rng.dirichlet(np.full(count, 0.3)))]
+    alike = np.eye(count) + rng.random((count, count)) ** 8  # Some classes are often confused.
+    shares = softmax(rng.choice([0, 1, 8]) * alike[y] + rng.normal(size=(3, len(y), count)), axis=2)
+    np.savez(tmp_path / "oof.npz", probabilities=shares, y=y)
+    same(read_predictions(tmp_path / "oof.npz").probabilities, shares)
