@@ -1,5 +1,6 @@
 """The test rows' targets, and what a model predicted for them."""
 
+import collections
 import functools
 from typing import Any
 
@@ -57,8 +58,12 @@ class Truth:
         if classes is None:
             y = as_numbers(test.y, "targets").astype(float)
         else:
-            unknown = sorted(set(test.y.tolist()) - set(classes.tolist()), key=str)
-            if len(unknown) == len(set(test.y.tolist())):
+            counts = collections.Counter(test.y.tolist())
+            unknown = sorted(counts.keys() - set(classes.tolist()), key=str)
+            # Labels that count from 1 against 0 are as many as the classes, and none is rare.
+            share = sum(counts[label] for label in unknown) / len(test)
+            is_common = share > (0 if len(classes) == 2 else 0.5 / len(classes))
+            if share == 1 or (is_common and len(counts) == len(classes)):
                 raise EnspruneError(
                     f"The test labels {unknown[:10]} are not among the model's classes "
                     f"{classes.tolist()[:10]}. Write them as they were in training."

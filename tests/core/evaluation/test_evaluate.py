@@ -336,3 +336,13 @@ def test_an_objective_may_pick_rows_of_x_but_not_read_its_columns():
     assert chosen(recall) == chosen("scorer(name=recall, positive=bee)")
     with pytest.raises(EnspruneError, match="as sample_weight"):
         chosen(lambda model, rows, y: (model.predict(rows) == y) @ rows[:, 0])
+
+
+@pytest.mark.parametrize(("n_classes", "rare"), [(2, False), (2, True), (5, False)])
+def test_labels_that_count_differently_from_the_classes_are_refused(n_classes, rare):
+    X = np.random.default_rng(0).random((1000, 1))
+    y = (X[:, 0] > 0.98) * 1 if rare else (X[:, 0] * n_classes).astype(int)
+    forest = ensemble.RandomForestClassifier(4, random_state=0).fit(X[:500], y[:500])
+    small = prune(forest, X[:500], selection=[0, 1])
+    with pytest.raises(EnspruneError, match=rf"\[{n_classes}\] are not among the model's classes"):
+        evaluate(small, forest, X[500:], y[500:] + 1)
