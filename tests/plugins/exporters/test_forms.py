@@ -348,3 +348,13 @@ def test_a_plugins_parameter_named_decimals_is_its_own():
     forest = e.RandomForestClassifier(8, random_state=0).fit(X, y)
     small = prune(forest, X, method="early-stopping", size=2, format="digits")
     assert small.selection_.details["bytes"] == 4 * small.trees_.n_nodes
+
+
+@pytest.mark.parametrize(
+    "values", [pd.cut(range(4), 4), pd.date_range("2024", periods=4).astype("category")]
+)
+def test_a_python_module_knows_categories_that_are_intervals_or_dates(values):
+    X, y = pd.DataFrame({"kind": values.repeat(30)}), np.repeat([0, 1, 1, 0], 30)
+    model = e.HistGradientBoostingClassifier(max_iter=20).fit(X, y)
+    predict = imported(whole(model, X).to_python(X))["predict"]
+    assert predict(X).tolist() == predict(X.astype(values.categories.dtype)).tolist() == y.tolist()
