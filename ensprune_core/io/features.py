@@ -153,12 +153,17 @@ class FeatureReader:
         gap = None if len(known) < len(listed) and not is_coded else np.nan
         if is_coded and len(known) < len(listed):
             known += self._lost_names(written.name, known, len(listed) - len(known))
+        match, found = matcher(known), []
         if any(isinstance(value, datetime.date) for value in known):
-            written, known = self.cells.times(written), list(pd.to_datetime(known))
+            written, match = (
+                self.cells.times(written),
+                dict(zip(pd.to_datetime(known), known, strict=True)).get,
+            )
+        elif any(isinstance(value, datetime.timedelta) for value in known):
+            written = pd.to_timedelta(written, errors="coerce")
         is_typed, has_text = self.cells.source.is_typed, any(isinstance(v, str) for v in known)
         codes, values = pd.factorize(written)
         counts = self._counts.setdefault(written.name, collections.Counter({None: 0}))
-        match, found = matcher(known), []
         for value, count in zip(values, np.bincount(codes[codes >= 0]).tolist(), strict=True):
             if (own := match(value)) is not None:
                 counts[None] += count

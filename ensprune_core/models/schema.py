@@ -5,7 +5,7 @@ from typing import Any
 
 import attrs
 
-from ..values import Column, EnspruneError
+from ..values import Array, Column, EnspruneError
 from ..values.columns import schema_of
 from .folding import passes_on
 from .pool import FittedPool
@@ -148,8 +148,8 @@ def _taken_by_steps(steps: Sequence[Any], positions: list[int]) -> dict[int, Col
                 found |= _taken_by_steps([inner], own) if own else {}
             return found
         if hasattr(step, "categories_"):
-            lists = ([*values.tolist(), *markers] for values in step.categories_)
-            return {i: _encoded(values) for i, values in zip(positions, lists, strict=False)}
+            pairs = zip(positions, step.categories_, strict=False)
+            return {i: _encoded(values, markers) for i, values in pairs}
         if not hasattr(step, "statistics_"):
             is_scaler = hasattr(step, "scale_")
             return dict.fromkeys(positions, Column("float64")) if is_scaler else {}
@@ -165,7 +165,9 @@ def _taken_by_steps(steps: Sequence[Any], positions: list[int]) -> dict[int, Col
     return {}
 
 
-def _encoded(categories: list[Any]) -> Column:
+def _encoded(values: Array, markers: list[Any]) -> Column:
     import pandas as pd
 
+    # numpy would list times in nanoseconds as whole numbers.
+    categories = [*(pd.Index(values) if values.dtype.kind in "mM" else values).tolist(), *markers]
     return Column("object", [value for value in categories if value is None or pd.notna(value)])

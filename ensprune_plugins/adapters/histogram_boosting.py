@@ -27,7 +27,11 @@ def _columns(model: Any) -> Array:
 def _categories(model: Any) -> list[list[Any]]:
     if model.is_categorical_ is None:
         return []
+    import pandas as pd
+
     known = model._preprocessor.named_transformers_["encoder"].categories_
+    # numpy would list times in nanoseconds as whole numbers.
+    known = [pd.Index(values) if values.dtype.kind in "mM" else values for values in known]
     return [[value for value in values.tolist() if value == value] for values in known]
 
 

@@ -462,3 +462,26 @@ def test_members_with_other_columns_never_get_a_file_by_position(cli, others):
     save(prune(members, X, selection=[0, 1]), "small.ens")
     expected = np.mean([member.predict(X[member.feature_names_]) for member in members], axis=0)
     assert predicted(cli, "small.ens", "rows.csv") == pytest.approx(expected)
+
+
+DAYS = pd.Series(pd.date_range("2024-01-01", periods=4, unit="ns").repeat(30))
+TIMES = {
+    "nanoseconds": DAYS,
+    "dates": DAYS.dt.date,
+    "zoned": DAYS.dt.tz_localize("Europe/Paris"),
+    "durations": DAYS - DAYS[0],
+}
+
+
+@pytest.mark.parametrize("kind", TIMES)
+@pytest.mark.parametrize("encoded", [True, False])
+def test_times_that_are_categories_are_known_again(cli, kind, encoded):
+    X, y = pd.DataFrame({"day": TIMES[kind]}), np.repeat([0, 1, 1, 0], 30)
+    model = ensemble.HistGradientBoostingClassifier(max_iter=20)
+    if encoded:
+        model = make_pipeline(OneHotEncoder(handle_unknown="ignore", sparse_output=False), model)
+    model.fit(X := X if encoded else X.astype("category"), y)
+    X.to_csv("rows.csv", index=False)
+    for own in (model, prune(model, X, method="regrow", max_nodes=15, random_state=0)):
+        Path("model.pkl").write_bytes(pickle.dumps(own))
+        assert predicted(cli, "model.pkl", "rows.csv", "--trust").tolist() == y.tolist()
