@@ -91,7 +91,8 @@ def apply_selection(
         )
     if blend is not None and any(given is not None for given in (task, classes, fusion)):
         raise EnspruneError("This selection records its task, classes and rule. Leave those out.")
-    saved = _opened(predictions, reading or Reading(), names)
+    reading = attrs.evolve(reading or Reading(), headings=blend.headings if blend else ())
+    saved = _opened(predictions, reading, names)
     confidences_of(saved)
     members = _kept(selection, names, members_of(saved)[1])
     are_outputs = isinstance(predictions, PoolOutputs)
@@ -116,10 +117,11 @@ def apply_policy(policy: Policy, predictions: Any, reading: Reading) -> Blended:
     """The members that it asks are found as those of a selection are."""
     selection = Selection(policy.members, pool_size=len(policy.names))
     names = [policy.names[member] for member in policy.members]
-    confidences = confidences_of(saved := _opened(predictions, reading, []))
-    members = _kept(selection, names, everyone := members_of(saved)[1])
     kind = "probabilities" if policy.reads == "probabilities" else "labels"
     form = Blend(kind=kind, names=names, classes=policy.classes, fusion=None, **policy.file_form)
+    saved = _opened(predictions, attrs.evolve(reading, headings=form.headings), [])
+    confidences = confidences_of(saved)
+    members = _kept(selection, names, everyone := members_of(saved)[1])
     outputs = _as_outputs(
         _stacked_as(form, saved, members, reading.logits or form.logits), form, names
     )

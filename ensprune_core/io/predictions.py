@@ -15,8 +15,9 @@ from ..values.hints import ArrayLike
 from .class_columns import check_order, stacked
 from .files import StrPath
 from .headers import TRUTH_NAMES
+from .member_files import add_up, has_fractions
 from .reading import Reading
-from .saved_files import STACKS, are_same, has_fractions, open_saved, with_truth
+from .saved_files import STACKS, are_same, open_saved, with_truth
 from .saved_tables import Saved
 from .spellings import as_labels, matcher
 from .targets import MOST_NUMERIC_CLASSES
@@ -108,6 +109,11 @@ def read_saved(path: Path, y: Any, reading: Reading) -> SavedPool:
     if "classes" in saved.extras and not 1 < len(distinct(classes)) == classes.size == len(classes):
         raise EnspruneError(f"The classes in {path} must list each label once, got {classes}.")
     stack, named, columns = stacked(members, classes, (), reading.logits)
+    if columns and not add_up(np.moveaxis(stack, -1, 0)):
+        raise EnspruneError(
+            f"The members' columns {columns[:10]} do not add up to 1, as those of the classes "
+            "would. Name one of them prediction, leave others out with --drop, or pass --logits."
+        )
     if stack.shape[1:2] != truth.shape[:1] and kind is None:
         raise EnspruneError(
             f"{next(iter(members))} has shape {stack.shape[1:]}, and the targets have "
@@ -143,7 +149,9 @@ def read_saved(path: Path, y: Any, reading: Reading) -> SavedPool:
     if kind == "probabilities" and has_columns:
         _check_unnamed(outputs, members, are_named="classes" in extras)
     said = " ".join(f"{role}: {own}." for role, own in roles.items() if own)
-    return SavedPool(attrs.evolve(outputs, file_form={"columns": columns}), saved.truth_name, said)
+    headings = {name: None for part in members.values() for name in getattr(part, "columns", ())}
+    form = {"columns": columns, "headings": list(headings)}
+    return SavedPool(attrs.evolve(outputs, file_form=form), saved.truth_name, said)
 
 
 def members_of(saved: Saved) -> tuple[str | None, dict[str, Any]]:

@@ -40,6 +40,8 @@ class Reading:
     logits: bool = False
     positive_class: Any = None
     segments: str | None = None
+    #: Those of the columns that held predictions in the members' files that were selected on.
+    headings: Sequence[str] = ()
 
     def __attrs_post_init__(self) -> None:
         if self.task not in (None, "classification", "regression"):

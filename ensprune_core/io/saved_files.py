@@ -14,6 +14,7 @@ from ..values import Array, EnspruneError
 from .files import read_bytes
 from .formats import open_source
 from .headers import TRUTH_NAMES
+from .member_files import prediction_among
 from .reading import Reading, naming
 from .saved_tables import Saved, is_fold, saved_table, truth_among
 from .sources import Source
@@ -21,8 +22,6 @@ from .tables import name_of
 
 STACKS = ("labels", "probabilities", "values", "predictions")
 _EXTRAS = ("classes", "names", "row_weights", "member_weights", "costs")
-_SURE = re.compile(r"(?i)conf(idence)?|prediction_score")
-_PREDICTED = re.compile(r"(?i)(y_?|\.)?(pred|predict(ed|ion)?|hat|response)(_?(label|class))?")
 #: What people and their systems keep in a folder beside its data.
 _NO_DATA = re.compile(r"(?i)readme(\..*)?|.*\.(md|py|ipynb|log)|thumbs\.db|desktop\.ini")
 
@@ -52,13 +51,14 @@ def with_truth(saved: Saved, truth: Any, reading: Reading) -> Saved:
     if not _is_table(truth):
         _check_one_order(saved, "y")
         y = _only_array(truth) if isinstance(truth, Path) else np.asarray(truth).squeeze()
-        return attrs.evolve(saved, truth=y)
+        return _with_true_targets(saved, y, "y", saved.truth_name)
     with naming(truth):
         source = open_source(truth, reading)
         if saved.ids is not None and saved.ids.name in source.names:
             source = attrs.evolve(source, reading=attrs.evolve(reading, id_column=saved.ids.name))
         own = saved_table(source, "truth")
-    return _with_truth_of(saved, own, truth.name, _rows_for(saved, own, truth.name, True))
+    y = np.asarray(own.truth)[_rows_for(saved, own, truth.name, True)]
+    return _with_true_targets(saved, y, truth.name, own.truth_name)
 
 
 def _of_parts(
@@ -86,49 +86,40 @@ def _of_parts(
             tables[name] = saved_table(source, "member", needs_truth and not truth)
         seen += source.names
     reading.dropped_among(list(dict.fromkeys(seen)))
-    saved = _joined(saved, tables, {name: getattr(parts[name], "name", name) for name in tables})
+    files = {name: getattr(parts[name], "name", name) for name in tables}
+    saved = _joined(saved, tables, files, reading)
     if truth is None:
         return saved
     own = attrs.evolve(reading, target=None if reading.target == truth else reading.target)
     return with_truth(attrs.evolve(saved, truth_name=truth), parts[truth], own)
 
 
-def _joined(saved: Saved, tables: dict[str, Saved], files: dict[str, str]) -> Saved:
+def _joined(
+    saved: Saved, tables: dict[str, Saved], files: dict[str, str], reading: Reading
+) -> Saved:
     """In the files' order of rows if they share one, and else in the order of the ids."""
     keyed = {files[name]: own.ids for name, own in tables.items() if own.ids is not None}
     first, saved.ids = next(iter(keyed.items()), ("", saved.ids))
     if not all(ids.equals(saved.ids) for ids in keyed.values()):
         saved.ids = pd.Index(sorted(saved.ids, key=_natural), name=saved.ids.name)
         saved.is_reordered = True
+    others: dict[str, Any] = {}
     for name, own in tables.items():
         rows = _rows_for(saved, own, files[name], False, first)
-        if len(own.members) == 2 and (sure := next(filter(_SURE.fullmatch, own.members), None)):
-            saved.members[f"{name}_confidence"] = own.members.pop(sure)[rows]
-        others = _beside_prediction(own.members, files[name])
-        columns = {heading: a[rows] for heading, a in own.members.items() if heading not in others}
+        headings, sure = prediction_among(own.members, reading.logits, reading.headings)
+        columns = {heading: own.members.pop(heading)[rows] for heading in headings}
         saved.members[name] = columns[""] if "" in columns else pd.DataFrame(columns)
-        saved.left_out += own.left_out + others
-        saved = saved if own.truth is None else _with_truth_of(saved, own, files[name], rows)
+        if sure is not None:
+            saved.members[f"{name}_confidence"] = own.members.pop(sure)[rows]
+        saved.left_out += [*own.left_out, *own.members]
+        for heading, column in own.members.items():
+            _check_no_id(
+                index := pd.Index(column[rows], name=heading), others.setdefault(heading, index)
+            )
+        if own.truth is not None:
+            _check_same_truth(saved, own.truth[rows], files[name])
+            saved.truth, saved.truth_name = own.truth[rows], own.truth_name
     return saved
-
-
-def _beside_prediction(columns: dict[str, Array], file: str) -> list[str]:
-    """In a member's file: a label beside its probabilities, or all beside a predicted value."""
-    named = list(filter(_PREDICTED.fullmatch, columns))
-    if not named or len(columns) < 2:
-        return []
-    numbers = [name for name, own in columns.items() if has_fractions(own)]
-    if len(values := [name for name in named if name in numbers]) == 1:
-        return [name for name in columns if name not in values]
-    if len(named) > 1:
-        return []
-    are_high = len(columns) == 2 and numbers and (abs(columns[numbers[0]] - 0.75) <= 0.25).all()
-    if are_high and len(pd.unique(columns[named[0]])) > 1:
-        raise EnspruneError(
-            f"In {file}, {numbers[0]!r} is at least 0.5 whatever the label, so it may be the "
-            "label's probability and not one class's. Name it confidence, or --drop a column."
-        )
-    return named
 
 
 def _rows_for(
@@ -150,6 +141,14 @@ def _rows_for(
     return found
 
 
+def _check_no_id(one: Any, other: Any) -> None:
+    """A column that is left out may be an id that nothing else gave away."""
+    if one.is_unique and one.isin(other).all() and not one.equals(other):
+        raise EnspruneError(
+            f"The files list {one.name!r} in different orders. Pass it as --id, or --drop it."
+        )
+
+
 def _check_one_order(saved: Saved, without_ids: str) -> None:
     if saved.is_reordered:
         raise EnspruneError(
@@ -158,8 +157,16 @@ def _check_one_order(saved: Saved, without_ids: str) -> None:
         )
 
 
-def _with_truth_of(saved: Saved, own: Saved, file: str, rows: Any) -> Saved:
-    known, truth = np.asarray(saved.truth), np.asarray(own.truth)[rows]
+def _with_true_targets(saved: Saved, y: Array, file: str, name: str) -> Saved:
+    """Any in the members' files must follow from them, though they may be encoded."""
+    is_comparable = saved.truth is not None and saved.truth.shape == y.shape
+    if is_comparable and pd.Series(saved.truth).groupby(y).nunique().max() > 1:
+        _check_same_truth(saved, y, file)
+    return attrs.evolve(saved, truth=y, truth_name=name)
+
+
+def _check_same_truth(saved: Saved, truth: Array, file: str) -> None:
+    known = np.asarray(saved.truth)
     # Another length is named later, with the member.
     if not (same := are_same(known if known.shape == truth.shape else truth, truth)).all():
         row = int(same.argmin())
@@ -167,19 +174,15 @@ def _with_truth_of(saved: Saved, own: Saved, file: str, rows: Any) -> Saved:
         raise EnspruneError(
             f"The true targets in {file} differ from those in the other files on {(~same).sum()} "
             f"rows, first at {where}: {truth[row]} against {known[row]}. "
-            + ("Sort the rows alike, or add ids." if saved.ids is None else "Check the ids.")
+            + ("Sort the rows alike, or add ids" if saved.ids is None else "Check the ids")
+            + f". If the column {saved.truth_name!r} is a member's prediction, name it prediction."
         )
-    return attrs.evolve(saved, truth=truth, truth_name=own.truth_name)
 
 
 def are_same(one: Array, other: Array) -> Any:
     if one.dtype.kind in "biuf" and other.dtype.kind in "biuf":
-        return np.isclose(one, other, 1e-6, 0)
+        return np.isclose(one, other, 1e-6, 0, equal_nan=True)
     return np.char.lower(one.astype(str)) == np.char.lower(other.astype(str))
-
-
-def has_fractions(array: Array) -> bool:
-    return array.dtype.kind == "f" and bool((array[np.isfinite(array)] % 1 > 0).any())
 
 
 def _natural(name: str) -> list[Any]:

@@ -84,11 +84,11 @@ def saved_table(
         truth = truth or next(reversed(members), None)
     elif holds == "member" and len(members) == 1:
         truth = None  # A member's one column is its prediction, whatever that is called.
-    members.pop(truth or "", None)
+    y = members.pop(truth or "", None)
     if not (truth if holds == "truth" else members):
         raise EnspruneError(f"It holds no {holds}, only the columns {names[:10]}.")
     ids = _ids(source, written[keys.pop(0)]) if keys and given != [] else None
-    y = _truth(cells, written[truth]) if truth and needs_truth else None
+    y = _truth(cells, written[truth]) if truth and needs_truth else y if holds == "member" else None
     return Saved(members, ids, y, truth or "", [*folds, *keys, *source.notes])
 
 

@@ -33,6 +33,8 @@ class Blend(Stored):
     columns : sequence of str
         The order of a file's class columns, where their headings do not name the classes. Just
         the first class, if a single column is its probability.
+    headings : sequence of str
+        Those of the columns that held predictions in the members' files.
     logits : bool
         Whether the files hold logits.
     """
@@ -47,4 +49,5 @@ class Blend(Stored):
     prior: Array | None = None
     accuracies: Array | None = None
     columns: Sequence[str] = ()
+    headings: Sequence[str] = ()
     logits: bool = False

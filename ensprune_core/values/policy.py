@@ -246,8 +246,8 @@ def _why_malformed(policy: Policy) -> str | None:
         return "every stage needs thresholds, but for the last, which has none"
     if policy.costs.shape != (size,) or width < 2:
         return "it needs two classes, and a cost for each name"
-    if not policy.file_form.keys() <= {"columns", "logits"}:
-        return "its file_form may only hold columns and logits"
+    if not policy.file_form.keys() <= {"columns", "headings", "logits"}:
+        return "its file_form may only hold columns, headings and logits"
     for stage in (*stages, *policy.baselines.values()):
         count, tables = len(stage.members), stage.votes or ()
         if not count or len(set(stage.members) & set(range(size))) < count:

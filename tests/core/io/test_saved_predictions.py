@@ -328,11 +328,10 @@ def test_the_probability_of_the_predicted_label_is_not_taken_for_one_class(tmp_p
     def columns(name):
         return lambda i: {"y": Y == 1, "pred": TWO[i] > 0.5, name: abs(TWO[i] - 0.5) + 0.5}
 
-    with pytest.raises(EnspruneError, match=r"'prob' is at least 0\.5 whatever the label"):
-        read_predictions(folder_of(columns("prob"), tmp_path))
-    outputs = read_predictions(folder_of(columns("prediction_score"), tmp_path))
-    assert np.array_equal(outputs.labels, TWO > 0.5)
-    same(outputs.confidences, abs(TWO - 0.5) + 0.5, 1e-6)
+    for name in ("prob", "prediction_score"):
+        outputs = read_predictions(folder_of(columns(name), tmp_path))
+        assert np.array_equal(outputs.labels, TWO > 0.5)
+        same(outputs.confidences, abs(TWO - 0.5) + 0.5, 1e-6)
 
 
 def test_a_column_for_each_member_and_class_is_not_taken_for_a_regression(tmp_path):
