@@ -27,10 +27,14 @@ def prediction_among(
         return list(columns), None
     names = [name for name in columns if name in known]
     names = names or [name for name in columns if not _SURE.fullmatch(name)]
-    if named := list(filter(_PREDICTED.fullmatch, names)):
-        values = [name for name in named if has_fractions(columns[name])]
-        others = {name: columns[name] for name in names if name not in named}
-        names = values or _scores_of(columns[named[0]], others, logits) or named
+    named = list(filter(_PREDICTED.fullmatch, names))
+    labels = [name for name in named if not has_fractions(columns[name])]
+    values = [name for name in named if name not in labels]
+    if labels and all(_is_within(columns[name], 0, 1) for name in values):
+        others = {name: columns[name] for name in names if name not in labels}
+        names = _scores_of(columns[labels[0]], others, logits) or labels
+    else:
+        names = values or names
     rest = [name for name in columns if name not in names and columns[name].dtype.kind == "f"]
     sure = [*filter(_SURE.fullmatch, columns), *filter(_SCORE.search, rest), None][0]
     return names, sure if len(names) == 1 and sure not in names else None
@@ -63,5 +67,8 @@ def _decides(name: str, scores: Array, labels: Array) -> bool:
     ranks = pd.Series(scores).rank(pct=True).groupby(labels).mean()
     if len(ranks) < 2:
         return bool(_SCORE.search(name))
-    is_confidence = (np.abs(scores - 0.75) <= 0.25).all()
-    return len(ranks) == 2 and np.ptp(ranks) > _FOLLOWS - 0.5 and not is_confidence
+    return len(ranks) == 2 and np.ptp(ranks) > _FOLLOWS - 0.5 and not _is_within(scores, 0.5, 1)
+
+
+def _is_within(numbers: Array, low: float, high: float) -> bool:
+    return not ((numbers < low) | (numbers > high)).any()

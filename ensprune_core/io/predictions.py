@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,8 @@ from .spellings import as_labels, matcher
 from .targets import MOST_NUMERIC_CLASSES
 
 _CONFIDENCE = re.compile(r"(?i)[\W_]+conf(idence)?\W?$|^conf(idence)?[\W_]+")
+_LABEL = re.compile(r"(?i)[\W_]+(pred(ict(ed|ion))?|label|answer)$|^(pred(iction)?|label)[\W_]+")
+_SCORE = re.compile(r"(?i)[\W_]+(prob[a-z]*|score)$|^(prob[a-z]*|score)[\W_]+")
 _WEIGHTS = re.compile(r"(?i)(sample|row)[\W_]?weights?")
 _ANSWERS = re.compile(r"(?i)solution|answer|gold|truth|label|target|^y_(val|test|train|oof)")
 
@@ -102,6 +104,11 @@ def read_saved(path: Path, y: Any, reading: Reading) -> SavedPool:
         )
     confidences, weights = confidences_of(saved), _row_weights_of(saved)
     truth, (kind, members) = as_targets(saved.truth, several=True), members_of(saved)
+    for score, label in _owners(members, _SCORE, {}).items():
+        raise EnspruneError(
+            f"{label!r} and {score!r} look like one member. Keep one with --drop or, if the second "
+            "is the probability of the predicted label, call it confidence in place of that word."
+        )
     copies = [] if kind else _copies_of_truth(members, truth, saved.truth_name)
     if not (members := {name: part for name, part in members.items() if name not in copies}):
         raise EnspruneError(f"{path} holds no member's predictions.")
@@ -174,9 +181,15 @@ def confidences_of(saved: Saved) -> dict[str, Any]:
         if np.ndim(stack) != 2 or len(stack) != len(names):
             raise EnspruneError(f"The confidences need a row for each of the {len(names)} members.")
         return dict(zip(names, stack, strict=True))
-    owners = {name: _CONFIDENCE.sub("", name, count=1) for name in saved.members}
-    own = [name for name, owner in owners.items() if owner != name and owner in saved.members]
-    return {owners[name]: saved.members.pop(name) for name in own}
+    owners = _owners(saved.members, _CONFIDENCE, {name: name for name in saved.members})
+    return {owner: saved.members.pop(name) for name, owner in owners.items()}
+
+
+def _owners(names: Collection[str], mark: re.Pattern[str], more: dict[str, str]) -> dict[str, str]:
+    """From names with the `mark`, such as `svm_conf`, to `svm_pred` or to a name in `more`."""
+    labels = {_LABEL.sub("", name, count=1): name for name in filter(_LABEL.search, names)} | more
+    stems = {name: mark.sub("", name, count=1) for name in filter(mark.search, names)}
+    return {name: labels[stem] for name, stem in stems.items() if stem in labels}
 
 
 def _row_weights_of(saved: Saved) -> str | None:

@@ -50,7 +50,7 @@ def with_truth(saved: Saved, truth: Any, reading: Reading) -> Saved:
     """From an array, or from a file of its own, which may have more rows."""
     if not _is_table(truth):
         _check_one_order(saved, "y")
-        y = _only_array(truth) if isinstance(truth, Path) else np.asarray(truth).squeeze()
+        y = _only_array(truth).squeeze()
         return _with_true_targets(saved, y, "y", saved.truth_name)
     with naming(truth):
         source = open_source(truth, reading)
@@ -129,7 +129,7 @@ def _rows_for(
     if saved.ids is None or own.ids is None:
         _check_one_order(saved, file)
         return ...
-    found, fix = own.ids.get_indexer(saved.ids), "Every file must have the same rows."
+    found, fix = own.ids.get_indexer(saved.ids), "Give all files the same rows, or pass --id none."
     if len(missing := saved.ids[found < 0]):
         raise EnspruneError(
             f"{file} lacks {len(missing)} of the ids that {other} has: {list(missing[:5])}. {fix}"
@@ -206,4 +206,5 @@ def _only_array(part: Any) -> Array:
     if len(arrays := list(_arrays(part).values()) if isinstance(part, Path) else [part]) != 1:
         raise EnspruneError(f"{part} holds {len(arrays)} arrays. A member's file holds one.")
     array = np.atleast_1d(arrays[0])
+    array = np.char.decode(array, errors="replace") if array.dtype.kind == "S" else array
     return np.asarray(array[:, 0] if array.shape[1:] == (1,) else array)

@@ -170,14 +170,16 @@ def classes_of(labels: Array, y: Array | None, names: Sequence[str] | None = Non
     other_type = any(isinstance(v, str) != isinstance(classes.tolist()[0], str) for v in strange)
     # Two rare classes may each miss one side. Labels that count from 1 against 0 do so often.
     unpredicted = set(classes.tolist()) - predicted
-    is_renamed = strange and unpredicted and np.isin(y, list(unpredicted)).mean() > 0.05
-    is_renamed = is_renamed and np.mean([v in strange for v in labels[0].tolist()]) > 0.05
+    some = labels[:, :: 1 + labels.size // 100_000].ravel().tolist() if strange else [None]
+    share = np.mean([label in strange for label in some])
+    is_renamed = share > (0.05 if np.isin(y, list(unpredicted)).mean() > 0.05 else 0.9)
     if other_type or (is_renamed and len(classes) > 1):
         raise EnspruneError(
             f"The members predict {list(strange)[:5]} but y holds {classes.tolist()[:5]}. "
             "Write both with the same labels."
         )
     # A gap makes floats of whole labels, which must not change their type.
+    strange = set(map(int, strange)) if classes.dtype.kind in "iu" and not fractions else strange
     return np.array(sorted([*classes.tolist(), *strange])) if strange else classes
 
 

@@ -1,4 +1,4 @@
-"""A member's file often holds more than its prediction."""
+"""Saved predictions often hold more than the predictions."""
 
 from pathlib import Path
 
@@ -37,6 +37,7 @@ BESIDE = {
     "a time": (lambda i: {"seconds": SECONDS}, VOTES, TWO, VOTES),
     "a subject": (lambda i: {"subject": np.array(["law", "art"])[FLAG]}, CHOICES, FOUR, CHOICES),
     "the label's probability": (lambda i: {"prob": Q[i].max(axis=1)}, CHOICES, FOUR, CHOICES),
+    "Weka's confidence": (lambda i: {"prediction": abs(P[i] - 0.5) + 0.5}, VOTES, TWO, VOTES),
     "an error": (lambda i: {"error": WHOLE[i] - PRICE}, WHOLE, PRICE, WHOLE),
     "a class's probability": (lambda i: {"p": P[i], "seconds": SECONDS}, VOTES, TWO, P),
     "that, under one label": (lambda i: {"prob": P[i] / 2}, VOTES * 0, TWO, P / 2),
@@ -112,3 +113,31 @@ def test_a_column_that_shows_other_orders_of_rows_is_not_just_left_out(tmp_path)
         read_predictions(folder, y=TWO)
     pd.DataFrame({"sample": np.arange(200) ** 2, "y": TWO}).to_csv(folder / "y.csv", index=False)
     same(read_predictions(folder, id_column="sample").probabilities[..., 1], P)
+
+
+@pytest.mark.parametrize(("label", "other"), [("m{}_pred", "m{}_{}"), ("label_{}", "{1}_{0}")])
+def test_a_table_may_have_two_columns_for_each_member(label, other, tmp_path):
+    def read(word):
+        columns = {label.format(i): CHOICES[i] for i in range(3)}
+        columns |= {other.format(i, word): Q[i].max(axis=1) for i in range(3)}
+        pd.DataFrame(columns).assign(y=FOUR).to_csv(tmp_path / "oof.csv", index=False)
+        return read_predictions(tmp_path / "oof.csv")
+
+    same(read("conf").labels, CHOICES), same(read("conf").confidences, Q.max(axis=2))
+    with pytest.raises(EnspruneError, match="look like one member"):
+        read("prob")
+
+
+def test_labels_keep_their_type(tmp_path):
+    table = pd.DataFrame({"y": FOUR, "m0": CHOICES[0], "m1": np.where(FLAG, CHOICES[1], -1)})
+    table.to_csv(tmp_path / "oof.csv", index=False)
+    assert repr(read_predictions(tmp_path / "oof.csv").classes.tolist()) == "[-1, 0, 1, 2, 3]"
+    words = np.array([b"no", "sí".encode()])
+    np.savez(tmp_path / "oof.npz", labels=words[VOTES], y=words[TWO])
+    assert read_predictions(tmp_path / "oof.npz").classes.tolist() == ["no", "sí"]
+
+
+def test_ranks_are_no_labels(tmp_path):
+    np.savez(tmp_path / "oof.npz", y=TWO, **{f"m{i}": P[i].argsort().argsort() for i in range(3)})
+    with pytest.raises(EnspruneError, match="Write both with the same labels"):
+        read_predictions(tmp_path / "oof.npz")
