@@ -163,9 +163,12 @@ def _kept_names(selection: Selection) -> list[str]:
 def _opened(predictions: Any, reading: Reading, wanted: list[str]) -> Saved:
     if isinstance(predictions, str | os.PathLike) or hasattr(predictions, "columns"):
         return open_saved(predictions, reading, False, wanted)
-    if isinstance(predictions, list | tuple) and any(hasattr(p, "columns") for p in predictions):
-        predictions = dict(enumerate(predictions))  # Their headings may name the classes.
+    if isinstance(predictions, list | tuple) and any(hasattr(p, "iloc") for p in predictions):
+        # A series may have its member's name, and a frame's headings may name the classes.
+        named = {own.name: own for own in predictions if np.ndim(own) == 1 and hasattr(own, "name")}
+        predictions = named if set(wanted) <= set(named) else dict(enumerate(predictions))
     if isinstance(predictions, Mapping):
+        encoding.check_one_order(predictions.values(), "index")
         return Saved({str(name): own for name, own in predictions.items()})
     if isinstance(outputs := predictions, PoolOutputs):
         kind = next(filter(outputs.has, ("scores", "values", "probabilities", "labels")))

@@ -39,7 +39,7 @@ def stacked(
                     "classes nor those of the other members. Leave any others out with --drop."
                 )
             part = part.set_axis(keys, axis=1)[order]
-        array = np.asarray(part.iloc[:, 0] if name in frames and part.shape[1] == 1 else part)
+        array = np.atleast_1d(part.iloc[:, 0] if name in frames and part.shape[1] == 1 else part)
         array = _from_logits(name, array) if logits else array
         arrays[name] = _by_class(name, array, labels[name], named) if labels.get(name) else array
     is_text = any(array.dtype.kind in "OU" for array in arrays.values())

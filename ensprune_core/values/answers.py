@@ -28,7 +28,8 @@ def in_classes(answer: PoolOutputs, classes: Array, reads: str) -> PoolOutputs:
         and form_of(answer) == "probabilities"
     ):
         given = given if set(given) == set(known) else known  # Columns that nothing named.
-    if reads in ("scores", "probabilities") and given != known:
+    is_soft = reads == "probabilities"
+    if (is_soft and set(given) != set(known)) or (reads == "scores" and given != known):
         raise EnspruneError(f"The policy has the classes {known[:20]}, and these {given[:20]}.")
     if reads == "scores":
         return answer
@@ -39,7 +40,7 @@ def in_classes(answer: PoolOutputs, classes: Array, reads: str) -> PoolOutputs:
     return PoolOutputs(
         classes=classes,
         labels=codes[answer.labels],
-        probabilities=answer.probabilities if reads == "probabilities" else None,
+        probabilities=answer.probabilities[..., codes[:-1].argsort()] if is_soft else None,
         confidences=None if reads == "labels" else answer.confidences,
     )
 
@@ -49,8 +50,8 @@ def as_answer(given: Any, name: str, classes: Array, reads: str) -> PoolOutputs:
     known: list[Any] = classes.tolist()
     confidence: Any = None
     shares: Any = None
-    if isinstance(given, Mapping):
-        _check_known(list(given), name, known)
+    if isinstance(given, Mapping) or set(getattr(given, "keys", set)()) == set(known):
+        _check_known(list(given.keys()), name, known)
         given = np.array([given.get(label, 0.0) for label in known])
     if _is_label_and_confidence(given, known):
         given, confidence = given[0], encoding.as_numbers(given[1], f"confidence of {name}")
@@ -67,6 +68,11 @@ def as_answer(given: Any, name: str, classes: Array, reads: str) -> PoolOutputs:
     if confidence is None and given is not None and reads != "labels":
         raise EnspruneError(f"The policy was fitted on {reads}, and {name} gave only a label.")
     confidence = 1 / len(known) if confidence is None else float(confidence)
+    if shares is None and reads == "probabilities" and not 0.98 / len(known) <= confidence <= 1:
+        raise EnspruneError(
+            f"The policy was fitted on probabilities, so the confidence of {name} must be that of "
+            f"its most probable class, got {confidence:g}."
+        )
     if shares is None:  # The other classes share the rest.
         shares = np.where(
             np.arange(len(known)) == label, confidence, (1 - confidence) / (len(known) - 1)

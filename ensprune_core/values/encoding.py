@@ -1,6 +1,7 @@
 """Checks on users' arrays, and class labels as column indices."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -98,13 +99,8 @@ def as_groups(given: Any, n_rows: int) -> Array | None:
 
 def by_member(given: Any, n_rows: int | None, what: str, ndims: tuple[int, ...] = (2,)) -> Array:
     """An array whose first two axes are members and rows."""
-    for own in given[1:] if isinstance(given, list | tuple) else ():
-        axes = zip(getattr(given[0], "axes", ()), getattr(own, "axes", ()), strict=False)
-        if any(not one.equals(other) and set(one) == set(other) for one, other in axes):
-            raise EnspruneError(
-                f"The members' {what} list the same rows or columns in different orders. Line "
-                "them up with reindex."
-            )
+    for axis in ("index", "columns") if isinstance(given, list | tuple) else ():
+        check_one_order(given, axis)
     try:
         array = np.asarray(given)
     except ValueError as error:
@@ -122,6 +118,16 @@ def by_member(given: Any, n_rows: int | None, what: str, ndims: tuple[int, ...] 
     check_members(len(array))
     require_memory(len(array) * n_rows, f"One byte for each of the {what}", "Select on fewer rows.")
     return array
+
+
+def check_one_order(members: Iterable[Any], axis: str) -> None:
+    """Series and data frames would be stacked by position, whatever their "index" or "columns"."""
+    axes = [getattr(own, axis) for own in members if hasattr(own, "iloc") and hasattr(own, axis)]
+    if any(not own.equals(axes[0]) and set(own) == set(axes[0]) for own in axes):
+        raise EnspruneError(
+            f"The members' predictions have the same {axis} in different orders. Line them up "
+            "with reindex."
+        )
 
 
 def distinct(labels: Array) -> Array:
@@ -181,6 +187,25 @@ def classes_of(labels: Array, y: Array | None, names: Sequence[str] | None = Non
     # A gap makes floats of whole labels, which must not change their type.
     strange = set(map(int, strange)) if classes.dtype.kind in "iu" and not fractions else strange
     return np.array(sorted([*classes.tolist(), *strange])) if strange else classes
+
+
+def named_classes(members: Any, y: Array | None, classes: Any) -> Any:
+    """Those that the headings of a data frame for each member name, and else `classes`."""
+    first = members[0] if isinstance(members, list | tuple) and members else None
+    headings = list(getattr(first, "columns", ()))
+    if len(headings) < 2 or headings == list(range(len(headings))):
+        return classes
+    if classes is None and (y is None or set(y.tolist()) <= set(headings)):
+        return headings
+    known = np.asarray(distinct(y) if classes is None and y is not None else classes).tolist()
+    by_text = {str(label): label for label in known}
+    last_words = {name: re.split(r"[\W_]+", str(name).rstrip(")"))[-1] for name in headings}
+    found = [by_text.get(str(name), by_text.get(last_words[name])) for name in headings]
+    if len(found) != len(known) or set(found) != set(known):
+        return classes
+    if classes is not None and found != known:
+        raise EnspruneError(f"The columns are {headings[:10]}, unlike `classes`. Order them alike.")
+    return found
 
 
 def encode_members(labels: Array, classes: Array, names: Sequence[str] | None = None) -> Array:

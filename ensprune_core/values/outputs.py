@@ -172,7 +172,7 @@ class PoolOutputs:
             The checked outputs.
         """
         y = None if y is None else encoding.as_targets(y)
-        classes = _headings(probabilities, y) if classes is None else classes
+        classes = encoding.named_classes(probabilities, y, classes)
         given = encoding.by_member(
             probabilities, None if y is None else len(y), "probabilities", (2, 3)
         )
@@ -301,8 +301,8 @@ class PoolOutputs:
             A copy with those parts.
         """
         members, rows = self.shape
-        if names is not None and len(names) != members:
-            raise EnspruneError(f"There are {len(names)} names for {members} members.")
+        if names is not None and not len(names) == (count := len(set(map(str, names)))) == members:
+            raise EnspruneError(f"There are {count} names for {members} members. Give one each.")
         for name, part in (("unseen", unseen), ("confidences", confidences)):
             if part is not None and np.shape(part) != self.shape:
                 raise EnspruneError(f"`{name}` must have shape {self.shape}, got {np.shape(part)}.")
@@ -579,13 +579,6 @@ def check_outputs(outputs: object) -> None:
             f"Expected a PoolOutputs, got {type(outputs).__name__}. Build one with "
             "PoolOutputs.from_labels, from_probabilities or from_values, or pass a model to prune."
         )
-
-
-def _headings(members: Any, y: Array | None) -> list[Any] | None:
-    """Those of a data frame for each member, if they name the classes."""
-    first = members[0] if isinstance(members, list | tuple) and members else None
-    headings = [name for name in getattr(first, "columns", ()) if isinstance(name, str)]
-    return headings if headings and y is not None and set(y.tolist()) <= set(headings) else None
 
 
 def _columns(y: Array, classes: Any, width: int) -> Array:

@@ -8,7 +8,7 @@ import pytest
 from helpers import same
 from scipy.special import expit, logit, softmax
 
-from ensprune_core import EnspruneError, PoolOutputs, read_predictions, select
+from ensprune_core import EnspruneError, PoolOutputs, fit_policy, read_predictions, select
 
 RNG = np.random.default_rng(0)
 TWO, THREE = RNG.integers(2, size=400), RNG.integers(3, size=400)
@@ -109,3 +109,42 @@ def test_weak_members_and_rare_classes_are_never_refused(seed, tmp_path):
     shares = softmax(rng.choice([0, 1, 8]) * alike[y] + rng.normal(size=(3, len(y), count)), axis=2)
     np.savez(tmp_path / "oof.npz", probabilities=shares, y=y)
     same(read_predictions(tmp_path / "oof.npz").probabilities, shares)
+
+
+@pytest.mark.parametrize(
+    ("y", "headings"),
+    [
+        (TWO, [1, 0]),
+        (TWO, ["1", "0"]),
+        (TWO == 1, [True, False]),
+        (WORDS[TWO], ["p_good", "p_bad"]),
+    ],
+)
+def test_frames_name_their_classes_in_any_type(y, headings):
+    frames = [pd.DataFrame(np.c_[p, 1 - p], columns=headings) for p in GOOD]
+    assert PoolOutputs.from_probabilities(frames, y).correct.mean() > 0.98
+    with pytest.raises(EnspruneError, match="unlike `classes`"):
+        PoolOutputs.from_probabilities(frames, y, classes=np.unique(y))
+
+
+NAMED = PoolOutputs.from_probabilities(GOOD, WORDS[TWO], names=list("abc"))
+
+
+def test_a_policy_takes_labelled_probabilities_in_any_order():
+    policy, frames = fit_policy(NAMED), [pd.DataFrame({"good": p, "bad": 1 - p}) for p in GOOD]
+    same(policy.predict_proba(PoolOutputs.from_probabilities(frames)), policy.predict_proba(NAMED))
+    live = [policy.run(lambda name, i=i: frames["abc".index(name)].iloc[i]) for i in range(20)]
+    assert live == policy.predict(NAMED)[:20].tolist()
+    with pytest.raises(EnspruneError, match="that of its most probable class, got 90"):
+        policy.run(lambda name: ("good", 90))
+
+
+def test_series_go_by_their_names_and_share_an_order():
+    selection = select(NAMED, "early-stopping", 2)
+    series = [pd.Series(p, name=name) for name, p in zip("abc", GOOD, strict=True)]
+    same(selection.predict_proba(series[::-1])[:, 1], GOOD[:2].mean(axis=0))
+    same(selection.predict_proba({"a": 0.2, "b": 0.4}), [[0.7, 0.3]])
+    with pytest.raises(EnspruneError, match="same index in different orders"):
+        selection.predict({"a": series[0], "b": series[1][::-1]})
+    with pytest.raises(EnspruneError, match="2 names for 3 members"):
+        NAMED.adding(names=list("aab"))
