@@ -107,6 +107,8 @@ class ThresholdWrapper(Wrapper):
         (inner,), is_tuned = self.unwrap(model), hasattr(model, "best_threshold_")
         if model.response_method == "decision_function" or not hasattr(inner, "predict_proba"):
             return None
+        if not type(model).predict.__module__.startswith("sklearn."):  # It may do more.
+            return None
         cut = model.best_threshold_ if is_tuned else model.threshold
         cut = 0.5 if cut == "auto" else float(cut)
         positive = model._curve_scorer._get_pos_label() if is_tuned else model.pos_label

@@ -8,7 +8,7 @@ import pytest
 from helpers import same, table
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
@@ -103,3 +103,14 @@ def test_a_step_that_drops_rows_is_refused():
     model, X_new[0, 0] = make_pipeline(trim, RandomForestRegressor(8)).fit(X, y), 3
     with pytest.raises(EnspruneError, match="turns 180 rows into 179"):
         prune(model, X_new, y_new, size=2)
+
+
+def test_a_threshold_that_does_more_is_not_routed_as_a_plain_one():
+    class Overruled(FixedThresholdClassifier):
+        def predict(self, X):
+            return np.where(X[:, 0] > 0, self.classes_[1], super().predict(X))
+
+    X, y, X_new, _ = table(2)
+    model = Overruled(RandomForestClassifier(8, random_state=0), threshold=0.7).fit(X, y)
+    with pytest.raises(EnspruneError, match="do not follow from its probabilities"):
+        route(model, X_new, max_changed=0.1)
