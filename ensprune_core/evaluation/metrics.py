@@ -95,6 +95,13 @@ class Metric:
             return _r2(targets, values)
         if self.counts_errors and self.offset:  # One less the error rate would round differently.
             return float(np.average(prediction.labels == targets.y, weights=targets.row_weights))
+        if (ranks := prediction.ranks) is not None:
+            flatter = (ranks + 1 / ranks.shape[1]) / 2
+            own, other = (
+                self.score(truth, Prediction(p, prediction.labels)) for p in (ranks, flatter)
+            )
+            if own == other:  # It reads only their order, as ROC AUC does.
+                return own
         if self.reads_features:
             scorer = _on_features(objective.get_params()["name"], truth.features, prediction)
             loss = copy.copy(objective).set_params(name=scorer).loss(targets, values)

@@ -11,7 +11,7 @@ from ..selection.options import ObjectiveLike, Options
 from ..values import EnspruneError, PoolOutputs, Selection
 from ..values.randomness import stream
 from .metrics import Metric, default_metrics, plain_score
-from .truth import Prediction, Truth
+from .truth import Prediction, Truth, ranks_of
 
 TEST_FRACTION = 0.3
 
@@ -89,7 +89,7 @@ class TrainTestSplit:
         )
 
     def predict(self, selection: Selection, fusion: FusionRule | None) -> Prediction:
-        if self.data.pool.decides_otherwise:
+        if self.data.pool.decides_otherwise or self.data.pool.adapter.refits:
             return self.predict_with(build_model(self.data, selection, fusion))
         values = predict_selection(self.data, selection, fusion, self.test)
         return Prediction.of(values, values, self.truth.targets.n_classes)
@@ -100,7 +100,8 @@ class TrainTestSplit:
         if self.data.info.multi_label:
             return Prediction(values, None, ensemble.labels(X, values))
         decided = ensemble.decided(X, values)
-        return Prediction.of(values, decided, self.truth.targets.n_classes)
+        ranks = None if ensemble.fusion or ensemble.policy else ranks_of(ensemble.pool.model, X)
+        return Prediction.of(values, decided, self.truth.targets.n_classes, ranks)
 
     def predict_first(self, count: int) -> Prediction:
         if not self.has_selection_rows and count < self.data.info.size:

@@ -8,8 +8,9 @@ import attrs
 import numpy as np
 
 from ..models.rows import Dataset
-from ..values import Array, EnspruneError, PoolOutputs, take_rows
+from ..values import Array, EnspruneError, PoolOutputs, copy_rows, take_rows
 from ..values.encoding import as_numbers, encode
+from ..values.links import LINKS
 
 
 @attrs.frozen(eq=False)
@@ -17,29 +18,58 @@ class Prediction:
     """Class probabilities or values. `labels` are class positions, or None for regression.
 
     A model with a threshold need not predict its most probable class. One of several labels has no
-    `labels` either, but `present`: its 0 or 1 for each.
+    `labels` either, but `present`: its 0 or 1 for each. One that has just a `decision_function`
+    gets `ranks`: shares like `values`, of which only the order means anything.
     """
 
     values: Array
     labels: Array | None
     present: Array | None = None
+    ranks: Array | None = None
 
     @classmethod
-    def of(cls, values: Array, decided: Array, n_classes: int) -> "Prediction":
+    def of(
+        cls, values: Array, decided: Array, n_classes: int, ranks: Array | None = None
+    ) -> "Prediction":
         """`decided` is highest at the label. Classes that the model lacks get a column of zeros."""
         if not n_classes:
             return cls(values, None)
-        return cls(
-            np.pad(values, ((0, 0), (0, n_classes - values.shape[1]))), decided.argmax(axis=1)
-        )
+        own = cls(values, decided.argmax(axis=1), ranks=ranks)
+        return own.among(np.arange(values.shape[1]), n_classes)
+
+    def among(self, positions: Array, n_classes: int) -> "Prediction":
+        """With its classes at these `positions` of more."""
+
+        def spread(columns: Array) -> Array:
+            wide = np.zeros((len(columns), n_classes), columns.dtype)
+            wide[:, positions] = columns
+            return wide
+
+        ranks = None if self.ranks is None else spread(self.ranks)
+        return Prediction(spread(self.values), positions[self.labels], ranks=ranks)
 
     @property
     def is_thresholded(self) -> bool:
         return self.labels is not None and bool((self.labels != self.values.argmax(axis=1)).any())
 
     def __getitem__(self, rows: Array) -> "Prediction":
-        labels, present = (own if own is None else own[rows] for own in (self.labels, self.present))
-        return Prediction(self.values[rows], labels, present)
+        parts = (self.labels, self.present, self.ranks)
+        return Prediction(self.values[rows], *(own if own is None else own[rows] for own in parts))
+
+
+def has_only_margins(model: Any) -> bool:
+    return hasattr(model, "decision_function") and not hasattr(model, "predict_proba")
+
+
+def ranks_of(model: Any, X: Any) -> Array | None:
+    """For a `Prediction`, where a classifier gives no probabilities but a margin for each class."""
+    if not has_only_margins(model):
+        return None
+    margins = model.decision_function(copy_rows(X))
+    margins = np.column_stack([-margins, margins]) if margins.ndim == 1 else margins
+    if margins.shape[1] != len(getattr(model, "classes_", ())):
+        return None
+    return LINKS["softmax"](margins.astype(float) / (np.abs(margins).max() or 1))
 
 
 @attrs.frozen(eq=False, slots=False)

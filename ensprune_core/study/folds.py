@@ -4,6 +4,7 @@ from typing import Any
 
 import attrs
 
+from ..evaluation.truth import has_only_margins
 from ..interfaces import Component, Compressor, PoolAdapter
 from ..migrations.studies import upgraded_cell
 from ..registry import entries
@@ -22,6 +23,8 @@ _BASELINE_METHODS = {"random-k": "random", "best-single": "best-single"}
 
 #: It is raised when any method's results on saved predictions change, as with the rule for ties.
 _SAVED_REVISION = "saved 2"
+#: The same for what is stored of a rival without probabilities.
+_RANKS_REVISION = "ranks 1"
 
 
 @attrs.frozen(eq=False)
@@ -108,6 +111,7 @@ class Fold:
         given += sizer if size is None and label in SIZED_AS_FIRST else []
         variant = attrs.evolve(own, fusion=fusion, objective=objective)
         code = design.code_of(*given) + (_SAVED_REVISION if self.data.is_saved else "")
+        code += _RANKS_REVISION if has_only_margins(own.method) else ""
         return Cell(key, label, size, variant, [own.method, *given], code)
 
     def place(self, cell: Cell) -> Result:

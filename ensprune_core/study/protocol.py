@@ -203,10 +203,7 @@ class TrainedFold:
         """Over all of the data set's classes, whichever the pool has seen."""
         if own.labels is None or (classes := split.truth.targets.classes) is None:
             return own
-        positions = encode(classes, self.fold.data.classes)
-        values = np.zeros((len(own.labels), len(self.fold.data.classes)))
-        values[:, positions] = own.values
-        return Prediction(values, positions[own.labels])
+        return own.among(encode(classes, self.fold.data.classes), len(self.fold.data.classes))
 
 
 def _features(data: SelectionData) -> Array:

@@ -11,7 +11,7 @@ from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
 from sklearn.utils import all_estimators
 
 from ..data.training import Trainer
-from ..evaluation.truth import Prediction
+from ..evaluation.truth import Prediction, ranks_of
 from ..interfaces import Component
 from ..models.rows import Dataset
 from ..models.wrapped import open_pool
@@ -66,13 +66,11 @@ def predict_rival(model: Any, X: Any, classes: Array | None) -> Prediction:
     own = np.ravel(model.predict(copy_rows(X)))
     if classes is None:
         return Prediction(own.astype(float), None)
-    labels = encode(own, classes, "The prediction")
-    if not hasattr(model, "predict_proba"):
-        return Prediction(np.eye(len(classes))[labels], labels)
-    values = np.zeros((len(labels), len(classes)))
-    columns = encode(model.classes_, classes, "The prediction")
-    values[:, columns] = model.predict_proba(copy_rows(X))
-    return Prediction(values, labels)
+    known = np.asarray(getattr(model, "classes_", classes))
+    labels, is_soft = encode(own, known, "The prediction"), hasattr(model, "predict_proba")
+    values = model.predict_proba(copy_rows(X)) if is_soft else np.eye(len(known))[labels]
+    prediction = Prediction(np.asarray(values, float), labels, ranks=ranks_of(model, X))
+    return prediction.among(encode(known, classes, "The prediction"), len(classes))
 
 
 def n_members(model: Any) -> int:

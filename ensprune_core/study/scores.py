@@ -36,8 +36,8 @@ class Predictions:
     def to_bytes(self) -> bytes:
         arrays: dict[str, Any] = {"rows": self.rows}
         for prefix, prediction in (("", self.own), ("first_k_", self.first_k)):
-            arrays[f"{prefix}values"] = prediction.values
-            arrays |= {} if prediction.labels is None else {f"{prefix}labels": prediction.labels}
+            parts = attrs.asdict(prediction, recurse=False, filter=lambda _, own: own is not None)
+            arrays |= {prefix + name: part for name, part in parts.items()}
         np.savez_compressed(content := io.BytesIO(), **arrays)
         return content.getvalue()
 
@@ -45,7 +45,7 @@ class Predictions:
     def from_bytes(cls, content: bytes) -> "Predictions":
         with np.load(io.BytesIO(content)) as arrays:
             own, first_k = (
-                Prediction(arrays[f"{prefix}values"], arrays.get(f"{prefix}labels"))
+                Prediction(*(arrays.get(prefix + name) for name in attrs.fields_dict(Prediction)))
                 for prefix in ("", "first_k_")
             )
             return cls(arrays["rows"], own, first_k)

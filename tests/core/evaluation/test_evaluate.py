@@ -9,7 +9,7 @@ from helpers import random_probabilities, table, write_table
 from sklearn import ensemble, metrics
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import make_classification
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -346,3 +346,13 @@ def test_labels_that_count_differently_from_the_classes_are_refused(n_classes, r
     small = prune(forest, X[:500], selection=[0, 1])
     with pytest.raises(EnspruneError, match=rf"\[{n_classes}\] are not among the model's classes"):
         evaluate(small, forest, X[500:], y[500:] + 1)
+
+
+@pytest.mark.parametrize("metric", ["roc_auc", metrics.get_scorer("roc_auc"), "balanced_accuracy"])
+def test_a_stack_without_probabilities_ranks_by_its_decision_function(metric):
+    members = [("linear", LogisticRegression()), ("tree", DecisionTreeClassifier(max_depth=2))]
+    stack = ensemble.StackingClassifier(members, RidgeClassifier()).fit(X, Y)
+    small = prune(stack, X_NEW[:100], Y_NEW[:100], selection=[0])
+    wanted = [metrics.get_scorer(metric)(own, X_NEW[100:], Y_NEW[100:]) for own in (small, stack)]
+    found = evaluate(small, stack, X_NEW[100:], Y_NEW[100:], metric).iloc[0][["pruned", "full"]]
+    assert found.tolist() == pytest.approx(wanted)

@@ -2,9 +2,12 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
-from helpers import random_outputs, write_table
+from helpers import random_outputs, table, write_table
+from sklearn.linear_model import RidgeClassifier
+from sklearn.metrics import get_scorer
 
 from ensprune_core import EnspruneError, compare, load
 
@@ -29,3 +32,17 @@ def test_earlier_methods_stay_when_the_same_rows_are_described_in_other_words(tm
     frame[1:].to_csv(path)
     compare(path, "reduce-error", **set_up)
     assert "top-k" not in set(pd.read_csv(tmp_path / "study" / "results.csv")["method"])
+
+
+def test_a_rival_without_probabilities_ranks_by_its_decision_function(tmp_path, no_report):
+    X, y = table(2)[:2]
+    X = (X - X[:100].min(axis=0)) / np.ptp(X[:100], axis=0)  # The study's scaling changes nothing.
+    rival, rows = RidgeClassifier(), np.arange(len(y))
+    set_up = {"pools": "bagging(size=3)", "folds": [(rows[:50], rows[50:100], rows[100:])]}
+    for metric in ("accuracy", "roc_auc", "average_precision"):  # From the stored predictions.
+        results = compare({"d": (X, y)}, {"ridge": rival}, metric=metric, out=tmp_path, **set_up)
+        scorer = get_scorer(metric)
+        expected = scorer(
+            RidgeClassifier().fit(X[:100], y[:100] == "bee"), X[100:], y[100:] == "bee"
+        )
+        assert results.set_index("method")["score"]["ridge"] == pytest.approx(expected)
