@@ -7,7 +7,7 @@ import attrs
 
 from ..report.studies import is_just_size
 from .design import BASELINES, OWN_SIZE
-from .paired_tests import ALPHA, fewest_data_sets
+from .paired_tests import ALPHA
 from .statistics import Summary, summarise
 
 #: The probability from which two methods are called practically the same.
@@ -83,8 +83,9 @@ def verdict(summary: Summary, reference: str | None = None, rivals: Sequence[str
     full = (
         f"{table.loc['full', 'score']:.4g} for the full pool and " if "full" in table.index else ""
     )
+    units = f"{summary.count} {summary.unit}" if summary.count > 1 else "one set of test rows"
     scores = (
-        f"Over {summary.count} {summary.unit}, {label} "
+        f"Over {units}, {label} "
         f"{'ranks best and ' * bool(ranks_best)}scores {best['score']:.4g} ({metric}) with "
         f"{best['size']:.1f} members{cost}, against {full}{best['first_k']:.4g} for the first k."
     )
@@ -104,20 +105,16 @@ def verdict(summary: Summary, reference: str | None = None, rivals: Sequence[str
     )
 
 
-def _has_too_few_for_one_test(summary: Summary) -> bool:
-    return summary.unit == "data sets" and summary.count < fewest_data_sets(1)
-
-
 def _against_first_k(summary: Summary, label: str, gain: float) -> str:
     test = summary.against_first_k[label]
     if gain <= 0 or not test.differences.any():
         return "That is no better than the first k."
     if test.p < ALPHA and (test.estimate > 0) == summary.greater_is_better:
         return f"It beats the first k at its own size, in a single test (p = {test.p:.2g})."
-    if _has_too_few_for_one_test(summary):
+    if needed := summary.needed_for(1):
         return (
-            "There are too few data sets to tell whether that beats the first k; "
-            f"{fewest_data_sets(1)} would do."
+            f"There are too few {summary.unit} to tell whether that beats the first k; "
+            f"{needed} would do."
         )
     return (
         f"These {summary.unit} do not show that to be better than the first k (p = {test.p:.2g})."
@@ -132,16 +129,16 @@ def _against_others(summary: Summary, label: str) -> list[str]:
     for side, chosen in (("better", differ[is_better]), ("worse", differ[~is_better])):
         if len(chosen):
             words.append(f"Significantly {side} than it: {'; '.join(chosen['method'])}.")
-    if len(others) and summary.n_needed:
+    if len(others) and (needed := summary.needed_for(len(summary.pairs))):
         words.append(
-            f"There are too few data sets to tell the methods apart; {summary.n_needed} would do."
+            f"There are too few {summary.unit} to tell the methods apart; {needed} would do."
         )
     elif len(others) and differ.empty:
         words.append("No other method differs from it significantly.")
     same = pairs[
         pairs["method"].isin([*others["method"], "full"]) & (pairs["p_equivalent"] >= _SURE)
     ]
-    if len(same) and not _has_too_few_for_one_test(summary):
+    if len(same) and not summary.needed_for(1):
         words.append(
             f"Practically the same as it, within {summary.rope:.2g} with a probability of "
             f"{_SURE:.0%} or more: {'; '.join(same['method'])}."

@@ -107,11 +107,14 @@ def _dirichlet(count: int) -> Array:
 class CorrectedT:
     """Nadeau and Bengio's t-test over the folds of one data set, which share training rows.
 
-    `inflation` times the variance of the differences is that of their mean.
+    `inflation` times the variance of the differences is that of their mean. Scores that move by a
+    `step` for each row can differ alike in all folds by chance, which would make any difference
+    certain. So the variance is at least that of rounding to such steps.
     """
 
     differences: Array
     inflation: float
+    step: float = 0.0
 
     @property
     def estimate(self) -> float:
@@ -121,7 +124,8 @@ class CorrectedT:
     def _error(self) -> float:
         if len(self.differences) < 2:
             return math.inf
-        return max(math.sqrt(self.differences.var(ddof=1) * self.inflation), 1e-300)
+        rounding = min(self.step, np.abs(self.differences).max()) ** 2 / 12
+        return max(math.sqrt(max(self.differences.var(ddof=1), rounding) * self.inflation), 1e-300)
 
     @property
     def _freedom(self) -> int:

@@ -19,6 +19,7 @@ from .fingerprints import digest
 from .folder import Folder
 from .folds import Cell, Fold, Result, folds_of
 from .scores import COLUMNS, Scoring, first_k_column
+from .splits import describe_test_sets
 from .workers import run_here, run_on_cluster
 
 
@@ -35,12 +36,13 @@ class Study:
         return folds_of(self.design, self.data_sets)
 
     @property
-    def test_ratios(self) -> dict[str, float]:
-        """For each data set, a fold's test rows over its other rows. The t-test allows for that."""
-        sizes = pd.DataFrame([(fold.data.name, *map(len, fold.split)) for fold in self.folds])
+    def test_sets(self) -> dict[str, dict[str, Any]]:
+        """What the t-test allows for, by data set."""
         return {
-            str(name): float(own[3].sum() / own[[1, 2]].to_numpy().sum())
-            for name, own in sizes.groupby(0)
+            data.name: describe_test_sets(
+                {(own.repeat, own.number): own.split for own in self.folds if own.data is data}
+            )
+            for data in self.data_sets
         }
 
     @property

@@ -94,6 +94,20 @@ def splits_of(data: StudyData, folds: Any, seed: int, repeat: int) -> list[Split
     return splits
 
 
+def describe_test_sets(splits: Mapping[tuple[int, int], Split]) -> dict[str, Any]:
+    """From the splits by repeat and fold, as plain data.
+
+    That is a fold's `n_rows` to test on, their `ratio` to its other rows, and in `repeated` each
+    "repeat/fold" that has the test rows of an earlier one, with that one.
+    """
+    firsts: dict[bytes, str] = {}
+    places = {f"{repeat}/{fold}": test for (repeat, fold), (*_, test) in splits.items()}
+    alike = {place: firsts.setdefault(test.tobytes(), place) for place, test in places.items()}
+    *others, n_rows = np.mean([list(map(len, split)) for split in splits.values()], axis=0).tolist()
+    repeated = {place: first for place, first in alike.items() if place != first}
+    return {"n_rows": n_rows, "ratio": n_rows / sum(others), "repeated": repeated}
+
+
 def _in_turn(
     data: StudyData, folds: int, strata: Array, rng: np.random.Generator
 ) -> list[tuple[Array, ...]]:

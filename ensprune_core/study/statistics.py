@@ -44,7 +44,8 @@ class Summary:
 
     With several data sets, each counts once, by its mean over folds, and pairs are tested by
     Wilcoxon's signed ranks. With one, the folds count, and since they overlap, pairs are tested
-    by Nadeau and Bengio's corrected t-test and there is no Friedman test.
+    by Nadeau and Bengio's corrected t-test and there is no Friedman test. Folds with the same test
+    rows count once, by their mean.
 
     Attributes
     ----------
@@ -87,11 +88,10 @@ class Summary:
     rope: float
     against_first_k: dict[str, PairedTest]
 
-    @property
-    def n_needed(self) -> int | None:
-        """How many data sets could give a significant pair, if these are too few for any."""
-        needed = fewest_data_sets(len(self.pairs))
-        return needed if self.unit == "data sets" and self.count < needed else None
+    def needed_for(self, n_tests: int) -> int | None:
+        """How many data sets or folds could make one of these significant, if there are fewer."""
+        needed = fewest_data_sets(n_tests) if self.unit == "data sets" else 2
+        return needed if self.count < needed else None
 
     @property
     def shown(self) -> pd.DataFrame:
@@ -190,11 +190,10 @@ def scored_by(results: Any, metric: str) -> Any:
     return results
 
 
-def _default_rope(metrics: list[str], scores: Any) -> float:
+def _are_fractions(metrics: list[str]) -> bool:
     with contextlib.suppress(EnspruneError):  # The name is the user's own.
-        if all(as_metric(name).is_fraction for name in metrics):
-            return _ROPE
-    return _ROPE * float(np.median(np.abs(scores)))
+        return all(as_metric(name).is_fraction for name in metrics)
+    return False
 
 
 def _complete_folds(results: Any) -> Any:
@@ -211,24 +210,27 @@ def _summary(pool: str, requested: str, results: Any, notes: dict[Any, Any]) -> 
     metrics = list(results["metric"].unique()) if "metric" in results else ["accuracy"]
     greater = bool(np.all(results.get("greater_is_better", True)))
     several = complete["dataset"].nunique() > 1
-    units = complete.groupby([*(["dataset"] if several else _FOLD), "method"], sort=False)
-    units = units[_MEANS].mean()
+    test_sets = {} if several else notes.get("test_sets", {}).get(complete["dataset"].iloc[0], {})
+    places = complete["repeat"].astype(str) + "/" + complete["fold"].astype(str)
+    unit = "dataset" if several else places.replace(test_sets.get("repeated", {}))
+    units = complete.groupby([unit, "method"], sort=False)[_MEANS].mean()
     scores = units["score"].unstack()[complete["method"].unique()]
     digits = 12 - math.ceil(math.log10(np.abs(scores).to_numpy().max() or 1))  # Less is a tie.
     scores, (n, k) = scores.round(digits), scores.shape
     # Overlapping folds are not independent: the test fraction is added to 1 / n.
-    n_folds = results["fold"].nunique()
-    ratio = notes.get("test_ratios", {}).get(complete["dataset"].iloc[0]) if n_folds > 1 else 1
-    inflation = 1 / n + (0 if several else ratio or 1 / (n_folds - 1))
+    ratio = test_sets.get("ratio", 1 / max(1, results["fold"].nunique() - 1))
+    inflation, are_fractions = 1 / n + (0 if several else ratio), _are_fractions(metrics)
+    step = are_fractions / test_sets.get("n_rows", math.inf)
 
     def test(differences: Any) -> PairedTest:
         rounded = differences.round(digits).to_numpy()
-        return SignedRank(rounded) if several else CorrectedT(rounded, inflation)
+        return SignedRank(rounded) if several else CorrectedT(rounded, inflation, step)
 
     methods = units.groupby("method", sort=False).mean()
     methods["standard_error"] = scores.std() * math.sqrt(inflation)
     methods["rank"] = scores.rank(axis=1, ascending=not greater).mean()
-    rope, against = notes.get("rope") or _default_rope(metrics, scores), notes.get("tested_against")
+    rope = notes.get("rope") or _ROPE * (1 if are_fractions else float(np.median(np.abs(scores))))
+    against = notes.get("tested_against")
     pairs = [pair for pair in itertools.combinations(scores, 2) if against in (None, *pair)]
     tests = {(a, b): test(scores[a] - scores[b]) for a, b in pairs}
     changes = contrasts(scores, notes.get("changes", {}))

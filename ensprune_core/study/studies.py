@@ -215,7 +215,7 @@ def _run(function: str, given: dict[str, Any], command: str | None = None) -> An
         "rope": arguments["rope"],
         "pool_families": study.design.pool_families,
         "rivals": study.design.rivals,
-        "test_ratios": study.test_ratios,
+        "test_sets": study.test_sets,
         "tested_against": _tested_against(arguments, study.design),
         "changes": {label: own.changes for label, own in study.design.methods.items() if cross},
     }
