@@ -3,8 +3,8 @@
 import contextlib
 import numbers
 import re
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
 
 import attrs
 import numpy as np
@@ -33,6 +33,7 @@ from .plugin_code import code_hash
 from .rivals import PREFIX, as_rival
 from .splits import as_folds
 
+T = TypeVar("T")
 #: The pool trained on the training and the selection rows, as the rivals are.
 RETRAINED = "full-retrained"
 BASELINES = ("full", "first-k", "random-k", "best-single", RETRAINED)
@@ -121,11 +122,24 @@ class Variant:
         return ", ".join([one_line(self.method), *own])
 
 
+def _by_label(
+    what: str, given: Any, build: Callable[[Any], T], label_of: Callable[[T], str]
+) -> dict[str, T]:
+    """A name string that is given twice runs once. Objects may only read alike, as lambdas do."""
+    found, specs = {}, dict[str, Any]()
+    for name, spec in named(given):
+        built = build(spec)
+        label = label_of(built) if name is None else str(name)
+        if label in specs and not (isinstance(spec, str) and isinstance(specs[label], str)):
+            raise EnspruneError(
+                f"Two {what} are shown as '{label}'. Pass a dictionary that gives each a name."
+            )
+        found[label], specs[label] = built, spec
+    return found
+
+
 def _methods(given: Any) -> dict[str, Variant]:
-    methods = {}
-    for label, spec in named(given):
-        variant = Variant.of(spec)
-        methods[variant.label if label is None else str(label)] = variant
+    methods = _by_label("methods", given, Variant.of, lambda variant: variant.label)
     best = methods.get("best-single")
     is_baseline = best is not None and best.label == "best-single"
     if not methods or methods.keys() & set(BASELINES) - ({"best-single"} if is_baseline else set()):
@@ -152,18 +166,13 @@ def _costs(given: Any) -> Any:
         raise EnspruneError(
             "A study reads costs in the members' order, not by their names. Pass them as a list."
         )
-    return np.asarray(as_weights(given, np.size(given), "costs")).tolist()
+    return np.asarray(as_weights(np.atleast_1d(given), np.size(given), "costs")).tolist()
 
 
 def _pools(given: Any) -> dict[str, Any]:
-    pools = {}
-    for name, item in named(given):
-        recipe = as_recipe(item)
-        if not isinstance(recipe, PoolBuilder) and is_fitted(recipe):
-            raise EnspruneError(
-                "A study trains its pool in every fold, so the pool must be unfitted."
-            )
-        pools[str(name or one_line(recipe))] = recipe
+    pools = _by_label("pools", given, as_recipe, one_line)
+    if any(not isinstance(own, PoolBuilder) and is_fitted(own) for own in pools.values()):
+        raise EnspruneError("A study trains its pool in every fold, so the pool must be unfitted.")
     return pools
 
 
@@ -174,7 +183,7 @@ def _check_repeats(_: Any, field: Any, value: Any) -> None:
 
 def _sizes(given: Any) -> list[int | float | None]:
     sizes = [Options(size=None if size == OWN_SIZE else size).size for size in listed(given)]
-    return sizes or [None]
+    return list({str(size): size for size in sizes}.values()) or [None]  # 1 is not 1.0.
 
 
 @attrs.frozen(kw_only=True, eq=False)
