@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
 import attrs
+import numpy as np
 
 from ..values import EnspruneError
 from ..values.errors import suggest
@@ -18,7 +19,7 @@ def _as_names(names: Any) -> list[str]:
 
 
 def _as_character(sep: str | None) -> str | None:
-    return sep and {"tab": "\t", "\\t": "\t", "space": " "}.get(sep, sep)
+    return sep and {"tab": "\t", "\\t": "\t", "space": " "}.get(sep, str(sep))
 
 
 @attrs.frozen(kw_only=True)
@@ -48,6 +49,9 @@ class Reading:
             raise EnspruneError(
                 f"The task must be classification or regression, got {self.task!r}."
             )
+        for name in ("header", "day_first", "match_case", "zero_based", "codes", "logits"):
+            if not isinstance(given := getattr(self, name), bool | np.bool_ | None):
+                raise EnspruneError(f"{name} must be True or False, got {given!r}.")
         if self.sep is not None and (len(self.sep) != 1 or self.sep in '"\r\n'):
             raise EnspruneError(f"sep must be one character, 'tab' or 'space', got {self.sep!r}.")
         if self.decimal not in (None, ".", ","):

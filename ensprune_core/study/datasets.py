@@ -137,7 +137,9 @@ def data_sets(
         own = [for_data_set(given, name) for given in (groups, folds)]
         found.append(_data_set(name, item, is_saved, reading, *own))
     names = [one.name for one in found]
-    if not names or len(set(names)) < len(names):
+    if not names:
+        raise EnspruneError("A study needs at least one data set, or saved predictions.")
+    if len(set(names)) < len(names):
         raise EnspruneError(
             f"A study needs data sets with distinct names, got {names}. Rename one."
         )

@@ -58,7 +58,7 @@ class Folder:
         """Lock the folder. It is refused if the study would replace a file that is not its own."""
         from filelock import FileLock, Timeout
 
-        path = Path(given).absolute()
+        path = Path(given).expanduser().absolute()
         record = path / "study.json"
         try:
             old = upgraded_record(json.loads(record.read_bytes())) if record.exists() else {}

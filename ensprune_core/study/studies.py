@@ -250,8 +250,9 @@ def _study(arguments: dict[str, Any]) -> Study:
     ):
         raise EnspruneError("This study needs its column 'cost'. Give that metric another name.")
     max_rows, folds = arguments["max_rows"], design.folds
-    if max_rows is not None and max_rows < 2 * (folds if isinstance(folds, int) else 2):
-        raise EnspruneError(f"max_rows must be at least twice the folds, got {max_rows}.")
+    fewest = 2 * (folds if isinstance(folds, int) else 2)
+    if max_rows is not None and (isinstance(max_rows, str) or max_rows < fewest):
+        raise EnspruneError(f"max_rows must be a number from {fewest}, got {max_rows!r}.")
     if max_rows is not None and any(
         isinstance(own, list) for _, own in named(folds if isinstance(folds, dict) else [folds])
     ):
@@ -371,7 +372,7 @@ def run_study(path: StrPath, **overrides: Any) -> pd.DataFrame:
         raise EnspruneError(f"{path} needs the key '{key}'.")
     for key in options.keys() & {"data", "predictions"}:
         options[key] = _located(path.parent, options[key])
-    options["out"] = path.parent / str(options.get("out", path.stem))
+    options["out"] = path.parent / Path(str(options.get("out", path.stem))).expanduser()
     for twins in _TWINS.items():
         if overrides.keys() & twins:
             options = {key: value for key, value in options.items() if key not in twins}
@@ -389,5 +390,8 @@ def _located(folder: Path, given: Any) -> Any:
 def _files(folder: Path, pattern: str, wildcards: bool = True) -> list[Any]:
     if pattern.startswith("openml:"):
         return [pattern]
-    matches = sorted(glob.glob(pattern, root_dir=folder))  # noqa: PTH207 (the pattern may be absolute)
-    return [folder / match for match in (wildcards and matches) or [pattern]]
+    if (file := folder / Path(pattern).expanduser()).exists() or not wildcards:
+        return [file]
+    # Path.glob takes no absolute pattern.
+    matches = glob.glob(Path(pattern).expanduser().as_posix(), root_dir=folder)  # noqa: PTH207
+    return [folder / match for match in sorted(matches)] or [file]
