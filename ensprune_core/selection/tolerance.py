@@ -17,10 +17,10 @@ from ..values.randomness import stream
 from ..values.targets import variances
 from .candidate import Candidate, full_prediction
 from .choosing import run_method
-from .criterion import Criterion, excess_of
+from .criterion import Criterion, excess_of, reads_only_labels
 from .front import Front
 from .options import BEST, FULL
-from .paired import FEWEST_UNITS, paired_bound
+from .paired import FEWEST_UNITS, one_mistake, paired_bound
 from .problem import Problem
 
 _RESAMPLES = 200
@@ -93,14 +93,20 @@ def certified(
 
 def record(front: Front, criterion: Criterion, tested: list[Any], reference: str) -> dict[str, Any]:
     """For `details`."""
+    objective = front.problem.objective
     return {
         "tolerance": criterion.allowed,
-        "measure": _measure(front.problem.objective),
+        "measure": _measure(objective),
         "confidence": front.problem.options.confidence,
         "reference": reference,
         "rows": len(front.rows),
         "tested": tested,
-    } | ({} if criterion.targets.n_classes else {"assumes": _ASSUMPTION})
+    } | ({} if _is_by_labels(objective, criterion) else {"assumes": _ASSUMPTION})
+
+
+def _is_by_labels(objective: Objective, criterion: Criterion) -> bool:
+    reference = criterion.reference[criterion.rows]
+    return objective.counts_errors or reads_only_labels(objective, criterion.targets, reference)
 
 
 def why_unmet(record: dict[str, Any]) -> str | None:
@@ -191,6 +197,13 @@ def _upper_bound(
     margin = statistics.NormalDist().inv_cdf((1 + confidence) / 2) * float(np.std(losses))
     # A bootstrap cannot see absent rows, which may be this frequent and still not turn up.
     absent, lost = -math.log(1 - confidence) / n_units, criterion.lost(prediction)
+    if targets.n_classes:
+        if _is_by_labels(problem.objective, criterion):
+            small = np.eye(targets.n_classes)[small.argmax(axis=1)]
+        step = one_mistake(
+            lambda own: criterion.excess(targets, own, reference), targets, units, small, reference
+        )
+        absent *= max(1, step * n_units)
     # Nothing can be far off where only the order counts, as it does for NDCG.
     if targets.n_classes or not criterion.excess(targets, 2 * reference, reference):
         return lost + max(margin, absent)
