@@ -10,7 +10,7 @@ import attrs
 import numpy as np
 
 from ..selection import paired
-from ..values import EnspruneError
+from ..values import Array, EnspruneError
 from .metrics import Metric
 from .truth import Prediction, Truth
 
@@ -148,9 +148,30 @@ def _half_widths(
                 ]
             )
             quantile = t.ppf((1 + CONFIDENCE) / 2, len(scores) - 1)
-            errors = [paired.jackknife_error(scores[:, 0] - other) for other in scores.T[1:]]
-            return {k: (quantile * e, quantile * e) for k, e in zip(baselines, errors, strict=True)}
+            found = {}
+            for key, other in zip(baselines, scores.T[1:], strict=True):
+                error, pair = paired.jackknife_error(scores[:, 0] - other), ("pruned", key)
+                below, above = (
+                    quantile * math.hypot(error, _unseen(metric, truth, models[one], models[two]))
+                    for one, two in (pair, pair[::-1])
+                )
+                found[key] = (below, above) if metric.greater_is_better else (above, below)
+            return found
     return dict.fromkeys(baselines, (math.nan, math.nan))
+
+
+def _unseen(metric: Metric, truth: Truth, own: Prediction, other: Prediction) -> float:
+    """The standard error that two more mistakes of `own` would add, as in Bonett and Price 2012."""
+    if own.labels is None:
+        return 0.0
+
+    def score(answers: Array) -> float:
+        return metric.score(truth, Prediction(answers, answers.argmax(axis=1)))
+
+    units = paired.units_of(len(truth), truth.units)
+    hard = np.equal.outer(own.labels, range(own.values.shape[1])).astype(float)
+    answers = hard if score(hard) == metric.score(truth, own) else own.values
+    return math.sqrt(2) * paired.one_mistake(score, truth.targets, units, answers, other.values)
 
 
 def _by_counts(

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import random_probabilities, table, write_table
+from scipy import stats
 from sklearn import ensemble, metrics
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import make_classification
@@ -137,6 +138,20 @@ def test_the_interval_covers_the_true_difference(name):
     found = [compared(name, *draw(rng, 400)) for _ in range(40)]
     assert np.mean([d.low < true < d.high for d in found]) >= 0.85
     assert np.mean([d.high - d.low for d in found]) < 6 * np.std([d.value for d in found])
+
+
+@pytest.mark.parametrize(("name", "step"), [("recall", 1 / 10), ("balanced_accuracy", 1 / 20)])
+def test_agreeing_on_ten_rare_rows_does_not_show_that_nothing_is_lost(name, step):
+    y = (np.arange(200) < 10).astype(int)
+    found = compared(name, y, 0.2 + 0.6 * y, 0.1 + 0.8 * y)
+    reach = stats.t.ppf(0.975, 99) * np.sqrt(2) * step
+    assert (found.low, found.value, found.high) == pytest.approx((-reach, 0, reach))
+
+
+def test_a_probability_of_zero_may_be_wrong_on_the_next_row():
+    y = np.arange(200) % 2
+    found = compared("log_loss", y, np.where(y, 0.9, 0), np.where(y, 0.9, 0.1))
+    assert found.value < 0 < found.high and found.low > 1.2 * found.value
 
 
 def test_repeated_rows_of_one_group_narrow_no_interval():
