@@ -136,7 +136,7 @@ def _cheapest(
     front, criterion = tolerance.held_to(problem, allowed)
     criterion = criterion if full is None else attrs.evolve(criterion, reference=full)
     reference, name, criterion = tolerance.referenced(front, criterion)
-    tolerance.warn_if_trivial(problem, criterion)
+    tolerance.check_not_trivial(problem, criterion)
     outputs, fitting = problem.data.outputs(True), front.fitting.data.outputs(True)
     assert outputs.costs is not None
     passed = whole if name == FULL else _policy(outputs, [_asking_all(reference)])

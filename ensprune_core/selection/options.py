@@ -82,7 +82,7 @@ class Options:
     format: Exporter | None = attrs.field(default=None, converter=_as_exporter)
     max_cost: float | None = _positive()
     costs: Any = None
-    tolerance: float | None = _number("a float in [0, 1)", lambda value: 0 <= value < 1)
+    tolerance: float | None = _number("a float >= 0", lambda value: 0 <= value < math.inf)
     reference: str = FULL
     confidence: float = _number("a float in [0.5, 1)", lambda value: 0.5 <= value < 1, 0.95)
     time_limit: float | None = _positive()
@@ -94,6 +94,11 @@ class Options:
             raise EnspruneError(
                 "tolerance finds the size itself, so it cannot be combined with size, max_nodes, "
                 "max_bytes or max_cost. Keep one of them."
+            )
+        if (self.tolerance or 0) >= 1 and self.objective is None:
+            raise EnspruneError(
+                f"tolerance is in accuracy or R², so it must be under 1, got {self.tolerance!r}. "
+                "For other units, pass an objective such as 'neg_mean_absolute_error'."
             )
         if self.reference != FULL and self.tolerance is None:
             raise EnspruneError("reference is what a tolerance is measured from. Pass one as well.")

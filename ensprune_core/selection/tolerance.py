@@ -40,7 +40,7 @@ def within_tolerance(problem: Problem, tolerance: float) -> Selection:
     front, criterion = held_to(problem, tolerance)
     by_cost = problem.costs.are_given and (options.costs is not None or options.reference != FULL)
     reference, name, criterion = referenced(front, criterion)
-    warn_if_trivial(problem, criterion)
+    check_not_trivial(problem, criterion)
     unit = "cost" if by_cost else "size"
     below = None if name == FULL else problem.costs.by(unit).of(reference)
     passed, tests = certified(front, criterion, unit=unit, below=below)
@@ -156,15 +156,19 @@ def _measure(objective: Objective) -> str:
     return "accuracy" if objective.counts_errors else str(objective)
 
 
-def warn_if_trivial(problem: Problem, criterion: Criterion) -> None:
-    if (lost := criterion.lost(criterion.constant)) <= criterion.allowed:
-        constant = "the commonest class" if criterion.targets.n_classes else "the mean"
-        other = ", or pass an objective such as 'average_precision'"
-        warn(
-            f"Always predicting {constant} would meet this tolerance too: it loses {lost:.4f} in "
-            f"{_measure(problem.objective)}. So the result may be of no use. Lower the "
-            f"tolerance{other if problem.objective.counts_errors else ''}."
-        )
+def check_not_trivial(problem: Problem, criterion: Criterion) -> None:
+    """A trivial tolerance of 1 or more was likely meant in per cent, and is refused."""
+    if (lost := criterion.lost(criterion.constant)) > criterion.allowed:
+        return
+    constant = "the commonest class" if criterion.targets.n_classes else "the mean"
+    cause = (
+        f"Always predicting {constant} would meet this tolerance too: it loses {lost:.4f} in "
+        f"{_measure(problem.objective)}."
+    )
+    if criterion.allowed >= 1:
+        raise EnspruneError(f"{cause} Give the tolerance in those units, such as 0.01 for a point.")
+    other = ", or pass an objective such as 'average_precision'" * problem.objective.counts_errors
+    warn(f"{cause} So the result may be of no use. Lower the tolerance{other}.")
 
 
 def _upper_bound(
