@@ -12,7 +12,7 @@ import numpy as np
 from ..interfaces import Objective
 from ..registry import resolve
 from ..registry.applicable import why_declined
-from ..values import Array, EnspruneError, PoolOutputs, Selection, warn
+from ..values import Array, EnspruneError, PoolOutputs, Selection, shares, warn
 from ..values.randomness import stream
 from ..values.targets import variances
 from .candidate import Candidate, full_prediction
@@ -200,14 +200,16 @@ def _upper_bound(
     # Losses are skewed, so the normal quantile is taken at half the stated risk.
     margin = statistics.NormalDist().inv_cdf((1 + confidence) / 2) * float(np.std(losses))
     # A bootstrap cannot see absent rows, which may be this frequent and still not turn up.
-    absent, lost = -math.log(1 - confidence) / n_units, criterion.lost(prediction)
+    # Each counts as much as the unit that holds a typical part of the weight.
+    step = float(np.sum(shares(np.bincount(units, targets.row_weights)) ** 2))
     if targets.n_classes:
         if _is_by_labels(problem.objective, criterion):
             small = np.eye(targets.n_classes)[small.argmax(axis=1)]
-        step = one_mistake(
+        mistake = one_mistake(
             lambda own: criterion.excess(targets, own, reference), targets, units, small, reference
         )
-        absent *= max(1, step * n_units)
+        step = max(step, mistake)
+    absent, lost = -math.log(1 - confidence) * step, criterion.lost(prediction)
     # Nothing can be far off where only the order counts, as it does for NDCG.
     if targets.n_classes or not criterion.excess(targets, 2 * reference, reference):
         return lost + max(margin, absent)

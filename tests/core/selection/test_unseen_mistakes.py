@@ -36,3 +36,19 @@ def test_a_log_loss_allows_for_a_probability_of_zero_that_is_wrong(lowest, is_me
     outputs = PoolOutputs.from_probabilities(members, y)
     selection = select(outputs, "top-k", objective="log-loss", tolerance=0.03, random_state=0)
     assert selection.tolerance_met == is_met
+
+
+@pytest.mark.parametrize("uneven", ["row_weights", "groups"])
+def test_a_few_heavy_rows_or_large_groups_count_as_few(uneven):
+    rows = np.arange(4000)
+    weights, groups = np.where(rows < 80, 200.0, 1), np.where(rows < 3200, rows // 40, rows)
+    given = groups if uneven == "groups" else weights
+    outputs = PoolOutputs.from_labels(np.tile(rows % 2, (9, 1)), rows % 2)
+    assert select(outputs, "top-k", tolerance=0.02, random_state=0).tolerance_met
+    with pytest.warns(EnspruneWarning, match="too few to tell"):
+        selection = select(
+            outputs.adding(**{uneven: given}), "top-k", tolerance=0.02, random_state=0
+        )
+    # 80 units hold four fifths of the weight, and about half of them judge.
+    bound = selection.details["tolerance"]["tested"][0]["bound"]
+    assert bound == pytest.approx(3 * 0.8**2 / 40, rel=0.25)
