@@ -118,7 +118,7 @@ def _lowered(
     )
     first, testing = rows[n_rows:], real[rows[:n_rows]]
     shaping = real[first]
-    if not data.pool.is_saved and (data.info.trees or data.info.monotone) and data.pool.has_outputs:
+    if _can_mix(data):
         shaping = _Leads.of(exact, _synthetic(data[first], shaping.final, rng))
     sizes = np.array(exact.policy.prefixes or [len(stage.members) for stage in exact.policy.stages])
     scales = request.router.exit_scales(
@@ -133,18 +133,30 @@ def _lowered(
     if options.max_cost:
         return _affordable(exact.policy, real, data, scales, certain, options.max_cost), {}
     highest = _above_all_but(testing.critical(scales), allowed)
-    for leads in (real, shaping):  # Raising the multiplier only helps the bound.
-        critical = leads.critical(scales)
-        for label in np.unique(leads.final):
-            own = critical[leads.final == label]
-            lost = int(min(0.5, _WITHIN_A_CLASS * max_changed) * (len(own) + 1)) - 1
-            if leads is real or np.sum(real.final == label) * _WITHIN_A_CLASS * max_changed < 1:
-                highest = max(highest, _above_all_but(own, lost))
+    # Raising the multiplier only helps the bound, so all rows may do that.
+    share, counts = (
+        _WITHIN_A_CLASS * max_changed,
+        np.bincount(real.final, minlength=scales.shape[1]),
+    )
+    highest = max(highest, _keeping(real, scales, np.flatnonzero(counts), share))
+    if len(scarce := np.flatnonzero(counts * share < 1)) and _can_mix(data):
+        # Mixtures of a few rows vary less than new rows do, so they are held to the stricter share.
+        mixed = _Leads.of(exact, _synthetic(data, real.final, rng))
+        highest = max(highest, _keeping(mixed, scales, scarce, max_changed))
     details = {"max_changed": max_changed, "confidence": options.confidence, "rows": n_rows}
     if not np.ptp(real.final):
         note = "The model gives all these rows one label, so only exits that are certain are used."
         return certain, {"max_changed": 0, "note": note}
     return np.minimum(certain, highest * scales), dict(details)
+
+
+def _keeping(leads: _Leads, scales: Array, classes: Array, share: float) -> float:
+    """The multiplier at which each of these classes loses at most that share, on average."""
+    critical = leads.critical(scales)
+    found = [own for label in classes if len(own := critical[leads.final == label])]
+    return max(
+        (_above_all_but(own, int(min(0.5, share) * (len(own) + 1)) - 1) for own in found), default=0
+    )
 
 
 def _test(n_rows: int, max_changed: float, confidence: float) -> tuple[int, int]:
@@ -196,6 +208,11 @@ def _independent_rows(data: SelectionData, rng: np.random.Generator) -> Array:
         rows = rng.permutation(rows[np.unique(codes[rows], return_index=True)[1]])
         weights = np.bincount(codes, weights)[codes]
     return np.asarray(rows[rng.random(len(rows)) < weights[rows] / weights.max()])
+
+
+def _can_mix(data: SelectionData) -> bool:
+    has_trees = data.info.trees or data.info.monotone
+    return bool(not data.pool.is_saved and has_trees and data.pool.has_outputs)
 
 
 def _synthetic(data: SelectionData, labels: Array, rng: np.random.Generator) -> SelectionData:

@@ -356,3 +356,16 @@ def test_a_weighted_vote_inside_a_wrapper_keeps_its_weights():
     model.calibrated_classifiers_[0].estimator.weights = [1, 5, 0]
     errors = model.predict_proba(X_new)[:, 1] - (y_new == model.classes_[1])
     assert first_k == pytest.approx(-np.mean(errors**2))
+
+
+def test_a_class_of_a_few_rows_is_kept_wherever_they_stand():
+    X, y = make_classification(
+        40_000, 12, n_informative=8, weights=[0.99], flip_y=0, class_sep=1.5, random_state=0
+    )
+    forest = e.RandomForestClassifier(40, random_state=0).fit(X[:4000], y[:4000])
+    flagged = X[20_000:][forest.predict(X[20_000:]) == 1]
+    lost = [
+        np.mean(route(forest, rows, max_changed=0.005, random_state=0).predict(flagged) == 0)
+        for rows in np.split(X[4000:12_000], 8)
+    ]
+    assert max(lost) <= 10 * 0.005
