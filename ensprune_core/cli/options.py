@@ -136,7 +136,7 @@ Rope = Annotated[
     ),
 ]
 Groups = Annotated[
-    str | None, Option(metavar="COL", help="The column of groups, whose rows stay in one fold.")
+    str | None, Option(metavar="COL", help="The column whose groups stay in one fold, or 'none'.")
 ]
 MaxRows = Annotated[
     int | None, Option(metavar="N", help="Cut larger data sets to a stratified sample.")

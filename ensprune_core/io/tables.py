@@ -124,7 +124,7 @@ def read_table(
 
 
 def with_repeats_noted(table: Table, splits_copies: bool = False) -> Table:
-    """`splits_copies` where the folds are drawn as in the literature, which does not mind them."""
+    """`splits_copies` where the folds are drawn by another rule, which does not mind them."""
     repeats = Repeats.among(table.X, table.y)
     note = f"{repeats.count:,} rows repeat earlier ones"
     if repeats.distinct_rows is not None and not splits_copies:

@@ -15,4 +15,5 @@ def perceptrons(size: int = 100) -> str:
 
 def reproduce(data: Any, pool_sizes: Sequence[int] = POOL_SIZES, **options: Any) -> Any:
     pools = {f"{size} perceptrons": perceptrons(size) for size in pool_sizes}
-    return compare(data, METHODS, pools=pools, fusion="majority", reference="divp", **options)
+    protocol: dict[str, Any] = {"fusion": "majority", "groups": "none"}  # Copies are split too.
+    return compare(data, METHODS, pools=pools, reference="divp", **protocol, **options)

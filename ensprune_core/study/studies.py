@@ -142,7 +142,8 @@ def compare(
     groups : str, array-like of shape (n_samples,) or dict, default=None
         The column with each row's group, or the groups, or a dictionary of either by data set.
         A group is never split between training, selection and test rows. If None, a
-        `PoolOutputs`' own.
+        `PoolOutputs`' own, or for a number of folds or a group splitter, an id's related rows or a
+        row and its copies. With "none", every row stands alone.
     rope : float, default=None
         The largest difference in the first metric that does not matter. See `summarise`.
     sep : str, default=None

@@ -13,7 +13,13 @@ from ensprune_core.report.tables import as_markdown
 
 PERCEPTRONS = {"100 perceptrons": "bagging(size=100, learner=perceptron)"}
 #: The perceptron protocol: of six folds, three train, two select and one tests.
-PERCEPTRON_PROTOCOL = {"pools": PERCEPTRONS, "fusion": "majority", "folds": 6, "max_rows": 6000}
+PERCEPTRON_PROTOCOL = {
+    "pools": PERCEPTRONS,
+    "fusion": "majority",
+    "folds": 6,
+    "max_rows": 6000,
+    "groups": "none",
+}
 
 
 def arguments(description, **defaults):

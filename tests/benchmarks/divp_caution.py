@@ -14,6 +14,7 @@ if __name__ == "__main__":
     given = arguments(__doc__, out="divp-caution", jobs=1)
     # The handicap's form was chosen on the folds of seed 0.
     options = {"pools": POOLS, "max_rows": 2000, "seed": 1, "repeats": 3, "baselines": "full"}
+    options["groups"] = "none"
     results = compare(files(given.data), METHODS, out=given.out, jobs=given.jobs, **options)
     results["selected"] = [1 - own.get("loss", float("nan")) for own in results["details"]]
     results["one or two"] = results["size"] <= 2

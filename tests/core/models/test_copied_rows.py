@@ -62,10 +62,16 @@ def test_a_file_without_repeats_gets_no_note(cli):
     assert "repeat" not in cli("prune", "data.csv", *SMALL, "--method", "top-k").err
 
 
-def test_a_study_keeps_its_usual_folds_and_points_the_copies_out(cli, no_report):
-    write_noise(copies=2)
-    results = compare("data.csv", "top-k", pools="bagging(size=4)", sizes=2, folds=2)
-    assert "300 rows repeat earlier ones. If" in results.attrs["data"]["data"]["notes"][0]
+@pytest.mark.parametrize(
+    ("options", "leaks"),
+    [({}, False), ({"folds": "sklearn:GroupKFold(n_splits=3)"}, False), ({"groups": "none"}, True)],
+)
+def test_a_study_tests_on_no_copy_unless_it_is_told_to(cli, options, leaks):
+    write_noise(copies=4)
+    options = {"pools": "random-forest(size=9)", "sizes": 9, "folds": 3} | options
+    results = compare("data.csv", "top-k", **options)
+    assert (results["score"].mean() > 0.6) == leaks
+    assert ("If they are copies" in results.attrs["data"]["data"]["notes"][0]) == leaks
 
 
 def oversampled(seed=0):

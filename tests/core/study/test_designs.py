@@ -324,7 +324,7 @@ def test_the_command_that_a_report_ends_with_repeats_the_study(tmp_path, cli):
     [
         ({"methods": [{"fusion": "majority"}]}, "needs the key 'method'"),
         ({"methods": [{"method": "cascade", "fusion": "majority"}]}, "takes no option 'fusion'"),
-        ({"methods": [{"method": "divp", "tolerance": 2}]}, "tolerance must be"),
+        ({"methods": [{"method": "divp", "tolerance": 2}]}, "must be under 1"),
         ({"folds": 1}, "folds must be"),
         ({"folds": "part"}, "no column 'part' to take the folds"),
         ({"methods": "ola", "metric": {"cost": "accuracy"}}, "another name"),

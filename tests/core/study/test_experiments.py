@@ -186,7 +186,7 @@ def test_groups_never_leak_into_training_selection_or_a_rivals_search(folds):
     results = compare("patients.csv", ["top-k", search], groups="patient", **options)
     assert results["error"].isna().all() and results["score"].mean() < 0.7
     with pytest.warns(EnspruneWarning, match="AssertionError"):
-        compare("patients.csv", search, drop="patient", **options)
+        compare("patients.csv", search, drop="patient", groups="none", **options)
     with pytest.raises(EnspruneError, match="Did you mean 'patient'"):
         compare("patients.csv", "top-k", groups="patients")
 
