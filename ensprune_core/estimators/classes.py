@@ -11,6 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from ..data.leakage import warn_if_fitted_on
+from ..data.overlap import made_with
 from ..data.training import Trainer, as_recipe
 from ..exports.exporting import Export, trees_alone
 from ..interfaces import Component, Exporter, FusionRule, Method, Objective, PoolBuilder
@@ -126,7 +127,8 @@ class PrunedModel(BaseEstimator):  # type: ignore[misc]
             raise EnspruneError(f"The pool is not for {self._task}. Use {other}.")
         if not problem.needs_unseen_rows:  # Else such rows are out of bag, or were refused.
             warn_if_fitted_on(data)
-        return self._adopt(build_model(data, solve(problem), options.fusion).fitted_on(X))
+        model = build_model(data, solve(problem), options.fusion).fitted_on(X)
+        return self._adopt(made_with(model, dataset))
 
     def export(self) -> Any:
         """Return the pruned model as an instance of its library's own class.

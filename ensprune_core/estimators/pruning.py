@@ -1,6 +1,7 @@
 """Pruning a model that is already fitted."""
 
 from ..data.leakage import are_training_rows, trained_on_them
+from ..data.overlap import made_with
 from ..exports.quantising import quantised
 from ..interfaces import Exporter, FusionRule, Method
 from ..models.building import build_model, warn_of_ties
@@ -139,7 +140,7 @@ def prune(
     dataset = Dataset.checked(X, y, sample_weight, groups)
     if selection is None:
         problem = problem_for_fitted(opened, dataset, options, validation)
-        data, selection = problem.data, solve(problem)
+        data, selection, learns = problem.data, solve(problem), True
     elif options.limits_size or tolerance is not None:
         raise EnspruneError("A given selection is kept as it is. Leave out size and the budgets.")
     else:
@@ -152,4 +153,5 @@ def prune(
             check_applicable(options.fusion, data.info)
         selection = quantised(data, checked_selection(selection, data), options.format)
         warn_of_ties(data, selection, options.fusion)
-    return as_estimator(build_model(data, selection, options.fusion).fitted_on(X), params)
+    model = build_model(data, selection, options.fusion).fitted_on(X)
+    return as_estimator(made_with(model, dataset) if learns else model, params)

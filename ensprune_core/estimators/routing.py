@@ -2,6 +2,7 @@
 
 from typing import Any, Self, cast
 
+from ..data.overlap import made_with
 from ..interfaces import Router
 from ..models.pruned import PrunedEnsemble
 from ..models.rows import Dataset, SelectionData
@@ -271,7 +272,7 @@ class RoutedClassifier(PrunedClassifier):
             raise EnspruneError("This model merges its members in its own way. Route its pool.")
         dataset = Dataset.checked(X, y, sample_weight, **fit_params)
         pool = open_pool(self.pool) if pruned is None else pruned.pool
-        return self._adopt_fitted(routed_model(pool, dataset, request))
+        return self._adopt_fitted(made_with(routed_model(pool, dataset, request), dataset))
 
     @property
     def policy_(self) -> Policy:

@@ -3,6 +3,7 @@
 import attrs
 
 from ..data.leakage import check_unseen, was_trained_on
+from ..data.overlap import check_apart
 from ..data.training import Trainer
 from ..interfaces import FusionRule
 from ..models.building import build_model, with_blend
@@ -88,7 +89,9 @@ def prune_and_test(
         split = baseline = TrainTestSplit.of_outputs(pool, options)
     else:
         assert dataset is not None
-        if isinstance(pool, FittedPool) and test is None and was_trained_on(pool, dataset):
+        if test is not None:
+            check_apart(dataset, test)
+        elif isinstance(pool, FittedPool) and was_trained_on(pool, dataset):
             has_test_rows, test = False, dataset  # They still serve to time the models.
         split, baseline = _splits(pool, dataset, test, options, validation)
     data, problem = split.data, Problem.of(options, as_method_takes(split.data, options))
@@ -178,6 +181,8 @@ def route_and_test(
             dataset, test = dataset.split(
                 TEST_FRACTION, pool.task, stream(options.random_state, "test")
             )
+        else:
+            check_apart(dataset, test)
         if isinstance(pool, Trainer):
             training, dataset = dataset.split(
                 1 / 3, pool.task, stream(options.random_state, "hold-out")

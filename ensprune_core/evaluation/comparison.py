@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..data.leakage import check_unseen
+from ..data.overlap import check_apart
 from ..estimators.classes import PrunedClassifier, PrunedRegressor, ensemble_of
 from ..models.building import first_without_learning
 from ..models.pool import FittedPool
@@ -102,6 +103,7 @@ def evaluate(
     test, opened = Dataset.checked(X, y, sample_weight, groups, segments), open_pool(pool)
     _check_same_pool(ensemble, opened)
     check_unseen(opened, test)
+    check_apart(ensemble, test)
     split = TrainTestSplit.with_test_rows(
         data := SelectionData.from_pool(opened, attrs.evolve(test, y=None)), test
     )

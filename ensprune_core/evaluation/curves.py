@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..data.leakage import check_unseen
+from ..data.overlap import check_apart
 from ..interfaces import FusionRule, Method, Router
 from ..models.rows import Dataset
 from ..models.wrapped import open_pool
@@ -135,6 +136,7 @@ def curve(
         opened, dataset = open_pool(pool), Dataset.checked(X, y, sample_weight, groups)
         if test is not None:
             check_unseen(opened, held := Dataset.checked(*test), " as test")
+            check_apart(dataset, held)
         elif validation == "oob" or y is None:
             raise EnspruneError(
                 "curve needs unseen rows with targets to score on. Pass test=(X, y)."

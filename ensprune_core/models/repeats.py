@@ -31,11 +31,7 @@ class Repeats:
         """Chance repeats half of a row more often than all of it, and with other targets too."""
         import pandas as pd
 
-        try:
-            X = X if (X := as_table(X)).ndim == 2 else np.reshape(X, (len(y), -1))
-            columns = getattr(X, "iloc", X)
-            halves = pd.DataFrame({start: _hashes(columns[:, start::2]) for start in (0, 1)})
-        except (TypeError, ValueError):  # Cells such as lists, which only a user's step can read.
+        if (halves := _hashed_halves(X, len(y))) is None:
             return cls()
         codes = pd.factorize(_hashes(halves.assign(y=_hashes(y))))[0]
         _, first, counts = np.unique(codes, return_index=True, return_counts=True)
@@ -46,6 +42,24 @@ class Repeats:
         are_copies = copies.sum() >= _MANY_COPIES * len(y)
         are_copies &= conflicts <= _FEW_CONFLICTS * np.count_nonzero(copies)
         return cls(len(y) - len(first), codes if are_copies else None)
+
+
+def row_hashes(X: Any, y: Array | None) -> Array:
+    """One for each row with its target. There are none without targets."""
+    if y is None or (halves := _hashed_halves(X, len(y))) is None:
+        return np.empty(0, np.uint64)
+    return _hashes(halves.assign(y=_hashes(y)))
+
+
+def _hashed_halves(X: Any, n_rows: int) -> Any:
+    import pandas as pd
+
+    try:
+        X = X if (X := as_table(X)).ndim == 2 else np.reshape(X, (n_rows, -1))
+        columns = getattr(X, "iloc", X)
+        return pd.DataFrame({start: _hashes(columns[:, start::2]) for start in (0, 1)})
+    except (TypeError, ValueError):  # Cells such as lists, which only a user's step can read.
+        return None
 
 
 def _hashes(rows: Any) -> Array:

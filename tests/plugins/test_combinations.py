@@ -166,6 +166,7 @@ def test_signed_weights_are_fitted_again_for_a_subset_and_never_on_test_rows():
     same(small.predict(X), best, 1e-5)
     same(prune(pool, X, selection=range(5)).predict(X), F.mean(axis=1))
     same(prune(pool, X, y, "early-stopping", 30).predict(X), pool.predict(X))
+    small, X, y, F = prune(pool, X[::2], y[::2], "early-stopping", 5), X[1::2], y[1::2], F[1::2]
     first_k = evaluate(small, pool, X, y, metrics="rmse").loc["rmse", "first_k"]
     assert first_k == pytest.approx(np.sqrt(np.mean((F.mean(axis=1) - y) ** 2)))
 

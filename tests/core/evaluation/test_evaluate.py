@@ -318,8 +318,8 @@ def test_a_curve_weighs_its_rows_as_prune_and_evaluate_do():
 def test_a_pipeline_with_a_lambda_has_a_size():
     trees = ensemble.RandomForestClassifier(8, random_state=0)
     model = make_pipeline(FunctionTransformer(lambda rows: 2 * rows), trees).fit(X, Y)
-    small = prune(model, X_NEW, Y_NEW, "top-k", max_bytes=20_000)
-    n_bytes = 1e6 * evaluate(small, model, X_NEW, Y_NEW).loc["megabytes", "pruned"]
+    small = prune(model, X_NEW[:90], Y_NEW[:90], "top-k", max_bytes=20_000)
+    n_bytes = 1e6 * evaluate(small, model, X_NEW[90:], Y_NEW[90:]).loc["megabytes", "pruned"]
     assert len(pickle.dumps(small.export()[-1])) < n_bytes <= 20_000
 
 

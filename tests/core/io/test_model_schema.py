@@ -303,7 +303,7 @@ def test_labels_and_ids_come_back_as_written(cli, labels, monkeypatch):
 def test_dates_are_times_in_training_and_in_every_format(cli):
     days = pd.Series(pd.date_range("2023-01-01", periods=300)).mask(np.arange(300) % 50 == 7)
     frame = pd.DataFrame({"day": days, "target": np.where(days > "2023-07-01", "late", "early")})
-    frame.to_parquet("data.parquet")
+    frame[::2].to_parquet("data.parquet")
     arguments = (
         "prune",
         "data.parquet",
@@ -313,6 +313,7 @@ def test_dates_are_times_in_training_and_in_every_format(cli):
         "top-k",
         "--json",
     )
+    frame = frame[1::2]
     frame.to_csv("other.csv", index=False, date_format="%b %d, %Y")
     result = json.loads(cli(*arguments, "--test", "other.csv", "--out", "m").out)
     assert result["test"]["full"] > 0.97

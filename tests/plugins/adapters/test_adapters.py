@@ -217,7 +217,7 @@ def test_a_list_averages_or_votes_and_exports_as_a_voting_ensemble():
 @pytest.mark.parametrize("name", MODELS)
 def test_every_kind_of_pool_can_be_evaluated(name):
     model, X, y = fitted(name)
-    small = prune(model, X, y, "early-stopping", 2)
+    small, X, y = prune(model, X[:90], y[:90], "early-stopping", 2), X[90:], y[90:]
     metric = "accuracy" if MODELS[name][0] else "r2"
     scores = evaluate(small, model, X, y, metric).loc[metric, ["pruned", "full"]].tolist()
     assert scores == pytest.approx([small.score(X, y), model.score(X, y)])
@@ -225,7 +225,7 @@ def test_every_kind_of_pool_can_be_evaluated(name):
 
 def test_a_list_can_be_evaluated():
     forest, X, y = fitted("forest regressor")
-    small = prune(forest.estimators_, X, y, "top-k", 2)
+    small, X, y = prune(forest.estimators_, X[:90], y[:90], "top-k", 2), X[90:], y[90:]
     scores = evaluate(small, forest.estimators_, X, y).iloc[0][["pruned", "full"]].tolist()
     assert scores == pytest.approx([small.score(X, y), forest.score(X, y)])
 

@@ -228,10 +228,12 @@ def test_what_cannot_be_done_inside_a_wrapper_is_explained():
 def test_the_command_line_prunes_and_predicts(name, cli, tmp_path):
     model, X, y = fitted(name)
     (tmp_path / "big.pkl").write_bytes(pickle.dumps(model))
+    pd.DataFrame(X[::2]).assign(target=y[::2]).to_csv("select.csv", index=False)
+    X, y = X[1::2], y[1::2]
     pd.DataFrame(X).assign(target=y).to_csv("data.csv", index=False)
     flags = ("--model", "big.pkl", "--trust", "--test", "data.csv", "--size", 3, "--json")
     result = json.loads(
-        cli("prune", "data.csv", *flags, "--out", "m.ens", "--report", "r.html").out
+        cli("prune", "select.csv", *flags, "--out", "m.ens", "--report", "r.html").out
     )
     small = load("m.ens")
     assert result["test"]["full"] == pytest.approx(model.score(X, y))
