@@ -15,6 +15,7 @@ from ..values.hints import ArrayLike
 from .class_columns import check_order, stacked
 from .files import StrPath
 from .headers import TRUTH_NAMES
+from .ids import id_codes, likeness_within
 from .member_files import add_up, has_fractions
 from .reading import Reading
 from .saved_files import STACKS, are_same, open_saved, with_truth
@@ -70,7 +71,8 @@ def read_predictions(
     Returns
     -------
     PoolOutputs
-        The predictions, with the names of the members.
+        The predictions, with the names of the members. The related rows of an id that recurs,
+        such as a `patient_id`, are its `groups`.
 
     Examples
     --------
@@ -155,6 +157,9 @@ def read_saved(path: Path, y: Any, reading: Reading) -> SavedPool:
     outputs = getattr(PoolOutputs, f"from_{kind}")(stack, truth, **extras)
     if kind == "probabilities" and has_columns:
         _check_unnamed(outputs, members, are_named="classes" in extras)
+    if not outputs.has("groups") and (related := _related_ids(saved, outputs)):
+        outputs = outputs.adding(groups=id_codes(saved.recurring[related]))
+        roles["A split keeps together the rows of each"] = related
     said = " ".join(f"{role}: {own}." for role, own in roles.items() if own)
     headings = {name: None for part in members.values() for name in getattr(part, "columns", ())}
     form = {"columns": columns, "headings": list(headings)}
@@ -202,6 +207,16 @@ def _row_weights_of(saved: Saved) -> str | None:
     if name := next(filter(_WEIGHTS.fullmatch, saved.members), None):
         saved.extras["row_weights"] = np.squeeze(np.asarray(saved.members.pop(name)))
     return name
+
+
+def _related_ids(saved: Saved, outputs: PoolOutputs) -> str | None:
+    """The first id whose rows are alike, as a patient's or one row's in repeated folds are."""
+    for name, column in saved.recurring.items():
+        if column.shape == outputs.y.shape and likeness_within(
+            column, outputs.y, outputs.info.task
+        ):
+            return name
+    return None
 
 
 def stacked_confidences(confidences: dict[str, Any], names: Sequence[str], n_rows: int) -> Array:

@@ -21,7 +21,7 @@ from .sources import Source
 from .tables import name_of
 
 STACKS = ("labels", "probabilities", "values", "predictions")
-_EXTRAS = ("classes", "names", "row_weights", "member_weights", "costs")
+_EXTRAS = ("classes", "names", "row_weights", "member_weights", "costs", "groups")
 #: What people and their systems keep in a folder beside its data.
 _NO_DATA = re.compile(r"(?i)readme(\..*)?|.*\.(md|py|ipynb|log)|thumbs\.db|desktop\.ini")
 
@@ -57,8 +57,9 @@ def with_truth(saved: Saved, truth: Any, reading: Reading) -> Saved:
         if saved.ids is not None and saved.ids.name in source.names:
             source = attrs.evolve(source, reading=attrs.evolve(reading, id_column=saved.ids.name))
         own = saved_table(source, "truth")
-    y = np.asarray(own.truth)[_rows_for(saved, own, truth.name, True)]
-    return _with_true_targets(saved, y, truth.name, own.truth_name)
+    rows = _rows_for(saved, own, truth.name, True)
+    saved.recurring |= {name: column[rows] for name, column in own.recurring.items()}
+    return _with_true_targets(saved, np.asarray(own.truth)[rows], truth.name, own.truth_name)
 
 
 def _of_parts(
@@ -67,10 +68,12 @@ def _of_parts(
     """From the arrays of an `.npz`, or the files of a folder."""
     dropped, seen = {name.lower() for name in reading.drop}, list(parts)
     arrays = [name for name, part in parts.items() if not _is_table(part)]
-    extras = {name: _only_array(parts.pop(name)) for name in _EXTRAS if name in arrays}
+    described = [n for n in _EXTRAS if n in arrays and n not in (*dropped, reading.target)]
+    extras = {name: _only_array(parts.pop(name)) for name in described}
     key = reading.id_column or next((n for n in arrays if n.lower() in ("id", "ids")), "")
     ids = pd.Index(_only_array(parts.pop(key)).astype(str), name=key) if key in arrays else None
     saved = Saved({}, ids, left_out=list(filter(is_fold, arrays)), extras=extras)
+    saved.recurring = {} if ids is None or ids.is_unique else {key: ids.to_numpy()}
     names = [name for name in parts if name.lower() not in dropped and name not in saved.left_out]
     free = [n for n in names if n not in wanted and (n != "labels" or np.ndim(parts[n]) < 2)]
     truth = truth_among(free, reading.target) if needs_truth else None
@@ -112,6 +115,7 @@ def _joined(
         if sure is not None:
             saved.members[f"{name}_confidence"] = own.members.pop(sure)[rows]
         saved.left_out += [*own.left_out, *own.members]
+        saved.recurring |= {heading: column[rows] for heading, column in own.recurring.items()}
         for heading, column in own.members.items():
             _check_no_id(
                 index := pd.Index(column[rows], name=heading), others.setdefault(heading, index)

@@ -27,7 +27,8 @@ class Saved:
     """Predictions by name: those of each member, or the columns of one member's file.
 
     `extras` are the arrays of an `.npz` that describe the members, such as their names.
-    `is_reordered` says that the files differ in their order of rows.
+    `is_reordered` says that the files differ in their order of rows. `recurring` are the ids,
+    such as a patient's, that several rows share.
     """
 
     members: dict[str, Any]
@@ -36,6 +37,7 @@ class Saved:
     truth_name: str = ""
     left_out: list[str] = attrs.Factory(list)
     extras: dict[str, Any] = attrs.Factory(dict)
+    recurring: dict[str, Array] = attrs.Factory(dict)
     is_reordered: bool = False
 
 
@@ -89,7 +91,8 @@ def saved_table(
         raise EnspruneError(f"It holds no {holds}, only the columns {names[:10]}.")
     ids = _ids(source, written[keys.pop(0)]) if keys and given != [] else None
     y = _truth(cells, written[truth]) if truth and needs_truth else y if holds == "member" else None
-    return Saved(members, ids, y, truth or "", [*folds, *keys, *source.notes])
+    recurring = {name: written[name].to_numpy() for name in keys if not written[name].is_unique}
+    return Saved(members, ids, y, truth or "", [*folds, *keys, *source.notes], recurring=recurring)
 
 
 def _by_heading(

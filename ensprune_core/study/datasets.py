@@ -156,22 +156,23 @@ def _data_set(
     name: Any, item: Any, is_saved: bool, reading: Reading, groups: Any, folds: Any
 ) -> StudyData:
     """A column that `groups` or `folds` names is no feature and no member."""
-    finds_groups = groups is None
+    draws_groups = isinstance(folds, int | None) or "Group" in type(folds).__name__
+    finds_groups = groups is None and (draws_groups or isinstance(item, PoolOutputs))
     groups = None if isinstance(groups, str) and groups == "none" else groups
     wanted = [given for given in (groups, folds) if isinstance(given, str)]
     if isinstance(item, PoolOutputs):
         source: Table | PoolOutputs = item
         columns: Any = {}
-        groups = item.groups if finds_groups and item.has("groups") else groups
     elif _is_path(item) and (is_saved or Path(item).is_dir() or Path(item).suffix == ".npz"):
         source, columns = _saved(Path(item), reading, wanted)
     else:
         table = _table(name, item, reading, wanted)
         source = attrs.evolve(table, X=table.X.drop(columns=wanted, errors="ignore"))
-        finds_groups &= isinstance(folds, int | None) or "Group" in type(folds).__name__
         groups = source.rows.units if finds_groups else groups
         splits_copies = not finds_groups or table.groups is not None
         source, columns = with_repeats_noted(source, splits_copies), table.X
+    if finds_groups and isinstance(source, PoolOutputs) and source.has("groups"):
+        groups = source.groups
     for column in set(wanted) - set(columns):
         what = "groups" if column is groups else "folds"
         raise EnspruneError(

@@ -49,7 +49,7 @@ class TrainedFold:
         if isinstance(source, Table):
             self.split = self._trained_on(self.training, rows[selection])
         else:
-            saved = SelectionData.from_outputs(source.adding(groups=rows.groups))
+            saved = SelectionData.from_outputs(attrs.evolve(source, groups=rows.groups))
             test = saved[self.test_rows]
             self.split = TrainTestSplit(saved[selection], test, Truth(test.targets, test.dataset.X))
         self.info = self.split.data.info
