@@ -46,7 +46,8 @@ def is_id(column: Any, is_first: bool) -> bool:
         return bool(column.nunique() >= 0.9 * len(column))
     low, high = column.min(), column.max()
     are_years = low in _YEARS and high in _YEARS
-    may_count = not are_years if is_first else low in (0, 1) and column.is_monotonic_increasing
+    is_sorted = column.is_monotonic_increasing or column.is_monotonic_decreasing
+    may_count = not are_years and (is_first or is_sorted)
     return bool(may_count and high - low + 1 == len(column) and column.is_unique)
 
 
