@@ -148,6 +148,7 @@ def table_of(name: str, source: Source, kept: Collection[str] = ()) -> Table:
     with naming(source.file.path if source.file else f"the data set {name!r}"):
         source = source.as_table() if isinstance(source, Sparse) else source
         target, features = target_and_features(source, kept)
+        _check_has_features(features, target)
         task = source.reading.task
         cells = Cells.of(source, features if task == "classification" else [*features, target])
         frame = all_rows(cells, [target] * may_be_labels(source, target))
@@ -160,15 +161,19 @@ def table_of(name: str, source: Source, kept: Collection[str] = ()) -> Table:
         y, task = targets_of(cells, frame[target], task)
         ids = _ids_among(source, columns, kept, y, task)
         columns = {n: _respelled(source, own) for n, own in columns.items() if n not in ids}
-        if not columns:
-            raise EnspruneError(
-                f"It needs the target and at least one feature, but has only the column "
-                f"{target!r}. Check --sep, --drop and --id."
-            )
+        _check_has_features(columns, target)
         segments, groups = segments_of(source, frame), groups_of(source, frame, y, task, ids, kept)
     X = pd.DataFrame(columns, copy=False).set_axis(pd.RangeIndex(len(y)))
     weights = weights_of(source, frame)
     return Table(name, X, y, target, task, weights, source.notes, segments, groups)
+
+
+def _check_has_features(features: Collection[str], target: str) -> None:
+    if not features:
+        raise EnspruneError(
+            f"It needs the target and at least one feature, but has only the column "
+            f"{target[:80]!r}. Check --sep, --drop and --id, or save it as plain CSV."
+        )
 
 
 def target_and_features(source: Source, kept: Collection[str] = ()) -> tuple[str, list[str]]:

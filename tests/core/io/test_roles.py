@@ -64,6 +64,31 @@ def test_an_id_is_no_feature(name, values, is_id):
     assert list(table_from(frame, id_column=name).X) == ["city", "area"]
 
 
+@pytest.mark.parametrize(
+    ("values", "is_id"),
+    [
+        (np.arange(5000, 5000 + N), True),
+        (np.arange(N, 0, -1), True),
+        (np.arange(1900, 1900 + N), False),
+        (RNG.permutation(N), False),
+    ],
+    ids=["from anywhere", "downwards", "years", "ranks"],
+)
+def test_a_later_column_that_counts_the_rows_is_no_feature(values, is_id):
+    assert ("order" not in table_from(ROWS.assign(order=values)).X) == is_id
+
+
+@pytest.mark.parametrize(
+    "text",
+    [ROWS.to_json(orient="records", lines=True), ROWS.to_json(), '"a,b"\n"1,2"\n"3,4"\n'],
+    ids=["json lines", "json", "quoted rows"],
+)
+def test_a_file_that_reads_as_one_column_is_called_so(text):
+    Path("rows.csv").write_text(text)
+    with pytest.raises(EnspruneError, match=r"only the column .{1,90}\. Check --sep"):
+        read_table("rows.csv")
+
+
 def test_a_rising_first_column_is_asked_about():
     frame = pd.concat([pd.DataFrame({"case": np.arange(N) ** 2}), ROWS], axis=1)
     with pytest.raises(EnspruneError, match="--id case or --id none"):
