@@ -17,6 +17,7 @@ from ..io.sources import Source
 from ..io.storage import load
 from ..io.tables import Table, name_of, table_of, with_repeats_noted
 from ..models.pool import FittedPool
+from ..models.pruned import PrunedEnsemble
 from ..models.rows import Dataset
 from ..models.schema import Schema
 from ..values import EnspruneError, PoolOutputs
@@ -38,6 +39,11 @@ class Inputs:
     def dataset(self) -> Dataset | None:
         return None if self.table is None else self.table.rows
 
+    def remembered_by(self, model: PrunedEnsemble) -> PrunedEnsemble:
+        """The model with what it needs to read other files like this one."""
+        assert self.table is not None
+        return attrs.evolve(model.fitted_on(self.table.X), headings=self.table.headings)
+
     def test_rows(self, path: str | None) -> Dataset | None:
         if path is None:
             return None
@@ -45,7 +51,7 @@ class Inputs:
             raise EnspruneError("--test needs a model. Saved predictions are split 70 to 30.")
         classes = np.unique(first.y) if first.task == "classification" else None
         classes = self.pool.info.classes if isinstance(self.pool, FittedPool) else classes
-        schema = self.schema or Schema.like(first.X)
+        schema = attrs.evolve(self.schema or Schema.like(first.X), headings=first.headings)
         reading = attrs.evolve(self.reading, target=first.target)
         if schema.names is not None:  # The file may lack what the model does not take.
             reading = attrs.evolve(reading, drop=(), id_column=None)

@@ -108,7 +108,7 @@ def prune(
         )
         if destination:
             X, ensemble = dataset and dataset.X, result.models["pruned"].ensemble
-            pruned = ensemble and as_estimator(ensemble.fitted_on(X), params)
+            pruned = ensemble and as_estimator(inputs.remembered_by(ensemble), params)
             destination.write(pruned, ensemble.selections if ensemble else result.selection, X)
         if report is not None:
             write_report(result, report, inputs.name)

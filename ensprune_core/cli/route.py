@@ -61,7 +61,8 @@ def route(
         model, result = route_and_test(inputs.pool, dataset, held, request, metrics, objective)
         policy = result.tested["pruned"].policy
         if destination:
-            destination.write(model and as_routed(model, params), policy, dataset and dataset.X)
+            routed = model and as_routed(inputs.remembered_by(model), params)
+            destination.write(routed, policy, dataset and dataset.X)
         if report is not None:
             write_routing_report(result, report, inputs.name)
     for written in filter(None, (out, report)):

@@ -12,7 +12,7 @@ import pandas as pd
 
 from ..models.schema import Schema
 from ..values import Array, Column, EnspruneError, warn
-from ..values.columns import match_columns
+from ..values.columns import folded_name, match_columns
 from .cells import Cells
 from .files import StrPath
 from .formats import open_source
@@ -58,7 +58,9 @@ def table_for(schema: Schema, classes: Array | None, path: StrPath, reading: Rea
     reader.warn_of_unknown()
     weights, y = weights_of(source, frame), np.array(y)
     groups = groups_of(source, frame, y, task, (), [target, *reader.columns])
-    return Table(name_of(path), X, y, target, task, weights, source.notes, segments, groups)
+    table = Table(name_of(path), X, y, target, task, weights, source.notes, segments, groups)
+    has_headings = schema.names is None and not all(map(str.isdecimal, reader.columns))
+    return attrs.evolve(table, headings=tuple(reader.columns)) if has_headings else table
 
 
 @attrs.frozen(eq=False)
@@ -79,7 +81,7 @@ class FeatureReader:
         if isinstance(source, Sparse):
             return cls(schema, Cells.of(source, ()), {}, source.matrix(schema))
         if schema.names is None:
-            names = _by_position(source, offered, len(schema.columns or ()))
+            names = _by_position(source, offered, schema)
         else:
             names = match_columns(schema.names, source.names)
         columns = dict(zip(names, schema.columns or [Column()] * len(names), strict=True))
@@ -200,7 +202,9 @@ class FeatureReader:
         return column
 
 
-def _by_position(source: Source, offered: Sequence[str], count: int) -> list[str]:
+def _by_position(source: Source, offered: Sequence[str], schema: Schema) -> list[str]:
+    """Unless the file has the headings of an earlier one, or has moved some of them."""
+    count, known = len(schema.columns or ()), list(map(folded_name, schema.headings))
     names = [n for n in offered if n != source.target and n.lower() not in TARGET_NAMES]
     if source.reading.id_column != "none":
         names = [name for name in names if not is_index(source, name)]
@@ -208,6 +212,9 @@ def _by_position(source: Source, offered: Sequence[str], count: int) -> list[str
         names = [name for name in names if not is_called_id(name)]
     while count and len(names) > count and source.is_blank(names[-1]):
         names.pop()
+    moved = (n for j, n in enumerate(map(folded_name, names)) if n not in known[j : j + 1])
+    if known and (set(known) <= set(map(folded_name, offered)) or set(known) & set(moved)):
+        return match_columns(schema.headings, source.names)
     if count and len(names) != count:
         raise EnspruneError(
             f"The model takes {count} features by position, and the file has {len(names)}: "

@@ -41,7 +41,8 @@ class ModelFile:
                 f"{path} holds a selection or a policy, not members. Name a model file."
             )
         if pruned := ensemble_of(model):
-            return cls(pruned.pool, pruned, Schema.of(pruned.pool, pruned.columns, pruned.schema))
+            schema = Schema.of(pruned.pool, pruned.columns, pruned.schema)
+            return cls(pruned.pool, pruned, attrs.evolve(schema, headings=pruned.headings))
         return cls(pool := open_pool(model), None, Schema.of(pool))
 
 

@@ -97,6 +97,7 @@ def model_file(what: Any) -> bytes:
         "no_native_form": ensemble.no_native_form,
         "selection": _selections_to_json(ensemble.selections, complete=False),
         "columns": ensemble.columns,
+        "headings": ensemble.headings,
         "n_features": ensemble.n_features,
         "schema": [attrs.asdict(column) for column in ensemble.storable_schema or ()],
         "policy": ensemble.policy and policy_to_json(ensemble.policy),
@@ -298,6 +299,7 @@ def _saved_model(manifest: dict[str, Any], members: dict[str, Any]) -> Any:
         manifest["n_features"],
         schema=tuple(Column(**column) for column in manifest["schema"]) or None,
         policy=policy_from_json(manifest["policy"], dynamic) if manifest.get("policy") else None,
+        headings=tuple(map(str, manifest.get("headings", ()))),
     )
     check_predictions(ensemble, members["probes"], version_changes(manifest["libraries"]))
     return (as_routed if ensemble.policy else as_estimator)(ensemble, manifest["params"])

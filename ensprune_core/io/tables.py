@@ -31,7 +31,7 @@ _TELLS_TARGET = 0.95
 
 @attrs.frozen(eq=False)
 class Table:
-    """Features as a frame, with a target and its task."""
+    """Features with a target and its task. `headings` name those of a model that takes arrays."""
 
     name: str
     X: pd.DataFrame
@@ -42,6 +42,7 @@ class Table:
     notes: Sequence[str] = ()
     segments: Array | None = None
     groups: Array | None = None
+    headings: tuple[str, ...] = ()
 
     @property
     def rows(self) -> Dataset:

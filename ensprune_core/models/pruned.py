@@ -60,6 +60,8 @@ class PrunedEnsemble(Stored):
         The type of each column of the rows that it was pruned on.
     policy : Policy or None
         Which of the kept members to ask for each row, if not all.
+    headings : tuple of str
+        For a model without `columns`, the header of the file that it was pruned on.
     """
 
     pool: FittedPool
@@ -71,6 +73,7 @@ class PrunedEnsemble(Stored):
     n_features: int | None = None
     schema: tuple[Column, ...] | None = None
     policy: Policy | None = None
+    headings: tuple[str, ...] = ()
 
     _upgraded = staticmethod(upgraded_ensemble)
 

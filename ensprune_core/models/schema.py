@@ -25,12 +25,15 @@ class Schema:
         Whether it gets the rows of a LIBSVM file as a sparse matrix.
     pool : FittedPool or None
         The model, which can be asked about what it does not list.
+    headings : sequence of str
+        For a model without names, what an earlier file called its columns.
     """
 
     names: Sequence[str] | None
     columns: Sequence[Column] | None
     takes_sparse: bool = False
     pool: FittedPool | None = None
+    headings: Sequence[str] = ()
 
     @classmethod
     def of(

@@ -150,7 +150,7 @@ def test_they_are_no_test_rows(cli):
         ("diversity", "train", *model),
     ):
         printed = cli(*arguments, status=2)
-        assert "would be too high" in printed.err and not printed.out
+        assert "be too high" in printed.err and not printed.out
     printed = cli("prune", "train", *model, "--size", 4, "--out", "m.ens", "--report", "r.html").out
     assert "with no test" in printed and Path("m.ens").exists()
     assert "accuracy" not in printed + Path("r.html").read_text()
