@@ -117,7 +117,8 @@ class PrunedModel(BaseEstimator):  # type: ignore[misc]
         if self._prefit:
             if fit_params:
                 raise EnspruneError(f"The pool is fitted, so {list(fit_params)} cannot apply.")
-            problem = problem_for_fitted(open_pool(recipe), dataset, options, self.validation)
+            dataset = dataset.ordered_for(pool := open_pool(recipe), pruned_on(recipe))
+            problem = problem_for_fitted(pool, dataset, options, self.validation)
         else:
             trainer = Trainer(recipe, self._task, options.random_state, fit_params=fit_params)
             data = train_for_selection(trainer, dataset, options, self.validation)[0]
@@ -127,7 +128,7 @@ class PrunedModel(BaseEstimator):  # type: ignore[misc]
             raise EnspruneError(f"The pool is not for {self._task}. Use {other}.")
         if not problem.needs_unseen_rows:  # Else such rows are out of bag, or were refused.
             warn_if_fitted_on(data)
-        model = build_model(data, solve(problem), options.fusion).fitted_on(X)
+        model = build_model(data, solve(problem), options.fusion).fitted_on(dataset.X)
         return self._adopt(made_with(model, dataset))
 
     def export(self) -> Any:
@@ -609,6 +610,11 @@ def as_estimator(
     """A fitted estimator around a finished ensemble. Its `pool` holds just the kept members."""
     cls = PrunedRegressor if ensemble.pool.task == "regression" else PrunedClassifier
     return cls(ensemble.pool.wrap(ensemble.pool.model), **params)._adopt_fitted(ensemble)
+
+
+def pruned_on(model: Any) -> tuple[str, ...] | None:
+    """The columns of the frame that a model was pruned on, if it was."""
+    return None if (ensemble := ensemble_of(model)) is None else ensemble.columns
 
 
 def ensemble_of(model: object) -> PrunedEnsemble | None:

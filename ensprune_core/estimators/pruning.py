@@ -15,7 +15,7 @@ from ..selection.validation import problem_for_fitted
 from ..values import EnspruneError, Selection
 from ..values.hints import ArrayLike, Features, Model
 from ..values.randomness import RandomState
-from .classes import PrunedClassifier, PrunedRegressor, as_estimator
+from .classes import PrunedClassifier, PrunedRegressor, as_estimator, pruned_on
 
 
 def prune(
@@ -137,7 +137,7 @@ def prune(
     fusion = fusion_given_for(selection) if fusion is None else fusion
     params = Options.among(locals())
     options, opened = Options(**params), open_pool(pool)
-    dataset = Dataset.checked(X, y, sample_weight, groups)
+    dataset = Dataset.checked(X, y, sample_weight, groups).ordered_for(opened, pruned_on(pool))
     if selection is None:
         problem = problem_for_fitted(opened, dataset, options, validation)
         data, selection, learns = problem.data, solve(problem), True
@@ -153,5 +153,5 @@ def prune(
             check_applicable(options.fusion, data.info)
         selection = quantised(data, checked_selection(selection, data), options.format)
         warn_of_ties(data, selection, options.fusion)
-    model = build_model(data, selection, options.fusion).fitted_on(X)
+    model = build_model(data, selection, options.fusion).fitted_on(dataset.X)
     return as_estimator(made_with(model, dataset) if learns else model, params)

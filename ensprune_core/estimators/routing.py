@@ -14,7 +14,7 @@ from ..values import Array, EnspruneError, Policy, PoolOutputs
 from ..values.hints import ArrayLike, Features, Model
 from ..values.outputs import check_outputs
 from ..values.randomness import RandomState
-from .classes import PrunedClassifier, ensemble_of
+from .classes import PrunedClassifier, ensemble_of, pruned_on
 
 
 def route(
@@ -270,8 +270,9 @@ class RoutedClassifier(PrunedClassifier):
         request, pruned = Request.among(vars(self)), ensemble_of(self.pool)
         if pruned is not None and (pruned.no_native_form or pruned.policy):
             raise EnspruneError("This model merges its members in its own way. Route its pool.")
-        dataset = Dataset.checked(X, y, sample_weight, **fit_params)
         pool = open_pool(self.pool) if pruned is None else pruned.pool
+        dataset = Dataset.checked(X, y, sample_weight, **fit_params)
+        dataset = dataset.ordered_for(pool, pruned_on(self.pool))
         return self._adopt_fitted(made_with(routed_model(pool, dataset, request), dataset))
 
     @property

@@ -101,6 +101,7 @@ def evaluate(
     """
     wanted, ensemble = as_metrics(metrics), _checked_ensemble(pruned, pool)
     test, opened = Dataset.checked(X, y, sample_weight, groups, segments), open_pool(pool)
+    test = test.ordered_for(opened, ensemble.columns)
     _check_same_pool(ensemble, opened)
     check_unseen(opened, test)
     check_apart(ensemble, test)
@@ -119,7 +120,8 @@ def evaluate(
         "first_k": first_without_learning(data, equal_size(ensemble, opened)),
     }
     if train is not None:
-        models["rival"] = _rival(ensemble, SelectionData.from_pool(opened, Dataset.checked(*train)))
+        training = Dataset.checked(*train).ordered_for(opened, ensemble.columns)
+        models["rival"] = _rival(ensemble, SelectionData.from_pool(opened, training))
     predictions = {key: split.predict_with(model) for key, model in models.items()}
     results = scored(split.metrics(wanted, pruned.objective), split, predictions)
     rows = score_rows(results, split.truth, predictions)

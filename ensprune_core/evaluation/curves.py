@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..data.leakage import check_unseen
 from ..data.overlap import check_apart
+from ..estimators.classes import pruned_on
 from ..interfaces import FusionRule, Method, Router
 from ..models.rows import Dataset
 from ..models.wrapped import open_pool
@@ -17,6 +18,7 @@ from ..selection.options import LIMITS, ObjectiveLike, Options
 from ..selection.problem import Problem
 from ..selection.validation import problem_for_fitted
 from ..values import EnspruneError, PoolOutputs, Selection
+from ..values.columns import columns_of
 from ..values.hints import ArrayLike, Features, Model
 from ..values.progress import steps
 from ..values.randomness import RandomState, stream
@@ -133,9 +135,11 @@ def curve(
         outputs = pool.adding(row_weights=sample_weight, groups=groups)
         split = TrainTestSplit.of_outputs(outputs, options)
     else:
-        opened, dataset = open_pool(pool), Dataset.checked(X, y, sample_weight, groups)
+        opened = open_pool(pool)
+        dataset = Dataset.checked(X, y, sample_weight, groups).ordered_for(opened, pruned_on(pool))
         if test is not None:
-            check_unseen(opened, held := Dataset.checked(*test), " as test")
+            held = Dataset.checked(*test).ordered_for(opened, columns_of(dataset.X))
+            check_unseen(opened, held, " as test")
             check_apart(dataset, held)
         elif validation == "oob" or y is None:
             raise EnspruneError(

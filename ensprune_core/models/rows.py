@@ -19,7 +19,7 @@ from ..values import (
     take_rows,
 )
 from ..values.arrays import count_rows
-from ..values.columns import as_rows
+from ..values.columns import align, as_rows
 from ..values.encoding import as_groups, as_numbers, as_targets, as_weights, encode
 from ..values.progress import report_progress
 from .fidelity import check_stands_for_given
@@ -69,6 +69,10 @@ class Dataset:
     def __getitem__(self, rows: Array | slice) -> "Dataset":
         parts = (self.y, self.weights, self.groups, self.segments)
         return Dataset(take_rows(self.X, rows), *(None if a is None else a[rows] for a in parts))
+
+    def ordered_for(self, pool: FittedPool, columns: tuple[str, ...] | None) -> "Dataset":
+        """A pool without names reads a frame by position, so an earlier frame's `columns` hold."""
+        return self if pool.features else attrs.evolve(self, X=align(self.X, columns))
 
     @property
     def relative_weights(self) -> Array | None:
