@@ -76,7 +76,12 @@ def _text_and_encoder(X: Any) -> tuple[list[int], Any]:
         handle_unknown="use_encoded_value", unknown_value=np.nan, max_categories=_MOST_CATEGORIES
     )
     parts = (make_pipeline(FunctionTransformer(_as_strings), codes), text)
-    return text, make_column_transformer(parts, remainder="passthrough")
+    return text, make_column_transformer(parts, remainder=FunctionTransformer(_as_floats))
+
+
+def _as_floats(X: Any) -> Any:
+    """With NaN for the gaps of pandas' nullable types."""
+    return pd.DataFrame(as_table(X)).to_numpy(float, na_value=np.nan)
 
 
 def _as_strings(X: Any) -> Any:

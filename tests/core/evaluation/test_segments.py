@@ -69,6 +69,18 @@ def test_a_rival_is_trained_within_the_same_nodes():
     assert frame.loc["accuracy", "rival"] > frame.loc["accuracy", "first_k"] - 0.03
 
 
+def test_a_rival_takes_nullable_numbers_beside_categories():
+    rng = np.random.default_rng(0)
+    age = pd.Series(rng.integers(90, size=900)).mask(rng.random(900) < 0.2)
+    rows = pd.DataFrame({"age": age, "town": pd.Categorical(rng.choice(["a", "b"], 900))})
+    y, nullable = age.isna() ^ (rows["town"] == "a"), rows.astype({"age": "Int64"})
+    model = lightgbm.LGBMClassifier(n_estimators=20, verbose=-1).fit(rows[:600], y[:600])
+    small = prune(model, rows[:600], method="early-stopping", size=10)
+    for test in (rows[600:], nullable[600:]):
+        scores = evaluate(small, model, test, y[600:], "accuracy", train=(nullable[:600], y[:600]))
+        assert scores.loc["accuracy", "rival"] > 0.95
+
+
 @pytest.mark.parametrize("dtype", ["category", "string", object])
 def test_a_rival_reads_the_categories_that_the_model_reads(dtype):
     """The class is the parity of a town's number. Of 400 towns, the first 20 have most rows."""
