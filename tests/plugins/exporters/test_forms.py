@@ -59,6 +59,13 @@ def test_any_tree_model_predicts_the_same_as_a_python_module(seed):
     same(found.reshape(expected.shape), expected, 1e-5 * np.abs(expected).max())
 
 
+def test_the_module_finds_columns_with_names_of_two_levels():
+    X, y, _, _ = table(0)
+    X = pd.DataFrame(X, columns=pd.MultiIndex.from_product([["mean", "max"], list("abc")]))
+    model = e.RandomForestRegressor(4, random_state=0).fit(X, y)
+    same(imported(whole(model, X).to_python(X))["predict"](X.iloc[:, ::-1]), model.predict(X), 1e-5)
+
+
 @pytest.mark.parametrize("objective", ["cross_entropy_lambda", "poisson", "regression"])
 def test_a_classifier_with_another_link_changes_class_where_the_model_does(objective):
     X, y, X_new, _ = table(2)
