@@ -22,6 +22,7 @@ _LEAVES = (2, 6, 16, 40)
 _MOST_TREES = 1000
 #: Histogram boosting takes no more in one column.
 _MOST_CATEGORIES = 255
+_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean")
 
 
 def trained_rival(data: SelectionData, max_nodes: int, seed: int) -> PrunedEnsemble | None:
@@ -36,7 +37,8 @@ def trained_rival(data: SelectionData, max_nodes: int, seed: int) -> PrunedEnsem
     }
     # Stumps are only tried where nothing else fits.
     choices = [leaves for leaves in _LEAVES[1:] if rounds[leaves]] or [2] * bool(rounds[2])
-    if not choices or rows.y is None or rows.y.ndim > 1 or hasattr(rows.X, "tocsr"):
+    is_sparse = hasattr(rows.X, "tocsr") or hasattr(getattr(rows.X, "sparse", None), "to_coo")
+    if not choices or rows.y is None or rows.y.ndim > 1 or is_sparse:
         return None
     report_progress("Training a rival")
     cls = HistGradientBoostingRegressor if classes is None else HistGradientBoostingClassifier
@@ -56,7 +58,7 @@ def trained_rival(data: SelectionData, max_nodes: int, seed: int) -> PrunedEnsem
             random_state=seed % 2**32,
             **_like(data.info.loss),
         )
-        return model.fit(on.X, on.y, on.relative_weights)
+        return model.fit(_without_empty_columns(on.X), on.y, on.relative_weights)
 
     try:
         training, held = rows.split(0.25, data.pool.task, np.random.default_rng(seed))
@@ -70,13 +72,21 @@ def trained_rival(data: SelectionData, max_nodes: int, seed: int) -> PrunedEnsem
 
 def _text_and_encoder(X: Any) -> tuple[list[int], Any]:
     """The columns that hold no numbers, and a transformer that puts their codes first."""
-    types = pd.DataFrame(as_table(X)).infer_objects().dtypes
-    text = [place for place, own in enumerate(types) if own.kind not in "iufb"]
+    types = (pd.api.types.infer_dtype(own) for _, own in pd.DataFrame(as_table(X)).items())
+    text = [place for place, own in enumerate(types) if own not in _NUMBERS]
     codes = OrdinalEncoder(
         handle_unknown="use_encoded_value", unknown_value=np.nan, max_categories=_MOST_CATEGORIES
     )
     parts = (make_pipeline(FunctionTransformer(_as_strings), codes), text)
     return text, make_column_transformer(parts, remainder=FunctionTransformer(_as_floats))
+
+
+def _without_empty_columns(X: Any) -> Any:
+    """With zeros in those, as histogram boosting cannot bin a column that has no value."""
+    if not (is_empty := np.asarray(pd.isna(X)).all(axis=0)).any():
+        return X
+    filled = np.where(is_empty, 0, _as_floats(X))
+    return pd.DataFrame(filled, columns=X.columns) if hasattr(X, "columns") else filled
 
 
 def _as_floats(X: Any) -> Any:

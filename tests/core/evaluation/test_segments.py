@@ -1,6 +1,7 @@
 """Scores for parts of the test rows, for queries, and beside a retrained rival."""
 
 import json
+from decimal import Decimal
 
 import lightgbm
 import numpy as np
@@ -67,6 +68,31 @@ def test_a_rival_is_trained_within_the_same_nodes():
         <= frame.loc["nodes", "pruned"]
     )
     assert frame.loc["accuracy", "rival"] > frame.loc["accuracy", "first_k"] - 0.03
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda rows: rows.assign(empty=np.nan),
+        lambda rows: rows.assign(empty=np.nan).to_numpy(),
+        lambda rows: rows.map(Decimal),
+    ],
+    ids=["an empty column", "one in an array", "decimals"],
+)
+def test_a_rival_is_as_good_on_other_forms_of_the_rows(change):
+    def rival(change):
+        train, test = (change(pd.DataFrame(rows).add_prefix("x")) for rows in (X, X_NEW))
+        forest = RandomForestClassifier(4, max_depth=4, random_state=0).fit(train, Y)
+        small = prune(forest, train, selection=range(4))
+        frame = evaluate(small, forest, test, Y_NEW, "accuracy", train=(train, Y))
+        return frame.loc["accuracy", "rival"]
+
+    assert rival(change) == pytest.approx(rival(lambda rows: rows), abs=0.03)
+
+
+def test_a_rival_refuses_a_sparse_frame():
+    with pytest.raises(EnspruneError, match="dense training rows"):
+        evaluate(SMALL, FOREST, X_NEW, Y_NEW, train=(pd.DataFrame(X).astype("Sparse[float]"), Y))
 
 
 def test_a_rival_takes_nullable_numbers_beside_categories():
