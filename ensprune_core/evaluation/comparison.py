@@ -69,8 +69,8 @@ def evaluate(
         Group labels. The intervals treat the rows of one group as one observation. For a ranker,
         they are the queries.
     segments : array-like of shape (n_samples,), default=None
-        A label for each row, such as its region. The first metric then has a row for each segment,
-        named like "accuracy [north]", with its number of `rows`.
+        A label for each row, such as its region, or several columns of them. The first metric then
+        has a row for each segment, named like "accuracy [north]", with its number of `rows`.
     train : tuple (X_train, y_train), default=None
         The pool's training rows. A column `rival` then shows histogram gradient boosting that is
         trained on them within as many nodes as the pruned model has.

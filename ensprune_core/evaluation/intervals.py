@@ -87,7 +87,9 @@ def by_segment(metric: Metric, truth: Truth, models: Mapping[str, Prediction]) -
     """A result is NaN where the metric is undefined."""
     if truth.segments is None:
         return {}
-    labels, codes = np.unique(truth.segments.astype(str), return_inverse=True)
+    parts = truth.segments.reshape(len(truth.segments), -1).tolist()
+    names = [", ".join(map(str, own)) for own in parts]
+    labels, codes = np.unique(names, return_inverse=True)
     if len(labels) > _MOST_SEGMENTS:
         raise EnspruneError(
             f"There are {len(labels):,} segments, and at most {_MOST_SEGMENTS} are reported. Merge "

@@ -94,7 +94,7 @@ def as_groups(given: Any, n_rows: int) -> Array | None:
         raise EnspruneError(
             f"groups must give a group for each of the {n_rows} rows, with none missing."
         )
-    return groups.astype(str) if groups.dtype == object else groups
+    return np.array(list(map(str, groups))) if groups.dtype == object else groups
 
 
 def by_member(given: Any, n_rows: int | None, what: str, ndims: tuple[int, ...] = (2,)) -> Array:

@@ -36,6 +36,19 @@ def test_each_segment_is_scored_on_its_own_rows(is_routed):
         assert row[["pruned", "full", "rows"]].tolist() == pytest.approx([*expected, own.sum()])
 
 
+def test_segments_and_groups_may_have_several_parts():
+    parts = pd.DataFrame({"side": np.where(X_NEW[:, 0] > 0, "n", "s"), "odd": np.arange(600) % 2})
+    frame = evaluate(SMALL, FOREST, X_NEW, Y_NEW, "accuracy", segments=parts)
+    own = (parts["side"] == "n") & (parts["odd"] == 1)
+    assert frame.loc["accuracy [n, 1]", "pruned"] == SMALL.score(X_NEW[own], Y_NEW[own])
+    pairs = pd.MultiIndex.from_arrays([np.arange(600) // 100, np.arange(600) % 10])
+    low = [
+        evaluate(SMALL, FOREST, X_NEW, Y_NEW, "accuracy", groups=groups).loc["accuracy", "low"]
+        for groups in (pairs, pairs.factorize()[0], None)
+    ]
+    assert low[0] == low[1] != low[2]
+
+
 def test_a_segment_without_a_score_is_shown_as_such():
     frame = evaluate(SMALL, FOREST, X_NEW, Y_NEW, "roc-auc", segments=Y_NEW)
     assert frame.filter(like="[", axis=0)["pruned"].isna().tolist() == [True, True]
