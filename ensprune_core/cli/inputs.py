@@ -54,7 +54,8 @@ class Inputs:
         schema = attrs.evolve(self.schema or Schema.like(first.X), headings=first.headings)
         reading = attrs.evolve(self.reading, target=first.target)
         if schema.names is not None:  # The file may lack what the model does not take.
-            reading = attrs.evolve(reading, drop=(), id_column=None)
+            no_ids = "none" if reading.id_column == "none" else None
+            reading = attrs.evolve(reading, drop=(), id_column=no_ids)
         return table_for(schema, classes, path, reading).rows
 
 

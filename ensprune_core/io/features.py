@@ -18,7 +18,7 @@ from .files import StrPath
 from .formats import open_source
 from .hashed import HASHED, as_learned, as_strings
 from .headers import TARGET_NAMES
-from .ids import is_called_id, is_index
+from .ids import is_called_id, is_id, is_index
 from .libsvm import Sparse
 from .reading import Reading, naming
 from .rows import all_rows, labelled_rows
@@ -83,7 +83,7 @@ class FeatureReader:
         if schema.names is None:
             names = _by_position(source, offered, schema)
         else:
-            names = match_columns(schema.names, source.names)
+            _check_not_shifted(source, names := match_columns(schema.names, source.names))
         columns = dict(zip(names, schema.columns or [Column()] * len(names), strict=True))
         numeric = [name for name, column in columns.items() if not column.is_categorical]
         return cls(schema, Cells.of(source, [*numeric, *values]), columns)
@@ -200,6 +200,22 @@ class FeatureReader:
                 f"from 0, pass --codes. If it holds the categories themselves, {_FROM_PYTHON}."
             )
         return column
+
+
+def _check_not_shifted(source: Source, taken: Collection[str]) -> None:
+    """Without a header, names are positions, which an added column moves."""
+    names, reading = source.names, source.reading
+    if len(source.unnamed) < len(names) or len(taken) == len(names):
+        return
+    if (ids := reading.id_among(names)) is None:
+        first = pd.to_numeric(source.head[names[0]], errors="coerce")
+        ids = names[:1] if is_id(first, is_first=True) else []
+    for name in set(taken) & {*ids, *reading.dropped_among(names)}:
+        raise EnspruneError(
+            f"It has no header, so its column {name} would be the model's feature {name}, and is "
+            f"{'an id' if name in ids else 'to be dropped'}. Remove it from the file or, if it is "
+            "that feature, pass --id none and no --drop."
+        )
 
 
 def _by_position(source: Source, offered: Sequence[str], schema: Schema) -> list[str]:

@@ -486,3 +486,36 @@ def test_times_that_are_categories_are_known_again(cli, kind, encoded):
     for own in (model, prune(model, X, method="regrow", max_nodes=15, random_state=0)):
         Path("model.pkl").write_bytes(pickle.dumps(own))
         assert predicted(cli, "model.pkl", "rows.csv", "--trust").tolist() == y.tolist()
+
+
+@pytest.mark.parametrize(
+    ("index", "flags", "role"),
+    [
+        (range(60), (), "an id"),
+        (np.arange(60) ** 2, ("--id", 0), "an id"),
+        (np.arange(60) % 2, ("--drop", 0), "to be dropped"),
+    ],
+)
+def test_an_added_column_does_not_shift_a_file_without_a_header(index, flags, role, cli):
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 2)), index=index)
+    small = ("--pool", "bagging(size=3)", "--method", "top-k", "--out", "m.ens")
+    rows.assign(y=rows[0] > 0).to_csv("data.csv", header=False, index=False)
+    cli("prune", "data.csv", *small)
+    rows.to_csv("new.csv", header=False)
+    printed = cli("predict", "m.ens", "new.csv", *flags, status=2)
+    assert f"its column 0 would be the model's feature 0, and is {role}" in printed.err
+    rows.assign(y=rows[0] > 0).to_csv("data.csv", header=False)
+    cli("prune", "data.csv", *small, *flags)
+    found = pd.read_csv(io.StringIO(cli("predict", "m.ens", "new.csv", *flags).out))
+    assert (found["prediction"].to_numpy() == (rows[0] > 0)).mean() > 0.9
+
+
+def test_a_count_stays_a_feature_in_the_test_file_too(cli):
+    rows = pd.DataFrame({"step": range(120), "noise": np.arange(120) % 7 / 7})
+    rows["late"] = rows["step"] > 80
+    rows[::2].to_csv("data.csv", header=False, index=False)
+    rows[60:].assign(noise=0.5).to_csv("test.csv", header=False, index=False)
+    flags = ("--pool", "bagging(size=3)", "--method", "top-k", "--id", "none", "--json")
+    assert (
+        json.loads(cli("prune", "data.csv", "--test", "test.csv", *flags).out)["test"]["full"] > 0.9
+    )
