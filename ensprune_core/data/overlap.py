@@ -36,6 +36,6 @@ def check_apart(used: Dataset | PrunedEnsemble, test: Dataset) -> None:
     noise = math.sqrt(variance * (1 / len(own) + 2 / len(known)))
     if is_shared.mean() > chance + _TOO_MANY + 3 * noise:
         raise EnspruneError(
-            f"{is_shared.sum():,} of the {len(own):,} test rows are among the rows to prune with, "
-            "so a score on them could be too high. Test on other rows."
+            f"{is_shared.sum():,} of the {len(own):,} test rows are among the rows to train or "
+            "prune with, so a score on them could be too high. Test on other rows."
         )

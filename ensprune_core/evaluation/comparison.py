@@ -121,6 +121,7 @@ def evaluate(
     }
     if train is not None:
         training = Dataset.checked(*train).ordered_for(opened, ensemble.columns)
+        check_apart(training, test)
         models["rival"] = _rival(ensemble, SelectionData.from_pool(opened, training))
     predictions = {key: split.predict_with(model) for key, model in models.items()}
     results = scored(split.metrics(wanted, pruned.objective), split, predictions)

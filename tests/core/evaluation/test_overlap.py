@@ -26,12 +26,18 @@ MAKERS = {
 @pytest.mark.parametrize("make", MAKERS.values(), ids=MAKERS)
 def test_evaluate_refuses_the_selection_rows_in_any_order_and_among_others(make):
     small = make()
-    with pytest.raises(EnspruneError, match="300 of the 300 test rows are among the rows to prune"):
+    with pytest.raises(EnspruneError, match="300 of the 300 test rows are among the rows to"):
         evaluate(small, FOREST, X[::-1], Y[::-1])
     with pytest.raises(EnspruneError, match="300 of the 600 test rows"):
         evaluate(small, FOREST, X_NEW, Y_NEW)
     score = evaluate(small, FOREST, X_TEST, Y_TEST, "accuracy").loc["accuracy", "pruned"]
     assert score == pytest.approx(small.score(X_TEST, Y_TEST))
+
+
+def test_a_rival_is_not_trained_on_the_test_rows():
+    everything = np.r_[X_TRAIN, X_TEST], np.r_[Y_TRAIN, Y_TEST]
+    with pytest.raises(EnspruneError, match="300 of the 300 test rows"):
+        evaluate(MAKERS["prune"](), FOREST, X_TEST, Y_TEST, train=everything)
 
 
 def test_a_curve_is_not_tested_on_its_selection_rows():
