@@ -30,7 +30,7 @@ class Footprint:
 
         def seconds(n_rows: int) -> float:
             rows = take_rows(X, slice(n_rows))
-            return fastest(lambda: ensemble.quickest_prediction(rows, pool.transform))
+            return fastest(lambda: ensemble.quickest_prediction(rows, ensemble.transform))
 
         nodes = None if pool.nodes is None else int(pool.nodes.sum())
         return cls(

@@ -40,7 +40,7 @@ class TestedPolicy:
     @classmethod
     def of_model(cls, model: PrunedEnsemble, split: TrainTestSplit) -> "TestedPolicy":
         policy, weights = model.routed.policy, split.truth.targets.row_weights
-        stages = model.routed.walk(X := model.pool.transform(split.truth.X))[1]
+        stages = model.routed.walk(X := model.transform(split.truth.X))[1]
         stopped = np.bincount(stages, weights, len(policy.stages)) / weights.sum()
         cost = float(np.average(model.routed.costs(X, stages), weights=weights))
         return cls(policy, split.predict_with(model), cost, stopped.tolist())

@@ -95,7 +95,7 @@ class TrainTestSplit:
         return Prediction.of(values, values, self.truth.targets.n_classes)
 
     def predict_with(self, ensemble: PrunedEnsemble) -> Prediction:
-        X = ensemble.pool.transform(self.truth.X)
+        X = ensemble.transform(self.truth.X)
         values = ensemble.predict(X)
         if self.data.info.multi_label:
             return Prediction(values, None, ensemble.labels(X, values))

@@ -101,7 +101,9 @@ class PrunedEnsemble(Stored):
             reason = str(error) or f"{type(pool.model).__name__} cannot fuse by '{rule}'."
             return cls(kept, selection, pool.features, rule, fusion_state, reason)
         check_result(kept, pool, selection, rule, X)
-        return cls.whole(kept, selection, rule)
+        return attrs.evolve(
+            cls.whole(kept, selection, rule), columns=kept.features or pool.features
+        )
 
     @classmethod
     def whole(
@@ -123,6 +125,10 @@ class PrunedEnsemble(Stored):
         )
         n_features = len(columns) if columns else width
         return attrs.evolve(self, columns=columns, n_features=n_features, schema=schema_of(X))
+
+    def transform(self, X: Any) -> Any:
+        """Rows as the kept members take them, which may know no names where others did."""
+        return self.pool.transform(align(X, self.columns))
 
     def made_up_rows(self, count: int) -> Any:
         """Input rows with no cell of the user's data, or None if the input is no table."""

@@ -30,7 +30,8 @@ def routed_model(pool: FittedPool, dataset: Dataset, request: Request) -> Pruned
     if len(policy.members) < pool.info.size and not (policy.prefixes or pool.adapter.refits):
         kept = Selection(sorted(policy.members))
     pool, kept = pool.subset(kept), Selection(kept.indices)
-    ensemble = PrunedEnsemble(pool, of_pool(kept, data.info.size), pool.features, policy=policy)
+    columns = pool.features or whole.features
+    ensemble = PrunedEnsemble(pool, of_pool(kept, data.info.size), columns, policy=policy)
     return ensemble.fitted_on(dataset.X)
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from helpers import same, table
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.naive_bayes import GaussianNB
 
 from ensprune_core import EnspruneError, PrunedClassifier, curve, evaluate, prune, route
 
@@ -33,6 +34,16 @@ def test_test_rows_are_put_in_the_order_of_the_selection_rows(pool):
     assert sizes.iloc[0][["pruned", "full"]].tolist() == expected
     with pytest.raises(EnspruneError, match=r"columns \['a'\], which the data lacks"):
         evaluate(small, pool, X_TEST.rename(columns={"a": "z"}), Y_TEST)
+
+
+def test_members_without_names_keep_those_of_the_members_that_were_dropped():
+    pool = [FOREST, GaussianNB().fit(pd.DataFrame(X_TRAIN, columns=list(X)), Y_TRAIN)]
+    small = prune(pool, X[TURNED], selection=[0])
+    same(small.predict(X_TEST), FOREST.predict(X_TEST.to_numpy()))
+    cheap = route(pool, X[TURNED], Y, costs=[1, 9], max_cost=1)
+    same(cheap.predict(X_TEST), small.predict(X_TEST))
+    scores = evaluate(small, pool, X_TEST[TURNED], Y_TEST, "accuracy").loc["accuracy"]
+    assert scores[["pruned", "first_k"]].tolist() == [FOREST.score(X_TEST.to_numpy(), Y_TEST)] * 2
 
 
 @pytest.mark.parametrize(
