@@ -118,13 +118,14 @@ def split_rows(
     rng : numpy.random.Generator
         The only source of randomness.
     groups : ndarray of shape (n_samples,), default=None
-        If given, each group stays whole and the strata are ignored.
+        If given, each group stays whole, and the groups are drawn regardless of their strata.
 
     Returns
     -------
     first, second : ndarray of int
         The sorted positions of each part.
     """
+    of_rows = strata
     if groups is not None:
         codes = np.unique(groups, return_inverse=True)[1]
         strata = np.zeros(codes.max() + 1)
@@ -144,5 +145,7 @@ def split_rows(
             f"There are too few {'rows' if groups is None else 'groups'} to set {share:.0%} "
             f"aside (n_{'samples' if groups is None else 'groups'} = {len(strata)}). Supply more."
         )
-    second = second if groups is None else second[codes]
+    if groups is not None:
+        is_needed = np.isin(codes, codes[~np.isin(of_rows, of_rows[~second[codes]])])
+        second = rest if (rest := second[codes] & ~is_needed).any() else second[codes]
     return np.flatnonzero(~second), np.flatnonzero(second)

@@ -89,7 +89,7 @@ def test_a_split_is_stratified_and_keeps_rare_classes_and_groups_together(seed):
     assert np.bincount(strata[second], minlength=4) == pytest.approx([30.3, 0, 15, 0.6], abs=1)
     groups = rng.integers(12, size=154)
     first, second = split_rows(0.3, strata, rng, groups)
-    assert not set(groups[first]) & set(groups[second])
+    assert not set(groups[first]) & set(groups[second]) and set(strata[first]) == {0, 1, 2, 3}
 
 
 def test_a_split_says_where_no_class_has_two_rows():
