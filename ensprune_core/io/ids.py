@@ -64,6 +64,19 @@ def id_codes(column: Any) -> Array:
     return np.asarray(pd.factorize(np.where(codes < 0, -1 - np.arange(len(codes)), codes))[0])
 
 
+def makes_groups(column: Any, y: Array, task: str) -> bool:
+    """Whether an id's rows are related by more than their class."""
+    return not names_classes(column, y, task) and likeness_within(column, y, task) > 0
+
+
+def names_classes(column: Any, y: Array, task: str) -> bool:
+    """Whether a column has one value for each class, and another for every other."""
+    if task != "classification":
+        return False
+    pairs = pd.DataFrame({"value": np.asarray(column), "class": y}).drop_duplicates()
+    return bool(pairs["value"].is_unique and pairs["class"].is_unique)
+
+
 def likeness_within(column: Any, y: Array, task: str) -> float:
     """1 if the rows of each recurring id have one target, and 0 if they differ as any rows do.
 

@@ -15,7 +15,7 @@ from ..values.hints import ArrayLike
 from .class_columns import check_order, stacked
 from .files import StrPath
 from .headers import TRUTH_NAMES
-from .ids import id_codes, likeness_within
+from .ids import id_codes, makes_groups
 from .member_files import add_up, has_fractions
 from .reading import Reading
 from .saved_files import STACKS, are_same, open_saved, with_truth
@@ -212,9 +212,7 @@ def _row_weights_of(saved: Saved) -> str | None:
 def _related_ids(saved: Saved, outputs: PoolOutputs) -> str | None:
     """The first id whose rows are alike, as a patient's or one row's in repeated folds are."""
     for name, column in saved.recurring.items():
-        if column.shape == outputs.y.shape and likeness_within(
-            column, outputs.y, outputs.info.task
-        ):
+        if column.shape == outputs.y.shape and makes_groups(column, outputs.y, outputs.info.task):
             return name
     return None
 

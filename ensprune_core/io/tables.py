@@ -1,5 +1,6 @@
 """A data file as features and a target."""
 
+import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,16 @@ from .cells import Cells
 from .files import StrPath
 from .formats import open_source
 from .headers import TARGET_NAMES
-from .ids import id_codes, is_called_id, is_id, is_index, likeness_within, may_be_id
+from .ids import (
+    id_codes,
+    is_called_id,
+    is_id,
+    is_index,
+    likeness_within,
+    makes_groups,
+    may_be_id,
+    names_classes,
+)
 from .libsvm import Sparse
 from .reading import Reading, column_named, naming
 from .rows import all_rows, labelled_rows
@@ -27,6 +37,7 @@ from .targets import in_one_spelling, may_be_labels, targets_of
 _MANY_REPEATS = 0.1
 #: A column such as `store_id` is a feature, unless its rows are so alike that it tells the target.
 _TELLS_TARGET = 0.95
+_WORDS = re.compile(r"[^\W\d_]{2,}")
 
 
 @attrs.frozen(eq=False)
@@ -160,6 +171,8 @@ def table_of(name: str, source: Source, kept: Collection[str] = ()) -> Table:
         features = [n for n in features if n not in source.unnamed or frame[n].notna().any()]
         columns = {n: _feature(cells, frame[n]) for n in features}
         y, task = targets_of(cells, frame[target], task)
+        copies = _copies_of_target(source, columns, kept, target, y, task)
+        columns = {n: own for n, own in columns.items() if n not in copies}
         ids = _ids_among(source, columns, kept, y, task)
         columns = {n: _respelled(source, own) for n, own in columns.items() if n not in ids}
         _check_has_features(columns, target)
@@ -217,7 +230,7 @@ def groups_of(
     named = source.reading.id_among(source.names)
     named = [n for n in source.names if is_index(source, n)] if named is None else named
     for name in (*named, *found):
-        if name not in kept and name in frame and likeness_within(frame[name], y, task):
+        if name not in kept and name in frame and makes_groups(frame[name], y, task):
             source.notes.append(f"By default, a split keeps the rows of each {name} together.")
             return id_codes(frame[name])
     return None
@@ -240,6 +253,19 @@ def _feature(cells: Cells, written: Any) -> Any:
 def _respelled(source: Source, column: Any) -> Any:
     others = column.dtype.kind == "O" and in_one_spelling(source, column)
     return column.mask(column.isin(others), column.map(others)) if others else column
+
+
+def _copies_of_target(
+    source: Source, columns: dict[str, Any], kept: Collection[str], target: str, y: Array, task: str
+) -> list[str]:
+    """Columns such as `species_id` beside `species`, which hold the classes under other names."""
+    if source.reading.id_column == "none" or len(columns) < 2:
+        return []
+    words = {*_WORDS.findall(target.lower()), *TARGET_NAMES}
+    alike = (n for n in columns if is_called_id(n) or words & {*_WORDS.findall(n.lower())})
+    if copies := [n for n in alike if n not in kept and names_classes(columns[n], y, task)]:
+        source.notes.append(f"Left out, as another spelling of the target: {', '.join(copies)}.")
+    return copies
 
 
 def _ids_among(

@@ -11,7 +11,7 @@ from helpers import same
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import TimeSeriesSplit
 
-from ensprune_core import compare, read_table
+from ensprune_core import compare, load, read_table
 
 pytestmark = pytest.mark.usefixtures("cli", "few_synthetic_rows")
 
@@ -75,3 +75,29 @@ def test_values_that_are_only_alike_within_an_id_make_groups_but_hide_no_feature
 def test_the_index_of_stacked_frames_makes_no_groups():
     pd.concat([VISITS[:300], VISITS[300:].reset_index(drop=True)]).to_csv("data.csv")
     assert read_table("data.csv").groups is None
+
+
+@pytest.mark.parametrize("n_classes", [2, 40])
+@pytest.mark.parametrize("name", ["categoryId", "species code", "label_text"])
+def test_the_classes_under_other_names_are_no_feature_and_no_groups(name, n_classes):
+    code = np.arange(600) % n_classes
+    rows = VISITS.drop(columns="label").assign(**{name: 100 - code, "species": code.astype(str)})
+    rows.to_csv("data.csv", index=False)
+    table = read_table("data.csv", task="classification")
+    assert list(table.X) == ["x0", "x1", "x2", "x3"] and table.groups is None
+    assert table.notes == [f"Left out, as another spelling of the target: {name}."]
+    assert name in read_table("data.csv", task="classification", id_column="none").X
+
+
+@pytest.mark.parametrize(("name", "n_wrong"), [("colour", 0), ("label_before", 1)])
+def test_a_feature_that_only_predicts_well_stays(name, n_wrong):
+    VISITS.assign(**{name: VISITS["label"] ^ (np.arange(600) < n_wrong)}).to_csv("data.csv")
+    assert name in read_table("data.csv").X
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_class_of_one_patient_is_trained_on(seed, cli):
+    rows = VISITS.assign(id=PATIENT, label=np.where(PATIENT < 5, 2 + PATIENT, PATIENT % 2))
+    rows.to_csv("data.csv", index=False)
+    cli("prune", "data.csv", *SMALL, "--method", "top-k", "--seed", seed, "--out", "m.ens")
+    assert load("m.ens").classes_.tolist() == list(range(7))
