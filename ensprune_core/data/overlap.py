@@ -12,6 +12,8 @@ from ..values import Array, EnspruneError
 
 #: A smaller share of the test rows raises a score by about a point at most.
 _TOO_MANY = 0.05
+#: Copies never differ in their target. New outcomes of a rare event differ this often at least.
+_FEW_CONFLICTS = 0.001
 #: Hashes would tell who was in the data, so they stay out of the model, its file and its pickle.
 _MADE_WITH = weakref.WeakKeyDictionary[PrunedEnsemble, Array]()
 
@@ -25,12 +27,16 @@ def made_with(model: PrunedEnsemble, rows: Dataset) -> PrunedEnsemble:
 def check_apart(used: Dataset | PrunedEnsemble, test: Dataset) -> None:
     """Refuse test rows that equal used ones, targets included, more often than chance has it.
 
-    Where features are discrete, a new row has a twin about as often as a used row has one.
+    Where features are discrete, a new row has a twin about as often as a used row has one. Where
+    they recur with other targets, they are the same shops or products at another time.
     """
-    known = row_hashes(used.X, used.y) if isinstance(used, Dataset) else _MADE_WITH.get(used)
-    if known is None or not len(known) or not len(own := row_hashes(test.X, test.y)):
+    hashes = row_hashes(used.X, used.y) if isinstance(used, Dataset) else _MADE_WITH.get(used)
+    if hashes is None or not hashes.size or not (tested := row_hashes(test.X, test.y)).size:
         return
+    (known_features, known), (features, own) = hashes, tested
     counts, is_shared = np.unique(known, return_counts=True)[1], np.isin(own, known)
+    if np.isin(features[~is_shared], known_features).sum() > _FEW_CONFLICTS * is_shared.sum():
+        return
     chance = counts[counts > 1].sum() / len(known)
     variance = chance * (1 - chance) + 1 / len(known)  # A count of 0 is uncertain too.
     noise = math.sqrt(variance * (1 / len(own) + 2 / len(known)))

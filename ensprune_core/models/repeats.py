@@ -14,6 +14,8 @@ _MANY_COPIES = 0.02
 _FEW_CONFLICTS = 0.1
 #: A table with fewer distinct rows lists cases, and is no sample of them.
 _FEWEST_DISTINCT = 30
+#: These tell dense rows apart, and hashing many thousands takes longer than pruning does.
+_ENOUGH_COLUMNS = 250
 
 
 @attrs.frozen(eq=False)
@@ -45,10 +47,14 @@ class Repeats:
 
 
 def row_hashes(X: Any, y: Array | None) -> Array:
-    """One for each row with its target. There are none without targets."""
+    """Of shape (2, n_samples): of the features, and of those with the target, if there is one."""
+    is_dense = getattr(X, "ndim", 0) == 2 and not hasattr(X, "tocsr")
+    if y is not None and is_dense and (step := X.shape[1] // _ENOUGH_COLUMNS) > 1:
+        table = as_table(X)
+        X = getattr(table, "iloc", table)[:, ::step]
     if y is None or (halves := _hashed_halves(X, len(y))) is None:
-        return np.empty(0, np.uint64)
-    return _hashes(halves.assign(y=_hashes(y)))
+        return np.empty((2, 0), np.uint64)
+    return np.array([_hashes(halves), _hashes(halves.assign(y=_hashes(y)))])
 
 
 def _hashed_halves(X: Any, n_rows: int) -> Any:

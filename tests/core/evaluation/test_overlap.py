@@ -61,10 +61,27 @@ def test_discrete_rows_that_are_equal_by_chance_are_taken(n_features, n_used, n_
         rows = (rng.random((n_used + n_test, n_features)) < 0.2).astype(int)
         used, test = (Dataset.checked(own, own[:, 0]) for own in np.split(rows, [n_used]))
         check_apart(used, test)
-        n_shared += np.isin(row_hashes(test.X, test.y), row_hashes(used.X, used.y)).sum()
+        n_shared += np.isin(row_hashes(test.X, test.y)[1], row_hashes(used.X, used.y)[1]).sum()
     assert n_shared > 0.1 * 10 * n_test
+
+
+@pytest.mark.parametrize("form", [np.asarray, pd.DataFrame])
+def test_wide_rows_are_known_by_some_of_their_columns(form):
+    rows, y = np.random.default_rng(0).normal(size=(80, 3000)), np.arange(40) % 2
+    used = Dataset.checked(rows[:40], y)
+    check_apart(used, Dataset.checked(form(rows[40:]), y))
+    with pytest.raises(EnspruneError, match="20 of the 40"):
+        check_apart(used, Dataset.checked(form(rows[20:60]), y))
+
+
+@pytest.mark.parametrize("rate", [0.5, 0.02])
+def test_the_same_features_with_new_outcomes_are_test_rows(rate):
+    this_year, next_year = np.where(np.random.default_rng(0).random((2, 300)) < rate, "bee", "ant")
+    small = prune(FOREST, X, this_year, "top-k", 3)
+    score = evaluate(small, FOREST, X, next_year, "accuracy").loc["accuracy", "pruned"]
+    assert score == pytest.approx(small.score(X, next_year))
 
 
 def test_a_pickle_holds_no_hash_of_a_row():
     content = pickle.dumps(MAKERS["prune"]())
-    assert not any(own.tobytes() in content for own in row_hashes(X, Y))
+    assert not any(own.tobytes() in content for own in row_hashes(X, Y).flat)
