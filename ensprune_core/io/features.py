@@ -205,7 +205,7 @@ class FeatureReader:
 def _check_not_shifted(source: Source, taken: Collection[str]) -> None:
     """Without a header, names are positions, which an added column moves."""
     names, reading = source.names, source.reading
-    if len(source.unnamed) < len(names) or len(taken) == len(names):
+    if source.has_header or len(taken) == len(names):
         return
     if (ids := reading.id_among(names)) is None:
         first = pd.to_numeric(source.head[names[0]], errors="coerce")

@@ -71,11 +71,14 @@ class Source:
     weights: Any = None
     notes: list[str] = attrs.Factory(list)
 
+    @property
+    def has_header(self) -> bool:
+        return bool(len(self.unnamed) < self.head.shape[1])
+
     @functools.cached_property
     def names(self) -> list[str]:
         """Without a header, a blank column may still be a feature that is missing in these rows."""
-        has_header = len(self.unnamed) < self.head.shape[1]
-        return [n for n in self.head.columns.tolist() if not (has_header and self.is_blank(n))]
+        return [n for n in self.head.columns.tolist() if not (self.has_header and self.is_blank(n))]
 
     def is_blank(self, name: str) -> bool:
         """Whether a column has neither a heading nor, in the first rows, a value."""

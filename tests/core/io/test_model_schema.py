@@ -519,3 +519,12 @@ def test_a_count_stays_a_feature_in_the_test_file_too(cli):
     assert (
         json.loads(cli("prune", "data.csv", "--test", "test.csv", *flags).out)["test"]["full"] > 0.9
     )
+
+
+def test_a_feature_is_copied_as_the_id_beside_many_blank_columns(cli):
+    rows = pd.DataFrame({"size": np.arange(60) % 9, "target": np.arange(60) % 9 > 4})
+    rows.to_csv("data.csv", index=False)
+    cli("prune", "data.csv", "--pool", "bagging(size=3)", "--method", "top-k", "--out", "m.ens")
+    Path("new.csv").write_text(rows.to_csv(index=False, lineterminator=",,,\n"))
+    found = pd.read_csv(io.StringIO(cli("predict", "m.ens", "new.csv", "--id", "size").out))
+    assert found["size"].equals(rows["size"]) and found["prediction"].equals(rows["target"])
