@@ -27,6 +27,7 @@ class LeafRefinement(Refiner):
     reference = "Buschjäger and Morik 2023"
     reading = "the last training, which keeps the model native, and the form for boosting"
     cost = "LNC an epoch"
+    revision = 2
 
     penalty: float | None = attrs.field(default=None, validator=optional(ge(0)))
     epochs: int = attrs.field(default=25, validator=ge(1))
@@ -102,6 +103,12 @@ class LeafRefinement(Refiner):
         return weights, leaves
 
 
+def _spread(y: Array, row_weights: Array) -> float:
+    """The standard deviation of all the targets, each with the weight of its row."""
+    weights = np.repeat(row_weights, y.size // len(y))
+    return float(np.sqrt(np.cov(y.ravel(), aweights=weights, bias=True)))
+
+
 class _Adam:
     """Adam's smoothed slope and its scale, for the entries that a batch touches."""
 
@@ -129,7 +136,8 @@ class _Model:
             row_weights,
         )
         self.votes = pool.classification and pool.intercept is None
-        self.unit = 1.0 if pool.classification or pool.link != "identity" else float(y.std()) or 1.0
+        is_plain = not pool.classification and pool.link == "identity"
+        self.unit = (is_plain and _spread(y, row_weights)) or 1.0
         flat = [tree for member in members for tree in pool.members[member]]
         self.starts = np.cumsum([0, *(len(tree.values) for tree in flat)])
         self.leaves, self.feeds = np.zeros((2, self.starts[-1], pool.width))

@@ -224,3 +224,14 @@ def test_rows_with_infinite_values_are_mixed_without_a_warning():
     X, rng = np.r_[np.arange(30.0), [np.inf] * 10][:, None], np.random.default_rng(0)
     with np.errstate(all="raise"):
         assert not np.isnan(mixed_rows(X, *rng.integers(40, size=(2, 500)), rng)).any()
+
+
+def test_leaves_are_refined_alike_whatever_the_targets_of_rows_without_weight():
+    X, y, X_new, y_new = table(0)
+    forest = e.RandomForestRegressor(6, max_depth=4, random_state=0).fit(X, y)
+    options = {"sample_weight": (counts := np.arange(len(y_new)) % 2), "random_state": 0}
+    one, other = (
+        prune(forest, X_new, own, "leaf-refinement(epochs=3)", 3, **options).predict(X)
+        for own in (y_new, np.where(counts, y_new, -999))
+    )
+    same(one, other)
