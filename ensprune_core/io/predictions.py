@@ -111,8 +111,9 @@ def read_saved(path: Path, y: Any, reading: Reading) -> SavedPool:
             f"{label!r} and {score!r} look like one member. Keep one with --drop or, if the second "
             "is the probability of the predicted label, call it confidence in place of that word."
         )
-    copies = [] if kind else _copies_of_truth(members, truth, saved.truth_name)
-    if not (members := {name: part for name, part in members.items() if name not in copies}):
+    others = [] if kind else _copies_of_truth(members, truth, saved.truth_name)
+    others += [] if kind else _remarks(members, truth)
+    if not (members := {name: part for name, part in members.items() if name not in others}):
         raise EnspruneError(f"{path} holds no member's predictions.")
     classes = saved.extras.get("classes", np.unique(truth))
     if "classes" in saved.extras and not 1 < len(distinct(classes)) == classes.size == len(classes):
@@ -141,7 +142,7 @@ def read_saved(path: Path, y: Any, reading: Reading) -> SavedPool:
         "Confidences": "for " + ", ".join(list(confidences)[:6]) if confidences else "",
         "Row weights": weights,
         "Id": saved.ids is not None and saved.ids.name,
-        "Left out": ", ".join(dict.fromkeys(saved.left_out + copies)),
+        "Left out": ", ".join(dict.fromkeys(saved.left_out + others)),
     }
     kind = _kind_of(stack, truth, reading.task, "probabilities" if reading.logits else kind)
     has_columns = stack.ndim == 3
@@ -233,6 +234,16 @@ def _copies_of_truth(members: dict[str, Any], truth: Array, truth_name: str) -> 
         return bool(_ANSWERS.search(name) or {*words} & {*TRUTH_NAMES, truth_name.lower()})
 
     return [name for name in exact if not are_labels or is_called_so(name)]
+
+
+def _remarks(members: dict[str, Any], truth: Array) -> list[str]:
+    """Beside probabilities or values, a column of times or of text that is never a label."""
+    columns = {name: part for name, part in members.items() if np.ndim(part) == 1}
+    text = [name for name, own in columns.items() if own.dtype.kind in "OUM"]
+    if not text or not any(map(has_fractions, columns.values())):
+        return []
+    match = matcher(np.unique(truth).tolist())
+    return [n for n in text if all(match(cell) is None for cell in set(columns[n].astype(str)))]
 
 
 def _are_class_columns(stack: Array, n_classes: int) -> bool:

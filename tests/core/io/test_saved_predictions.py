@@ -367,3 +367,21 @@ def test_a_series_of_costs_is_read_by_the_members_names():
         outputs.adding(costs=costs.rename({"b": "B"}))
     with pytest.raises(EnspruneError, match="in the members' order"):
         compare(outputs, "top-k", costs=costs)
+
+
+@pytest.mark.parametrize("task", ["classification", "regression"])
+def test_remarks_and_dates_beside_numbers_are_no_members(task, cli):
+    members = pd.DataFrame(TWO.T).add_prefix("m")
+    truth = (Y == 1) * 1 if task == "classification" else TWO.mean(axis=0)
+    remark = np.where(np.arange(60) % 9, None, "checked")
+    rows = members.assign(remark=remark, day=pd.date_range("2024", periods=60), target=truth)
+    rows.to_csv("oof.csv", index=False)
+    assert read_predictions("oof.csv").names == ("m0", "m1", "m2")
+    assert "Left out: remark, day" in cli("diversity", "--predictions", "oof.csv").err
+
+
+def test_labels_beside_probabilities_are_no_remark(tmp_path):
+    truth = np.where(Y == 1, "dog", "cat")
+    pd.DataFrame({"y": truth, "one": TWO[0], "two": truth[::-1]}).to_csv(tmp_path / "oof.csv")
+    with pytest.raises(EnspruneError, match="many fractions"):
+        read_predictions(tmp_path / "oof.csv")
