@@ -147,6 +147,7 @@ def read_saved(path: Path, y: Any, reading: Reading) -> SavedPool:
     kind = _kind_of(stack, truth, reading.task, "probabilities" if reading.logits else kind)
     has_columns = stack.ndim == 3
     if kind == "labels" and not (stack.dtype.kind in "biu" and truth.dtype.kind in "biuf"):
+        _check_all_give_labels(members, truth)
         stack = as_labels(stack, truth)
     elif kind == "probabilities" and stack.ndim == 2 and len(classes) == 2:
         positive = _positive_class(stack, truth, classes.tolist(), names, reading.positive_class)
@@ -244,6 +245,18 @@ def _remarks(members: dict[str, Any], truth: Array) -> list[str]:
         return []
     match = matcher(np.unique(truth).tolist())
     return [n for n in text if all(match(cell) is None for cell in set(columns[n].astype(str)))]
+
+
+def _check_all_give_labels(members: dict[str, Any], truth: Array) -> None:
+    """Taken for labels, one member's probabilities would be wrong on every row."""
+    arrays = {name: np.asarray(part) for name, part in members.items()}
+    text = [name for name, own in arrays.items() if own.dtype.kind in "OU"]
+    for name, own in arrays.items():
+        if text and has_fractions(own) and not has_fractions(truth) and (own % 1 > 0).mean() > 0.5:
+            raise EnspruneError(
+                f"The member {text[0]} gives labels, and {name} gives probabilities or values. "
+                "Save the same of all, or leave some out with --drop."
+            )
 
 
 def _are_class_columns(stack: Array, n_classes: int) -> bool:

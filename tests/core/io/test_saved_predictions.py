@@ -383,5 +383,5 @@ def test_remarks_and_dates_beside_numbers_are_no_members(task, cli):
 def test_labels_beside_probabilities_are_no_remark(tmp_path):
     truth = np.where(Y == 1, "dog", "cat")
     pd.DataFrame({"y": truth, "one": TWO[0], "two": truth[::-1]}).to_csv(tmp_path / "oof.csv")
-    with pytest.raises(EnspruneError, match="many fractions"):
+    with pytest.raises(EnspruneError, match="two gives labels, and one gives probabilities"):
         read_predictions(tmp_path / "oof.csv")
