@@ -26,7 +26,8 @@ MAKERS = {
 @pytest.mark.parametrize("make", MAKERS.values(), ids=MAKERS)
 def test_evaluate_refuses_the_selection_rows_in_any_order_and_among_others(make):
     small = make()
-    with pytest.raises(EnspruneError, match="300 of the 300 test rows are among the rows to"):
+    message = "300 of the 300 test rows are among the rows to train or prune with"
+    with pytest.raises(EnspruneError, match=message):
         evaluate(small, FOREST, X[::-1], Y[::-1])
     with pytest.raises(EnspruneError, match="300 of the 600 test rows"):
         evaluate(small, FOREST, X_NEW, Y_NEW)

@@ -71,7 +71,8 @@ def test_a_study_tests_on_no_copy_unless_it_is_told_to(cli, options, leaks):
     options = {"pools": "random-forest(size=9)", "sizes": 9, "folds": 3} | options
     results = compare("data.csv", "top-k", **options)
     assert (results["score"].mean() > 0.6) == leaks
-    assert ("If they are copies" in results.attrs["data"]["data"]["notes"][0]) == leaks
+    note = results.attrs["data"]["data"]["notes"][0]
+    assert "900 rows repeat earlier ones" in note and ("If they are copies" in note) == leaks
 
 
 def oversampled(seed=0):

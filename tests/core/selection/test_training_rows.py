@@ -144,13 +144,15 @@ def test_they_are_no_test_rows(cli):
     for name, rows in (("train", (X, Y)), ("new", (X_NEW, Y_NEW))):
         pd.DataFrame(rows[0]).add_prefix("x").assign(target=rows[1]).to_csv(name, index=False)
     model = ("--model", "full.pkl", "--trust")
-    for arguments in (
-        ("prune", "new", *model, "--test", "train"),
-        ("prune", "train", "--test", "train", "--pool", "random-forest(size=9)"),
-        ("diversity", "train", *model),
+    shared = "600 of the 600 test rows are among the rows to train or prune with"
+    for arguments, message in (
+        (("prune", "new", *model, "--test", "train"), "would be too high"),
+        (("prune", "train", "--test", "train", "--pool", "random-forest(size=9)"), shared),
+        (("diversity", "train", *model), "would be too high"),
     ):
         printed = cli(*arguments, status=2)
-        assert "be too high" in printed.err and not printed.out
+        assert "be too high" in printed.err
+        assert message in printed.err and not printed.out
     printed = cli("prune", "train", *model, "--size", 4, "--out", "m.ens", "--report", "r.html").out
     assert "with no test" in printed and Path("m.ens").exists()
     assert "accuracy" not in printed + Path("r.html").read_text()
