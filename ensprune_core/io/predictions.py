@@ -111,8 +111,9 @@ def read_saved(path: Path, y: Any, reading: Reading) -> SavedPool:
             f"{label!r} and {score!r} look like one member. Keep one with --drop or, if the second "
             "is the probability of the predicted label, call it confidence in place of that word."
         )
-    others = [] if kind else _copies_of_truth(members, truth, saved.truth_name)
-    others += [] if kind else _remarks(members, truth)
+    others = []
+    if kind is None:
+        others = _copies_of_truth(members, truth, saved.truth_name) + _remarks(members, truth)
     if not (members := {name: part for name, part in members.items() if name not in others}):
         raise EnspruneError(f"{path} holds no member's predictions.")
     classes = saved.extras.get("classes", np.unique(truth))
@@ -251,8 +252,10 @@ def _check_all_give_labels(members: dict[str, Any], truth: Array) -> None:
     """Taken for labels, one member's probabilities would be wrong on every row."""
     arrays = {name: np.asarray(part) for name, part in members.items()}
     text = [name for name, own in arrays.items() if own.dtype.kind in "OU"]
+    if not text or has_fractions(truth):
+        return
     for name, own in arrays.items():
-        if text and has_fractions(own) and not has_fractions(truth) and (own % 1 > 0).mean() > 0.5:
+        if has_fractions(own) and (own % 1 > 0).mean() > 0.5:
             raise EnspruneError(
                 f"The member {text[0]} gives labels, and {name} gives probabilities or values. "
                 "Save the same of all, or leave some out with --drop."

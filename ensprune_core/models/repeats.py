@@ -48,13 +48,17 @@ class Repeats:
 
 def row_hashes(X: Any, y: Array | None) -> Array:
     """Of shape (2, n_samples): of the features, and of those with the target, if there is one."""
-    is_dense = getattr(X, "ndim", 0) == 2 and not hasattr(X, "tocsr")
-    if y is not None and is_dense and (step := X.shape[1] // _ENOUGH_COLUMNS) > 1:
-        table = as_table(X)
-        X = getattr(table, "iloc", table)[:, ::step]
-    if y is None or (halves := _hashed_halves(X, len(y))) is None:
+    if y is None or (halves := _hashed_halves(_enough_columns(X), len(y))) is None:
         return np.empty((2, 0), np.uint64)
     return np.array([_hashes(halves), _hashes(halves.assign(y=_hashes(y)))])
+
+
+def _enough_columns(X: Any) -> Any:
+    is_dense = getattr(X, "ndim", 0) == 2 and not hasattr(X, "tocsr")
+    if not is_dense or (step := X.shape[1] // _ENOUGH_COLUMNS) <= 1:
+        return X
+    table = as_table(X)
+    return getattr(table, "iloc", table)[:, ::step]
 
 
 def _hashed_halves(X: Any, n_rows: int) -> Any:

@@ -134,10 +134,8 @@ def _lowered(
         return _affordable(exact.policy, real, data, scales, certain, options.max_cost), {}
     highest = _above_all_but(testing.critical(scales), allowed)
     # Raising the multiplier only helps the bound, so all rows may do that.
-    share, counts = (
-        _WITHIN_A_CLASS * max_changed,
-        np.bincount(real.final, minlength=scales.shape[1]),
-    )
+    share = _WITHIN_A_CLASS * max_changed
+    counts = np.bincount(real.final, minlength=scales.shape[1])
     highest = max(highest, _keeping(real, scales, np.flatnonzero(counts), share))
     if len(scarce := np.flatnonzero(counts * share < 1)) and _can_mix(data):
         # Mixtures of a few rows vary less than new rows do, so they are held to the stricter share.
