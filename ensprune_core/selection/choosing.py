@@ -14,7 +14,7 @@ from ..values.randomness import stream
 from ..values.selection import of_pool
 from .budgets import Allowances
 from .candidate import Candidate
-from .judging import Judging, fresh_rows, targets_can_judge
+from .judging import Judging, fresh_rows, may_lack_offset, targets_can_judge
 from .options import n_kept
 from .problem import Problem
 from .running import run_once
@@ -88,7 +88,9 @@ def _best_candidate(problem: Problem, size: int | None, allowances: Allowances) 
         return leader
     if count := _first_that_fit(problem, size if allowances else size or len(leader), allowances):
         found[FIRST_K] = quantised(data, data.first(count), problem.options.format)
-        if has_targets and not by_targets:
+        if has_targets and may_lack_offset(problem, found[FIRST_K]):
+            by_targets = False
+        elif has_targets and not by_targets:
             # However few they are. On 25 small data sets, a booster's log loss falls by 4.6 ± 1.5%.
             by_targets = Judging.by_targets(problem, rows).clearly_beats(found[FIRST_K], leader)
     report_progress("Comparing candidates")

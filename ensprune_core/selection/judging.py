@@ -85,6 +85,23 @@ def targets_can_judge(problem: Problem) -> bool:
     return is_known or not is_biased(data.targets, full_prediction(problem))
 
 
+def may_lack_offset(problem: Problem, first: Selection) -> bool:
+    """Whether a booster with its own loss may have been trained beside an offset, such as exposure.
+
+    Without that it misses the targets, which would favour the rounds that happen to be nearer. The
+    signs are that its `first` rounds lack mostly a constant or, under a log link, predict too much.
+    An overfitted model's later rounds vary far more than they shift, and it predicts too little.
+    """
+    data = problem.data
+    if problem.info.loss in (None, "ndcg"):
+        return False
+    own, full = Candidate(first, problem, data).prediction, data.prediction
+    if data.some_outputs.link != "exp":
+        return bool(abs(np.mean(full - own)) > np.std(full - own))
+    is_shifted = abs(np.log(full.mean() / own.mean())) > np.std(np.log(full / own))
+    return bool(is_shifted or (is_biased(data.targets, own) and own.mean() > data.targets.prior))
+
+
 def _weights(problem: Problem, values: Array) -> Array | float:
     """Of each regression target. By default they count alike."""
     info = problem.info

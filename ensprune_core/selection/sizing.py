@@ -8,6 +8,7 @@ from ..data.leakage import are_training_rows
 from ..values import Array, Selection
 from ..values.randomness import stream
 from . import tolerance
+from .bias import is_biased
 from .candidate import Candidate, full_prediction
 from .choosing import run_method
 from .front import Front, judging_fraction
@@ -35,6 +36,9 @@ def by_default(problem: Problem) -> Selection:
             return _keeping_rare_class(problem, full)
     enough = len(data.dataset) * judging_fraction(problem) >= ROWS_FOR_DEFAULT
     if not (enough and tolerance.can_test(problem)) or are_training_rows(data):
+        return run_method(problem, None)
+    # R² would reward a regressor for giving up its own loss, or an offset that it is used with.
+    if info.classes is None and (info.loss or is_biased(data.targets, full_prediction(problem))):
         return run_method(problem, None)
     own_size = functools.cache(functools.partial(run_method, problem, None))
     if problem.options.time_limit:  # It runs first, as the tests may leave it no time.

@@ -44,7 +44,7 @@ class Auto(Pruner):
     default_tolerance = 0.005
     cost = "that of its choice"
     # Its results change with those of any method that it may choose.
-    revision = 11 + sum(c.revision - 1 for c in _CHOICES)
+    revision = 12 + sum(c.revision - 1 for c in _CHOICES)
 
     refit: bool = True
 

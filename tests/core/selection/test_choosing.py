@@ -57,6 +57,33 @@ def test_the_first_rounds_compete_with_every_imitation(constraints, method, n_ro
     assert np.allclose(small.predict(X), model.predict(X, num_iteration=20))
 
 
+def with_offset(library, loss, X, y, offset):
+    if library == "xgboost":
+        name = {"poisson": "count:poisson", "quantile": "reg:quantileerror"}[loss]
+        settings = {"quantile_alpha": 0.2} if loss == "quantile" else {}
+        model = xgboost.XGBRegressor(objective=name, learning_rate=0.1, max_depth=3, **settings)
+        return model.fit(X, y, base_margin=offset)
+    model = lightgbm.LGBMRegressor(num_leaves=8, objective=loss, alpha=0.2, verbose=-1)
+    return model.fit(X, y, init_score=offset)
+
+
+@pytest.mark.parametrize("size", [3, None])
+@pytest.mark.parametrize("library", ["xgboost", "lightgbm"])
+@pytest.mark.parametrize("kind", ["exposure", "earlier model", "quantile"])
+def test_a_booster_that_was_trained_beside_an_offset_keeps_its_mean(kind, library, size):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(9000, 4))
+    offset = -2 + X[:, 0] if kind == "earlier model" else np.log(rng.uniform(0.05, 1, len(X)))
+    score = offset + 0.5 * X[:, 1] + {"exposure": -2, "earlier model": 0, "quantile": 3}[kind]
+    y = rng.normal(score) if kind == "quantile" else rng.poisson(np.exp(score))
+    loss = "quantile" if kind == "quantile" else "poisson"
+    model = with_offset(library, loss, X[:3000], y[:3000], offset[:3000])
+    small = prune(model, X[3000:], y[3000:], size=size, random_state=0)
+    own, full = small.predict(X), model.predict(X)
+    assert own.mean() == pytest.approx(full.mean(), rel=0.02)
+    assert metrics.r2_score(full, own) > (0.7 if size else 0.9)
+
+
 def test_rounds_are_reweighted_without_targets_and_on_training_rows():
     X, y, X_new, _ = table(0, 1200)
     constraints = [1] + [0] * (X.shape[1] - 1)
