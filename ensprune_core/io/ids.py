@@ -10,8 +10,10 @@ from ..values import Array
 from .sources import Source
 
 _INDEX = re.compile(r"(?i)id|unnamed: 0(\.\d+)?")
+_WHO = r"(patient|subject|participant|speaker|person|customer|user)[\W_]*(id|n[or]|number|name)?"
 _CALLED = re.compile(
-    r"(?i:(.*[\W_])?(ids?|uu?id|guid|key|index|idx)|id[\W_].*|row|level_0|#|n[or]\.?)|.*[a-z]I[dD]"
+    rf"(?i:(.*[\W_])?(ids?|uu?id|guid|key|index|idx)|id[\W_].*|row|level_0|#|n[or]\.?|{_WHO})"
+    r"|.*[a-z]I[dD]"
 )
 _YEARS = range(1700, 2200)
 #: Fewer ids are categories, and fewer recurring rows raise a score by less than half a point.
@@ -35,6 +37,10 @@ def holds_names(column: Any) -> bool:
     return not ((values[:100] % 1 > 0).any() or (values % 1 > 0).any())
 
 
+def hardly_repeats(column: Any) -> bool:
+    return bool(column.nunique() >= 0.9 * column.count())
+
+
 def is_id(column: Any, is_first: bool) -> bool:
     """Names that hardly repeat are ids if they are text, are called so, or count the rows."""
     called = is_called_id(column.name)
@@ -43,7 +49,7 @@ def is_id(column: Any, is_first: bool) -> bool:
     if column.head(200).nunique() < 0.5 * min(200, len(column)):
         return False
     if called or column.dtype.kind == "O":
-        return bool(column.nunique() >= 0.9 * len(column))
+        return hardly_repeats(column)
     low, high = column.min(), column.max()
     are_years = low in _YEARS and high in _YEARS
     is_sorted = column.is_monotonic_increasing or column.is_monotonic_decreasing

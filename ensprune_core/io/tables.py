@@ -176,7 +176,8 @@ def table_of(name: str, source: Source, kept: Collection[str] = ()) -> Table:
         ids = _ids_among(source, columns, kept, y, task)
         columns = {n: _respelled(source, own) for n, own in columns.items() if n not in ids}
         _check_has_features(columns, target)
-        segments, groups = segments_of(source, frame), groups_of(source, frame, y, task, ids, kept)
+        segments = segments_of(source, frame)
+        groups = groups_of(source, frame, y, task, ids, [target, *columns])
     X = pd.DataFrame(columns, copy=False).set_axis(pd.RangeIndex(len(y)))
     weights = weights_of(source, frame)
     return Table(name, X, y, target, task, weights, source.notes, segments, groups)
@@ -224,13 +225,16 @@ def segments_of(source: Source, frame: Any) -> Array | None:
 
 
 def groups_of(
-    source: Source, frame: Any, y: Array, task: str, found: Sequence[str], kept: Collection[str]
+    source: Source, frame: Any, y: Array, task: str, found: Sequence[str], used: Collection[str]
 ) -> Array | None:
-    """The rows of an id that recurs, if they are related. Those of a stacked index are not."""
-    named = source.reading.id_among(source.names)
-    named = [n for n in source.names if is_index(source, n)] if named is None else named
-    for name in (*named, *found):
-        if name not in kept and name in frame and makes_groups(frame[name], y, task):
+    """The rows of an id that recurs, if they are related. Those of a stacked index are not.
+
+    Any id counts that is not `used` as a feature, also one that was dropped.
+    """
+    given = source.reading.id_among(source.names)
+    called = [name for name in source.names if is_index(source, name) or is_called_id(name)]
+    for name in () if given == [] else (*(given or ()), *called, *found):
+        if name not in used and name in frame and makes_groups(frame[name], y, task):
             source.notes.append(f"By default, a split keeps the rows of each {name} together.")
             return id_codes(frame[name])
     return None

@@ -28,7 +28,15 @@ def accuracy(printed):
 
 
 @pytest.mark.parametrize(
-    ("name", "flags"), [("id", ()), ("patient_id", ()), ("who", ("--id", "who"))]
+    ("name", "flags"),
+    [
+        ("id", ()),
+        ("patient_id", ()),
+        ("patient_id", ("--drop", "patient_id")),
+        ("subject#", ()),
+        ("PatientNo", ()),
+        ("who", ("--id", "who")),
+    ],
 )
 def test_the_command_tests_on_other_patients(cli, name, flags):
     VISITS.assign(**{name: 1000 + PATIENT}).to_csv("data.csv", index=False)
@@ -48,13 +56,14 @@ def test_a_study_does_so_unless_it_is_told_how_to_split():
     assert scores[0].mean() < 0.62 < scores[1].mean()
 
 
-def test_a_fitted_models_rows_are_split_by_id_too(cli):
+@pytest.mark.parametrize("name", ["id", "patient_id"])
+def test_a_fitted_models_rows_are_split_by_id_too(cli, name):
     X = pd.DataFrame(RNG.normal(size=(99, 4))).add_prefix("x")
     model = RandomForestClassifier(8, random_state=0).fit(X, np.arange(99) % 2)
     Path("model.pkl").write_bytes(pickle.dumps(model))
-    VISITS.assign(id=PATIENT).to_csv("data.csv", index=False)
+    VISITS.assign(**{name: PATIENT}).to_csv("data.csv", index=False)
     printed = cli("prune", "data.csv", "--model", "model.pkl", "--trust", "--size", 4)
-    assert "keeps the rows of each id together" in printed.err
+    assert f"keeps the rows of each {name} together" in printed.err
 
 
 def test_a_row_without_an_id_is_a_group_of_its_own():
