@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -58,7 +59,7 @@ def with_truth(saved: Saved, truth: Any, reading: Reading) -> Saved:
             source = attrs.evolve(source, reading=attrs.evolve(reading, id_column=saved.ids.name))
         own = saved_table(source, "truth")
     rows = _rows_for(saved, own, truth.name, True)
-    saved.recurring |= {name: column[rows] for name, column in own.recurring.items()}
+    _add_recurring(saved, own, rows)
     return _with_true_targets(saved, np.asarray(own.truth)[rows], truth.name, own.truth_name)
 
 
@@ -115,11 +116,10 @@ def _joined(
         if sure is not None:
             saved.members[f"{name}_confidence"] = own.members.pop(sure)[rows]
         saved.left_out += [*own.left_out, *own.members]
-        saved.recurring |= {heading: column[rows] for heading, column in own.recurring.items()}
+        _add_recurring(saved, own, rows)
         for heading, column in own.members.items():
-            _check_no_id(
-                index := pd.Index(column[rows], name=heading), others.setdefault(heading, index)
-            )
+            if pd.Index(column).is_unique:  # It may be an id that nothing else gave away.
+                _check_lined_up(heading, column[rows], others.setdefault(heading, column[rows]))
         if own.truth is not None:
             _check_same_truth(saved, own.truth[rows], files[name])
             saved.truth, saved.truth_name = own.truth[rows], own.truth_name
@@ -145,11 +145,19 @@ def _rows_for(
     return found
 
 
-def _check_no_id(one: Any, other: Any) -> None:
-    """A column that is left out may be an id that nothing else gave away."""
-    if one.is_unique and one.isin(other).all() and not one.equals(other):
+def _add_recurring(saved: Saved, own: Saved, rows: Any) -> None:
+    for heading, column in own.recurring.items():
+        known = saved.recurring.setdefault(heading, column[rows])
+        if rows is ...:
+            _check_lined_up(heading, column, known)
+
+
+def _check_lined_up(heading: str, one: Array, other: Array) -> None:
+    """Refuse a column that two files have with the same cells, in other rows."""
+    if not pd.Index(one).equals(pd.Index(other)) and Counter(one) == Counter(other):
         raise EnspruneError(
-            f"The files list {one.name!r} in different orders. Pass it as --id, or --drop it."
+            f"The files list {heading!r} in different orders. Sort them alike, pass a column that "
+            "names each row as --id, or --drop it."
         )
 
 

@@ -11,7 +11,7 @@ from ..values import Array, EnspruneError
 from ..values.limits import check_members
 from .cells import Cells
 from .headers import TRUTH_NAMES
-from .ids import holds_names, is_called_id, is_id, is_index
+from .ids import hardly_repeats, holds_names, is_called_id, is_id, is_index
 from .reading import column_named
 from .rows import all_rows
 from .sources import Source
@@ -89,9 +89,13 @@ def saved_table(
     y = members.pop(truth or "", None)
     if not (truth if holds == "truth" else members):
         raise EnspruneError(f"It holds no {holds}, only the columns {names[:10]}.")
-    ids = _ids(source, written[keys.pop(0)]) if keys and given != [] else None
+    # A patient's id names no row. One with a few repeats was meant to, and is refused.
+    joins = given or [n for n in keys if is_index(source, n) or hardly_repeats(written[n])]
+    ids = _ids(source, written[joins[0]]) if joins and given != [] else None
+    keys = [name for name in keys if ids is None or name != ids.name]
     y = _truth(cells, written[truth]) if truth and needs_truth else y if holds == "member" else None
-    recurring = {name: written[name].to_numpy() for name in keys if not written[name].is_unique}
+    others = (n for n in names if n in keys or (is_called_id(n) and n not in columns))
+    recurring = {name: written[name].to_numpy() for name in others if not written[name].is_unique}
     return Saved(members, ids, y, truth or "", [*folds, *keys, *source.notes], recurring=recurring)
 
 

@@ -56,7 +56,24 @@ def test_guesses_get_no_credit_for_patients_that_they_were_selected_on(cli, tmp_
 
     path, _ = write("table", tmp_path)
     assert np.mean([score(seed) for seed in range(5)]) < 0.62
-    assert np.mean([score(seed, "--drop", "patient_id") for seed in range(5)]) > 0.72
+    assert np.mean([score(seed, "--drop", "patient_id") for seed in range(5)]) < 0.62
+    ROWS.drop(columns="patient_id").join(MEMBERS).to_csv(path, index=False)
+    assert np.mean([score(seed) for seed in range(5)]) > 0.72
+
+
+@pytest.mark.parametrize("name", ["patient_id", "subject"])
+def test_a_patients_id_needs_no_other_beside_it(name, tmp_path):
+    rows = ROWS.drop(columns="id").rename(columns={"patient_id": name})
+    rows.join(MEMBERS).to_csv(tmp_path / "oof.csv", index=False)
+    (folder := tmp_path / "oof").mkdir()
+    for number in range(3):
+        rows.assign(prob=GUESSES[number]).to_csv(folder / f"m{number}.csv", index=False)
+    for path in (tmp_path / "oof.csv", folder):
+        groups = read_predictions(path, positive_class=1).groups
+        same(pd.factorize(groups)[0], pd.factorize(PATIENT)[0])
+    rows.assign(prob=GUESSES[3])[::-1].to_csv(folder / "m3.csv", index=False)
+    with pytest.raises(ValueError, match=f"list '{name}' in different orders"):
+        read_predictions(folder)
 
 
 @pytest.mark.parametrize(
