@@ -8,6 +8,7 @@ from typing import Any
 
 import attrs
 import numpy as np
+import pandas as pd
 
 from ..values import Array, EnspruneError, PoolOutputs
 from ..values.encoding import as_targets, distinct
@@ -26,8 +27,13 @@ from .targets import MOST_NUMERIC_CLASSES
 _CONFIDENCE = re.compile(r"(?i)[\W_]+conf(idence)?\W?$|^conf(idence)?[\W_]+")
 _LABEL = re.compile(r"(?i)[\W_]+(pred(ict(ed|ion))?|label|answer)$|^(pred(iction)?|label)[\W_]+")
 _SCORE = re.compile(r"(?i)[\W_]+(prob[a-z]*|score)$|^(prob[a-z]*|score)[\W_]+")
+#: How a member did, which gives the truth away.
+_OUTCOME = re.compile(r"(?i)[\W_]+((is_)?correct|err(or)?|resid(ual)?)$|^(correct|error)[\W_]+")
 _WEIGHTS = re.compile(r"(?i)(sample|row)[\W_]?weights?")
 _ANSWERS = re.compile(r"(?i)solution|answer|gold|truth|label|target|^y_(val|test|train|oof)")
+#: A column that gives one of the labels less often than this is no member.
+_FEW_LABELS = 0.05
+_SOME_ROWS = 500
 
 
 def read_predictions(
@@ -114,6 +120,7 @@ def read_saved(path: Path, y: Any, reading: Reading) -> SavedPool:
     others = []
     if kind is None:
         others = _copies_of_truth(members, truth, saved.truth_name) + _remarks(members, truth)
+        others += _owners(members, _OUTCOME, {name: name for name in members})
     if not (members := {name: part for name, part in members.items() if name not in others}):
         raise EnspruneError(f"{path} holds no member's predictions.")
     classes = saved.extras.get("classes", np.unique(truth))
@@ -147,9 +154,10 @@ def read_saved(path: Path, y: Any, reading: Reading) -> SavedPool:
     }
     kind = _kind_of(stack, truth, reading.task, "probabilities" if reading.logits else kind)
     has_columns = stack.ndim == 3
-    if kind == "labels" and not (stack.dtype.kind in "biu" and truth.dtype.kind in "biuf"):
-        _check_all_give_labels(members, truth)
-        stack = as_labels(stack, truth)
+    if kind == "labels":
+        are_whole = stack.dtype.kind in "biu" and truth.dtype.kind in "biuf"
+        stack = stack if are_whole else as_labels(stack, truth)
+        _check_all_give_labels(stack, names, truth)
     elif kind == "probabilities" and stack.ndim == 2 and len(classes) == 2:
         positive = _positive_class(stack, truth, classes.tolist(), names, reading.positive_class)
         roles["The probabilities are of"] = repr(positive)
@@ -248,17 +256,23 @@ def _remarks(members: dict[str, Any], truth: Array) -> list[str]:
     return [n for n in text if all(match(cell) is None for cell in set(columns[n].astype(str)))]
 
 
-def _check_all_give_labels(members: dict[str, Any], truth: Array) -> None:
-    """Taken for labels, one member's probabilities would be wrong on every row."""
-    arrays = {name: np.asarray(part) for name, part in members.items()}
-    text = [name for name, own in arrays.items() if own.dtype.kind in "OU"]
-    if not text or has_fractions(truth):
-        return
-    for name, own in arrays.items():
-        if has_fractions(own) and (own % 1 > 0).mean() > 0.5:
+def _check_all_give_labels(stack: Array, names: list[str], truth: Array) -> None:
+    """Probabilities, other spellings or a column such as a topic would be wrong on every row."""
+    labels = set(truth.ravel().tolist())
+    for name, own in zip(names, stack[:, :: 1 + len(truth) // _SOME_ROWS].tolist(), strict=True):
+        answers = [cell for cell in own if cell is not None]
+        others = [cell for cell in answers if cell not in labels]
+        is_rare = len(others) > (1 - min(_FEW_LABELS, 1 / len(labels))) * len(answers)
+        if is_rare and len(set(others)) > 1:  # One that failed may say so on every row.
             raise EnspruneError(
-                f"The member {text[0]} gives labels, and {name} gives probabilities or values. "
-                "Save the same of all, or leave some out with --drop."
+                f"{name} holds {others[0]!r} where y has labels such as {truth.tolist()[0]!r}. "
+                "Write both with the same labels or, if it is no member, leave it out with --drop."
+            )
+    if truth.dtype.kind in "biuf" and stack.dtype == object:
+        for word in (cell for cell in pd.unique(stack.ravel()) if isinstance(cell, str)):
+            raise EnspruneError(
+                f"The labels are numbers, but {names[(stack == word).any(axis=1).argmax()]} holds "
+                f"{word!r}. For no answer, leave the cell empty."
             )
 
 

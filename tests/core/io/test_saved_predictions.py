@@ -383,5 +383,32 @@ def test_remarks_and_dates_beside_numbers_are_no_members(task, cli):
 def test_labels_beside_probabilities_are_no_remark(tmp_path):
     truth = np.where(Y == 1, "dog", "cat")
     pd.DataFrame({"y": truth, "one": TWO[0], "two": truth[::-1]}).to_csv(tmp_path / "oof.csv")
-    with pytest.raises(EnspruneError, match="two gives labels, and one gives probabilities"):
+    with pytest.raises(EnspruneError, match=r"one holds '0\.755811' where y has labels"):
+        read_predictions(tmp_path / "oof.csv")
+
+
+@pytest.mark.parametrize("column", [np.tile(["law", "maths", "art"], 20), 20 + np.arange(60) % 9])
+def test_a_column_that_holds_no_labels_is_asked_about(column, tmp_path):
+    truth = Y if column.dtype.kind == "i" else np.array(["A", "B", "C", "D"])[Y]
+    rows = pd.DataFrame({"y": truth, "one": truth[::-1], "topic": column, "two": np.roll(truth, 1)})
+    rows.to_csv(path := tmp_path / "oof.csv", index=False)
+    with pytest.raises(EnspruneError, match=r"topic holds .* leave it out with --drop"):
+        read_predictions(path)
+    assert read_predictions(path, drop=["topic"]).names == ("one", "two")
+    rows.assign(topic=column[0]).to_csv(path, index=False)  # As a member that always failed.
+    assert read_predictions(path).n_members == 3
+
+
+@pytest.mark.parametrize(("member", "outcome"), [("a", "a_residual"), ("a_pred", "a_error")])
+def test_a_members_errors_are_no_member(member, outcome, tmp_path):
+    truth = TWO.sum(axis=0)
+    rows = pd.DataFrame({"y": truth, member: TWO[0], outcome: truth - TWO[0], "b_error": TWO[1]})
+    rows.to_csv(tmp_path / "oof.csv", index=False)
+    assert read_predictions(tmp_path / "oof.csv").names == (member, "b_error")
+
+
+def test_words_among_numbered_labels_are_named(tmp_path):
+    rows = pd.DataFrame({"y": Y, "one": Y[::-1], "two": ["no idea", *Y[1:]]})
+    rows.to_csv(tmp_path / "oof.csv", index=False)
+    with pytest.raises(EnspruneError, match=r"two holds 'no idea'\. For no answer, leave the cell"):
         read_predictions(tmp_path / "oof.csv")
