@@ -175,9 +175,9 @@ def _data_set(
         groups = source.groups
     for column in set(wanted) - set(columns):
         what = "groups" if column is groups else "folds"
+        names = open_source(item, reading).names if _is_path(item) else list(columns)
         raise EnspruneError(
-            f"{name} has no column '{column}' to take the {what} from."
-            f"{suggest(column, list(columns))}"
+            f"{name} has no column '{column}' to take the {what} from.{suggest(column, names)}"
         )
     if isinstance(source, PoolOutputs) and (source.has("unseen") or not source.has("y")):
         raise EnspruneError(f"{name} needs targets, and rows that no member has seen.")
@@ -191,6 +191,7 @@ def _table(name: Any, item: Any, reading: Reading, kept: list[str]) -> Table:
     if isinstance(item, Table):
         return item
     if _is_path(item):
+        reading = attrs.evolve(reading, drop=[own for own in reading.drop if own not in kept])
         return table_of(name_of(item), open_source(item, reading), kept)
     if not isinstance(item, tuple) or len(item) != 2 or name is None:
         raise EnspruneError(

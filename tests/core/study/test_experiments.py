@@ -185,6 +185,8 @@ def test_groups_never_leak_into_training_selection_or_a_rivals_search(folds):
     options = {"pools": BaggingClassifier(KNeighborsClassifier(1), 4), "folds": folds}
     results = compare("patients.csv", ["top-k", search], groups="patient", **options)
     assert results["error"].isna().all() and results["score"].mean() < 0.7
+    again = compare("patients.csv", ["top-k", search], groups="patient", drop="patient", **options)
+    assert again["score"].equals(results["score"])
     with pytest.warns(EnspruneWarning, match="AssertionError"):
         compare("patients.csv", search, drop="patient", groups="none", **options)
     with pytest.raises(EnspruneError, match="Did you mean 'patient'"):
