@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 
 from ..trees.synthetic import fresh_rows
+from ..trees.unreached import with_unreached_rows
 from ..values import (
     Array,
     EnspruneError,
@@ -194,6 +195,14 @@ class SelectionData:
         task = "regression" if self.info.classes is None else "classification"
         return self.dataset.split_rows(fraction, task, rng)
 
+    def completed(self, rng: np.random.Generator) -> "SelectionData":
+        """For a pool of trees: with rows for what these miss, if that is much, and then no y."""
+        if (trees := self.pool.trees) is None:
+            return self
+        self.pool.predict(take_rows(X := self.dataset.X, slice(1)))  # It names what is wrong best.
+        found = with_unreached_rows(trees, X, self.targets.row_weights, rng)
+        return self if found is None else self._unlabelled(Dataset(found[0], None, found[1]))
+
     def synthetic(self, rng: np.random.Generator) -> "SelectionData":
         """For a pool of trees: unlabelled rows that stand for new ones.
 
@@ -206,7 +215,9 @@ class SelectionData:
         anchors = rng.choice(len(real), count, p=shares(weights[real]))
         reached = [at for member in self.pool.tree_pool.apply(X) for at in member]
         made = take_rows(X, anchors) if self.info.outliers else fresh_rows(X, reached, anchors, rng)
-        rows = Dataset(made, None)
+        return self._unlabelled(Dataset(made, None))
+
+    def _unlabelled(self, rows: Dataset) -> "SelectionData":
         return SelectionData(rows, attrs.evolve(self.info, labelled=False, masked=False), self.pool)
 
     @property

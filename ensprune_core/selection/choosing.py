@@ -48,12 +48,15 @@ def run_method(
 
 def _finished(problem: Problem, size: int | None, allowances: Allowances) -> Selection:
     """One run, with its leaves as they will be deployed."""
-    selection, method, pool = run_once(problem, size, allowances), problem.method, problem.data.pool
-    if isinstance(method, Compressor):
-        imitates = method.imitates and selection.trees is not None
-    else:
-        imitates = problem.has_candidates and len(selection) < problem.info.size
-    if imitates and problem.info.fusion in ("average", "sum"):
+    method, pool, learning = problem.method, problem.data.pool, problem
+    imitates = method.imitates if isinstance(method, Compressor) else problem.has_candidates
+    if imitates and not problem.needs_targets:
+        learning = attrs.evolve(problem, data=problem.rows_to_imitate)
+    selection = run_once(learning, size, allowances)
+    is_changed = (
+        selection.trees is not None if problem.fits_trees else len(selection) < pool.info.size
+    )
+    if imitates and is_changed and problem.info.fusion in ("average", "sum"):
         link = selection.refit.link if selection.refit and selection.refit.merge else None
         link = link or (pool.tree_pool if problem.fits_trees else problem.data.some_outputs).link
         if problem.info.classes is not None or link == "exp":

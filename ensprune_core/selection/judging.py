@@ -72,7 +72,7 @@ def fresh_rows(problem: Problem) -> SelectionData:
         return problem.data
     if "fresh rows" not in problem.cache:
         rng = stream(problem.options.random_state, "fresh rows")
-        problem.cache["fresh rows"] = problem.data.synthetic(rng)
+        problem.cache["fresh rows"] = problem.rows_to_imitate.synthetic(rng)
     return cast("SelectionData", problem.cache["fresh rows"])
 
 

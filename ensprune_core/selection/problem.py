@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import attrs
 import numpy as np
@@ -11,6 +11,7 @@ from ..interfaces import Compressor
 from ..models.rows import SelectionData
 from ..registry.applicable import check_applicable
 from ..values import Array, EnspruneError, PoolInfo, PoolOutputs, Selection
+from ..values.randomness import stream
 from ..values.selection import has_signed_weights
 from .components import Components
 from .costs import Costs
@@ -117,6 +118,14 @@ class Problem(Components):
         """The result of a run, or an earlier one if the time limit would cut it short."""
         result = earlier if self.is_late else run()
         return earlier if self.is_late else result
+
+    @property
+    def rows_to_imitate(self) -> SelectionData:
+        """Those given or, if they miss much of what the trees were trained on, more without y."""
+        if "completed rows" not in self.cache:
+            rng = stream(self.options.random_state, "unreached rows")
+            self.cache["completed rows"] = self.data.completed(rng)
+        return cast("SelectionData", self.cache["completed rows"])
 
     def on(self, rows: Array) -> "Problem":
         return attrs.evolve(self, data=self.data[rows], cache={})

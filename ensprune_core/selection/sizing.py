@@ -29,6 +29,8 @@ def by_default(problem: Problem) -> Selection:
         return sized_by_objective(problem)
     if allowed is None or info.custom_objective or info.size == 1:
         return run_method(problem, None)
+    if any(own.has_candidates and own.rows_to_imitate is not own.data for own in problem.ensembles):
+        return run_method(problem, None)  # Rows that miss much of the model vouch for no size.
     full = None
     if info.classes is not None and len(info.classes) > 1:
         full = full_prediction(problem)

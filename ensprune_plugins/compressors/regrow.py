@@ -43,7 +43,7 @@ class Regrow(Compressor):
     imitates = True
     asks_teacher = True
     cost = "training `1 + 3 * sweeps` small ensembles on `rows` rows"
-    revision = 7
+    revision = 8
 
     form: Literal["native", "additive"] = attrs.field(
         default="native", validator=in_(("native", "additive"))

@@ -10,14 +10,16 @@ import pandas as pd
 import pytest
 import xgboost
 from helpers import random_outputs, table
+from scipy import sparse
 from sklearn import ensemble as e
 from sklearn import metrics
-from sklearn.datasets import load_digits, make_classification, make_regression
+from sklearn.datasets import load_digits, make_blobs, make_classification, make_regression
 from sklearn.dummy import DummyRegressor
 
 from ensprune_core import PoolOutputs, load, prune, resolve, save, select
 from ensprune_core.judges import judge_for
 from ensprune_core.registry.matching import adapter_for
+from ensprune_core.trees.unreached import with_unreached_rows
 
 
 def claims(n_rows):
@@ -101,6 +103,64 @@ def test_saved_rounds_compete_with_the_first_ones():
     assert select(outputs, size=4).indices.tolist() == [0, 1, 2, 3]
     outputs = PoolOutputs.from_scores(np.vstack([noise / 20, signal]), signal.sum(axis=0))
     assert sorted(select(outputs, size=4).indices) == [16, 17, 18, 19]
+
+
+def blobs(n_classes):
+    """Rows sorted by class, which each lie around a centre of their own, and as many more."""
+    X, y = make_blobs(2400, 6, centers=n_classes, cluster_std=3, shuffle=False, random_state=0)
+    return X[::2], y[::2], X[1::2], y[1::2]
+
+
+@pytest.mark.parametrize("limit", [{"size": 4}, {"size": 12}, {"max_nodes": 600}, {}])
+@pytest.mark.parametrize("rows", [slice(300), slice(None, None, 300), slice(1)])
+@pytest.mark.parametrize(
+    "model",
+    [
+        e.RandomForestClassifier(48, random_state=0),
+        lightgbm.LGBMClassifier(num_leaves=8, n_estimators=48, verbose=-1),
+        xgboost.XGBClassifier(n_estimators=48, max_depth=3),
+    ],
+)
+def test_classes_that_the_rows_lack_are_not_forgotten(model, rows, limit, few_synthetic_rows):
+    X, y, X_test, y_test = blobs(6)
+    small = prune(model.fit(X, y), X[rows], random_state=0, **limit)
+    assert small.score(X_test, y_test) > model.score(X_test, y_test) - 0.08
+
+
+@pytest.mark.parametrize("limit", [{"size": 4}, {}])
+def test_nor_are_they_for_sparse_rows_or_reweighted_rounds(limit, few_synthetic_rows):
+    X, y, X_test, y_test = blobs(6)
+    forest = e.RandomForestClassifier(48, random_state=0).fit(sparse.csr_matrix(X), y)
+    booster = lightgbm.LGBMRegressor(monotone_constraints=[1] + [0] * 5, num_leaves=8, verbose=-1)
+    for model, row in ((forest, sparse.csr_matrix(X[:1])), (booster.fit(X, y), X[:1])):
+        small = prune(model, row, random_state=0, **limit)
+        assert small.score(X_test, y_test) > model.score(X_test, y_test) - 0.1
+
+
+def test_categories_that_the_rows_lack_are_not_forgotten(few_synthetic_rows):
+    rng = np.random.default_rng(0)
+    codes, x = np.repeat(np.arange(6), 300), rng.normal(size=1800)
+    X = pd.DataFrame({"town": pd.Categorical.from_codes(codes, list("abcdef")), "x": x})
+    model = lightgbm.LGBMRegressor(num_leaves=8, verbose=-1).fit(X, codes * 5 % 6 + x)
+    small = prune(model, X[:300], size=8, random_state=0)
+    assert metrics.r2_score(model.predict(X), small.predict(X)) > 0.9
+
+
+def test_rows_like_the_training_rows_need_no_others():
+    X, y, X_test, _ = blobs(6)
+    trees = adapter_for(forest := e.RandomForestClassifier(16, random_state=0).fit(X, y))
+    trees, rng = trees.to_trees(forest), np.random.default_rng(0)
+    assert with_unreached_rows(trees, X_test, np.ones(1200), rng) is None
+    rows, weights = with_unreached_rows(trees, X[:400], np.ones(400), rng)  # Two of the classes.
+    missed = []
+    for member in forest:
+        counts = member.tree_.n_node_samples / member.tree_.n_node_samples[0]
+        is_missed = (counts >= 0.02) & ~member.decision_path(X[:400]).toarray().any(axis=0)
+        leaves = member.apply(X)[member.decision_path(X).toarray()[:, is_missed].any(axis=1)]
+        missed.append(counts[np.unique(leaves)].sum())
+    assert np.array_equal(rows[:400], X[:400])
+    assert weights[400:].sum() == pytest.approx(np.mean(missed))
+    assert np.mean(forest.predict(rows[400:]) >= 2) > 0.8
 
 
 def test_training_rows_never_judge():
