@@ -86,10 +86,8 @@ def _remembers_targets(data: SelectionData) -> bool:
     if not (data.info.trees or data.info.monotone):
         return False
     right = (outputs := data.known_outputs or data.outputs(False)).correct
-    votes, errors = (
-        right.mean(axis=0),
-        (pool.fusion.checked_fuse(outputs).argmax(axis=1) != y).sum(),
-    )
+    votes = right.mean(axis=0)
+    errors = (pool.fusion.checked_fuse(outputs).argmax(axis=1) != y).sum()
     disputed = np.flatnonzero((votes > 0.5) & (votes < _DISPUTED))
     # Rows of discrete features repeat, and then the same votes are evidence only once.
     disputed = disputed[np.unique(right[:, disputed], axis=1, return_index=True)[1]]

@@ -31,7 +31,7 @@ from .intervals import MetricResult, Segments, by_segment
 from .metrics import Metric, as_metrics
 from .policies import PolicyEvaluation, TestedPolicy
 from .rival import trained_rival
-from .scoring import TEST_FRACTION, TrainTestSplit
+from .scoring import TrainTestSplit, without_test_rows
 from .truth import Prediction
 
 
@@ -138,9 +138,7 @@ def _splits(
             raise EnspruneError(
                 "Out-of-bag rows are training rows, so a test needs others. Pass --test."
             )
-        dataset, test = dataset.split(
-            TEST_FRACTION, pool.task, stream(options.random_state, "test")
-        )
+        dataset, test = without_test_rows(dataset, pool.task, options.random_state)
     if isinstance(pool, FittedPool):
         if pool.info.n_targets > 1:  # A data file has one target.
             dataset = attrs.evolve(dataset, y=None)
@@ -178,9 +176,7 @@ def route_and_test(
     else:
         assert dataset is not None
         if test is None:
-            dataset, test = dataset.split(
-                TEST_FRACTION, pool.task, stream(options.random_state, "test")
-            )
+            dataset, test = without_test_rows(dataset, pool.task, options.random_state)
         else:
             check_apart(dataset, test)
         if isinstance(pool, Trainer):

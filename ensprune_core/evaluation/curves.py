@@ -21,12 +21,12 @@ from ..values import EnspruneError, PoolOutputs, Selection
 from ..values.columns import columns_of
 from ..values.hints import ArrayLike, Features, Model
 from ..values.progress import steps
-from ..values.randomness import RandomState, stream
+from ..values.randomness import RandomState
 from .hypervolume import hypervolumes
 from .intervals import MetricResult
 from .metrics import Metric, as_metric
 from .policies import policies_by_cost
-from .scoring import TEST_FRACTION, TrainTestSplit
+from .scoring import TrainTestSplit, without_test_rows
 
 _MOST_BUDGETS = 6
 
@@ -147,8 +147,7 @@ def curve(
             )
         else:
             check_unseen(opened, dataset, " as test=(X, y)")
-            rng = stream(options.random_state, "test")
-            dataset, held = dataset.split(TEST_FRACTION, opened.task, rng)
+            dataset, held = without_test_rows(dataset, opened.task, options.random_state)
         data = problem_for_fitted(opened, dataset, options, validation).data
         split = TrainTestSplit.with_test_rows(data, held)
     given = [as_metric(spec) for spec in (metric, objective) if spec is not None][:1]

@@ -14,8 +14,7 @@ from ..models.rows import Dataset, SelectionData
 from ..registry import components, resolve
 from ..registry.applicable import why_declined
 from ..values import EnspruneError, PoolOutputs, shares, warn
-from ..values.randomness import stream
-from .scoring import TEST_FRACTION
+from .scoring import without_test_rows
 
 _DIRECTIONS = {True: "higher", False: "lower", None: None}
 
@@ -28,7 +27,7 @@ def unseen_outputs(
         return pool
     assert dataset is not None
     if isinstance(fitted := pool, Trainer):
-        training, dataset = dataset.split(TEST_FRACTION, pool.task, stream(seed, "test"))
+        training, dataset = without_test_rows(dataset, pool.task, seed)
         fitted = fitted.fit(training)
     else:
         check_unseen(fitted, dataset)
@@ -57,10 +56,8 @@ def loss_splits(outputs: PoolOutputs) -> list[dict[str, Any]]:
     """The loss of the members' mean, as their mean loss less their diversity."""
     names = {"squared error": "brier" if outputs.n_classes else "squared-error"}
     names |= {"cross-entropy": "log-loss"} if outputs.has("probabilities") else {}
-    weights, soft = (
-        shares(outputs.member_weights),
-        outputs.soft if outputs.n_classes else outputs.values,
-    )
+    weights = shares(outputs.member_weights)
+    soft = outputs.soft if outputs.n_classes else outputs.values
     splits = []
     for name, spec in names.items():
         objective = resolve(spec, Objective)

@@ -16,6 +16,11 @@ from .truth import Prediction, Truth, ranks_of
 TEST_FRACTION = 0.3
 
 
+def without_test_rows(rows: Dataset, task: str, seed: int) -> list[Dataset]:
+    """The rest, and the test rows. They are the same for one seed, whichever call asks."""
+    return rows.split(TEST_FRACTION, task, stream(seed, "test"))
+
+
 @attrs.frozen(eq=False)
 class TrainTestSplit:
     """A pool's selection data, beside its test rows.
@@ -82,11 +87,9 @@ class TrainTestSplit:
     def labelled_outputs(self, probabilities: bool) -> PoolOutputs:
         """The members' outputs on the test rows, less the rows of classes that the pool lacks."""
         outputs = attrs.evolve(self.test.outputs(probabilities), y=self.truth.targets.y)
-        return (
-            outputs.rows(np.flatnonzero(outputs.y < outputs.n_classes))
-            if outputs.n_classes
-            else outputs
-        )
+        if not outputs.n_classes:
+            return outputs
+        return outputs.rows(np.flatnonzero(outputs.y < outputs.n_classes))
 
     def predict(self, selection: Selection, fusion: FusionRule | None) -> Prediction:
         if self.data.pool.decides_otherwise or self.data.pool.adapter.refits:

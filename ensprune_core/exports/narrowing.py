@@ -135,20 +135,16 @@ def decimals_of(trees: TreeEnsemble, rows: InputRows) -> tuple[int, ...]:
 
 def on_grid(trees: TreeEnsemble, rows: InputRows, decimals: Sequence[int]) -> TreeEnsemble:
     """For rounded input: thresholds between two steps, that divide the user's values as before."""
-    real, placed = (
-        np.float32 if trees.float32 else float,
-        [attrs.evolve(t, threshold=t.threshold.copy()) for t in trees],
-    )
+    real = np.float32 if trees.float32 else float
+    placed = [attrs.evolve(t, threshold=t.threshold.copy()) for t in trees]
     for j in used_features(trees):
         values, scale = np.r_[-np.inf, rows.values(trees, j), np.inf], 10.0 ** decimals[j]
         steps, values = (values * scale).round(), values.astype(real).astype(float)
         for tree in placed:
             nodes = (tree.feature == j) & (np.abs(tree.threshold) < _LARGEST)
             near = ((limits := tree.threshold[nodes]) * scale).round()
-            last, n_left = (
-                near - ((near / scale).astype(real) > limits),
-                values.searchsorted(limits, "right"),
-            )
+            last = near - ((near / scale).astype(real) > limits)
+            n_left = values.searchsorted(limits, "right")
             tree.threshold[nodes] = (last.clip(steps[n_left - 1], steps[n_left] - 1) + 0.5) / scale
     return attrs.evolve(with_trees(trees, placed), float32=False)
 

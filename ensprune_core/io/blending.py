@@ -56,15 +56,13 @@ class Blended:
     def frame(self, probabilities: bool) -> Any:
         columns = {} if self.ids is None else {self.ids.name: self.ids.to_numpy()}
         columns["prediction"] = self.labels
-        if (
-            probabilities
-            and (shares := self.probabilities) is not None
-            and self.classes is not None
-        ):
-            columns |= {
-                f"p({label})": own for label, own in zip(self.classes, shares.T, strict=True)
-            }
+        if probabilities:
+            columns |= probability_columns(self.probabilities, self.classes)
         return pd.DataFrame(columns)
+
+
+def probability_columns(probabilities: Array, classes: Any) -> dict[str, Array]:
+    return {f"p({label})": own for label, own in zip(classes, probabilities.T, strict=True)}
 
 
 def apply_selection(

@@ -157,10 +157,8 @@ class FeatureReader:
             known += self._lost_names(written.name, known, len(listed) - len(known))
         match, found = matcher(known), []
         if any(isinstance(value, datetime.date) for value in known):
-            written, match = (
-                self.cells.times(written),
-                dict(zip(pd.to_datetime(known), known, strict=True)).get,
-            )
+            written = self.cells.times(written)
+            match = dict(zip(pd.to_datetime(known), known, strict=True)).get
         elif any(isinstance(value, datetime.timedelta) for value in known):
             written = pd.to_timedelta(written, errors="coerce")
         is_typed, has_text = self.cells.source.is_typed, any(isinstance(v, str) for v in known)

@@ -15,6 +15,7 @@ from ..models.pruned import PrunedEnsemble
 from ..models.schema import Schema
 from ..models.wrapped import open_pool
 from ..values import EnspruneError, Policy, blocks, warn
+from .blending import probability_columns
 from .features import FeatureReader
 from .files import StrPath, as_csv
 from .reading import naming
@@ -91,10 +92,8 @@ def _predicted(model: ModelFile, X: Any, probabilities: bool) -> Any:
         return pd.DataFrame(prediction).add_prefix("prediction_")
     if classes is None:
         return pd.DataFrame({"prediction": prediction})
-    columns = {f"p({label})": column for label, column in zip(classes, prediction.T, strict=True)}
-    return pd.DataFrame(
-        {"prediction": own.labels(X, prediction)} | (columns if probabilities else {})
-    )
+    columns = probability_columns(prediction, classes) if probabilities else {}
+    return pd.DataFrame({"prediction": own.labels(X, prediction)} | columns)
 
 
 def format_of(path: Path) -> str:

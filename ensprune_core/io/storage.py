@@ -233,10 +233,8 @@ def _pickle(content: bytes, trust: bool) -> Any:
 def _skops(content: bytes, trust: bool) -> Any:
     import skops.io
 
-    needed, vouching = (
-        skops.io.get_untrusted_types(data=content),
-        instances("adapter") + instances("wrapper"),
-    )
+    needed = skops.io.get_untrusted_types(data=content)
+    vouching = instances("adapter") + instances("wrapper")
     known = [name for component in vouching for name in component.trusted_types]
     if not trust and (unknown := sorted(name for name in needed if not _is_among(name, known))):
         raise EnspruneError(

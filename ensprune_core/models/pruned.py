@@ -119,10 +119,8 @@ class PrunedEnsemble(Stored):
     def fitted_on(self, X: Any) -> "PrunedEnsemble":
         """Remember the form of the user's rows."""
         X = align(X, self.columns)
-        columns, width = (
-            self.columns or columns_of(X),
-            X.shape[1] if getattr(X, "ndim", 0) > 1 else None,
-        )
+        columns = self.columns or columns_of(X)
+        width = X.shape[1] if getattr(X, "ndim", 0) > 1 else None
         n_features = len(columns) if columns else width
         return attrs.evolve(self, columns=columns, n_features=n_features, schema=schema_of(X))
 

@@ -92,11 +92,8 @@ class RoutedPool:
 
 def summed_trees(pool: FittedPool) -> TreeEnsemble | None:
     """A classifier's trees, if its class is the one whose leaves add up to the most."""
-    if (
-        (trees := pool.trees) is None
-        or trees.classes is None
-        or len(trees.members) != pool.info.size
-    ):
+    trees = pool.trees
+    if trees is None or trees.classes is None or len(trees.members) != pool.info.size:
         return None
     if trees.merge == "mean":
         return None if trees.intercept.any() or pool.info.fusion != "average" else trees

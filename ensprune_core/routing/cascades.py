@@ -91,19 +91,16 @@ def _most_accurate(problem: Problem, request: Request, max_cost: float) -> Polic
     prediction, reference = proposed.predict_proba(outputs), predictions[best]
     excess = excess_of(objective)
     if objective.counts_errors:  # With many classes, the labels alone are far quicker to resample.
-        excess, prediction, reference = (
-            _more_errors,
-            prediction.argmax(axis=1),
-            reference.argmax(axis=1),
-        )
+        excess = _more_errors
+        prediction = prediction.argmax(axis=1)
+        reference = reference.argmax(axis=1)
     criterion = Criterion.on(problem.data, rows, excess=excess, reference=reference).with_errors(2)
     if criterion.bound(criterion, prediction, None) >= 0:
         proposed = policies[best]
     what = "one member" if len(proposed.members) == 1 else "a fixed subset"
-    note = {"note": f"No cascade beats {what}, so every row is asked alike."}
-    details = (note if len(proposed.stages) == 1 else {}) | (
-        {"bias": BIAS_KEPT} if request.aim else {}
-    )
+    details = {"bias": BIAS_KEPT} if request.aim else {}
+    if len(proposed.stages) == 1:
+        details["note"] = f"No cascade beats {what}, so every row is asked alike."
     return attrs.evolve(proposed, baselines=baselines, details=details)
 
 

@@ -45,14 +45,11 @@ def sized_by_objective(problem: Problem) -> Selection:
 
 def _criterion(front: Front) -> tuple[Criterion, str]:
     """The objective against the full model, and in words the targets that it is judged by."""
-    data, objective, full = (
-        front.problem.data,
-        front.problem.objective,
-        full_prediction(front.problem),
-    )
+    problem = front.problem
+    data, objective, full = problem.data, problem.objective, full_prediction(problem)
     if data.info.labelled and not are_training_rows(data):
         return Criterion.of_objective(objective, data, front.rows, full), "the rows' targets"
-    rng = stream(front.problem.options.random_state, "targets")
+    rng = stream(problem.options.random_state, "targets")
     rows = np.tile(front.rows, max(1, _DRAWN_ROWS // len(front.rows)))
     targets = data.targets.rows(rows)
     targets = attrs.evolve(targets, y=_drawn(full[rows], targets.n_classes, rng))

@@ -49,12 +49,8 @@ class QuickPredictor:
         positions = trees.categorical_features
         if positions is None:
             positions = categorical if trees.categories else []
-        codes = None
-        if (
-            positions is not None
-            and len(positions) == len(trees.categories)
-            and all(own is not None for own in trees.categories)
-        ):
+        codes, are_listed = None, all(own is not None for own in trees.categories)
+        if are_listed and positions is not None and len(positions) == len(trees.categories):
             pairs = zip(positions, trees.categories, strict=True)
             codes = {j: {value: code for code, value in enumerate(own or ())} for j, own in pairs}
         arrays = packed(trees)
@@ -69,12 +65,7 @@ class QuickPredictor:
         """Class probabilities or values."""
         trees, arrays = self.trees, self._arrays
         matrix = self._matrix(X)
-        if (
-            matrix is None
-            or matrix.ndim != 2
-            or matrix.shape[1] != trees.n_features
-            or not len(matrix)
-        ):
+        if matrix is None or matrix.shape[1:] != (trees.n_features,) or not len(matrix):
             return None
         link, classifies = _COMPILED_LINKS.get(trees.link), trees.classes is not None
         divisor = len(trees.members) if trees.merge == "mean" else 1

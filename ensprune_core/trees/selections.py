@@ -126,10 +126,8 @@ def are_cuts(selection: Selection, pool: TreePool) -> bool:
 
 def predict_cuts(selection: Selection, pool: TreePool, X: Any) -> Array:
     """The prediction of such a selection, with rows routed by the pool's own library."""
-    reached, members = (
-        pool.apply(X),
-        selection.trees or [pool.members[i] for i in selection.indices],
-    )
+    reached = pool.apply(X)
+    members = selection.trees or [pool.members[i] for i in selection.indices]
     total = np.zeros((len(reached[0][0]), pool.width))
     for index, member, weight in zip(selection.indices, members, selection.weights, strict=True):
         for tree, original, at in zip(member, pool.members[index], reached[index], strict=True):

@@ -28,7 +28,8 @@ _PREDICTION_TYPES = {
     "exp": "Exponent",
     "mean-variance": "RMSEWithUncertainty",
 }
-_OTHER_SCALE = ("Cox", "Survival", "Pair", "Query", "Yeti", "Stochastic", "Lambda", "Group")
+_RANKING = ("Pair", "Query", "Yeti", "Stochastic", "Lambda", "Group")
+_OTHER_SCALE = (*_RANKING, "Cox", "Survival", "MultiQuantile", "RMSEWithUncertainty")
 
 
 def _params(model: Any) -> dict[str, Any]:
@@ -46,9 +47,8 @@ def _loss(model: Any) -> str:
 
 
 def _link(model: Any) -> str:
-    if _loss(model) not in _LINKS and is_a(
-        model, "catboost", "CatBoostClassifier"
-    ):  # Its own loss.
+    has_own_loss = _loss(model) not in _LINKS
+    if has_own_loss and is_a(model, "catboost", "CatBoostClassifier"):
         return "softmax" if len(model.classes_) > 2 else "logistic"
     return "identity" if _predicts_raw_scores(model) else _LINKS.get(_loss(model), "identity")
 
@@ -131,10 +131,6 @@ class CatBoostAdapter(BoostingAdapter):
                 "CatBoost's own export mixes up those statistics",
             )
         threshold = model.get_metadata().get("binclass_probability_threshold")
-        other_scale = loss.startswith(_OTHER_SCALE) or loss in (
-            "MultiQuantile",
-            "RMSEWithUncertainty",
-        )
         setting = dict(re.findall(r"(\w+)=([^;]+)", _params(model)["loss_function"])).get
         return boosting_info(
             model.tree_count_,
@@ -142,7 +138,7 @@ class CatBoostAdapter(BoostingAdapter):
             features_of(model),
             bool(_constraints(model)),
             n_targets=width if classes is None else 1,
-            predicts_targets=not other_scale and not _predicts_raw_scores(model),
+            predicts_targets=not loss.startswith(_OTHER_SCALE) and not _predicts_raw_scores(model),
             threshold=0.5 if loss in _MULTI_LABEL else threshold and float(threshold),
             loss=loss_named(loss, setting("variance_power"), setting("alpha")),
         )

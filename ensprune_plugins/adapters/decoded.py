@@ -70,10 +70,8 @@ class DecodedAdapter(PoolAdapter):
         return Sum().fuse(model.outputs(X))
 
     def subset(self, model: Any, selection: Selection) -> DecodedPool:
-        members, codes = (
-            copy.deepcopy(pick(model.members, selection)),
-            model.codes[selection.indices],
-        )
+        members = copy.deepcopy(pick(model.members, selection))
+        codes = model.codes[selection.indices]
         stages = None if model.stages is None else model.stages[selection.indices]
         if selection.intercept is None:
             return DecodedPool(members, codes, model.intercept, model.classes, stages)

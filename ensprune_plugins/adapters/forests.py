@@ -209,10 +209,8 @@ class _Averaging(SklearnAdapter):
 
 def _smaller(model: Any, per_member: dict[str, Any], keep_samples: bool = True) -> Any:
     """A copy with other members, and nothing that grows with the training rows."""
-    size, weighted = (
-        len(per_member["estimators_"]),
-        getattr(model, "_sample_weight", None) is not None,
-    )
+    size = len(per_member["estimators_"])
+    weighted = getattr(model, "_sample_weight", None) is not None
     dropped = {"_sample_weight": None} if weighted else {}
     small = copy_with(model, n_estimators=size, oob_score=False, **per_member, **dropped)
     if weighted or not keep_samples:  # Without them, estimators_samples_ would be wrong.

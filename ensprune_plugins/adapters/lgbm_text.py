@@ -96,10 +96,8 @@ class Text:
         for position, info in enumerate(infos):
             for placed in reversed(range(len(sizes))):
                 cost = best[placed][0] + misfit(info, sizes[placed])
-                ways, (least, known) = (
-                    [[*way, position] for way in best[placed][1]],
-                    best[placed + 1],
-                )
+                ways = [[*way, position] for way in best[placed][1]]
+                least, known = best[placed + 1]
                 if cost <= least:
                     best[placed + 1] = cost, (known * (cost == least) + ways)[:2]
         cost, ways = best[-1]
@@ -198,11 +196,9 @@ def _read(block: Fields, column: int, scale: float) -> Tree:
 
     sides = (numbers(key, int) for key in ("left_child", "right_child"))
     children = [per_node(np.where(s < 0, n_splits + ~s, s), fill=-1) for s in sides]
-    feature, threshold, kind = (
-        numbers("split_feature", int),
-        numbers("threshold"),
-        numbers("decision_type", int),
-    )
+    feature = numbers("split_feature", int)
+    threshold = numbers("threshold")
+    kind = numbers("decision_type", int)
     categories = {}
     if len(categorical := np.flatnonzero(kind & _CATEGORICAL)):
         words = np.split(numbers("cat_threshold", int), numbers("cat_boundaries", int)[1:-1])

@@ -238,10 +238,8 @@ class XGBoostAdapter(BoostingAdapter):
     def read_trees(self, model: Any) -> TreeEnsemble:
         booster, settings = _booster(model), _Settings.of(model)
         learner = json.loads(booster.save_raw("json"))["learner"]
-        forest, link = (
-            learner["gradient_booster"]["model"],
-            _LINKS.get(settings.objective, "identity"),
-        )
+        forest = learner["gradient_booster"]["model"]
+        link = _LINKS.get(settings.objective, "identity")
         if int(forest["trees"][0]["tree_param"]["size_leaf_vector"]) > 1:
             raise vector_leaves()
         trees = _trees(forest, forest["iteration_indptr"][settings.n_rounds])

@@ -43,11 +43,9 @@ def _mirrored(tree: Tree) -> Tree:
     """Swap the sides of the categorical splits: XGBoost sends the listed categories right."""
     if not tree.categories or tree.children is None:
         return tree
-    nodes, children, missing_left = (
-        list(tree.categories),
-        tree.children.copy(),
-        tree.missing_left.copy(),
-    )
+    nodes = list(tree.categories)
+    children = tree.children.copy()
+    missing_left = tree.missing_left.copy()
     children[nodes], missing_left[nodes] = children[nodes, ::-1], ~missing_left[nodes]
     return attrs.evolve(tree, children=children, missing_left=missing_left)
 

@@ -184,10 +184,8 @@ class Bins:
         """The nearest splits that these bins allow. The values are left at zero."""
         tree = tree.compact()
         assert tree.children is not None
-        binned, goes_left = (
-            BinnedTree.empty(tree.nodes, n_rows, width),
-            np.zeros((tree.nodes, 256), bool),
-        )
+        binned = BinnedTree.empty(tree.nodes, n_rows, width)
+        goes_left = np.zeros((tree.nodes, 256), bool)
         binned.left[:] = tree.children[:, 0].clip(0)
         binned.feature[:] = self.columns.searchsorted(tree.feature).clip(max=len(self.columns) - 1)
         for j, edges in enumerate(self.edges):

@@ -243,12 +243,8 @@ def grow(
         small, large = (
             (n_nodes - 2, n_nodes - 1) if 2 * middle < a + b else (n_nodes - 1, n_nodes - 2)
         )
-        start[n_nodes - 2], stop[n_nodes - 2], start[n_nodes - 1], stop[n_nodes - 1] = (
-            a,
-            middle,
-            middle,
-            b,
-        )
+        start[n_nodes - 2], stop[n_nodes - 2] = a, middle
+        start[n_nodes - 1], stop[n_nodes - 1] = middle, b
         if n_nodes + 2 > size:
             break
         for child in (small, large):
@@ -256,10 +252,8 @@ def grow(
             if child == large and slot[node]:
                 slot[child] = slot[node]
                 for column in range(len(features)):
-                    own, gone = (
-                        slots[slot[child], column].reshape(-1),
-                        slots[slot[small], column].reshape(-1),
-                    )
+                    own = slots[slot[child], column].reshape(-1)
+                    gone = slots[slot[small], column].reshape(-1)
                     for i in range(features[column, 0] * sums.shape[1]):
                         own[i] -= gone[i]
                     for i in range(MISSING * sums.shape[1], 256 * sums.shape[1]):

@@ -149,10 +149,8 @@ def _without_gaps(graph: Graph, X: str, trees: TreeEnsemble) -> str:
         return X
     gaps = np.tile(np.array([np.inf, -np.inf], _real(trees)), (trees.n_features, 1))
     gaps[list(trees.missing_values)] = list(trees.missing_values.values())
-    above, below = (
-        graph.node("GreaterOrEqual", X, gaps[:, 0]),
-        graph.node("LessOrEqual", X, gaps[:, 1]),
-    )
+    above = graph.node("GreaterOrEqual", X, gaps[:, 0])
+    below = graph.node("LessOrEqual", X, gaps[:, 1])
     return graph.node("Where", graph.node("And", above, below), _real(trees)(np.nan), X)
 
 

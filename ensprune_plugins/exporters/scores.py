@@ -35,10 +35,8 @@ class Scores:
         trees, intercept = [tree.compact() for tree in model], model.intercept
         n_classes = 0 if model.classes is None else len(model.classes)
         if model.merge == "mean" and n_classes == 2:
-            trees, intercept = (
-                [attrs.evolve(t, values=t.values[:, 1:]) for t in trees],
-                intercept[1:],
-            )
+            trees = [attrs.evolve(t, values=t.values[:, 1:]) for t in trees]
+            intercept = intercept[1:]
         divisor = len(model.members) if model.merge == "mean" else 1
         threshold = 0.5 if model.threshold is None else model.threshold
         return cls(trees, divisor, intercept, model.link, n_classes, threshold)

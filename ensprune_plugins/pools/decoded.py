@@ -99,8 +99,6 @@ class AdaptiveBagging(PoolBuilder):
             members += stage
             errors.append(float(np.average(target**2, weights=row_weights)))
         kept = members[: (int(np.argmin(errors)) + 1) * self.size]
-        codes, stages = (
-            np.full((len(kept), 1), scale / self.size),
-            np.arange(len(kept)) // self.size,
-        )
+        codes = np.full((len(kept), 1), scale / self.size)
+        stages = np.arange(len(kept)) // self.size
         return DecodedPool(kept, codes, np.array([mean]), stages=stages)

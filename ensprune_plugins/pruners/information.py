@@ -26,11 +26,9 @@ def _worth(outputs: PoolOutputs, trade_off: float) -> Callable[[int], Array]:
         offset = other.astype(np.intp) * (outputs.n_classes + outputs.abstains)
         return np.array([entropy(offset + labels) for labels in outputs.labels])
 
-    own, target, twin = (
-        np.array(list(map(entropy, outputs.labels))),
-        entropy(outputs.y),
-        twins(outputs),
-    )
+    own = np.array(list(map(entropy, outputs.labels)))
+    target = entropy(outputs.y)
+    twin = twins(outputs)
     relevance = ratio(own + target - joint(outputs.y), np.sqrt(own * target))
 
     @functools.cache

@@ -90,9 +90,7 @@ class KappaConvexHull(Pruner):
         if self.lower_left:
             lowest = np.minimum.accumulate(points[corners, 1])
             corners = corners[np.diff(lowest, prepend=np.inf) < 0]
-        chosen, on_hull = (
-            np.zeros(outputs.n_members, dtype=bool),
-            np.isin(point_of.ravel(), corners),
-        )
+        chosen = np.zeros(outputs.n_members, dtype=bool)
+        on_hull = np.isin(point_of.ravel(), corners)
         chosen[i[on_hull]] = chosen[j[on_hull]] = True
         return Selection(best_of(chosen, size, judge))

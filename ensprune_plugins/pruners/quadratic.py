@@ -59,11 +59,9 @@ def _resized(costs: Array, chosen: Array, size: int) -> Array:
 
 def _swapped(costs: Array, chosen: Array) -> Array:
     while not chosen.all():
-        inside, outside, flips = (
-            np.flatnonzero(chosen),
-            np.flatnonzero(~chosen),
-            _flips(costs, chosen),
-        )
+        inside = np.flatnonzero(chosen)
+        outside = np.flatnonzero(~chosen)
+        flips = _flips(costs, chosen)
         change = flips[inside, None] + flips[outside] - 2 * costs[np.ix_(inside, outside)]
         out, into = np.unravel_index(change.round(10).argmin(), change.shape)
         if change[out, into] > -1e-10:

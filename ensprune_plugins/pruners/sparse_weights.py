@@ -134,10 +134,8 @@ def _softmax_of_votes(outputs: PoolOutputs) -> Fit:
     cells = (outputs.labels + np.arange(n_rows) * width)[answered]
     starts = np.append(0, answered.sum(axis=1).cumsum())
     votes = csr_array((np.ones(len(cells)), cells, starts), shape=(n_members, n_rows * width))
-    accuracies, penalty = (
-        outputs.correct @ rows,
-        0.5 / n_rows,
-    )  # It bounds a perfect member's weight.
+    accuracies = outputs.correct @ rows
+    penalty = 0.5 / n_rows
 
     def fit(members: Array, start: Array) -> tuple[Array, float]:
         own, right = votes[members], accuracies[members]

@@ -129,12 +129,10 @@ class _Model:
     def __init__(
         self, pool: TreePool, reached: Any, members: list[int], y: Array, row_weights: Array
     ) -> None:
-        self.pool, self.members, self.nodes, self.row_weights = (
-            pool,
-            members,
-            pool.nodes,
-            row_weights,
-        )
+        self.pool = pool
+        self.members = members
+        self.nodes = pool.nodes
+        self.row_weights = row_weights
         self.votes = pool.classification and pool.intercept is None
         is_plain = not pool.classification and pool.link == "identity"
         self.unit = (is_plain and _spread(y, row_weights)) or 1.0

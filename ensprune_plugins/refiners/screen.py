@@ -17,10 +17,8 @@ class Screen:
 
         members, weights = student.pool.members, student.weights.astype(float)
         count = min(len(weights), max(500, _CELLS // sum(map(len, members))))
-        self.student, self.rows = (
-            student,
-            np.sort(rng.choice(len(weights), count, p=shares(weights))),
-        )
+        self.student = student
+        self.rows = np.sort(rng.choice(len(weights), count, p=shares(weights)))
         by_columns: dict[tuple[int, int], list[tuple[int, int, Array]]] = {}
         for index, member in enumerate(members):
             for tree, at in zip(member, student.reached[index], strict=True):

@@ -85,9 +85,8 @@ class Student:
     def add(self, index: int, member: list[Part]) -> None:
         self.members[index] = member
         for part in member:
-            if (
-                self.averages
-            ):  # The forest's mean over a leaf is a steadier guess than the leaf's own.
+            if self.averages:
+                # The forest's mean over a leaf is a steadier guess than the leaf's own.
                 part.prior = (self._sums(part, self.target) + 0.1 * part.values) / (part.mass + 0.1)
                 self.residual += self.target
             part.values = part.prior.astype(self.target.dtype)

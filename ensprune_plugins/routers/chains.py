@@ -115,10 +115,8 @@ class Chain:
         n_classes = self.votes.outputs.n_classes
         cuts = np.full((len(self.stages) - 1, n_classes), _BINS + 1)
         for _ in range(_SWEEPS):
-            value, reached = (
-                self.stages[-1].vote.gains - prices * self.costs[-1],
-                self._stopped(cuts),
-            )
+            value = self.stages[-1].vote.gains - prices * self.costs[-1]
+            reached = self._stopped(cuts)
             for place in reversed(range(len(cuts))):
                 stage, here = self.stages[place], reached >= place
                 here = here if here.any() else ~here

@@ -26,11 +26,9 @@ class Trust:
         """One rising curve for all classes, with a shift and a slope for each that are shrunk."""
         from sklearn.isotonic import isotonic_regression
 
-        n_classes, labels, sure = (
-            outputs.n_classes,
-            outputs.labels[member],
-            outputs.confidences[member],
-        )
+        n_classes = outputs.n_classes
+        labels = outputs.labels[member]
+        sure = outputs.confidences[member]
         labels, weights = labels.astype(int) % n_classes, outputs.row_weights * (labels < n_classes)
         weights = weights / (outputs.row_weights.mean() or 1)
         right, count = labels == outputs.y, int(np.clip(len(labels) // 50, 2, _LEVELS))
@@ -98,10 +96,8 @@ class Votes:
         # Each distinct label is an option, under the first member that gave it.
         same = (labels[:, :, None] == labels[:, None]) & answers[:, None]
         is_option = answers & ~np.tril(same, -1).any(axis=2)
-        is_true, others = (
-            is_option & (labels == outputs.y[:, None]),
-            outputs.n_classes - is_option.sum(axis=1),
-        )
+        is_true = is_option & (labels == outputs.y[:, None])
+        others = outputs.n_classes - is_option.sum(axis=1)
         some = slice(None, None, 1 + len(labels) // _MOST_FITTED)
         terms = np.concatenate([same[some], same[some] * trust[some, None]], axis=2)
         weights, options, truth = shares(outputs.row_weights[some]), is_option[some], is_true[some]

@@ -28,10 +28,8 @@ class TransformedTargetWrapper(Wrapper):
         return [model.regressor_]
 
     def rewrap(self, model: Any, inner: list[Any]) -> Any:
-        new, regressor = (
-            frozen_like(model.regressor_, inner[0]),
-            template(model.regressor, inner[0]),
-        )
+        new = frozen_like(model.regressor_, inner[0])
+        regressor = template(model.regressor, inner[0])
         return with_attributes(model, regressor_=new, regressor=regressor)
 
     def targets(self, model: Any, y: Array) -> list[Array]:
