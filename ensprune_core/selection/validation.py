@@ -37,6 +37,8 @@ def problem_for_fitted(
     """
     data = SelectionData.from_pool(pool, dataset, validation)
     problem = Problem.of(options, as_method_takes(data, options))
+    if problem.needs_targets and problem.data.info.labelled:
+        _check_several_classes(data)
     judges = problem.needs_unseen_rows or options.tolerance is not None
     # A method that compares the members' training samples has to be given those.
     judges = judges and not (pool.info.boosted and needs("samples", problem.method))
@@ -51,6 +53,14 @@ def problem_for_fitted(
     if can_mask and pool.adapter.trained_on(pool.model, data.dataset.X, True):
         return Problem.of(options, SelectionData.from_pool(pool, dataset, "oob"))
     raise trained_on_them(data)
+
+
+def _check_several_classes(data: SelectionData) -> None:
+    if data.targets.n_classes > 1 and not np.ptp(data.targets.y):
+        raise EnspruneError(
+            "All rows have one class, so a member that always predicts it would seem the best. "
+            "Pass rows of each class, such as a random sample."
+        )
 
 
 def as_method_takes(data: SelectionData, options: Options) -> SelectionData:

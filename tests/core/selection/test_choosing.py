@@ -146,6 +146,13 @@ def test_categories_that_the_rows_lack_are_not_forgotten(few_synthetic_rows):
     assert metrics.r2_score(model.predict(X), small.predict(X)) > 0.9
 
 
+def test_targets_of_one_class_choose_no_members():
+    X, y, X_test, y_test = blobs(2)
+    model = e.AdaBoostClassifier(n_estimators=10, random_state=0).fit(X, y)
+    with pytest.raises(ValueError, match="All rows have one class"):
+        prune(model, X_test[:300], y_test[:300], size=3)
+
+
 def test_rows_like_the_training_rows_need_no_others():
     X, y, X_test, _ = blobs(6)
     trees = adapter_for(forest := e.RandomForestClassifier(16, random_state=0).fit(X, y))
