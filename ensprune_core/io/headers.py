@@ -47,6 +47,7 @@ def start_of(rows: Rows, reading: Reading, known: Sequence[str]) -> tuple[int, d
         while len(numbers) > 2 and _is_title([filled[n] for n in numbers], width):
             del numbers[0]
     first, *body = (filled[number] for number in numbers)
+    first = first[1:] if first[0] == "#" and len(first) == width + 1 else first  # As numpy writes.
     for number in numbers[1:]:
         check_width(number, filled[number], width)
     if not any(any(row[len(first) :]) for row in body):  # The rows end in a separator.

@@ -78,8 +78,8 @@ def match_columns(features: Sequence[str], columns: Iterable[Any]) -> list[Any]:
 
 
 def folded_name(name: str) -> str:
-    """LightGBM stores names with underscores for spaces, and people change their case."""
-    return unicodedata.normalize("NFKC", name).casefold().replace(" ", "_").strip("_")
+    """LightGBM stores underscores for spaces, numpy starts a header with #, and case varies."""
+    return unicodedata.normalize("NFKC", name).casefold().replace(" ", "_").lstrip("#").strip("_")
 
 
 def align(X: Any, features: tuple[str, ...] | None) -> Any:
