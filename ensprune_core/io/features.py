@@ -83,7 +83,8 @@ class FeatureReader:
         if schema.names is None:
             names = _by_position(source, offered, schema)
         else:
-            _check_not_shifted(source, names := match_columns(schema.names, source.names))
+            names = match_columns(schema.names, source.names)
+            _check_not_shifted(source, names, schema.pool and schema.pool.info.classes)
         columns = dict(zip(names, schema.columns or [Column()] * len(names), strict=True))
         numeric = [name for name, column in columns.items() if not column.is_categorical]
         return cls(schema, Cells.of(source, [*numeric, *values]), columns)
@@ -200,19 +201,28 @@ class FeatureReader:
         return column
 
 
-def _check_not_shifted(source: Source, taken: Collection[str]) -> None:
-    """Without a header, names are positions, which an added column moves."""
+def _check_not_shifted(source: Source, taken: Collection[str], classes: Any) -> None:
+    """Without a header, names are positions, which an added or a missing column moves."""
     names, reading = source.names, source.reading
     if source.has_header or len(taken) == len(names):
         return
     if (ids := reading.id_among(names)) is None:
         first = pd.to_numeric(source.head[names[0]], errors="coerce")
         ids = names[:1] if is_id(first, is_first=True) else []
-    for name in set(taken) & {*ids, *reading.dropped_among(names)}:
+    for name in set(taken) & (others := {*ids, *reading.dropped_among(names)}):
         raise EnspruneError(
             f"It has no header, so its column {name} would be the model's feature {name}, and is "
             f"{'an id' if name in ids else 'to be dropped'}. Remove it from the file or, if it is "
             "that feature, pass --id none and no --drop."
+        )
+    if classes is None or names[0] in (*taken, *others) or names[-1] not in taken:
+        return
+    ends = (as_labels(source.head[name], classes) for name in (names[0], names[-1]))
+    if [set(own) <= set(classes.tolist()) for own in ends] == [False, True]:
+        raise EnspruneError(
+            f"It has no header, so its column {names[0]} would be left out and its last, which "
+            "looks like the target, be a feature. Give it the columns of the training file or, if "
+            f"it has those, pass --drop {names[0]}."
         )
 
 

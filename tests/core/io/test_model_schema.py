@@ -528,3 +528,27 @@ def test_a_feature_is_copied_as_the_id_beside_many_blank_columns(cli):
     Path("new.csv").write_text(rows.to_csv(index=False, lineterminator=",,,\n"))
     found = pd.read_csv(io.StringIO(cli("predict", "m.ens", "new.csv", "--id", "size").out))
     assert found["size"].equals(rows["size"]) and found["prediction"].equals(rows["target"])
+
+
+@pytest.mark.parametrize("sep", [",", " ", "\t"])
+def test_a_header_that_numpy_wrote_names_the_columns(cli, sep):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 3)), columns=["age", "bmi", "pulse"])
+    forest = ensemble.RandomForestClassifier(4, random_state=0).fit(X, 1 * (X["age"] > 0))
+    save(prune(forest, X, selection=range(4)), "model.ens")
+    np.savetxt(
+        "rows.txt", X[order := ["pulse", "age", "bmi"]], delimiter=sep, header=sep.join(order)
+    )
+    found = pd.read_csv(io.StringIO(cli("predict", "model.ens", "rows.txt").out))
+    assert np.array_equal(found["prediction"], forest.predict(X))
+
+
+def test_a_file_without_the_id_and_with_the_target_is_not_read_shifted(cli):
+    X = np.random.default_rng(0).normal(size=(90, 3))
+    rows = pd.DataFrame(X).assign(target=1 * (X[:, 0] > 0))
+    rows.to_csv("train.csv", header=False)
+    cli("prune", "train.csv", "--method", "top-k", "--size", 3, "--out", "model.ens")
+    rows.drop(columns="target").to_csv("with_id.csv", header=False)
+    found = pd.read_csv(io.StringIO(cli("predict", "model.ens", "with_id.csv").out))
+    assert (found["prediction"] == rows["target"]).mean() > 0.9
+    rows.to_csv("with_target.csv", header=False, index=False)
+    assert "looks like the target" in cli("predict", "model.ens", "with_target.csv", status=2).err
