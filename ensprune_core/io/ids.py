@@ -38,7 +38,7 @@ def holds_names(column: Any) -> bool:
 
 
 def hardly_repeats(column: Any) -> bool:
-    return bool(column.nunique() >= 0.9 * column.count())
+    return bool(column.nunique() >= 0.9 * len(column))
 
 
 def is_id(column: Any, is_first: bool) -> bool:

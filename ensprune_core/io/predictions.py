@@ -269,11 +269,12 @@ def _check_all_give_labels(stack: Array, names: list[str], truth: Array) -> None
                 "Write both with the same labels or, if it is no member, leave it out with --drop."
             )
     if truth.dtype.kind in "biuf" and stack.dtype == object:
-        for word in (cell for cell in pd.unique(stack.ravel()) if isinstance(cell, str)):
-            raise EnspruneError(
-                f"The labels are numbers, but {names[(stack == word).any(axis=1).argmax()]} holds "
-                f"{word!r}. For no answer, leave the cell empty."
-            )
+        for name, own in zip(names, stack, strict=True):
+            if words := [cell for cell in pd.unique(own) if isinstance(cell, str)]:
+                raise EnspruneError(
+                    f"The labels are numbers, but {name} holds {words[0]!r}. For no answer, leave "
+                    "the cell empty."
+                )
 
 
 def _are_class_columns(stack: Array, n_classes: int) -> bool:

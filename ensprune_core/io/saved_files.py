@@ -148,7 +148,7 @@ def _rows_for(
 def _add_recurring(saved: Saved, own: Saved, rows: Any) -> None:
     for heading, column in own.recurring.items():
         known = saved.recurring.setdefault(heading, column[rows])
-        if rows is ...:
+        if rows is ... and heading in own.left_out:  # One that was dropped is not in there.
             _check_lined_up(heading, column, known)
 
 

@@ -90,7 +90,7 @@ def saved_table(
     if not (truth if holds == "truth" else members):
         raise EnspruneError(f"It holds no {holds}, only the columns {names[:10]}.")
     # A patient's id names no row. One with a few repeats was meant to, and is refused.
-    joins = given or [n for n in keys if is_index(source, n) or hardly_repeats(written[n])]
+    joins = given or [n for n in keys if is_index(source, n) or hardly_repeats(written[n].dropna())]
     ids = _ids(source, written[joins[0]]) if joins and given != [] else None
     keys = [name for name in keys if ids is None or name != ids.name]
     y = _truth(cells, written[truth]) if truth and needs_truth else y if holds == "member" else None

@@ -199,8 +199,8 @@ class SelectionData:
         """For a pool of trees: with rows for what these miss, if that is much, and then no y."""
         if (trees := self.pool.trees) is None:
             return self
-        self.pool.predict(take_rows(X := self.dataset.X, slice(1)))  # It names what is wrong best.
-        found = with_unreached_rows(trees, X, self.targets.row_weights, rng)
+        X, weights = self.dataset.X, self.targets.row_weights
+        found = with_unreached_rows(trees, self.pool.tree_pool, X, weights, rng)
         return self if found is None else self._unlabelled(Dataset(found[0], None, found[1]))
 
     def synthetic(self, rng: np.random.Generator) -> "SelectionData":

@@ -53,9 +53,7 @@ def _finished(problem: Problem, size: int | None, allowances: Allowances) -> Sel
     if imitates and not problem.needs_targets:
         learning = attrs.evolve(problem, data=problem.rows_to_imitate)
     selection = run_once(learning, size, allowances)
-    is_changed = (
-        selection.trees is not None if problem.fits_trees else len(selection) < pool.info.size
-    )
+    is_changed = bool(selection.trees) if problem.fits_trees else len(selection) < pool.info.size
     if imitates and is_changed and problem.info.fusion in ("average", "sum"):
         link = selection.refit.link if selection.refit and selection.refit.merge else None
         link = link or (pool.tree_pool if problem.fits_trees else problem.data.some_outputs).link
@@ -70,7 +68,8 @@ def _best_candidate(problem: Problem, size: int | None, allowances: Allowances) 
     """Of the method that was chosen, its rivals and the first k, the one that loses least."""
     data, methods = problem.data, [problem.method, *problem.options.method.rivals(problem.info)]
     has_targets = targets_can_judge(problem)
-    by_targets = has_targets and len(data.dataset) >= ROWS_TO_JUDGE
+    is_sample = problem.rows_to_imitate is data  # Else what is learned from it holds only there.
+    by_targets = has_targets and is_sample and len(data.dataset) >= ROWS_TO_JUDGE
     rows, learning = np.arange(len(data.dataset)), problem
     learners = [own for own in methods if own.reads_targets(problem.info)]
     if not by_targets:  # Imitating the model is no test of what was learned from targets.

@@ -7,36 +7,35 @@ On 12 data sets they gain 8 ± 3 points for ten rows, and 10 ± 4 for the first 
 
 from typing import Any
 
-import attrs
 import numpy as np
 
-from ..values import Array, Tree, TreeEnsemble, shares, take_rows
+from ..values import Array, Tree, TreeEnsemble, TreePool, shares, take_rows
 from .encoding import as_matrix, checked_rows, thresholds_by_feature, with_matrix
-from .predicting import predict_trees
 
 #: A node counts from this part of the training rows, which 200 random rows hardly ever miss.
 _NOTABLE = 0.02
 #: The first trees are looked at, as a booster's later ones weigh only the rows in doubt.
 _FIRST_TREES, _TREES_A_ROW = 48, 12
-_GIVEN_ROWS, _MADE_ROWS, _MADE_CELLS = 20_000, 2000, 1 << 22
+_GIVEN_ROWS, _ROUTED_ROWS, _MADE_ROWS, _MADE_CELLS = 20_000, 1000, 2000, 1 << 22
 
 
 def with_unreached_rows(
-    trees: TreeEnsemble, X: Any, weights: Array, rng: np.random.Generator
+    trees: TreeEnsemble, pool: TreePool, X: Any, weights: Array, rng: np.random.Generator
 ) -> tuple[Any, Array] | None:
     """The rows and their weights, with more for what they miss. None if that is little."""
-    first = [tree for tree in trees if tree.nodes > 1 and len(_counts(tree))][:_FIRST_TREES]
-    if not first:
+    given = rng.permutation(np.flatnonzero(weights))[:_GIVEN_ROWS]
+    positions = (at for member in pool.apply(take_rows(X, given[:_ROUTED_ROWS])) for at in member)
+    pairs = zip(trees, positions, strict=True)
+    if not (counted := [(tree, at) for tree, at in pairs if tree.nodes > 1 and len(_counts(tree))]):
         return None
-    given = np.sort(rng.permutation(np.flatnonzero(weights))[:_GIVEN_ROWS])
-    X = take_rows(checked_rows(trees, X), given)
-    reached = predict_trees(attrs.evolve(trees, members=[first]), X, leaves=True).T
+    first, reached = zip(*counted[:_FIRST_TREES], strict=True)
     trained = [_summed(tree, shares(_counts(tree) * tree.is_leaf)) for tree in first]
     missed = list(map(_missed, first, trained, reached))
     at_roots = np.array([own[0] for own in missed])
     if (share := at_roots.mean()) < _NOTABLE / 2:
         return None
 
+    X = take_rows(checked_rows(trees, X), given := np.sort(given))
     count = min(_MADE_ROWS, 1 + _MADE_CELLS // X.shape[1])
     low, high = (np.full((count, X.shape[1]), end) for end in (-np.inf, np.inf))
     starts = rng.choice(len(first), count, p=shares(at_roots))

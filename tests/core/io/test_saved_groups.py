@@ -74,6 +74,8 @@ def test_a_patients_id_needs_no_other_beside_it(name, tmp_path):
     rows.assign(prob=GUESSES[3])[::-1].to_csv(folder / "m3.csv", index=False)
     with pytest.raises(ValueError, match=f"list '{name}' in different orders"):
         read_predictions(folder)
+    with pytest.raises(ValueError, match="true targets in m3"):
+        read_predictions(folder, drop=[name])
 
 
 @pytest.mark.parametrize(

@@ -146,6 +146,14 @@ def test_categories_that_the_rows_lack_are_not_forgotten(few_synthetic_rows):
     assert metrics.r2_score(model.predict(X), small.predict(X)) > 0.9
 
 
+def test_nor_does_retraining_win_by_the_targets_of_such_rows(few_synthetic_rows):
+    X, y = make_blobs(9000, 6, centers=6, cluster_std=4, shuffle=False, random_state=0)
+    model = lightgbm.LGBMClassifier(num_leaves=8, n_estimators=48, verbose=-1).fit(X[::2], y[::2])
+    small = prune(model, X[1:3000:2], y[1:3000:2], size=4, random_state=0)
+    assert "retrain" not in small.selection_.details["candidates"]
+    assert small.score(X[1::2], y[1::2]) > model.score(X[1::2], y[1::2]) - 0.08
+
+
 def test_targets_of_one_class_choose_no_members():
     X, y, X_test, y_test = blobs(2)
     model = e.AdaBoostClassifier(n_estimators=10, random_state=0).fit(X, y)
@@ -155,10 +163,10 @@ def test_targets_of_one_class_choose_no_members():
 
 def test_rows_like_the_training_rows_need_no_others():
     X, y, X_test, _ = blobs(6)
-    trees = adapter_for(forest := e.RandomForestClassifier(16, random_state=0).fit(X, y))
-    trees, rng = trees.to_trees(forest), np.random.default_rng(0)
-    assert with_unreached_rows(trees, X_test, np.ones(1200), rng) is None
-    rows, weights = with_unreached_rows(trees, X[:400], np.ones(400), rng)  # Two of the classes.
+    adapter = adapter_for(forest := e.RandomForestClassifier(16, random_state=0).fit(X, y))
+    trees, rng = (adapter.to_trees(forest), adapter.trees(forest)), np.random.default_rng(0)
+    assert with_unreached_rows(*trees, X_test, np.ones(1200), rng) is None
+    rows, weights = with_unreached_rows(*trees, X[:400], np.ones(400), rng)  # Two of the classes.
     missed = []
     for member in forest:
         counts = member.tree_.n_node_samples / member.tree_.n_node_samples[0]
