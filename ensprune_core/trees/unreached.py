@@ -2,38 +2,43 @@
 
 A model that imitates another on ten rows, or on the start of a sorted file, knows nothing of the
 rest. The trees recorded how their training rows divide at each split, so such rows can be drawn.
-On 12 data sets they gain 8 ± 3 points for ten rows, and 10 ± 4 for the first fifth of sorted ones.
+On 12 data sets they gain 8 ± 4 points for ten rows, and 10 ± 4 for the first fifth of sorted ones.
 """
 
 from typing import Any
 
 import numpy as np
 
-from ..values import Array, Tree, TreeEnsemble, TreePool, shares, take_rows
+from ..values import Array, Tree, TreeEnsemble, TreePool, blocks, shares, take_rows
 from .encoding import as_matrix, checked_rows, thresholds_by_feature, with_matrix
 
 #: A node counts from this part of the training rows, which 200 random rows hardly ever miss.
 _NOTABLE = 0.02
 #: The first trees are looked at, as a booster's later ones weigh only the rows in doubt.
 _FIRST_TREES, _TREES_A_ROW = 48, 12
-_GIVEN_ROWS, _ROUTED_ROWS, _MADE_ROWS, _MADE_CELLS = 20_000, 1000, 2000, 1 << 22
+_GIVEN_ROWS, _BATCH_ROWS, _MADE_ROWS, _MADE_CELLS = 50_000, 2000, 2000, 1 << 22
 
 
 def with_unreached_rows(
     trees: TreeEnsemble, pool: TreePool, X: Any, weights: Array, rng: np.random.Generator
 ) -> tuple[Any, Array] | None:
     """The rows and their weights, with more for what they miss. None if that is little."""
-    given = rng.permutation(np.flatnonzero(weights))[:_GIVEN_ROWS]
-    positions = (at for member in pool.apply(take_rows(X, given[:_ROUTED_ROWS])) for at in member)
-    pairs = zip(trees, positions, strict=True)
-    if not (counted := [(tree, at) for tree, at in pairs if tree.nodes > 1 and len(_counts(tree))]):
+    places = [i for i, tree in enumerate(trees) if tree.nodes > 1 and len(_counts(tree))]
+    if not (places := places[:_FIRST_TREES]):
         return None
-    first, reached = zip(*counted[:_FIRST_TREES], strict=True)
+    first = [tree for i, tree in enumerate(trees) if i in places]
     trained = [_summed(tree, shares(_counts(tree) * tree.is_leaf)) for tree in first]
-    missed = list(map(_missed, first, trained, reached))
-    at_roots = np.array([own[0] for own in missed])
-    if (share := at_roots.mean()) < _NOTABLE / 2:
-        return None
+    given = rng.permutation(np.flatnonzero(weights))[:_GIVEN_ROWS]
+    is_reached = [np.zeros(len(tree.values), bool) for tree in first]
+    # One batch mostly settles it. Under class weights, a few rows can be a notable part.
+    for batch in blocks(len(given), 1, _BATCH_ROWS):
+        reached = [at for member in pool.apply(take_rows(X, given[batch])) for at in member]
+        for own, place in zip(is_reached, places, strict=True):
+            own[reached[place]] = True
+        missed = list(map(_missed, first, trained, is_reached))
+        at_roots = np.array([own[0] for own in missed])
+        if (share := at_roots.mean()) < _NOTABLE / 2:
+            return None
 
     X = take_rows(checked_rows(trees, X), given := np.sort(given))
     count = min(_MADE_ROWS, 1 + _MADE_CELLS // X.shape[1])
@@ -87,11 +92,9 @@ def _summed(tree: Tree, of_leaves: Array) -> Array:
     return sums
 
 
-def _missed(tree: Tree, trained: Array, reached: Array) -> Array:
+def _missed(tree: Tree, trained: Array, is_reached: Array) -> Array:
     """The part of the training rows, below each node, in notable nodes that no row reaches."""
-    is_missed = (trained >= _NOTABLE) & (
-        _summed(tree, np.bincount(reached, None, len(trained))) == 0
-    )
+    is_missed = (trained >= _NOTABLE) & (_summed(tree, is_reached) == 0)
     parents = tree.parents
     for level in tree.levels()[1:]:
         is_missed[level] |= is_missed[parents[level]]
