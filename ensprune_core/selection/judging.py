@@ -1,7 +1,6 @@
 """What the candidates of a method such as `auto` are scored by: unseen targets, or the model."""
 
 import functools
-from typing import cast
 
 import attrs
 import numpy as np
@@ -11,7 +10,6 @@ from ..interfaces import Objective
 from ..models.rows import SelectionData
 from ..registry import resolve
 from ..values import Array, PoolOutputs, Selection
-from ..values.randomness import stream
 from ..values.targets import evening_weights
 from .bias import is_biased
 from .candidate import Candidate, full_prediction
@@ -70,10 +68,7 @@ def fresh_rows(problem: Problem) -> SelectionData:
     """Rows that no method is fitted to. Without trees to make them by, the rows given."""
     if not (problem.info.trees or problem.info.monotone):
         return problem.data
-    if "fresh rows" not in problem.cache:
-        rng = stream(problem.options.random_state, "fresh rows")
-        problem.cache["fresh rows"] = problem.rows_to_imitate.synthetic(rng)
-    return cast("SelectionData", problem.cache["fresh rows"])
+    return problem.made_rows("fresh rows", problem.rows_to_imitate.synthetic)
 
 
 def targets_can_judge(problem: Problem) -> bool:

@@ -122,10 +122,15 @@ class Problem(Components):
     @property
     def rows_to_imitate(self) -> SelectionData:
         """Those given or, if they miss much of what the trees were trained on, more without y."""
-        if "completed rows" not in self.cache:
-            rng = stream(self.options.random_state, "unreached rows")
-            self.cache["completed rows"] = self.data.completed(rng)
-        return cast("SelectionData", self.cache["completed rows"])
+        return self.made_rows("unreached rows", self.data.completed)
+
+    def made_rows(
+        self, name: str, make: Callable[[np.random.Generator], SelectionData]
+    ) -> SelectionData:
+        """Made once for these rows, from the random stream of that name."""
+        if name not in self.cache:
+            self.cache[name] = make(stream(self.options.random_state, name))
+        return cast("SelectionData", self.cache[name])
 
     def on(self, rows: Array) -> "Problem":
         return attrs.evolve(self, data=self.data[rows], cache={})
