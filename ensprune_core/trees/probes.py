@@ -22,8 +22,8 @@ def probe_rows(X: Any, trees: TreeEnsemble | None, made_up: bool) -> Iterator[An
     yield take_rows(X, _telling_rows(X))
     rng = np.random.default_rng(0)
     if trees is None:
-        floats = X.select_dtypes("floating").columns if hasattr(X, "select_dtypes") else []
-        if made_up and len(floats):
+        can_mask = made_up and hasattr(X, "select_dtypes")
+        if can_mask and len(floats := X.select_dtypes("floating").columns):
             some = X.iloc[:_GIVEN_ROWS].copy()
             some[floats] = some[floats].mask(rng.random((len(some), len(floats))) < 0.3)
             yield some
