@@ -228,8 +228,6 @@ class TreePool:
         The function from the summed scores to the prediction, as in `TreeEnsemble`.
     monotone : dict of int to int, default={}
         For a feature, 1 if the prediction may only rise with it, or -1 if it may only fall.
-    bounded : bool, default=False
-        Whether the values are probabilities of several labels, so that leaves must lie in [0, 1].
     """
 
     members: Sequence[Sequence[Tree]]
@@ -239,7 +237,6 @@ class TreePool:
     intercept: Array | None = None
     link: str = "identity"
     monotone: dict[int, int] = attrs.Factory(dict)
-    bounded: bool = False
 
     @property
     def width(self) -> int:

@@ -5,7 +5,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ensprune_core import NoNativeFormError, PoolInfo, Selection, TreeEnsemble, TreePool
+from ensprune_core import NoNativeFormError, PoolInfo, Selection, TreeEnsemble
 
 from .common import is_a
 from .forests import ForestAdapter
@@ -21,9 +21,6 @@ class MultiLabelForestAdapter(ForestAdapter):
 
     def describe(self, model: Any) -> PoolInfo:
         return attrs.evolve(super().describe(model), threshold=0.5)
-
-    def trees(self, model: Any) -> TreePool:
-        return attrs.evolve(super().trees(model), bounded=True)
 
     def to_trees(self, model: Any) -> TreeEnsemble | None:
         trees = super().to_trees(model)

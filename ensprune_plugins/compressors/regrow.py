@@ -18,7 +18,7 @@ from ensprune_core import (
 
 from ..refiners.leaves import default_size
 
-#: Under a node budget, a forest of class probabilities gets at least this many trees.
+#: Under a node budget, a forest gets at least this many trees.
 FOREST_TREES = 12
 #: A sum gets this many trees, times the square root of the nodes that each output may use.
 SUMMED_TREES = 0.5
@@ -43,7 +43,7 @@ class Regrow(Compressor):
     imitates = True
     asks_teacher = True
     cost = "training `1 + 3 * sweeps` small ensembles on `rows` rows"
-    revision = 8
+    revision = 9
 
     form: Literal["native", "additive"] = attrs.field(
         default="native", validator=in_(("native", "additive"))
@@ -74,8 +74,6 @@ class Regrow(Compressor):
             return trees
         starts = self.starting_members(trees, budget)
         if starts is None:
-            # A sum of values can be scaled to a mean, and is the stronger. Not so probabilities.
-            summed |= not votes and trees.threshold is None
             sizes = _equal_sizes(trees, budget, summed)
         else:
             sizes = [[tree.nodes for tree in trees.members[index]] for index in starts]
@@ -136,7 +134,7 @@ class Retrain(Regrow):
 
     needs_targets = True
     asks_teacher = False
-    revision = 2
+    revision = 3
 
     targets: float = attrs.field(default=0.25, validator=[ge(0), le(1)])
 

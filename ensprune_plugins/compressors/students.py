@@ -8,7 +8,7 @@ import numpy as np
 
 from ensprune_core import Array, Tree, TreeEnsemble, shares
 
-from ..refiners.leaves import boundary_weights, monotone_leaves, target_units
+from ..refiners.leaves import boundary_weights, leaf_range, monotone_leaves, target_units
 from . import leaf_kernels
 from .binning import BinnedTree
 from .losses import CrossEntropy, Loss, SquaredError
@@ -79,24 +79,26 @@ class Student(abc.ABC):
 class LeastSquares(Student):
     """A forest, or a sum of trees that imitates a score. Scores are learned in standard units."""
 
-    def __init__(self, teacher: TreeEnsemble, data: TrainingSet, mean: bool) -> None:
-        self.mean, self.votes, scores = mean, mean and teacher.classes is not None, data.scores
+    def __init__(self, teacher: TreeEnsemble, data: TrainingSet) -> None:
+        self.mean, scores = teacher.merge == "mean", data.scores
+        self.votes = self.mean and teacher.classes is not None
         weights = data.weights * (boundary_weights(scores) if self.votes else 1)
         super().__init__(teacher, data, weights)
-        if mean:
+        if self.mean:
             self.learning_rate, self.sweeps_with_fresh_trees = 1, 1
-        #: Whether each value is a probability, of a class or of one of several labels.
-        self.bounded = self.votes or (mean and teacher.threshold is not None)
-        self.centre = np.average(scores, axis=0, weights=weights) * (not self.bounded)
-        self.unit = np.ones(scores.shape[1]) if self.bounded else target_units(scores)
+        has_range = self.mean and not self.votes  # The scores may be those of several forests.
+        self.bounds = leaf_range(teacher.members, scores) if has_range else (-np.inf, np.inf)
+        self.centre = np.average(scores, axis=0, weights=weights) * (not self.votes)
+        self.unit = np.ones(scores.shape[1]) if self.votes else target_units(scores)
         self.target = ((scores - self.centre) / self.unit).astype(np.float32)
         # A forest's is kept times the number of trees, with one to come.
         self.residuals = [self.target[:, own].copy() for own in self._outputs()]
         self.n_trees, self.chosen = 0, self.target.argmax(axis=1)
 
     def _constrain(self, tree: BinnedTree, mass: Array) -> None:
-        if self.bounded:
-            tree.values.clip(0, 1, out=tree.values)
+        if self.mean:
+            low, high = ((bound - self.centre) / self.unit for bound in self.bounds)
+            tree.values[:] = tree.values.clip(low, high)
         super()._constrain(tree, mass)
 
     def _outputs(self) -> list[slice]:
@@ -128,19 +130,15 @@ class LeastSquares(Student):
         return np.asarray(weights / weights.mean(), np.float32)
 
     def finish(self, members: Sequence[Sequence[BinnedTree]]) -> TreeEnsemble:
-        averaged = self.teacher.merge == "mean"  # Then a sum is scaled up to become a mean.
-
         def values(tree: BinnedTree, outputs: slice) -> Array:
             own = tree.values * self.unit[outputs]
             if self.votes:
                 return shares(own.clip(0))
-            if not averaged:
-                return np.asarray(own)
-            return np.asarray(own * (1 if self.mean else len(members)) + self.centre)
+            return np.asarray((own + self.centre).clip(*self.bounds) if self.mean else own)
 
         outputs = [self._outputs()[column] for column in self.columns()]
         trees = [self._trees(member, list(map(values, member, outputs))) for member in members]
-        return attrs.evolve(self.teacher, members=trees, intercept=self.centre * (not averaged))
+        return attrs.evolve(self.teacher, members=trees, intercept=self.centre * (not self.mean))
 
 
 class Softmax(Student):
@@ -201,7 +199,7 @@ class Softmax(Student):
 def student_of(teacher: TreeEnsemble, data: TrainingSet, summed: bool) -> Student:
     if summed and teacher.classes is not None and gives_probabilities(teacher):
         return Softmax(teacher, data)
-    return LeastSquares(teacher, data, mean=not summed)
+    return LeastSquares(teacher, data)
 
 
 def _with_statistics(tree: Tree, leaves: Array, weights: Array, drops: bool) -> Tree:

@@ -44,7 +44,7 @@ class Distil(Refiner):
 
     needs_targets = False
     imitates = True
-    revision = 5
+    revision = 6
     cost = "the ensemble's prediction of `rows` rows"
 
     rows: int = attrs.field(default=60_000, validator=ge(2))
@@ -120,7 +120,7 @@ class Distil(Refiner):
             weights *= boundary_weights(
                 target if pool.intercept is None else pool.predict(target + pool.intercept)
             )
-        elif pool.intercept is None and not pool.bounded:
+        elif pool.intercept is None:
             # Deep regression trees memorise their rows, which synthetic ones would drown out.
             weights[: len(real)] *= max(1, n_made / len(real) / 3)
         return reached, target, weights

@@ -26,6 +26,16 @@ def onto_simplex(values: Array) -> Array:
     return np.asarray(np.maximum(values - levels.max(axis=1, keepdims=True), 0))
 
 
+def leaf_range(members: Sequence[Sequence[Tree]], *scores: Array) -> Array:
+    """(2, K) each output's lowest and highest value, among a forest's leaves and any `scores`.
+
+    A forest predicts nothing beyond those, such as a negative count, so new leaves keep to them.
+    """
+    leaves = [tree.values[tree.is_leaf] for member in members for tree in member]
+    values = np.concatenate([*leaves, *scores])
+    return np.array([values.min(axis=0), values.max(axis=0)])
+
+
 def target_units(scores: Array) -> Array:
     """The scale of each regression target, in which all count alike, as they do in R²."""
     units = np.maximum(scores.std(axis=0), 1e-5 * np.abs(scores.mean(axis=0)))

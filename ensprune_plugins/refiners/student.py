@@ -7,7 +7,7 @@ import numpy as np
 
 from ensprune_core import Array, Selection, Tree, TreePool, shares
 
-from .leaves import leaf_sums, monotone_leaves, onto_simplex, target_units
+from .leaves import leaf_range, leaf_sums, monotone_leaves, onto_simplex, target_units
 
 _POWERS, _ROWS_TO_SHARPEN = (1, 1.25, 1.5, 1.75, 2, 2.5, 3), 5000
 
@@ -51,9 +51,11 @@ class Student:
         self.pool, self.reached, self.target, self.ridge = pool, reached, target, ridge
         self.weights = (weights / weights.mean()).astype(target.dtype)
         self.averages = pool.intercept is None
+        has_range = self.averages and not pool.classification
+        self.bounds = leaf_range(pool.members) if has_range else (-np.inf, np.inf)
         #: Gains are measured in these, so that each regression target counts alike.
         self.units = np.ones(target.shape[1], target.dtype)
-        if not (pool.classification or pool.bounded):
+        if not pool.classification:
             self.units = target_units(target)
         self.members: dict[int, list[Part]] = {}
         # A forest's residual is kept times the number of trees, so that a leaf counts once in it.
@@ -121,8 +123,7 @@ class Student:
 
     def selection(self) -> Selection:
         def tree(part: Part) -> Tree:
-            values = part.values.astype(float)
-            values = values.clip(0, 1) if self.pool.bounded else values
+            values = part.values.astype(float).clip(*self.bounds)
             return attrs.evolve(part.tree, values=shares(values.clip(0)) if self._votes else values)
 
         trees = [[tree(part) for part in member] for member in self.members.values()]
@@ -144,8 +145,7 @@ class Student:
             mass + self.ridge
         )
         change = np.zeros_like(part.values)
-        new = new.clip(0, 1) if self.pool.bounded else new
-        change[hit] = (onto_simplex(new) if self._votes else new) - old
+        change[hit] = (onto_simplex(new) if self._votes else new.clip(*self.bounds)) - old
         if self.pool.monotone:
             change = monotone_leaves(part.tree, part.values + change, part.mass, self.pool.monotone)
             change -= part.values

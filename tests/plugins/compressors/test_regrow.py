@@ -10,6 +10,7 @@ from helpers import answer, same, table, write_table
 from random_models import draw
 from scipy.sparse import csr_matrix
 from sklearn import ensemble as e
+from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -63,6 +64,22 @@ def test_random_models_keep_their_class_and_their_budget(seed):
     native, own = drawn.answer(small.export()), predict_trees(small.trees_, drawn.X_test)
     own = own[:, 1] if own.size != native.size else own.reshape(native.shape)
     np.testing.assert_allclose(native, own, rtol=1e-4, atol=1e-4 * np.abs(own).max())
+
+
+@pytest.mark.parametrize(
+    ("folds", "limit"),
+    [(1, {}), (1, {"size": 4}), (1, {"max_nodes": 300}), (3, {"max_nodes": 300})],
+)
+def test_a_forest_of_rates_still_predicts_rates(folds, limit):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(900, 4))
+    y = 1.0 * (X[:, 0] + X[:, 1] + rng.normal(0, 0.4, len(X)) > 0)
+    forest = e.RandomForestRegressor(48, min_samples_leaf=3, random_state=0)
+    models = [clone(forest).fit(X[fold::folds], y[fold::folds]) for fold in range(folds)]
+    model, X_new = models if folds > 1 else models[0], rng.normal(0, 2, (3000, 4))
+    rates = prune(model, X, random_state=0, **limit).export().predict(X_new)
+    assert rates.min() >= 0 and rates.max() <= 1
+    assert np.abs(rates - np.mean([m.predict(X_new) for m in models], axis=0)).mean() < 0.06
 
 
 def test_a_split_moves_to_where_the_model_needs_it():
