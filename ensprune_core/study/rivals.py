@@ -7,7 +7,8 @@ from typing import Any
 import attrs
 import numpy as np
 from sklearn.base import clone, is_classifier
-from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
+from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
+from sklearn.pipeline import Pipeline
 from sklearn.utils import all_estimators
 
 from ..data.training import Trainer
@@ -51,15 +52,15 @@ def _built(call: Call) -> Any:
 
 def fit_rival(trainer: Trainer, rows: Dataset) -> Any:
     """A search keeps the groups whole in its own folds, too."""
-    rival, classifies = trainer.recipe, trainer.task == "classification"
+    rival, classifies = clone(trainer.recipe), trainer.task == "classification"
     if is_classifier(rival) != classifies:
         raise EnspruneError(f"The rival {type(rival).__name__} is not for {trainer.task}.")
-    if rows.groups is not None and hasattr(rival, "refit") and hasattr(rival, "cv"):
-        if rival.cv is None or isinstance(rival.cv, numbers.Integral):
-            folds = (StratifiedGroupKFold if classifies else GroupKFold)(rival.cv or 5)
-            rival = clone(rival).set_params(cv=folds)
-        trainer = attrs.evolve(trainer, recipe=rival, fit_params={"groups": rows.groups})
-    return trainer.fit_model(rows)
+    search = rival[-1] if type(rival) is Pipeline else rival  # A subclass may resample the rows.
+    if rows.groups is not None and hasattr(search, "refit") and hasattr(search, "cv"):
+        if (folds := search.cv) is None or isinstance(folds, numbers.Integral):
+            folds = (StratifiedGroupKFold if classifies else GroupKFold)(folds or 5)
+        search.set_params(cv=list(check_cv(folds).split(rows.X, rows.y, rows.groups)))
+    return attrs.evolve(trainer, recipe=rival).fit_model(rows)
 
 
 def predict_rival(model: Any, X: Any, classes: Array | None) -> Prediction:

@@ -14,9 +14,10 @@ import pytest
 from helpers import random_probabilities, random_values, table, write_table
 from sklearn import metrics
 from sklearn.ensemble import BaggingClassifier
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
 
 from ensprune_core import (
     EnspruneError,
@@ -183,9 +184,10 @@ def test_groups_never_leak_into_training_selection_or_a_rivals_search(folds):
 
     search = GridSearchCV(Watched(), {"n_neighbors": [1]}, cv=2, error_score="raise")
     options = {"pools": BaggingClassifier(KNeighborsClassifier(1), 4), "folds": folds}
-    results = compare("patients.csv", ["top-k", search], groups="patient", **options)
+    methods = ["top-k", search, make_pipeline(search), LogisticRegressionCV(Cs=2, cv=2)]
+    results = compare("patients.csv", methods, groups="patient", **options)
     assert results["error"].isna().all() and results["score"].mean() < 0.7
-    again = compare("patients.csv", ["top-k", search], groups="patient", drop="patient", **options)
+    again = compare("patients.csv", methods, groups="patient", drop="patient", **options)
     assert again["score"].equals(results["score"])
     with pytest.warns(EnspruneWarning, match="AssertionError"):
         compare("patients.csv", search, drop="patient", groups="none", **options)
