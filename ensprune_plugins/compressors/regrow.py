@@ -18,9 +18,10 @@ from ensprune_core import (
 
 from ..refiners.leaves import default_size
 
-#: Under a node budget, a forest gets at least this many trees.
-FOREST_TREES = 12
-#: A sum gets this many trees, times the square root of the nodes that each output may use.
+#: Under a node budget, a forest of class probabilities gets at least this many trees. More would be
+#: smaller, and so less sure of their answers than the model is.
+FOREST_TREES = 8
+#: Other models get this many trees, times the square root of the nodes that each output may use.
 SUMMED_TREES = 0.5
 _MOST_SCORES = 6_000_000
 
@@ -43,7 +44,7 @@ class Regrow(Compressor):
     imitates = True
     asks_teacher = True
     cost = "training `1 + 3 * sweeps` small ensembles on `rows` rows"
-    revision = 9
+    revision = 10
 
     form: Literal["native", "additive"] = attrs.field(
         default="native", validator=in_(("native", "additive"))
@@ -66,7 +67,6 @@ class Regrow(Compressor):
 
         votes = trees.merge == "mean" and trees.classes is not None
         converts = votes and self.form == "additive" and len(trees.intercept) > 1
-        summed = trees.merge == "sum" or converts
         budget = _with_default(trees, budget)
         all_fit = (budget.size or np.inf) >= len(trees.members)
         all_fit &= (budget.max_nodes or np.inf) >= trees.n_nodes
@@ -74,7 +74,7 @@ class Regrow(Compressor):
             return trees
         starts = self.starting_members(trees, budget)
         if starts is None:
-            sizes = _equal_sizes(trees, budget, summed)
+            sizes = _equal_sizes(trees, budget, stays_vote=votes and not converts)
         else:
             sizes = [[tree.nodes for tree in trees.members[index]] for index in starts]
         if "rows" not in context.cache:
@@ -89,7 +89,7 @@ class Regrow(Compressor):
                 takes_turns=votes and starts is None,
                 targets=self._targets(y),
             )
-        student = student_of(trees, context.cache["rows"], summed)
+        student = student_of(trees, context.cache["rows"], converts, afresh=starts is None)
         names = [("new", i) for i in range(len(sizes))] if starts is None else starts.tolist()
         last, sweeps = context.cache.get("last", {}), self.sweeps
         if _covers(last, names, sizes):  # A larger result has done part of the work.
@@ -134,7 +134,7 @@ class Retrain(Regrow):
 
     needs_targets = True
     asks_teacher = False
-    revision = 3
+    revision = 4
 
     targets: float = attrs.field(default=0.25, validator=[ge(0), le(1)])
 
@@ -161,14 +161,14 @@ def _with_default(trees: TreeEnsemble, budget: Budget) -> Budget:
     return budget
 
 
-def _equal_sizes(trees: TreeEnsemble, budget: Budget, summed: bool) -> list[list[int]]:
+def _equal_sizes(trees: TreeEnsemble, budget: Budget, stays_vote: bool) -> list[list[int]]:
     """The most nodes for each tree of each member. A binary tree has an odd number."""
     assert budget.max_nodes is not None
     n_members, width = len(trees.members), len(trees.members[0])
     room = min(budget.max_nodes, trees.n_nodes * (budget.size or n_members) // n_members) // width
     if not room:
         raise EnspruneError(f"No member fits the budget: each has {width} trees. Raise the budget.")
-    count = round(SUMMED_TREES * room**0.5) if summed else FOREST_TREES
+    count = FOREST_TREES if stays_vote else round(SUMMED_TREES * room**0.5)
     count = max(count, room * width * n_members // trees.n_nodes)  # No larger than the model's.
     count = max(1, min(count, budget.size or n_members, room // 7))
     if trees.symmetric:  # Full trees have 3, 7, 15, ... nodes.

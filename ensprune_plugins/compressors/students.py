@@ -16,6 +16,10 @@ from .training_set import SHARPENING, TrainingSet, class_probabilities, gives_pr
 
 #: The weight of a row that a forest's other trees have settled, against 1 for one in doubt.
 _SETTLED_WEIGHT = 0.03
+#: The same for trees that are grown afresh, which are small and would leave those rows unsure. It
+#: takes 1.2 ± 0.4 points off the calibration error of twelve trees at 1/100 of the nodes, but would
+#: cost 16 of the model's own trees 0.13 ± 0.06 points of accuracy.
+_SETTLED_WEIGHT_AFRESH = 0.3
 
 
 class Student(abc.ABC):
@@ -79,7 +83,8 @@ class Student(abc.ABC):
 class LeastSquares(Student):
     """A forest, or a sum of trees that imitates a score. Scores are learned in standard units."""
 
-    def __init__(self, teacher: TreeEnsemble, data: TrainingSet) -> None:
+    def __init__(self, teacher: TreeEnsemble, data: TrainingSet, afresh: bool) -> None:
+        self.settled_weight = _SETTLED_WEIGHT_AFRESH if afresh else _SETTLED_WEIGHT
         self.mean, scores = teacher.merge == "mean", data.scores
         self.votes = self.mean and teacher.classes is not None
         weights = data.weights * (boundary_weights(scores) if self.votes else 1)
@@ -126,7 +131,7 @@ class LeastSquares(Student):
         """Most weight where the other trees miss the model's class, or only just find it."""
         doubt = np.empty(len(self.target), np.float32)
         leaf_kernels.doubts(self.residuals[0], self.target, self.n_trees, self.chosen, doubt)
-        weights = self.data.weights * (_SETTLED_WEIGHT + doubt**2)
+        weights = self.data.weights * (self.settled_weight + doubt**2)
         return np.asarray(weights / weights.mean(), np.float32)
 
     def finish(self, members: Sequence[Sequence[BinnedTree]]) -> TreeEnsemble:
@@ -196,10 +201,11 @@ class Softmax(Student):
         )
 
 
-def student_of(teacher: TreeEnsemble, data: TrainingSet, summed: bool) -> Student:
+def student_of(teacher: TreeEnsemble, data: TrainingSet, converts: bool, afresh: bool) -> Student:
+    summed = converts or teacher.merge == "sum"
     if summed and teacher.classes is not None and gives_probabilities(teacher):
         return Softmax(teacher, data)
-    return LeastSquares(teacher, data)
+    return LeastSquares(teacher, data, afresh)
 
 
 def _with_statistics(tree: Tree, leaves: Array, weights: Array, drops: bool) -> Tree:

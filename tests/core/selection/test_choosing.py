@@ -13,7 +13,13 @@ from helpers import random_outputs, table
 from scipy import sparse
 from sklearn import ensemble as e
 from sklearn import metrics
-from sklearn.datasets import load_digits, make_blobs, make_classification, make_regression
+from sklearn.datasets import (
+    load_digits,
+    make_blobs,
+    make_classification,
+    make_moons,
+    make_regression,
+)
 from sklearn.dummy import DummyRegressor
 
 from ensprune_core import PoolOutputs, load, prune, resolve, save, select
@@ -270,6 +276,15 @@ def test_refitted_leaves_are_about_as_sure_as_the_forest():
     X, y = load_digits(return_X_y=True)
     forest = e.RandomForestClassifier(64, random_state=0).fit(X[::2], y[::2])
     small = prune(forest, X[::2], method="distil", size=16, random_state=0)
+    kept, full = (own.predict_proba(X[1::2]).max(axis=1).mean() for own in (small, forest))
+    assert kept == pytest.approx(full, abs=0.04)
+
+
+def test_a_forest_in_a_hundredth_of_its_nodes_is_about_as_sure():
+    X, y = make_moons(2000, noise=0.2, random_state=0)
+    forest = e.RandomForestClassifier(128, random_state=0).fit(X[::2], y[::2])
+    nodes = sum(tree.tree_.node_count for tree in forest)
+    small = prune(forest, X[::2], max_nodes=nodes // 100, random_state=0)
     kept, full = (own.predict_proba(X[1::2]).max(axis=1).mean() for own in (small, forest))
     assert kept == pytest.approx(full, abs=0.04)
 
