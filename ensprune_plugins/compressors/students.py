@@ -8,7 +8,8 @@ import numpy as np
 
 from ensprune_core import Array, Tree, TreeEnsemble, shares
 
-from ..refiners.leaves import boundary_weights, leaf_range, monotone_leaves, target_units
+from ..refiners.leaf_range import LeafRange
+from ..refiners.leaves import boundary_weights, monotone_leaves, target_units
 from . import leaf_kernels
 from .binning import BinnedTree
 from .losses import CrossEntropy, Loss, SquaredError
@@ -91,8 +92,8 @@ class LeastSquares(Student):
         super().__init__(teacher, data, weights)
         if self.mean:
             self.learning_rate, self.sweeps_with_fresh_trees = 1, 1
-        has_range = self.mean and not self.votes  # The scores may be those of several forests.
-        self.bounds = leaf_range(teacher.members, scores) if has_range else (-np.inf, np.inf)
+        has_range = self.mean and not self.votes
+        self.range = LeafRange.of(teacher.members, scores) if has_range else None
         self.centre = np.average(scores, axis=0, weights=weights) * (not self.votes)
         self.unit = np.ones(scores.shape[1]) if self.votes else target_units(scores)
         self.target = ((scores - self.centre) / self.unit).astype(np.float32)
@@ -101,9 +102,9 @@ class LeastSquares(Student):
         self.n_trees, self.chosen = 0, self.target.argmax(axis=1)
 
     def _constrain(self, tree: BinnedTree, mass: Array) -> None:
-        if self.mean:
-            low, high = ((bound - self.centre) / self.unit for bound in self.bounds)
-            tree.values[:] = tree.values.clip(low, high)
+        if self.range:
+            values = self.range.clipped(tree.values * self.unit + self.centre)
+            tree.values[:] = (values - self.centre) / self.unit
         super()._constrain(tree, mass)
 
     def _outputs(self) -> list[slice]:
@@ -139,7 +140,7 @@ class LeastSquares(Student):
             own = tree.values * self.unit[outputs]
             if self.votes:
                 return shares(own.clip(0))
-            return np.asarray((own + self.centre).clip(*self.bounds) if self.mean else own)
+            return self.range.within(own + self.centre) if self.range else np.asarray(own)
 
         outputs = [self._outputs()[column] for column in self.columns()]
         trees = [self._trees(member, list(map(values, member, outputs))) for member in members]

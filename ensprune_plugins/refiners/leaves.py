@@ -26,16 +26,6 @@ def onto_simplex(values: Array) -> Array:
     return np.asarray(np.maximum(values - levels.max(axis=1, keepdims=True), 0))
 
 
-def leaf_range(members: Sequence[Sequence[Tree]], *scores: Array) -> Array:
-    """(2, K) each output's lowest and highest value, among a forest's leaves and any `scores`.
-
-    A forest predicts nothing beyond those, such as a negative count, so new leaves keep to them.
-    """
-    leaves = [tree.values[tree.is_leaf] for member in members for tree in member]
-    values = np.concatenate([*leaves, *scores])
-    return np.array([values.min(axis=0), values.max(axis=0)])
-
-
 def target_units(scores: Array) -> Array:
     """The scale of each regression target, in which all count alike, as they do in R²."""
     units = np.maximum(scores.std(axis=0), 1e-5 * np.abs(scores.mean(axis=0)))
@@ -76,12 +66,11 @@ def monotone_leaves(tree: Tree, values: Array, mass: Array, directions: dict[int
 def pool_output(pool: TreePool, reached: Sequence[Sequence[Array]]) -> Array:
     """(N, K) a forest's mean, or an additive pool's sum without its intercept."""
     weights = np.ones(len(pool.members)) if pool.weights is None else pool.weights
-    weights = weights / weights.sum() if pool.intercept is None else weights
     total: Array = np.zeros((len(reached[0][0]), pool.width), dtype=float_type(pool))
     for member, positions, weight in zip(pool.members, reached, weights, strict=True):
         for tree, at in zip(member, positions, strict=True):
             total[:, tree.columns] += (tree.values * weight).astype(total.dtype).take(at, axis=0)
-    return total
+    return total / float(weights.sum()) if pool.intercept is None else total
 
 
 def float_type(pool: TreePool) -> type:

@@ -7,7 +7,8 @@ import numpy as np
 
 from ensprune_core import Array, Selection, Tree, TreePool, shares
 
-from .leaves import leaf_range, leaf_sums, monotone_leaves, onto_simplex, target_units
+from .leaf_range import LeafRange
+from .leaves import leaf_sums, monotone_leaves, onto_simplex, target_units
 
 _POWERS, _ROWS_TO_SHARPEN = (1, 1.25, 1.5, 1.75, 2, 2.5, 3), 5000
 
@@ -52,7 +53,7 @@ class Student:
         self.weights = (weights / weights.mean()).astype(target.dtype)
         self.averages = pool.intercept is None
         has_range = self.averages and not pool.classification
-        self.bounds = leaf_range(pool.members) if has_range else (-np.inf, np.inf)
+        self.range = LeafRange.of(pool.members, target) if has_range else None
         #: Gains are measured in these, so that each regression target counts alike.
         self.units = np.ones(target.shape[1], target.dtype)
         if not pool.classification:
@@ -123,7 +124,8 @@ class Student:
 
     def selection(self) -> Selection:
         def tree(part: Part) -> Tree:
-            values = part.values.astype(float).clip(*self.bounds)
+            values = part.values.astype(float)
+            values = self.range.within(values) if self.range else values
             return attrs.evolve(part.tree, values=shares(values.clip(0)) if self._votes else values)
 
         trees = [[tree(part) for part in member] for member in self.members.values()]
@@ -145,7 +147,8 @@ class Student:
             mass + self.ridge
         )
         change = np.zeros_like(part.values)
-        change[hit] = (onto_simplex(new) if self._votes else new.clip(*self.bounds)) - old
+        new = self.range.clipped(new) if self.range else new
+        change[hit] = (onto_simplex(new) if self._votes else new) - old
         if self.pool.monotone:
             change = monotone_leaves(part.tree, part.values + change, part.mass, self.pool.monotone)
             change -= part.values

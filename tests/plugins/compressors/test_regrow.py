@@ -9,6 +9,7 @@ import xgboost
 from helpers import answer, same, table, write_table
 from random_models import draw
 from scipy.sparse import csr_matrix
+from scipy.special import softmax
 from sklearn import ensemble as e
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
@@ -80,6 +81,27 @@ def test_a_forest_of_rates_still_predicts_rates(folds, limit):
     rates = prune(model, X, random_state=0, **limit).export().predict(X_new)
     assert rates.min() >= 0 and rates.max() <= 1
     assert np.abs(rates - np.mean([m.predict(X_new) for m in models], axis=0)).mean() < 0.06
+
+
+@pytest.mark.parametrize("limit", [{}, {"size": 4}, {"max_nodes": 300}])
+def test_a_forest_of_shares_still_predicts_shares(limit):
+    X = np.random.default_rng(0).normal(size=(1200, 4))
+    y = softmax(3 * X, axis=1)
+    forest = e.RandomForestRegressor(48, random_state=0).fit(X[:600], y[:600])
+    small = prune(forest, X[:600], random_state=0, **limit)
+    shares = small.predict(X[600:])
+    assert shares.min() >= 0 and small.score(X[600:], y[600:]) > 0.8
+    np.testing.assert_allclose(shares.sum(axis=1), 1)
+
+
+@pytest.mark.parametrize("method", ["distil", NATIVE])
+def test_a_target_that_varies_little_beside_its_mean_is_not_held_constant(method):
+    X = np.random.default_rng(0).normal(size=(400, 3))
+    forest = e.RandomForestRegressor(16, random_state=0).fit(X, X[:, 0])
+    for tree in forest:
+        tree.tree_.value[:] += 1e12
+    small = prune(forest, X, method=method, size=4, random_state=0)
+    assert np.std(small.predict(X) - forest.predict(X)) < 0.2
 
 
 def test_a_split_moves_to_where_the_model_needs_it():
