@@ -42,13 +42,14 @@ def scaling():
 
 def against_one_run():
     forest, X, y = fitted(**BASE)
+    test = X[:1000] + 0.1, y[:1000]  # Only the time counts, but training rows would be refused.
     options = {"method": "regrow", "random_state": 0}
     run = partial(prune, forest.set_params(n_jobs=1), X, **options)
     one = fastest(partial(run, size=16), 2)
     work = {
         "two threads": partial(run, size=16, n_jobs=2),
         "curve of 16, 8, 4, 2 and 1 trees": partial(
-            curve, forest, X, y, sizes=[1, 2, 4, 8, 16], **options
+            curve, forest, X, y, sizes=[1, 2, 4, 8, 16], test=test, **options
         ),
     }
     for name, own in work.items():
