@@ -40,9 +40,10 @@ class LeafRange:
 
     def within(self, values: Array) -> Array:
         """Values in the range that keep the rules, by meeting one and the other in turn."""
+        values = self.clipped(values)
         for _ in range(_MOST_PROJECTIONS):
-            breaches = (((values := self.clipped(values)) - self.centre) / self.units) @ self.rules
+            breaches = ((values - self.centre) / self.units) @ self.rules
             if np.abs(breaches).max(initial=0) < 1e-12:
                 break
-            values = values - breaches @ self.rules.T * self.units
-        return self.clipped(values)
+            values = self.clipped(values - breaches @ self.rules.T * self.units)
+        return values
