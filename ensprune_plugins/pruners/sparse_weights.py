@@ -135,7 +135,7 @@ def _softmax_of_votes(outputs: PoolOutputs) -> Fit:
     starts = np.append(0, answered.sum(axis=1).cumsum())
     votes = csr_array((np.ones(len(cells)), cells, starts), shape=(n_members, n_rows * width))
     accuracies = outputs.correct @ rows
-    penalty = 0.5 / n_rows
+    penalty = 0.5 / n_rows  # It bounds a perfect member's weight.
 
     def fit(members: Array, start: Array) -> tuple[Array, float]:
         own, right = votes[members], accuracies[members]
