@@ -1,6 +1,7 @@
 """Plain lists of fitted models."""
 
 import copy
+from functools import partial
 from typing import Any, cast
 
 import attrs
@@ -189,6 +190,7 @@ class ListAdapter(SklearnAdapter):
                 )
         elif classes is not None and classes.tolist() != list(range(len(classes))):
             members = [_by_position(member, classes) for member in members]
+        members = [*map(_on_a_copy, members[:-1]), members[-1]]
         return voting_of(members, classes, model.soft, model.names, model.weights)
 
 
@@ -206,6 +208,21 @@ def _copied(members: list[Any]) -> list[Any]:
             off = (name for name, value in member.get_params().items() if value is False)
             member.set_params(**{name: True for name in off if name.endswith("__copy")})
     return copies
+
+
+def _on_a_copy(member: Any) -> Any:
+    """A step of the user's own may write into its input, as one that adds a column often does."""
+    from sklearn.pipeline import Pipeline
+    from sklearn.preprocessing import FunctionTransformer
+
+    parts = member.get_params().values() if is_a(member, "sklearn", "BaseEstimator") else ()
+    steps = (part for part in parts if hasattr(type(part), "transform"))
+    if not any(getattr(s, "func", None) or not s.__module__.startswith("sklearn.") for s in steps):
+        return member
+    copier = FunctionTransformer(copy.deepcopy)
+    for name in filter(partial(hasattr, member), ("feature_names_in_", "n_features_in_")):
+        setattr(copier, name, getattr(member, name))
+    return Pipeline([("copy", copier), ("member", member)])
 
 
 def _by_position(member: Any, classes: Array) -> Any:

@@ -5,9 +5,10 @@ import pandas as pd
 import pytest
 from helpers import answer, same, table
 from sklearn import ensemble as e
+from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.model_selection import TunedThresholdClassifierCV
+from sklearn.model_selection import GridSearchCV, TunedThresholdClassifierCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import NearestNeighbors
 from sklearn.pipeline import make_pipeline
@@ -127,3 +128,34 @@ def test_the_members_of_an_exported_list_do_not_change_one_anothers_rows(classes
     small = prune([scaled, learner().fit(X, y)], X_new, selection=[0, 1])
     same(answer(small.export(), X_new.copy()), answer(small, X_new))
     assert not scaled[0].copy
+
+
+def with_product(rows):
+    rows["product"] = rows["a"] * rows["b"]
+    return rows
+
+
+class Shifter(TransformerMixin, BaseEstimator):
+    def fit(self, X, y=None):
+        self.n_features_in_ = X.shape[1]
+        return self
+
+    def transform(self, X):
+        return shifted_in_place(X)
+
+
+@pytest.mark.parametrize("searched", [False, True])
+@pytest.mark.parametrize("step", [FunctionTransformer(with_product), Shifter()])
+@pytest.mark.parametrize("labels", [None, [0, 1], ["no", "yes"]])
+def test_nor_does_a_step_of_the_users_own(labels, step, searched):
+    X, y, X_new, _ = table(2 if labels else 0)
+    X, X_new = (pd.DataFrame(rows[:, :3], columns=list("abc")) for rows in (X, X_new))
+    y = np.take(labels, np.unique(y, return_inverse=True)[1]) if labels else y
+    learner = LogisticRegression if labels else Ridge
+    first = make_pipeline(step, learner())
+    pool = [GridSearchCV(first, {}, cv=2) if searched else first, learner()]
+    pool = [member.fit(X.copy(), y) for member in pool]
+    native = prune(pool, X_new, selection=[0, 1]).export()
+    same(answer(native, X_new.copy()), np.mean([answer(m, X_new.copy()) for m in pool], axis=0))
+    assert native.n_features_in_ == 3
+    assert native.estimators_[1].get_params() == pool[1].get_params()
