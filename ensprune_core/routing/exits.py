@@ -110,7 +110,7 @@ def _lowered(
 ) -> tuple[Array, dict[str, object]]:
     """Thresholds under the `certain` ones, and the record of what they keep to."""
     options, rng = request.options, stream(request.options.random_state, "exits")
-    rows = _independent_rows(data, rng)
+    rows = _independent_rows(data, real.final, rng)
     allowed, n_rows = (
         (0, len(rows) // 2)
         if options.max_cost
@@ -167,7 +167,7 @@ def _test(n_rows: int, max_changed: float, confidence: float) -> tuple[int, int]
         raise EnspruneError(
             f"To show with {confidence:.0%} confidence that at most {max_changed:g} of the labels "
             f"change takes {needed + _FEWEST_SHAPING} independent rows, and there are {n_rows}. "
-            "Pass more, or a higher max_changed. With 0, any rows will do."
+            "Copies count once. Pass more, or a higher max_changed. With 0, any rows will do."
         )
     counts = np.arange(max(most, needed) + 1)
     allowed = int(np.sum(binom.cdf(counts, counts[-1], max_changed) <= 1 - confidence)) - 1
@@ -196,9 +196,10 @@ def _affordable(
     raise EnspruneError(f"The first member alone costs {policy.stage_costs[0]:g}. Raise max_cost.")
 
 
-def _independent_rows(data: SelectionData, rng: np.random.Generator) -> Array:
-    """In random order: one row of each group, each kept with a chance that follows its weight."""
-    rows, groups = rng.permutation(len(data.dataset)), data.dataset.groups
+def _independent_rows(data: SelectionData, labels: Array, rng: np.random.Generator) -> Array:
+    """In random order: no copies, one row of each group, each kept with a chance by its weight."""
+    given = data.dataset if data.info.labelled else attrs.evolve(data.dataset, y=labels)
+    rows, groups = rng.permutation(given.originals()[0]), given.groups
     weights = data.targets.row_weights
     if groups is not None:  # A group's row stands for all of them.
         codes = np.unique(groups, return_inverse=True)[1]

@@ -166,6 +166,21 @@ def test_too_few_rows_are_refused_with_the_number_that_is_needed():
     assert route(model, X[NEW][:638], max_changed=0.005).policy_.details["rows"] == 598
 
 
+@pytest.mark.parametrize("has_targets", [False, True])
+def test_copies_of_a_row_are_no_further_evidence(has_targets):
+    X, y = rows()
+    model = forest().fit(X[TRAIN], y[TRAIN])
+
+    def routed(count, **options):
+        copies = np.arange(1000, 1000 + count).repeat(5)
+        return route(model, X[copies], y[copies] if has_targets else None, **options)
+
+    with pytest.raises(EnspruneError, match="and there are 300. Copies count once"):
+        routed(300, max_changed=0.005)
+    assert routed(638, max_changed=0.005).policy_.details["rows"] == 598
+    assert routed(300, max_changed=0.005, groups=range(1500)).policy_.details["rows"] > 598
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
