@@ -37,7 +37,9 @@ class Projection:
         means, centre = np.zeros((n_members, width)), None
         if outputs.intercept is None:
             target = np.eye(width)[outputs.y] if outputs.n_classes else outputs.y[:, None]
-            centre = None if outputs.n_classes else np.zeros(1)
+            centre = None if outputs.n_classes else _far_part_of_mean(target)
+            if centre is not None:
+                means, target = means + centre, target - centre
         else:
             target = np.einsum("l,lnk->nk", outputs.member_weights, soft) + outputs.intercept
             if outputs.n_classes:  # A score matters where it can change the answer.
@@ -72,3 +74,9 @@ class Projection:
     def selection(self, members: list[int], weights: Array) -> Selection:
         intercept = None if self.centre is None else self.centre - weights @ self.means[members]
         return Selection(members, weights, intercept=intercept)
+
+
+def _far_part_of_mean(target: Array) -> Array:
+    """Beside a mean far above their spread, the members' differences would be lost to rounding."""
+    mean, most = target.mean(axis=0), 100 * target.std()
+    return np.asarray(mean - mean.clip(-most, most))

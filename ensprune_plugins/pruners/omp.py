@@ -24,7 +24,7 @@ class Omp(Pruner):
     reference = "Giffon et al. 2020"
     reading = "the stop of the non-negative variant, and the forms for classes and boosting"
     cost = "L²NC"
-    revision = 2
+    revision = 3
 
     non_negative: bool = False
 

@@ -173,6 +173,17 @@ def test_regression_methods_equal_their_formulas(seed):
     )
 
 
+@pytest.mark.parametrize("name", ["omp", "omp(non-negative=true)"])
+@pytest.mark.parametrize("offset", [1e4, 1e6, -1e9])
+def test_omp_sees_past_a_large_mean(name, offset):
+    rng = np.random.default_rng(0)
+    y, noise = rng.normal(size=400), rng.normal(size=(7, 400))
+    F = y + np.vstack([3 * noise[2:], noise[0], noise[1], -noise[0] - noise[1]])
+    found = select(PoolOutputs.from_values(F + offset, y + offset), name, 3)
+    assert sorted(found.indices) == [5, 6, 7]
+    assert found.predict(F + offset) - offset == pytest.approx(y, abs=1e-4)
+
+
 def test_gasen_keeps_the_heavy_weights_of_the_best_linear_mix():
     rng = np.random.default_rng(0)
     y, noise = rng.normal(size=200), rng.normal(size=(5, 200))
