@@ -1,5 +1,6 @@
 """Wrappers that turn a classifier's scores into other probabilities or labels."""
 
+import contextlib
 from fractions import Fraction
 from typing import Any
 
@@ -137,7 +138,7 @@ def _check_enough(X: Any, model: Any) -> None:
 
 
 def _fresh_rows(classifier: Any, X: Any, row_weights: Array | None) -> Any:
-    """Rows that each mix two with similar predictions.
+    """Rows that each mix two with similar predictions, if the classifier takes such rows.
 
     `X` may be the training rows, on which scores are more extreme than they will ever be again.
     """
@@ -146,14 +147,18 @@ def _fresh_rows(classifier: Any, X: Any, row_weights: Array | None) -> Any:
     rng = np.random.default_rng(0)
     weights = None if row_weights is None else shares(row_weights)
     window = _WINDOW * max(1, _MIXED_ROWS // _count(X))  # Each row is drawn about so many times.
-    X = take_rows(X, rng.choice(_count(X), _MIXED_ROWS, p=weights))
-    method = "predict_proba" if hasattr(classifier, "predict_proba") else "decision_function"
-    scores = getattr(classifier, method)(copy_rows(X)).reshape(_MIXED_ROWS, -1)
-    order = np.lexsort((scores.max(axis=1), scores.argmax(axis=1)))
+    # It scores each row once, as a step that joins on the index would multiply repeated ones.
+    rows, drawn = np.unique(rng.choice(_count(X), _MIXED_ROWS, p=weights), return_inverse=True)
+    score = getattr(classifier, "predict_proba", None) or classifier.decision_function
+    scores = score(copy_rows(take_rows(X, rows))).reshape(len(rows), -1)[drawn]
+    first = rows[drawn[np.lexsort((scores.max(axis=1), scores.argmax(axis=1)))]]
     steps = rng.integers(-window, window + 1, _MIXED_ROWS)
-    return mixed_rows(
-        X, order, order.take(np.arange(_MIXED_ROWS) + steps, mode="clip"), rng, noise=0
-    )
+    second = first.take(np.arange(_MIXED_ROWS) + steps, mode="clip")
+    mixed = mixed_rows(X, first, second, rng, noise=0)
+    with contextlib.suppress(Exception):  # A step of the user's own may read the index, say.
+        score(copy_rows(mixed))
+        return mixed
+    return X
 
 
 def _calibrators_inputs(fold: Any, X: Any) -> Array:
