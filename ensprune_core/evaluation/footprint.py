@@ -1,5 +1,6 @@
 """What a model takes to store and to run."""
 
+import contextlib
 from typing import Any
 
 import attrs
@@ -32,7 +33,7 @@ class Footprint:
             rows = take_rows(X, slice(n_rows))
             return fastest(lambda: ensemble.quickest_prediction(rows, ensemble.transform))
 
-        nodes = None if pool.nodes is None else int(pool.nodes.sum())
-        return cls(
-            len(ensemble.selection), nodes, ensemble.n_bytes, seconds(1), seconds(_BATCH_ROWS)
-        )
+        nodes, one_row = None if pool.nodes is None else int(pool.nodes.sum()), None
+        with contextlib.suppress(Exception):  # A step such as `pandas.get_dummies` needs more rows.
+            one_row = seconds(1)
+        return cls(len(ensemble.selection), nodes, ensemble.n_bytes, one_row, seconds(_BATCH_ROWS))
