@@ -262,13 +262,18 @@ class FittedPool(Stored):
         """Refuse a model whose members, all kept, do not reproduce it on the first few rows."""
         info, rule, probe = self.info, self.fusion, take_rows(X, slice(PROBE_ROWS))
         soft = info.probabilities and not info.crisp and rule.averages != "labels"
-        if outputs is None or (soft and not outputs.has("probabilities")):
-            outputs = self.outputs(probe, soft)
-        if self.adapter.refits:
-            rebuilt = self.subset(outputs.whole).predict(probe)
-        else:
-            rebuilt = rule.checked_fuse(outputs.rows(slice(PROBE_ROWS)))
-        if not predictions_match(self.predict(probe), rebuilt, outputs, rule.averages == "labels"):
+
+        def adds_up(own: PoolOutputs) -> bool:
+            if self.adapter.refits:
+                rebuilt = self.subset(own.whole).predict(probe)
+            else:
+                rebuilt = rule.checked_fuse(own.rows(slice(PROBE_ROWS)))
+            return predictions_match(self.predict(probe), rebuilt, own, rule.averages == "labels")
+
+        # Those for all rows save time, but differ where a member fills gaps with the rows' median.
+        if outputs is not None and (outputs.has("probabilities") or not soft) and adds_up(outputs):
+            return
+        if not adds_up(self.outputs(probe, soft)):
             raise EnspruneError(
                 f"The members of this {type(self.model).__name__} do not add up to its own "
                 f"predictions, so the adapter '{self.adapter}' cannot prune it safely. It may "
