@@ -10,10 +10,11 @@ import numpy as np
 from ..interfaces import PoolAdapter
 from ..registry.matching import wrapper_for
 from ..values import Array, EnspruneError, TreeEnsemble, copy_rows, take_rows
+from ..values.arrays import count_rows
 from ..values.columns import align
 from .pool import FittedPool, predictions_match
 
-_COMPARED_ROWS = 500
+_COMPARED_ROWS, _SHUFFLED_ROWS = 500, 100
 
 
 def check_stands_for_given(pool: FittedPool, X: Any) -> None:
@@ -38,6 +39,20 @@ def check_stands_for_given(pool: FittedPool, X: Any) -> None:
             f"The predictions of this {type(given).__name__} do not follow from its members, so a "
             "smaller model would differ. It may override predict or use a setting for prediction. "
             "Leave that out, or use TransformedTargetRegressor or FixedThresholdClassifier for it."
+        )
+
+
+def check_takes_rows_alone(
+    pool: FittedPool, X: Any, ask: Callable[[Any], Array], every: int = 1
+) -> None:
+    """Refuse a pool if `ask` answers differently once the rows are shuffled and thinned."""
+    rows = take_rows(X, slice(_SHUFFLED_ROWS))
+    order = np.random.default_rng(0).permutation(count_rows(rows))[::every]
+    if not predictions_match(pool.predict(rows)[order], ask(take_rows(rows, order))):
+        raise EnspruneError(
+            f"A member of this {type(pool.model).__name__} reads more than each row's own cells, "
+            "such as a lag, a mean of the rows or the index. Compute such features in a pipeline "
+            "step in front of the ensemble, or drop members with size."
         )
 
 

@@ -19,7 +19,7 @@ from ..trees.encoding import as_matrix
 from ..values import Array, EnspruneError, PoolInfo, PoolOutputs, TreeEnsemble, blocks, take_rows
 from ..values.columns import as_table, columns_of
 from ..values.progress import report_progress
-from .fidelity import check_stands_for_given
+from .fidelity import check_stands_for_given, check_takes_rows_alone
 from .pool import FittedPool
 from .rows import SelectionData
 from .sketching import categories_read, of_real_cells, sketch
@@ -83,7 +83,8 @@ def imitated(data: SelectionData, time_limit: float | None, seed: int) -> Select
     if X.ndim != 2:
         raise EnspruneError("New trees need X as a table, with a column for each feature.")
     folds = _fold_models(pool, X)
-    answers = functools.partial(_mean_of, folds) if folds else pool.predict
+    answers = functools.partial(_answers, folds or [pool])
+    check_takes_rows_alone(pool, X, answers)
     rows = np.random.default_rng(seed).permutation(np.flatnonzero(data.targets.row_weights))
     max_rows = _rows_in(time_limit, answers, take_rows(X, rows[:_TIMED_ROWS]))
     if folds:
@@ -127,8 +128,17 @@ def _fold_models(pool: FittedPool, X: Any) -> list[FittedPool]:
     return folds if is_binary or trees.link in ("identity", "exp", "softmax") else []
 
 
-def _mean_of(folds: list[FittedPool], X: Any) -> Array:
-    return np.asarray(np.mean([fold.predict(X) for fold in folds], axis=0))
+def _answers(models: list[FittedPool], X: Any) -> Array:
+    """Their mean prediction for rows that may be made up, and so have no index."""
+    X = X.reset_index(drop=True) if hasattr(X, "iloc") else X
+    try:
+        return np.asarray(np.mean([model.predict(X) for model in models], axis=0))
+    except Exception as error:  # A step of the user's own may raise anything.
+        raise EnspruneError(
+            "New trees learn from rows that mix the cells of yours and have no index. A member "
+            f"rejects those ({type(error).__name__}: {error}). Move its step in front of the "
+            "ensemble, or drop members with size."
+        ) from error
 
 
 def _rows_in(time_limit: float | None, answers: Callable[[Any], Array], some: Any) -> int:

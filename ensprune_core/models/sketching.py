@@ -60,8 +60,7 @@ def of_real_cells(trees: TreeEnsemble, X: Any, matrix: Any) -> Any:
         values, rows = np.unique(real, return_index=True)  # A missing value sorts last.
         sources[j] = rows[((values[1:] + values[:-1]) / 2).searchsorted(matrix[:, j])]
         sources[j][np.isnan(matrix[:, j])] = rows[-1]
-    made = with_cells(X, sources[0], sources)
-    return made.reset_index(drop=True) if hasattr(made, "iloc") else made
+    return with_cells(X, sources[0], sources)
 
 
 def sketch(form: TreeEnsemble, X: Any, scores: Array, seed: int) -> TreeEnsemble:

@@ -5,7 +5,7 @@ import numpy as np
 
 from ..data.leakage import are_training_rows
 from ..interfaces import DynamicRouter
-from ..models.fidelity import check_stands_for_given
+from ..models.fidelity import check_stands_for_given, check_takes_rows_alone
 from ..models.pool import FittedPool
 from ..models.pruned import PrunedEnsemble
 from ..models.routed import RoutedPool
@@ -71,6 +71,8 @@ def policy_for(data: SelectionData, request: Request, threshold: float | None = 
             "The pool was trained on these rows, so its members agree on them more than they will "
             "on new ones. Pass rows that it has not seen, or max_changed=0."
         )
+    if not data.pool.is_saved and data.pool.trees is None:  # Later members get only some rows.
+        check_takes_rows_alone(data.pool, data.dataset.X, data.pool.predict, every=2)
     if isinstance(request.router, DynamicRouter):
         if threshold is not None:
             raise EnspruneError("Dynamic selection is a vote, so it takes no decision threshold.")

@@ -175,7 +175,7 @@ def test_copies_of_a_row_are_no_further_evidence(has_targets):
         copies = np.arange(1000, 1000 + count).repeat(5)
         return route(model, X[copies], y[copies] if has_targets else None, **options)
 
-    with pytest.raises(EnspruneError, match="and there are 300. Copies count once"):
+    with pytest.raises(EnspruneError, match=r"and there are 300\. Copies count once"):
         routed(300, max_changed=0.005)
     assert routed(638, max_changed=0.005).policy_.details["rows"] == 598
     assert routed(300, max_changed=0.005, groups=range(1500)).policy_.details["rows"] > 598
