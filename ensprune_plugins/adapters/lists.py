@@ -1,5 +1,6 @@
 """Plain lists of fitted models."""
 
+import contextlib
 import copy
 from functools import partial
 from typing import Any, cast
@@ -195,18 +196,18 @@ class ListAdapter(SklearnAdapter):
 
 
 def _copied(members: list[Any]) -> list[Any]:
+    parts: dict[int, Any] = {}
     try:
-        copies = copy.deepcopy(members)
+        copies = copy.deepcopy(members, parts)
     except TypeError as error:
         raise EnspruneError(
             f"A member of the list cannot be copied ({error}). Give it a __deepcopy__ that "
             "returns it as it is, or pass the members' predictions to select or fit_policy."
         ) from error
     # In the voting ensemble that they export as, all members get the very same rows.
-    for member in copies:
-        if is_a(member, "sklearn", "Pipeline"):
-            off = (name for name, value in member.get_params().items() if value is False)
-            member.set_params(**{name: True for name in off if name.endswith("__copy")})
+    for part in parts.values():
+        if is_a(part, "sklearn", "BaseEstimator") and vars(part).get("copy") is False:
+            part.copy = True
     return copies
 
 
@@ -215,10 +216,11 @@ def _on_a_copy(member: Any) -> Any:
     from sklearn.pipeline import Pipeline
     from sklearn.preprocessing import FunctionTransformer
 
-    parts = member.get_params().values() if is_a(member, "sklearn", "BaseEstimator") else ()
-    steps = (part for part in parts if hasattr(type(part), "transform"))
-    if not any(getattr(s, "func", None) or not s.__module__.startswith("sklearn.") for s in steps):
-        return member
+    with contextlib.suppress(AttributeError):  # Such a step may not keep its parameters.
+        parts = member.get_params().values() if is_a(member, "sklearn", "BaseEstimator") else ()
+        steps = (part for part in parts if hasattr(type(part), "transform"))
+        if all(s.__module__.startswith("sklearn.") and not vars(s).get("func") for s in steps):
+            return member
     copier = FunctionTransformer(copy.deepcopy)
     for name in filter(partial(hasattr, member), ("feature_names_in_", "n_features_in_")):
         setattr(copier, name, getattr(member, name))

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from helpers import same, table
 from sklearn import ensemble as e
+from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import TunedThresholdClassifierCV
@@ -125,6 +126,28 @@ def test_in_front_of_the_ensemble_such_a_step_is_no_obstacle(step):
         route(model, X, max_changed=0.05),
     ):
         assert np.mean(small.predict(X_test) == model.predict(X_test)) > 0.85
+
+
+class Chooser(TransformerMixin, BaseEstimator):
+    """It keeps its parameter under another name, so `get_params` fails."""
+
+    def __init__(self, names):
+        self.columns = list(names)
+
+    def fit(self, X, y=None):
+        return self
+
+    def transform(self, X):
+        return X[self.columns]
+
+
+def test_a_member_need_not_be_clonable():
+    train, new, (X_test, _) = frames()
+    pool = [make_pipeline(Chooser(names), GaussianNB()).fit(*train) for names in ("ab", "cd", "ef")]
+    small = prune(pool, *new, selection=[0, 2])
+    wanted = (pool[0].predict_proba(X_test) + pool[2].predict_proba(X_test)) / 2
+    same(small.predict_proba(X_test), wanted)
+    same(small.export().predict_proba(X_test), wanted)
 
 
 def test_a_model_that_takes_no_single_row_is_evaluated_without_its_time_for_one():
