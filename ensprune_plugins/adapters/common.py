@@ -34,7 +34,7 @@ def accepting(kind: str, model: Any) -> Any:
 def classes_of(model: Any) -> Array | None:
     """None for regression, and for several labels, whose probabilities count as values."""
     classes = getattr(model, "classes_", None)
-    if not isinstance(classes, list):
+    if not (isinstance(classes, list) and any(map(np.ndim, classes))):
         # CatBoost's regressors have an empty array.
         return None if classes is None or not len(classes) else np.asarray(classes)
     if any(own.tolist() not in ([0], [0, 1]) for own in classes):
@@ -128,6 +128,17 @@ def predicts_positions(member: Any, classes: Array) -> bool:
     return own is None or set(own.tolist()) <= set(range(len(classes)))
 
 
+def _probabilities(member: Any, X: Any) -> Array:
+    """A class of the user's own may give just one column, as a network with a sigmoid does."""
+    own = np.atleast_2d(given := member.predict_proba(X))
+    if own.shape[1] != len(member.classes_):
+        raise EnspruneError(
+            f"The predict_proba of a {type(member).__name__} gives the shape {np.shape(given)}. "
+            f"Give it a column for each of its {len(member.classes_)} classes_, in their order."
+        )
+    return own
+
+
 def predict_members(
     members: Sequence[Any],
     inputs: Iterable[Any],
@@ -144,7 +155,7 @@ def predict_members(
     """
     pairs = zip(members, inputs, strict=False)
     if classes is None:
-        values = [np.asarray(member.predict(X), dtype=float) for member, X in pairs]
+        values = [np.array(member.predict(X), dtype=float, ndmin=1) for member, X in pairs]
         if any(v.size != len(v) for v in values):
             raise EnspruneError(
                 "The members predict several targets, which is supported only for forests and "
@@ -163,7 +174,7 @@ def predict_members(
     labels, shares = [], []
     for member, X in pairs:
         if probabilities:
-            own = member.predict_proba(X)
+            own = _probabilities(member, X)
             shares.append(np.zeros((len(own), len(classes))))
             shares[-1][:, positions(member, member.classes_)] = own
         labels.append(
