@@ -1,8 +1,6 @@
 """Plain lists of fitted models."""
 
-import contextlib
 import copy
-from functools import partial
 from typing import Any, cast
 
 import attrs
@@ -35,6 +33,7 @@ from .common import (
 )
 from .member_columns import check_columns, columns_of_members, shared_features
 from .sklearn_base import SklearnAdapter
+from .voters import by_position, flat, on_a_copy
 
 
 @attrs.define(slots=False, eq=False)
@@ -183,15 +182,17 @@ class ListAdapter(SklearnAdapter):
                     "or a vote. Keep it with save()."
                 )
             return members
-        if classes is not None and model.soft:
+        if classes is None:
+            members = list(map(flat, members))
+        elif model.soft:
             if any(not np.array_equal(member.classes_, classes) for member in members):
                 raise NoNativeFormError(
                     "This model has no native form: VotingClassifier cannot average members that "
                     "missed a class. Keep it with save(), or prune with fusion='majority'."
                 )
-        elif classes is not None and classes.tolist() != list(range(len(classes))):
-            members = [_by_position(member, classes) for member in members]
-        members = [*map(_on_a_copy, members[:-1]), members[-1]]
+        elif classes.tolist() != list(range(len(classes))):
+            members = [by_position(member, classes) for member in members]
+        members = [*map(on_a_copy, members[:-1]), members[-1]]
         return voting_of(members, classes, model.soft, model.names, model.weights)
 
 
@@ -209,49 +210,3 @@ def _copied(members: list[Any]) -> list[Any]:
         if is_a(part, "sklearn", "BaseEstimator") and vars(part).get("copy") is False:
             part.copy = True
     return copies
-
-
-def _on_a_copy(member: Any) -> Any:
-    """A step of the user's own may write into its input, as one that adds a column often does."""
-    from sklearn.pipeline import Pipeline
-    from sklearn.preprocessing import FunctionTransformer
-
-    with contextlib.suppress(AttributeError):  # Such a step may not keep its parameters.
-        parts = member.get_params().values() if is_a(member, "sklearn", "BaseEstimator") else ()
-        steps = (part for part in parts if hasattr(type(part), "transform"))
-        if all(s.__module__.startswith("sklearn.") and not vars(s).get("func") for s in steps):
-            return member
-    copier = FunctionTransformer(copy.deepcopy)
-    for name in filter(partial(hasattr, member), ("feature_names_in_", "n_features_in_")):
-        setattr(copier, name, getattr(member, name))
-    return Pipeline([("copy", copier), ("member", member)])
-
-
-def _by_position(member: Any, classes: Array) -> Any:
-    """A copy that predicts positions in `classes`, which is what a hard vote counts."""
-    member = copy.deepcopy(member)
-    last = last_estimator(member)
-    families = (
-        "linear_model",
-        "tree",
-        "svm",
-        "naive_bayes",
-        "neighbors",
-        "discriminant_analysis",
-        "dummy",
-    )
-    known = type(last).__module__.split(".")[:2] in [["sklearn", family] for family in families]
-    if not known and not is_a(
-        last,
-        "sklearn",
-        "ForestClassifier",
-        "BaggingClassifier",
-        "GradientBoostingClassifier",
-        "HistGradientBoostingClassifier",
-    ):
-        raise NoNativeFormError(
-            f"This model has no native form: a hard VotingClassifier needs members that predict "
-            f"0, 1, 2, ..., and a {type(last).__name__} cannot be relabelled. Keep it with save()."
-        )
-    last.classes_ = np.searchsorted(classes, last.classes_)
-    return member

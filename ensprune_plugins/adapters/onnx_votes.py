@@ -9,6 +9,7 @@ from ensprune_core import Array, EnspruneError
 from ..exporters.onnx_graph import Graph, label_type, onnx_extra
 from .common import classes_of, is_a, is_hard_vote
 from .onnx import through_skl2onnx
+from .voters import unflattened
 
 
 def graph_of_vote(model: Any, X: Any) -> Any:
@@ -19,7 +20,7 @@ def graph_of_vote(model: Any, X: Any) -> Any:
     steps = model.steps[:-1] if is_a(model, "sklearn", "Pipeline") else []
     vote, graph = model[-1] if steps else model, Graph()
     named = [(name, own) for name, own in vote.named_estimators_.items() if own != "drop"]
-    parts = {name: _graph_of_member(name, steps, member, X) for name, member in named}
+    parts = {name: _graph_of_member(name, steps, unflattened(own), X) for name, own in named}
     classes, weights = classes_of(vote), vote._weights_not_none
     weights = np.ones(len(parts)) if weights is None else np.array(weights, float)
     sources, terms = _inputs(graph, parts, X), []

@@ -1,0 +1,74 @@
+"""Members of a list that keep to scikit-learn's conventions only loosely."""
+
+import pickle
+
+import numpy as np
+import onnxruntime
+import pandas as pd
+import pytest
+from helpers import same, table
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeRegressor
+
+from ensprune_core import EnspruneError, prune
+
+
+@pytest.mark.parametrize("kept", [[0], [0, 1], [1, 2]])
+@pytest.mark.parametrize("form", [np.asarray, lambda X: pd.DataFrame(X).add_prefix("x")])
+def test_regressors_fitted_on_a_column_export_as_their_mean(form, kept):
+    X, y, X_new, _ = table(0)
+    X, X_new = form(X.astype(np.float32)), form(X_new.astype(np.float32))
+    near = make_pipeline(StandardScaler(), KNeighborsRegressor())
+    pool = [own.fit(X, y[:, None]) for own in (LinearRegression(), near, DecisionTreeRegressor())]
+    assert [own.predict(X_new).ndim for own in pool] == [2, 2, 1]
+    wanted = np.mean([pool[i].predict(X_new).ravel() for i in kept], axis=0)
+    small = prune(pool, X_new, selection=kept)
+    stored = pickle.dumps(small.export())
+    assert b"ensprune" not in stored
+    same(pickle.loads(stored).predict(X_new), wanted, 1e-4)
+    same(prune(small, X_new, selection=range(len(kept))).predict(X_new), wanted, 1e-4)
+    session = onnxruntime.InferenceSession(small.to_onnx(X_new).SerializeToString())
+    same(session.run(None, {"X": np.asarray(X_new)})[0].ravel(), wanted, 1e-4)
+
+
+class Wrapped:
+    """As one writes around a network."""
+
+    def __init__(self, model, change):
+        self.model, self.change = model, change
+        if hasattr(model, "classes_"):
+            self.classes_ = model.classes_.tolist()
+
+    def predict(self, X):
+        return np.squeeze(self.model.predict(X))
+
+    def predict_proba(self, X):
+        return self.change(self.model.predict_proba(X))
+
+
+@pytest.mark.parametrize("numbered", [False, True])
+def test_classes_in_a_plain_list_and_squeezed_probabilities(numbered):
+    X, y, X_new, y_new = table(3)
+    y, y_new = (np.unique(own, return_inverse=True)[1] if numbered else own for own in (y, y_new))
+    pool = [GaussianNB().fit(X, y), LogisticRegression().fit(X, y)]
+    small = prune([Wrapped(own, np.squeeze) for own in pool], X_new, y_new, selection=[0, 1])
+    for rows in (X_new, X_new[:1]):
+        same(small.predict_proba(rows), np.mean([own.predict_proba(rows) for own in pool], axis=0))
+
+
+def test_a_squeezed_value():
+    X, y, X_new, _ = table(0)
+    small = prune([Wrapped(model := LinearRegression().fit(X, y), None)], X_new, selection=[0])
+    same(small.predict(X_new[:1]), model.predict(X_new[:1]))
+
+
+@pytest.mark.parametrize("column", [1, [1]])
+def test_the_probability_of_one_class_is_not_taken_for_both(column):
+    X, y, X_new, y_new = table(2)
+    pool = [Wrapped(GaussianNB().fit(X, y), lambda both: both[:, column])] * 2
+    with pytest.raises(EnspruneError, match="a column for each of its 2 classes_"):
+        prune(pool, X_new, y_new, size=1)
