@@ -190,7 +190,7 @@ class ListAdapter(SklearnAdapter):
                     "This model has no native form: VotingClassifier cannot average members that "
                     "missed a class. Keep it with save(), or prune with fusion='majority'."
                 )
-        elif classes.tolist() != list(range(len(classes))):
+        else:
             members = [by_position(member, classes) for member in members]
         members = [*map(on_a_copy, members[:-1]), members[-1]]
         return voting_of(members, classes, model.soft, model.names, model.weights)

@@ -54,7 +54,11 @@ def _with_columns_of(member: Any, outer: Any, *attributes: str) -> Any:
 
 
 def by_position(member: Any, classes: Array) -> Any:
-    """A copy that predicts positions in `classes`, which is what a hard vote counts."""
+    """It or a copy that predicts positions in `classes`, which is what a hard vote counts."""
+    are_integers = np.asarray(member.classes_).dtype.kind in "biu"
+    gives_column = is_a(last_estimator(member), "catboost", "CatBoost") and len(classes) > 2
+    if are_integers and not gives_column and classes.tolist() == list(range(len(classes))):
+        return member
     member = copy.deepcopy(member)
     last = last_estimator(member)
     families = (
@@ -76,8 +80,9 @@ def by_position(member: Any, classes: Array) -> Any:
         "HistGradientBoostingClassifier",
     ):
         raise NoNativeFormError(
-            f"This model has no native form: a hard VotingClassifier needs members that predict "
-            f"0, 1, 2, ..., and a {type(last).__name__} cannot be relabelled. Keep it with save()."
+            "This model has no native form: a hard VotingClassifier needs members that predict "
+            f"a flat array of the integers 0, 1, 2, ..., and a {type(last).__name__} cannot be "
+            "made to. Keep it with save()."
         )
     last.classes_ = np.searchsorted(classes, last.classes_)
     return member

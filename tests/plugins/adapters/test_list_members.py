@@ -6,15 +6,17 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
+from catboost import CatBoostClassifier
 from helpers import same, table
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeRegressor
 
-from ensprune_core import EnspruneError, prune
+from ensprune_core import EnspruneError, NoNativeFormError, prune
 
 
 @pytest.mark.parametrize("kept", [[0], [0, 1], [1, 2]])
@@ -33,6 +35,31 @@ def test_regressors_fitted_on_a_column_export_as_their_mean(form, kept):
     same(prune(small, X_new, selection=range(len(kept))).predict(X_new), wanted, 1e-4)
     session = onnxruntime.InferenceSession(small.to_onnx(X_new).SerializeToString())
     same(session.run(None, {"X": np.asarray(X_new)})[0].ravel(), wanted, 1e-4)
+
+
+def votes_of(pool, X):
+    each = np.array([np.ravel(member.predict(X)) for member in pool])
+    return np.array([np.bincount(row.astype(int)).argmax() for row in each.T])
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_hard_vote_on_labels_that_are_floats(classes):
+    X, y, X_new, _ = table(classes)
+    y = np.unique(y, return_inverse=True)[1].astype(float)
+    pool = [own.fit(X, y) for own in (SVC(), GaussianNB(), LogisticRegression())]
+    small = prune(pool, X_new, selection=[0, 1, 2])
+    for labels in (small.predict(X_new), small.export().predict(X_new)):
+        assert labels.dtype == float and (labels == votes_of(pool, X_new)).all()
+
+
+def test_catboosts_column_of_labels_votes_but_is_not_exported():
+    X, y, X_new, _ = table(3)
+    y, booster = np.unique(y, return_inverse=True)[1], CatBoostClassifier(5, verbose=0)
+    pool = [own.fit(X, y) for own in (SVC(), GaussianNB(), booster)]
+    small = prune(pool, X_new, selection=[0, 1, 2])
+    assert (small.predict(X_new) == votes_of(pool, X_new)).all()
+    with pytest.raises(NoNativeFormError, match=r"a flat array .* a CatBoostClassifier"):
+        small.export()
 
 
 class Wrapped:
