@@ -38,6 +38,7 @@ from .common import (
 )
 from .member_columns import columns_of_members
 from .sklearn_base import SklearnAdapter
+from .voters import is_countable
 
 _MOST_VOTES = 10_000
 _PER_STACKED_MEMBER, _STAND_INS = ("stack_method_", "_n_feature_outs"), "stand-ins"
@@ -142,9 +143,10 @@ class VotingAdapter(SklearnAdapter):
         return _with_exact_ties(model)
 
     def averaging(self, model: Any, what: str) -> Any:
-        encoded = (predicts_positions(member, model.classes_) for member in model.estimators_)
-        if what == "labels" and not all(encoded):
-            raise NoNativeFormError("A hard vote needs members that predict 0, 1, 2, ...")
+        members, classes = model.estimators_, model.classes_
+        can_vote = (predicts_positions(own, classes) and is_countable(own) for own in members)
+        if what == "labels" and not all(can_vote):
+            raise NoNativeFormError("A hard vote needs flat arrays of the integers 0, 1, 2, ...")
         return copy.copy(model).set_params(voting="hard" if what == "labels" else "soft")
 
 

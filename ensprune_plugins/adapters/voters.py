@@ -53,11 +53,16 @@ def _with_columns_of(member: Any, outer: Any, *attributes: str) -> Any:
     return outer
 
 
+def is_countable(member: Any) -> bool:
+    """Whether it predicts a flat array of integers, which CatBoost does for two classes only."""
+    classes = np.asarray(getattr(member, "classes_", 0))
+    gives_column = is_a(last_estimator(member), "catboost", "CatBoost") and classes.size > 2
+    return classes.dtype.kind in "biu" and not gives_column
+
+
 def by_position(member: Any, classes: Array) -> Any:
     """It or a copy that predicts positions in `classes`, which is what a hard vote counts."""
-    are_integers = np.asarray(member.classes_).dtype.kind in "biu"
-    gives_column = is_a(last_estimator(member), "catboost", "CatBoost") and len(classes) > 2
-    if are_integers and not gives_column and classes.tolist() == list(range(len(classes))):
+    if is_countable(member) and classes.tolist() == list(range(len(classes))):
         return member
     member = copy.deepcopy(member)
     last = last_estimator(member)

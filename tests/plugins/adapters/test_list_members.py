@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from catboost import CatBoostClassifier
 from helpers import same, table
+from sklearn.ensemble import VotingClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsRegressor
@@ -52,13 +53,16 @@ def test_a_hard_vote_on_labels_that_are_floats(classes):
         assert labels.dtype == float and (labels == votes_of(pool, X_new)).all()
 
 
-def test_catboosts_column_of_labels_votes_but_is_not_exported():
+@pytest.mark.parametrize("is_list", [True, False])
+def test_catboosts_column_of_labels_votes_but_is_not_exported(is_list):
     X, y, X_new, _ = table(3)
     y, booster = np.unique(y, return_inverse=True)[1], CatBoostClassifier(5, verbose=0)
-    pool = [own.fit(X, y) for own in (SVC(), GaussianNB(), booster)]
-    small = prune(pool, X_new, selection=[0, 1, 2])
-    assert (small.predict(X_new) == votes_of(pool, X_new)).all()
-    with pytest.raises(NoNativeFormError, match=r"a flat array .* a CatBoostClassifier"):
+    members = [("linear", LogisticRegression()), ("bayes", GaussianNB()), ("booster", booster)]
+    vote = VotingClassifier(members, voting="soft").fit(X, y)
+    pool = vote.estimators_ if is_list else vote
+    small = prune(pool, X_new, selection=[0, 1, 2], fusion="majority")
+    assert (small.predict(X_new) == votes_of(vote.estimators_, X_new)).all()
+    with pytest.raises(NoNativeFormError, match=r"flat arrays? of the integers"):
         small.export()
 
 
