@@ -162,7 +162,10 @@ def load(path: StrPath, *, trust: bool = False) -> Any:
     except EnspruneError as error:
         raise EnspruneError(f"Cannot open {path}. {error}") from error
     except ImportError as error:
-        raise EnspruneError(f"Cannot open {path} without {error.name}. Install it.") from error
+        raise EnspruneError(
+            f"Cannot open {path} without {error.name}. Install it or, if it is a module of your "
+            "own, add its folder to PYTHONPATH."
+        ) from error
     except Exception as error:  # Each library has its own errors for a damaged file.
         raise EnspruneError(
             f"Cannot open {path}: it is truncated, damaged or not a model "
@@ -227,7 +230,16 @@ def _pickle(content: bytes, trust: bool) -> Any:
         )
     import joblib
 
-    return with_checked_trees(joblib.load(io.BytesIO(content)))
+    try:
+        model = joblib.load(io.BytesIO(content))
+    except AttributeError as error:
+        if "__main__" not in str(error):
+            raise
+        raise EnspruneError(
+            f"It needs code from the script or notebook that saved it ({error}). Move that code "
+            "to a module and save the model again, or save it with cloudpickle."
+        ) from error
+    return with_checked_trees(model)
 
 
 def _skops(content: bytes, trust: bool) -> Any:
