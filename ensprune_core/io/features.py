@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import datetime
+import warnings
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ import attrs
 import numpy as np
 import pandas as pd
 
+from ..models.pool import predictions_match
 from ..models.schema import Schema
 from ..values import Array, Column, EnspruneError, warn
 from ..values.columns import folded_name, match_columns
@@ -30,6 +32,7 @@ from .targets import targets_of
 _FROM_PYTHON = "prune it in Python on a data frame, and use the model that `save` writes"
 #: pandas reads `None` as missing, so a model that does not know it as a category was fitted so.
 _GAPS = MISSING | {"None"}
+_CODE_OR_DATE = r"0\d+$|\d+[-/.]\d+[-/.]\d"
 
 
 def table_for(schema: Schema, classes: Array | None, path: StrPath, reading: Reading) -> Table:
@@ -87,7 +90,29 @@ class FeatureReader:
             _check_not_shifted(source, names, schema.pool and schema.pool.info.classes)
         columns = dict(zip(names, schema.columns or [Column()] * len(names), strict=True))
         numeric = [name for name, column in columns.items() if not column.is_categorical]
-        return cls(schema, Cells.of(source, [*numeric, *values]), columns)
+        reader = cls(schema, Cells.of(source, [*numeric, *values]), columns)
+        for name, column in columns.items() if schema.pool and not source.is_typed else ():
+            if column.dtype is None and source.head[name].str.match(_CODE_OR_DATE).any():
+                reader = reader._with_type_tried(name)
+        return reader
+
+    def _with_type_tried(self, name: str) -> "FeatureReader":
+        """A step of the user's own records no types, and may take `007` or a date as text."""
+
+        def tried(reader: FeatureReader) -> Array | None:
+            with warnings.catch_warnings(action="ignore"), contextlib.suppress(Exception):
+                X = attrs.evolve(reader, counts={}).features(self.cells.source.head)
+                return self.schema.predict(X)
+            return None
+
+        as_text = attrs.evolve(self, columns=self.columns | {name: Column("object")})
+        typed, text = tried(self), tried(as_text)
+        if typed is not None and text is not None and not predictions_match(typed, text):
+            raise EnspruneError(
+                f"The model does not record whether the column {name!r} holds text, and predicts "
+                f"differently if it does. Use a Parquet file, which has types, or {_FROM_PYTHON}."
+            )
+        return as_text if typed is None and text is not None else self
 
     @property
     def text(self) -> list[str]:
@@ -101,22 +126,21 @@ class FeatureReader:
             X = pd.DataFrame(dict(enumerate(columns)), copy=False).reset_index(drop=True)
             for j, (name, own) in enumerate(self.columns.items()):
                 if own.dtype in HASHED:
-                    X[j] = as_learned(frame[name], X, j, self._predict)
+                    X[j] = as_learned(
+                        frame[name], X, j, lambda X: self.schema.predict(self._as_input(X))
+                    )
         elif self.schema.takes_sparse:
             return self.matrix[frame.index]
         else:
             X = pd.DataFrame(self.matrix[frame.index].toarray())
         return self._as_input(X)
 
-    def _predict(self, X: Any) -> Array:
-        pool = self.schema.pool
-        assert pool is not None
-        return pool.predict(pool.transform(self._as_input(X)))
-
     def _as_input(self, X: Any) -> Any:
         if self.schema.names is not None:
             return X.set_axis(list(self.schema.names), axis=1)
-        return X if any(dtype == "category" for dtype in X.dtypes) else X.to_numpy()
+        plain = X if any(dtype == "category" for dtype in X.dtypes) else X.to_numpy()
+        needs_headings = self.columns and self.schema.needs_headings(plain)
+        return X.set_axis(list(self.columns), axis=1) if needs_headings else plain
 
     def warn_of_unknown(self) -> None:
         for name, unknown in self._counts.items():

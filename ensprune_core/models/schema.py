@@ -1,14 +1,15 @@
 """What a fitted model knows of its input columns."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import attrs
 
-from ..values import Array, Column, EnspruneError
+from ..values import Array, Column, EnspruneError, take_rows
 from ..values.columns import schema_of
 from .folding import passes_on
-from .pool import FittedPool
+from .pool import PROBE_ROWS, FittedPool
 
 
 @attrs.frozen
@@ -69,6 +70,23 @@ class Schema:
             for name, own in zip(X, schema_of(X) or (), strict=True)
         ]
         return cls(list(X.columns), columns)
+
+    def predict(self, X: Any) -> Array:
+        """What the model makes of some input."""
+        assert self.pool is not None
+        return self.pool.predict(self.pool.transform(X))
+
+    def needs_headings(self, X: Any) -> bool:
+        """A step of the user's own records no columns, so it is tried on rows without names."""
+        if self.columns is not None or self.pool is None:
+            return False
+        with warnings.catch_warnings(action="ignore"):
+            warnings.filterwarnings("error", "X does not have valid feature names")
+            try:
+                self.predict(take_rows(X, slice(PROBE_ROWS)))
+            except Exception:
+                return True
+        return False
 
 
 def first_to_read(pool: FittedPool) -> FittedPool:

@@ -47,8 +47,11 @@ _LIBRARIES = ("sklearn", "lightgbm", "xgboost", "catboost")
 
 
 @contextlib.contextmanager
-def as_input_error(model: object) -> Iterator[None]:
-    """Report it as bad input when a model's own library rejects the rows. The rest are bugs."""
+def as_input_error(model: object, *kinds: type[Exception]) -> Iterator[None]:
+    """Report it as bad input when a model's own library rejects the rows. The rest are bugs.
+
+    It does so with a `ValueError`, an error of its own or one of these `kinds`.
+    """
     try:
         yield
     except EnspruneError:
@@ -58,7 +61,7 @@ def as_input_error(model: object) -> Iterator[None]:
             *_LIBRARIES,
             *(cls.__module__.partition(".")[0] for cls in type(model).__mro__),
         }
-        rejects = isinstance(error, ValueError) or type(error).__module__ != "builtins"
+        rejects = isinstance(error, (ValueError, *kinds)) or type(error).__module__ != "builtins"
         frames = traceback.walk_tb(error.__traceback__)
         if rejects and any(_package(frame) in libraries for frame, _ in frames):
             raise EnspruneError(f"The model rejected the data: {error}") from error

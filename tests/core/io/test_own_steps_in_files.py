@@ -1,0 +1,124 @@
+"""A step of the user's own records neither the names nor the types of the columns that it reads."""
+
+import pickle
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.pipeline import make_pipeline
+
+from ensprune_core import load
+
+pytestmark = pytest.mark.usefixtures("few_synthetic_rows")
+
+RNG = np.random.default_rng(0)
+ROWS = pd.DataFrame(RNG.normal(size=(400, 2)).round(3), columns=["a", "b"]).assign(
+    code=RNG.choice(["007", "110"], 400),
+    day=pd.date_range("2020", periods=400).astype(str)[RNG.permutation(400)],
+)
+Y = ((ROWS.a > 0) ^ (ROWS.code == "007") ^ (ROWS.day > "2020-07")).to_numpy(int)
+
+
+class Step(TransformerMixin, BaseEstimator):
+    def __init__(self, change):
+        self.change = change
+
+    def fit(self, X, y=None):
+        return self
+
+    def transform(self, X):
+        return self.change(X)
+
+
+def by_name(rows):
+    return rows[["b", "a"]]
+
+
+def by_position(rows):
+    return rows[:, :2].astype(float)
+
+
+def doubled(rows):
+    return rows * 2
+
+
+def from_text(rows):
+    return rows[["a"]].assign(first=rows.code.str[0].astype(int))
+
+
+def from_text_of_day(rows):
+    return rows[["a"]].assign(month=rows.day.str[5:7].astype(int))
+
+
+def from_times(rows):
+    return rows[["a"]].assign(month=rows.day.dt.month, code=rows.code.astype(int))
+
+
+def compared(rows):
+    return rows[["a"]].assign(is_bond=rows.code == "007")
+
+
+def saved(change, X):
+    """Write the model and its new rows, and return what it predicts for those."""
+    model = make_pipeline(Step(change), RandomForestClassifier(10, random_state=0))
+    Path("model.pkl").write_bytes(pickle.dumps(model.fit(X[:200], Y[:200])))
+    ROWS[200:].iloc[:, : X.shape[1]].assign(target=Y[200:]).to_csv("new.csv", index=False)
+    return model.predict(X[200:])
+
+
+def predicted(cli, model="model.pkl", data="new.csv"):
+    cli("predict", model, data, "--trust", "--out", "out.csv")
+    return pd.read_csv("out.csv")["prediction"].to_numpy()
+
+
+@pytest.mark.parametrize(
+    ("change", "X"),
+    [
+        (by_name, ROWS),
+        (by_position, ROWS.to_numpy()),
+        (doubled, ROWS[["a", "b"]]),
+        (from_text, ROWS),
+        (from_text_of_day, ROWS),
+        (from_times, ROWS.assign(day=pd.to_datetime(ROWS.day))),
+    ],
+)
+def test_a_file_gives_the_predictions_of_the_rows_that_it_was_written_from(cli, change, X):
+    wanted = saved(change, X)
+    assert (predicted(cli) == wanted).all()
+    cli("prune", "new.csv", "--model", "model.pkl", "--trust", "--size", 3, "--out", "small.ens")
+    assert (predicted(cli, "small.ens") == load("small.ens", trust=True).predict(X[200:])).all()
+
+
+def test_columns_in_another_order_are_not_taken_by_position(cli):
+    saved(doubled, ROWS[["a", "b"]])
+    ROWS[["b", "a"]].to_csv("swapped.csv", index=False)
+    assert "same order" in cli("predict", "model.pkl", "swapped.csv", "--trust", status=2).err
+
+
+def test_where_text_and_numbers_both_work_but_differ_a_file_needs_types(cli):
+    wanted = saved(compared, ROWS)
+    error = cli("predict", "model.pkl", "new.csv", "--trust", status=2).err
+    assert "whether the column 'code' holds text" in error
+    ROWS[200:].to_parquet("new.parquet", index=False)
+    assert (predicted(cli, data="new.parquet") == wanted).all()
+
+
+@pytest.mark.parametrize("change", [by_name, from_text])
+def test_a_column_that_the_step_misses_is_bad_input(cli, change):
+    saved(change, ROWS)
+    ROWS[["a", "day"]].to_csv("less.csv", index=False)
+    error = cli("predict", "model.pkl", "less.csv", "--trust", status=2).err
+    assert "The model rejected the data" in error
+
+
+def test_a_pickle_that_needs_the_script_that_saved_it_is_not_called_damaged(cli, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(by_name, "__module__", "__main__")
+        patch.setattr(sys.modules["__main__"], "by_name", by_name, raising=False)
+        saved(by_name, ROWS)
+    error = cli("predict", "model.pkl", "new.csv", "--trust", status=2).err
+    assert "the script or notebook that saved it" in error and "by_name" in error
