@@ -59,7 +59,7 @@ def recombined_rows(X: Any) -> Any:
 def _telling_rows(X: Any) -> Array:
     """Evenly spaced rows, and the first with each category of a column or a missing value in it."""
     rows = [np.linspace(0, count_rows(X) - 1, _GIVEN_ROWS).astype(int)]
-    if hasattr(X, "iloc"):
+    if hasattr(X, "iloc") and X.ndim == 2:
         for _, column in X.items():
             kinds = column.isna() if column.dtype.kind in "iuf" else column.astype(str)
             rows.append(np.flatnonzero(~kinds.duplicated())[:_MOST_ROWS])
