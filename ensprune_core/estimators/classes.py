@@ -300,7 +300,7 @@ class PrunedModel(BaseEstimator):  # type: ignore[misc]
     def _validated(self, X: Any, y: Any) -> tuple[Any, Any]:
         """Plain arrays are checked here. Frames and a pipeline's input are the pool's to check."""
         self._checks_arrays = not (
-            self._prefit or unwrap(self.pool)[0] or isinstance(self.pool, list | tuple)
+            self._prefit or isinstance(self.pool, list | tuple) or _holds_steps(self.pool)
         )
         if y is None:
             raise EnspruneError(
@@ -356,6 +356,12 @@ class PrunedModel(BaseEstimator):  # type: ignore[misc]
         if not hasattr(self, "_ensemble"):  # The check itself takes longer than one row does.
             check_is_fitted(self)
         return self._ensemble.quickest_prediction(X, self._transformed)
+
+
+def _holds_steps(pool: Any) -> bool:
+    """Whether it or any member is a pipeline, which may take text or images."""
+    parts = pool.get_params().values() if isinstance(pool, BaseEstimator) else ()
+    return bool(unwrap(pool)[0]) or any(hasattr(part, "steps") for part in parts)
 
 
 def _has_decision_function(model: PrunedModel) -> bool:
