@@ -84,7 +84,7 @@ def imitated(data: SelectionData, time_limit: float | None, seed: int) -> Select
         raise EnspruneError("New trees need X as a table, with a column for each feature.")
     folds = _fold_models(pool, X)
     answers = functools.partial(_answers, folds or [pool])
-    check_takes_rows_alone(pool, X, answers)
+    check_takes_rows_alone(pool, data.dataset.X, answers)
     rows = np.random.default_rng(seed).permutation(np.flatnonzero(data.targets.row_weights))
     max_rows = _rows_in(time_limit, answers, take_rows(X, rows[:_TIMED_ROWS]))
     if folds:
@@ -130,14 +130,14 @@ def _fold_models(pool: FittedPool, X: Any) -> list[FittedPool]:
 
 def _answers(models: list[FittedPool], X: Any) -> Array:
     """Their mean prediction for rows that may be made up, and so have no index."""
-    X = X.reset_index(drop=True) if hasattr(X, "iloc") else X
+    X = X.reset_index(drop=True) if hasattr(X := as_table(X), "iloc") else X
     try:
         return np.asarray(np.mean([model.predict(X) for model in models], axis=0))
     except Exception as error:  # A step of the user's own may raise anything.
         raise EnspruneError(
-            "New trees learn from rows that mix the cells of yours and have no index. A member "
-            f"rejects those ({type(error).__name__}: {error}). Move its step in front of the "
-            "ensemble, or drop members with size."
+            "New trees learn from mixtures of your rows, in an array or a pandas frame without an "
+            f"index. A member rejects those ({type(error).__name__}: {error}). Move its step in "
+            "front of the ensemble, or drop members with size."
         ) from error
 
 

@@ -105,8 +105,8 @@ def test_but_not_routed(kind, router, step):
     [
         (with_lag, "reads more than each row's own cells"),
         (with_trend, "reads more than each row's own cells"),
-        (with_hour, "have no index. A member rejects those .AttributeError"),
-        (validated, "mix the cells of yours .* rejects those .AssertionError"),
+        (with_hour, "without an index. A member rejects those .AttributeError"),
+        (validated, "mixtures of your rows.* rejects those .AssertionError"),
     ],
 )
 def test_new_trees_cannot_stand_for_what_the_columns_do_not_hold(step, message):
