@@ -38,7 +38,8 @@ def trained_rival(data: SelectionData, max_nodes: int, seed: int) -> PrunedEnsem
     # Stumps are only tried where nothing else fits.
     choices = [leaves for leaves in _LEAVES[1:] if rounds[leaves]] or [2] * bool(rounds[2])
     is_sparse = hasattr(rows.X, "tocsr") or hasattr(getattr(rows.X, "sparse", None), "to_coo")
-    if not choices or rows.y is None or rows.y.ndim > 1 or is_sparse:
+    is_dense_table = not is_sparse and as_table(rows.X).ndim == 2
+    if not choices or rows.y is None or rows.y.ndim > 1 or not is_dense_table:
         return None
     report_progress("Training a rival")
     cls = HistGradientBoostingRegressor if classes is None else HistGradientBoostingClassifier

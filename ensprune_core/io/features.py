@@ -139,8 +139,10 @@ class FeatureReader:
         if self.schema.names is not None:
             return X.set_axis(list(self.schema.names), axis=1)
         plain = X if any(dtype == "category" for dtype in X.dtypes) else X.to_numpy()
-        needs_headings = self.columns and self.schema.needs_headings(plain)
-        return X.set_axis(list(self.columns), axis=1) if needs_headings else plain
+        if self.schema.columns is not None or not self.columns:
+            return plain
+        named = X.set_axis(list(self.columns), axis=1)
+        return self.schema.first_taken(plain, named.squeeze("columns"), named)
 
     def warn_of_unknown(self) -> None:
         for name, unknown in self._counts.items():

@@ -63,7 +63,7 @@ class Table:
     def summary(self) -> dict[str, Any]:
         return {
             "rows": len(self.y),
-            "features": self.X.shape[1],
+            "features": self.X.shape[1] if self.X.ndim > 1 else 1,
             "classes": len(distinct(self.y)) if self.task == "classification" else 0,
             "missing": 0 if hasattr(self.X, "tocsr") else int(np.asarray(pd.isna(self.X)).sum()),
             "target": self.target,

@@ -76,17 +76,21 @@ class Schema:
         assert self.pool is not None
         return self.pool.predict(self.pool.transform(X))
 
-    def needs_headings(self, X: Any) -> bool:
-        """A step of the user's own records no columns, so it is tried on rows without names."""
-        if self.columns is not None or self.pool is None:
-            return False
-        with warnings.catch_warnings(action="ignore"):
-            warnings.filterwarnings("error", "X does not have valid feature names")
-            try:
-                self.predict(take_rows(X, slice(PROBE_ROWS)))
-            except Exception:
-                return True
-        return False
+    def first_taken(self, *forms: Any) -> Any:
+        """Of the same rows in several forms. A step for text, or the user's own, records none."""
+        for X in forms:
+            rows, why = take_rows(X, slice(PROBE_ROWS)), "It takes the headings for the rows."
+            with warnings.catch_warnings(action="ignore"):
+                warnings.filterwarnings("error", "X does not have valid feature names")
+                try:
+                    if len(self.predict(rows)) == len(rows):
+                        return X
+                except Exception as error:
+                    why = str(error)
+        raise EnspruneError(
+            f"The model does not record its columns, and cannot predict from {list(X)[:10]}. {why} "
+            "Add any that it lacks, and leave others out with --drop."
+        )
 
 
 def first_to_read(pool: FittedPool) -> FittedPool:

@@ -112,7 +112,7 @@ def test_a_column_that_the_step_misses_is_bad_input(cli, change):
     saved(change, ROWS)
     ROWS[["a", "day"]].to_csv("less.csv", index=False)
     error = cli("predict", "model.pkl", "less.csv", "--trust", status=2).err
-    assert "The model rejected the data" in error
+    assert "cannot predict from ['a', 'day']" in error
 
 
 def test_a_pickle_that_needs_the_script_that_saved_it_is_not_called_damaged(cli, monkeypatch):
