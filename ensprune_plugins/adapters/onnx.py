@@ -76,7 +76,8 @@ def through_trees(adapter: PoolAdapter, model: Any, X: Any) -> Any:
     rows = copy_rows(X)
     for _, step in steps:
         rows = step.transform(rows)
-    rows = rows.astype(np.float32) if steps else rows  # As skl2onnx passes them on.
+    with _converting():  # skl2onnx passes on 32-bit floats, and so no categories.
+        rows = rows.astype(np.float32) if steps else rows
     graph = prune(last, rows, selection=range(adapter.describe(last).size)).to_onnx(rows)
     if not steps:
         return graph

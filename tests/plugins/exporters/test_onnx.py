@@ -1,12 +1,13 @@
 import numpy as np
 import onnx
+import pandas as pd
 import pytest
 from helpers import answer, table, write_table
 from sklearn import ensemble as e
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from ensprune_core import EnspruneError, load, prune, resolve
 
@@ -87,6 +88,15 @@ def test_skl2onnx_converts_other_preprocessing_and_other_members(name):
     small = prune(make_pipeline(PCA(4), last).fit(X, y), X, selection=[0, 2])
     session = onnxruntime.InferenceSession(small.to_onnx(X).SerializeToString())
     assert session.run(None, {"X": X.astype(np.float32)})[0].tolist() == small.predict(X).tolist()
+
+
+def test_a_step_that_makes_categories_is_refused_in_words():
+    X, y, _, _ = table(2)
+    X = pd.DataFrame(X).add_prefix("x").assign(kind=np.where(X[:, 0] > 0, "a", "b"))
+    step = FunctionTransformer(lambda rows: rows.astype({"kind": "category"}))
+    model = make_pipeline(step, MODELS["lightgbm"](2)).fit(X, y)
+    with pytest.raises(EnspruneError, match="ONNX converter cannot handle"):
+        prune(model, X, selection=[0, 1]).to_onnx(X)
 
 
 def test_a_graph_from_skl2onnx_is_the_same_each_time():
