@@ -32,7 +32,7 @@ from .targets import targets_of
 _FROM_PYTHON = "prune it in Python on a data frame, and use the model that `save` writes"
 #: pandas reads `None` as missing, so a model that does not know it as a category was fitted so.
 _GAPS = MISSING | {"None"}
-_CODE_OR_DATE = r"0\d+$|\d+[-/.]\d+[-/.]\d"
+_CODE_OR_DATE, _TRIED_ROWS = r"0\d+$|\d+[-/.]\d+[-/.]\d", 500
 
 
 def table_for(schema: Schema, classes: Array | None, path: StrPath, reading: Reading) -> Table:
@@ -98,21 +98,25 @@ class FeatureReader:
 
     def _with_type_tried(self, name: str) -> "FeatureReader":
         """A step of the user's own records no types, and may take `007` or a date as text."""
-
-        def tried(reader: FeatureReader) -> Array | None:
-            with warnings.catch_warnings(action="ignore"), contextlib.suppress(Exception):
-                X = attrs.evolve(reader, counts={}).features(self.cells.source.head)
-                return self.schema.predict(X)
-            return None
-
         as_text = attrs.evolve(self, columns=self.columns | {name: Column("object")})
-        typed, text = tried(self), tried(as_text)
-        if typed is not None and text is not None and not predictions_match(typed, text):
+        (fit, typed), (fit_as_text, text) = self._tried(name), as_text._tried(name)
+        if fit == fit_as_text > 0 and not predictions_match(typed, text):
             raise EnspruneError(
                 f"The model does not record whether the column {name!r} holds text, and predicts "
                 f"differently if it does. Use a Parquet file, which has types, or {_FROM_PYTHON}."
             )
-        return as_text if typed is None and text is not None else self
+        return as_text if fit_as_text > fit else self
+
+    def _tried(self, name: str) -> tuple[int, Any]:
+        """0 if the model fails on some rows, 1 if it ignores a column, else 2; and its answers."""
+        reader = attrs.evolve(self, counts={})
+        with warnings.catch_warnings(action="ignore"), contextlib.suppress(Exception):
+            frames = self.cells.source.frames(self.text, self.cells.decimal or ".", False)
+            rows = next(frames).head(_TRIED_ROWS)
+            mixed = rows.assign(**{name: np.roll(rows[name], len(rows) // 2)})
+            own, other = (self.schema.predict(reader.features(one)) for one in (rows, mixed))
+            return 1 if predictions_match(own, other) else 2, own
+        return 0, None
 
     @property
     def text(self) -> list[str]:

@@ -62,6 +62,16 @@ def compared(rows):
     return rows[["a"]].assign(is_bond=rows.code == "007")
 
 
+def compared_as_number(rows):
+    return rows[["a"]].assign(is_bond=rows.code == 7)
+
+
+def spelled_out(rows):
+    return rows[["a"]].assign(
+        number=rows.code.astype(int), is_padded=rows.code.astype(str).str[0] == "0"
+    )
+
+
 def saved(change, X):
     """Write the model and its new rows, and return what it predicts for those."""
     model = make_pipeline(Step(change), RandomForestClassifier(10, random_state=0))
@@ -82,6 +92,8 @@ def predicted(cli, model="model.pkl", data="new.csv"):
         (by_position, ROWS.to_numpy()),
         (doubled, ROWS[["a", "b"]]),
         (from_text, ROWS),
+        (compared, ROWS),
+        (compared_as_number, ROWS.astype({"code": int})),
         (from_text_of_day, ROWS),
         (from_times, ROWS.assign(day=pd.to_datetime(ROWS.day))),
     ],
@@ -99,8 +111,8 @@ def test_columns_in_another_order_are_not_taken_by_position(cli):
     assert "same order" in cli("predict", "model.pkl", "swapped.csv", "--trust", status=2).err
 
 
-def test_where_text_and_numbers_both_work_but_differ_a_file_needs_types(cli):
-    wanted = saved(compared, ROWS)
+def test_where_text_and_numbers_both_count_but_differ_a_file_needs_types(cli):
+    wanted = saved(spelled_out, ROWS)
     error = cli("predict", "model.pkl", "new.csv", "--trust", status=2).err
     assert "whether the column 'code' holds text" in error
     ROWS[200:].to_parquet("new.parquet", index=False)
