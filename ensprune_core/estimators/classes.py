@@ -29,6 +29,7 @@ from ..selection.problem import Problem
 from ..selection.solving import solve
 from ..selection.validation import as_method_takes, problem_for_fitted, train_for_selection
 from ..values import Array, EnspruneError, TreeEnsemble, copy_rows
+from ..values.arrays import as_dense
 from ..values.columns import align, as_rows
 from ..values.encoding import as_targets
 from ..values.hints import ArrayLike, Features, Model
@@ -306,7 +307,7 @@ class PrunedModel(BaseEstimator):  # type: ignore[misc]
             raise EnspruneError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
-        X, y = self._array(as_rows(X), reset=True), np.asarray(y)
+        X, y = self._array(as_rows(X), reset=True), as_dense(y)
         several = y.ndim == 2 and y.shape[1] > 1 and (self._prefit or self._task == "regression")
         y = y if several else column_or_1d(y, warn=True)
         if self._task == "classification" and not self._prefit:

@@ -10,7 +10,7 @@ import numpy as np
 from ..interfaces import PoolAdapter
 from ..registry.matching import wrapper_for
 from ..values import Array, EnspruneError, TreeEnsemble, copy_rows, take_rows
-from ..values.arrays import count_rows
+from ..values.arrays import as_dense, count_rows
 from ..values.columns import align
 from .pool import FittedPool, predictions_match
 
@@ -74,6 +74,6 @@ def labels_match(
     labels, other = decide(X, scores + nudge), decide(X, scores - nudge)
     if isinstance(pool.model, TreeEnsemble) and hasattr(X, "toarray"):
         X = X.toarray()  # It exports as a model that takes no sparse rows.
-    own = np.asarray(native.predict(copy_rows(X))).reshape(labels.shape)
+    own = as_dense(native.predict(copy_rows(X))).reshape(labels.shape)
     same = (own.astype(object) == labels.astype(object)) | (own.astype(str) == labels.astype(str))
     return bool((same | (labels != other)).all())

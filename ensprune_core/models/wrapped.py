@@ -11,6 +11,7 @@ import numpy as np
 from ..interfaces import FusionRule, PoolAdapter, Wrapper
 from ..registry.matching import adapter_for, is_fitted, unwrap, wrapper_for
 from ..values import Array, EnspruneError, PoolInfo, PoolOutputs, Selection, copy_rows, take_rows
+from ..values.arrays import as_dense
 from ..values.columns import transformed
 from ..values.errors import as_input_error
 from ..values.limits import check_classes, check_members
@@ -164,7 +165,7 @@ class WrappedPool(FittedPool):
         )
 
     def labels(self, X: Any, prediction: Array) -> Array:
-        return np.asarray(self.model.predict(copy_rows(X)))
+        return as_dense(self.model.predict(copy_rows(X)))
 
     def check_reproduces_model(self, X: Any, outputs: PoolOutputs | None = None) -> None:
         probe = take_rows(X, slice(PROBE_ROWS))

@@ -66,6 +66,11 @@ def count_rows(X: Any) -> int:
     return int(X.shape[0]) if hasattr(X, "shape") else len(X)
 
 
+def as_dense(y: Any) -> Array:
+    """Targets or predictions as an array. Several labels may come as a sparse matrix."""
+    return np.asarray(y.toarray() if hasattr(y, "toarray") else y)
+
+
 def copy_rows(X: Rows) -> Rows:
     """Copy samples for a model that may write into its input, as one with `copy=False` does.
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import Array
+from .arrays import Array, as_dense
 from .errors import EnspruneError, warn
 from .limits import check_classes, check_members, require_memory
 
@@ -17,7 +17,7 @@ def smallest_type(n_classes: int) -> np.dtype[Any]:
 
 def as_targets(y: Any, several: bool = False) -> Array:
     """One target per row, or a row of them if there may be `several`. None is missing."""
-    targets = np.asarray(y)
+    targets = as_dense(y)
     if targets.ndim == 2 and targets.shape[1] == 1:
         targets = targets[:, 0]
     if not 1 <= targets.ndim <= 1 + several or not targets.size:

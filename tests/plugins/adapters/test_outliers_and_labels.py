@@ -147,3 +147,13 @@ def test_an_objective_judges_each_labels_own_ensemble_and_never_all_labels(objec
     for model, limit in ((each, {"tolerance": 0.05}), (joint, {"size": 2})):
         with pytest.raises(EnspruneError, match="several labels is judged by the squared error"):
             prune(model, *rows, objective=objective, **limit)
+
+
+def test_labels_in_a_sparse_matrix_are_like_those_in_an_array():
+    found = []
+    for form in (np.asarray, sparse.csr_matrix):
+        model = OneVsRestClassifier(RandomForestClassifier(8, random_state=0)).fit(X, form(Y))
+        small = prune(model, NEW[:500], form(Y_NEW[:500]), "top-k", 3)
+        scores = evaluate(small, model, NEW[500:], form(Y_NEW[500:]))
+        found.append(np.append(small.predict(NEW), scores.iloc[0][["pruned", "full"]].tolist()))
+    same(*found)
