@@ -45,8 +45,10 @@ _PER_STACKED_MEMBER, _STAND_INS = ("stack_method_", "_n_feature_outs"), "stand-i
 
 
 def _named(model: Any) -> list[tuple[str, Any]]:
-    """The `estimators` parameter without its dropped entries, to match `estimators_`."""
-    return [(name, spec) for name, spec in model.estimators if not isinstance(spec, str)]
+    """An entry of `estimators` for each of `estimators_`, unless either was changed by hand."""
+    named = [(name, spec) for name, spec in model.estimators or () if not isinstance(spec, str)]
+    numbered = [(f"m{i}", member) for i, member in enumerate(model.estimators_)]
+    return named if len(named) == len(numbered) else numbered
 
 
 def _kept(model: Any, selection: Selection) -> dict[str, Any]:

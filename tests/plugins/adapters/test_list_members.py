@@ -13,7 +13,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import LabelEncoder, StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeRegressor
 
@@ -103,3 +103,14 @@ def test_the_probability_of_one_class_is_not_taken_for_both(column):
     pool = [Wrapped(GaussianNB().fit(X, y), lambda both: both[:, column])] * 2
     with pytest.raises(EnspruneError, match="a column for each of its 2 classes_"):
         prune(pool, X_new, y_new, size=1)
+
+
+@pytest.mark.parametrize("estimators", [None, [("a", "drop"), ("b", GaussianNB())]])
+def test_a_vote_whose_members_were_set_by_hand(estimators):
+    X, y, X_new, y_new = table(3)
+    members = [own.fit(X, y) for own in (GaussianNB(), LogisticRegression())]
+    vote = VotingClassifier(estimators, voting="soft")
+    vote.estimators_, vote.le_, vote.classes_ = members, LabelEncoder().fit(y), np.unique(y)
+    best = max(members, key=lambda own: own.score(X_new, y_new))
+    small = prune(vote, X_new, y_new, "top-k", 1)
+    same(small.export().predict_proba(X), best.predict_proba(X))
