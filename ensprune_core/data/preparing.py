@@ -4,6 +4,11 @@ from typing import Any
 
 import attrs
 import numpy as np
+from sklearn.base import BaseEstimator, clone
+from sklearn.compose import ColumnTransformer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, OneHotEncoder
 
 from .training import Trainer
 
@@ -15,18 +20,23 @@ _NO_TIME = float(np.iinfo(np.int64).min)
 def trainer_for(pool: Any, X: Any, task: str, seed: int) -> Trainer:
     """A trainer of the pool behind the preprocessing that a frame like `X` needs."""
     bare = Trainer(pool, task, seed)
+    if _selects_by_name(bare.recipe):  # It prepares the frame itself.
+        return bare
     # Trees gain nothing from scaling, and its rounding moves rows across their thresholds in ONNX.
     return attrs.evolve(bare, prepare=_preparation(X, scale=not bare.grows_trees))
 
 
+def _selects_by_name(part: Any) -> bool:
+    """Whether it is or holds a `ColumnTransformer` that needs a data frame."""
+    if isinstance(part, ColumnTransformer):
+        columns = [column for *_, own in part.transformers for column in np.ravel(own)]
+        return any(isinstance(column, str) or callable(column) for column in columns)
+    inner = list(part.get_params(deep=False).values()) if isinstance(part, BaseEstimator) else part
+    return isinstance(inner, list | tuple) and any(map(_selects_by_name, inner))
+
+
 def _preparation(X: Any, scale: bool) -> Any:
     """An unfitted transformer that imputes and scales numbers and times, and encodes text."""
-    from sklearn.base import clone
-    from sklearn.compose import ColumnTransformer
-    from sklearn.impute import SimpleImputer
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, OneHotEncoder
-
     numbers = [name for name, dtype in X.dtypes.items() if dtype.kind in "fb"]
     times = [name for name, dtype in X.dtypes.items() if dtype.kind == "M"]
     text = [name for name in X.columns if name not in numbers + times]

@@ -1,14 +1,16 @@
 """Set-ups that say a thing twice, or in other words, and study files as people write them."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import table, write_table
 from scipy import stats
+from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 from ensprune_core import EnspruneError, compare, read_table, run_study, summarise
 from ensprune_core.study.comparisons import verdict
@@ -107,3 +109,21 @@ def test_the_header_of_pandas_is_not_taken_for_none(tmp_path):
     write_table(tmp_path / "set.csv")
     with pytest.raises(EnspruneError, match="header must be True or False, got 0"):
         read_table(tmp_path / "set.csv", header=0)
+
+
+@pytest.mark.parametrize("columns", [["kind"], make_column_selector(pattern="kind")])
+def test_a_pipeline_that_selects_by_name_gets_the_frame(columns):
+    frame = pd.DataFrame(X).add_prefix("x").assign(kind=np.where(X[:, 0] > 0, "a", "b"))
+
+    def encoded(model):
+        encoder = make_column_transformer((OneHotEncoder(), columns), remainder="passthrough")
+        return make_pipeline(encoder, model)
+
+    pool = [encoded(GaussianNB()), encoded(LogisticRegression())]
+    folds = [(ROWS[:80], ROWS[80:120], ROWS[120:])]
+    methods = {"kept": "early-stopping", "rival": pool[1]}
+    results = compare({"d": (frame, Y)}, methods, pools={"p": pool}, sizes=1, folds=folds)
+    scores = results.set_index("method")["score"]
+    for name, model, end in [("kept", pool[0], 80), ("rival", pool[1], 120)]:
+        wanted = model.fit(frame[:end], Y[:end]).score(frame[120:], Y[120:])
+        assert scores[name] == pytest.approx(wanted)
