@@ -1,6 +1,6 @@
 """The speed and the size of a deployed model, and its accuracy at equal bytes.
 
-It needs gcc and, for the comparisons, emlearn, lleaves and tl2cgen.
+It needs gcc and, for the comparisons, emlearn, tl2cgen and lleaves with llvmlite<0.45.
 """
 
 import os
