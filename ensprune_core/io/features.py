@@ -32,7 +32,8 @@ from .targets import targets_of
 _FROM_PYTHON = "prune it in Python on a data frame, and use the model that `save` writes"
 #: pandas reads `None` as missing, so a model that does not know it as a category was fitted so.
 _GAPS = MISSING | {"None"}
-_CODE_OR_DATE, _TRIED_ROWS = r"0\d+$|\d+[-/.]\d+[-/.]\d", 500
+_CODE_OR_DATE = r"0\d+$|\d+[-/.]\d+[-/.]\d"
+_TRIED_ROWS = 500
 
 
 def table_for(schema: Schema, classes: Array | None, path: StrPath, reading: Reading) -> Table:
@@ -130,14 +131,15 @@ class FeatureReader:
             X = pd.DataFrame(dict(enumerate(columns)), copy=False).reset_index(drop=True)
             for j, (name, own) in enumerate(self.columns.items()):
                 if own.dtype in HASHED:
-                    X[j] = as_learned(
-                        frame[name], X, j, lambda X: self.schema.predict(self._as_input(X))
-                    )
+                    X[j] = as_learned(frame[name], X, j, self._predict)
         elif self.schema.takes_sparse:
             return self.matrix[frame.index]
         else:
             X = pd.DataFrame(self.matrix[frame.index].toarray())
         return self._as_input(X)
+
+    def _predict(self, X: Any) -> Array:
+        return self.schema.predict(self._as_input(X))
 
     def _as_input(self, X: Any) -> Any:
         if self.schema.names is not None:

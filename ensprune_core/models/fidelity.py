@@ -51,8 +51,8 @@ def check_takes_rows_alone(
     if not predictions_match(pool.predict(rows)[order], ask(take_rows(rows, order))):
         raise EnspruneError(
             f"A member of this {type(pool.model).__name__} reads more than each row's own cells, "
-            "such as a lag, a mean of the rows or the index. Compute such features in a pipeline "
-            "step in front of the ensemble, or drop members with size."
+            "such as a lag, a mean of the rows or the index, or answers at random. Compute such "
+            "features in a pipeline step in front of the ensemble, or drop members with size."
         )
 
 
