@@ -89,13 +89,19 @@ class FeatureReader:
         else:
             names = match_columns(schema.names, source.names)
             _check_not_shifted(source, names, schema.pool and schema.pool.info.classes)
-        columns = dict(zip(names, schema.columns or [Column()] * len(names), strict=True))
-        numeric = [name for name, column in columns.items() if not column.is_categorical]
-        reader = cls(schema, Cells.of(source, [*numeric, *values]), columns)
-        for name, column in columns.items() if schema.pool and not source.is_typed else ():
-            if column.dtype is None and source.head[name].str.match(_CODE_OR_DATE).any():
-                reader = reader._with_type_tried(name)
-        return reader
+
+        def of_types(types: Sequence[Column] | None) -> FeatureReader:
+            columns = dict(zip(names, types or [Column()] * len(names), strict=True))
+            numeric = [name for name, column in columns.items() if not column.is_categorical]
+            reader = cls(schema, Cells.of(source, [*numeric, *values]), columns)
+            for name, column in columns.items() if schema.pool and not source.is_typed else ():
+                if column.dtype is None and source.head[name].str.match(_CODE_OR_DATE).any():
+                    reader = reader._with_type_tried(name)
+            return reader
+
+        # A guess that the model can do without is more likely wrong than right.
+        plain = None if schema.unguessed in (None, schema.columns) else of_types(schema.unguessed)
+        return plain if plain and plain._tried(names[0])[0] else of_types(schema.columns)
 
     def _with_type_tried(self, name: str) -> "FeatureReader":
         """A step of the user's own records no types, and may take `007` or a date as text."""
@@ -169,8 +175,10 @@ class FeatureReader:
         if column.dtype == "category":
             values = cells.inferred(written)
             return self._codes(values) if column.categories is None else values.astype("category")
-        if column.dtype is None or column.dtype == "object":
-            return cells.inferred(written) if column.dtype is None else cells.text(written)
+        if column.dtype == "object":
+            return cells.text(written)
+        if column.dtype is None:  # A sheet's integers stay integers, as pandas reads them.
+            return cells.inferred(written.infer_objects())
         if (dtype := pd.api.types.pandas_dtype(column.dtype)).kind == "M":
             times, zone = cells.times(written).dt, getattr(dtype, "tz", None)
             return (times.tz_convert if times.tz else times.tz_localize)(zone).astype(dtype)

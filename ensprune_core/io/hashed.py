@@ -16,17 +16,18 @@ from .spellings import MISSING, spelled
 
 HASHED = ("text", "hashed")
 #: How else a cell may have reached the model, by way of `pandas.read_csv`.
-_SPELLINGS: tuple[Callable[[Any], str], ...] = (
+_SPELLINGS: tuple[Callable[[Any], Any], ...] = (
     str,
     lambda cell: f" {spelled(cell)}",
     lambda cell: "nan" if spelled(cell) in MISSING - {"?"} else spelled(cell),
+    lambda cell: np.nan if spelled(cell) in MISSING - {"?"} else spelled(cell),  # For an imputer.
     lambda cell: spelled(cell) + ".0" * spelled(cell).lstrip("-").isdigit(),
     lambda cell: {"true": "1", "false": "0"}.get(spelled(cell).lower(), spelled(cell)),
 )
 _ROWS_OF_A_VALUE, _ROWS = 20, 1000
 
 
-def as_strings(written: Any, spelling: Callable[[Any], str] = spelled) -> Any:
+def as_strings(written: Any, spelling: Callable[[Any], Any] = spelled) -> Any:
     """Such a model takes no missing value."""
     codes, values = pd.factorize(written)
     return pd.Series(map(spelling, [*values, ""]), dtype=object).take(codes).set_axis(written.index)
@@ -38,7 +39,7 @@ def as_learned(written: Any, X: Any, feature: int, predict: Callable[[Any], Arra
     for spelling in _SPELLINGS:
         other = as_strings(written, spelling).to_numpy()
         changed = pd.Series(other)[other != plain]
-        rows = changed.groupby(changed).head(_ROWS_OF_A_VALUE).index[:_ROWS]
+        rows = changed.groupby(changed, dropna=False).head(_ROWS_OF_A_VALUE).index[:_ROWS]
         if not len(rows):
             continue
         tried = X.iloc[np.tile(rows, 3)].copy()

@@ -6,6 +6,7 @@ from typing import Any
 
 import attrs
 
+from ..registry.matching import unwrap
 from ..values import Array, Column, EnspruneError, take_rows
 from ..values.columns import schema_of
 from .folding import passes_on
@@ -28,6 +29,8 @@ class Schema:
         The model, which can be asked about what it does not list.
     headings : sequence of str
         For a model without names, what an earlier file called its columns.
+    unguessed : sequence of Column or None
+        The columns if a step of the user's own changes those that reach the model under their name.
     """
 
     names: Sequence[str] | None
@@ -35,6 +38,7 @@ class Schema:
     takes_sparse: bool = False
     pool: FittedPool | None = None
     headings: Sequence[str] = ()
+    unguessed: Sequence[Column] | None = None
 
     @classmethod
     def of(
@@ -52,15 +56,21 @@ class Schema:
         if not count and not pool.transformers:  # A loaded CatBoost model tells it by its names.
             numbered = getattr(first, "feature_names_", ())
             count = len(numbered) if pool.trees is None else pool.trees.n_features
-        columns = None
+        columns, given = None, stored or [Column()] * (count or 0)
         if count or not pool.transformers:  # An adapter may know that position will not do.
             known = _taken_by(pool, list(names or range(count or 0)), stored)
-            given = stored or [Column()] * (count or 0)
             columns = [_merged(own, known.get(i)) for i, own in enumerate(given)] or None
         takes_sparse = not hasattr(first, "__sklearn_tags__") or get_tags(first).input_tags.sparse
         takes_sparse = takes_sparse and not (names and pool.transformers)  # Steps may go by name.
         is_bare = not pool.transformers and pool.adapter.reads_libsvm
-        return cls(names, columns, takes_sparse or is_bare, pool)
+        unguessed = None
+        if columns and any(map(_runs_own_code, pool.transformers)):
+            certain = _taken_by_steps(pool.transformers, list(range(len(columns))))
+            unguessed = [
+                columns[i] if i in certain or own.dtype == "category" else own
+                for i, own in enumerate(given)
+            ]
+        return cls(names, columns, takes_sparse or is_bare, pool, unguessed=unguessed)
 
     @classmethod
     def like(cls, X: Any) -> "Schema":
@@ -148,7 +158,7 @@ def _taken_by(
         own = {} if pool.transformers else dict.fromkeys(coded, Column("category"))
     if not pool.transformers:
         plain = Column("float64" if pool.info.trees or pool.info.additive else None)
-        return {i: own.get(i, plain) for i in range(len(names))}
+        return {i: own.get(i, plain) for i in range(len(names))} | _encoded_by_members(pool, names)
     # A column that is passed on keeps its name, perhaps after a prefix.
     passed = {
         name.rpartition("__")[2]: own[i]
@@ -157,6 +167,22 @@ def _taken_by(
     }
     found = {i: passed[name] for i, name in enumerate(names) if name in passed}
     return found | _taken_by_steps(pool.transformers, list(range(len(names))))
+
+
+def _runs_own_code(step: Any) -> bool:
+    is_stock = type(step).__module__.startswith("sklearn.") and not hasattr(step, "func")
+    return not (is_stock or passes_on(step))
+
+
+def _encoded_by_members(pool: FittedPool, names: list[Any]) -> dict[int, Column]:
+    """The categories that pipelines in a vote, a stack or a list know."""
+    found: dict[int, Column] = {}
+    members = getattr(pool.model, "estimators_", getattr(pool.model, "members", pool.model))
+    for member in members if isinstance(members, list | tuple) and not pool.info.trees else ():
+        own = attrs.evolve(pool, shells=unwrap(member[-1] if type(member) is tuple else member)[0])
+        if own.transformers and list(own.features or ()) == names:
+            found = _taken_by_steps(own.transformers, list(range(len(names)))) | found
+    return {i: column for i, column in found.items() if column.categories}
 
 
 def _taken_by_steps(steps: Sequence[Any], positions: list[int]) -> dict[int, Column]:
@@ -172,6 +198,9 @@ def _taken_by_steps(steps: Sequence[Any], positions: list[int]) -> dict[int, Col
                 own = [positions[i] for i in step._transformer_to_input_indices[name]]
                 found |= _taken_by_steps([inner], own) if own else {}
             return found
+        if hasattr(step, "transformer_list"):
+            each = (_taken_by_steps([inner], positions) for _, inner in step.transformer_list)
+            return {i: column for own in each for i, column in own.items() if column.categories}
         if hasattr(step, "categories_"):
             pairs = zip(positions, step.categories_, strict=False)
             return {i: _encoded(values, markers) for i, values in pairs}

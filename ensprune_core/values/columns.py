@@ -98,7 +98,7 @@ def transformed(steps: Sequence[Any], X: Any) -> Any:
     X = copy_rows(X) if steps else X
     for step in steps:
         before = getattr(X, "shape", ())
-        with as_input_error(step, KeyError, AttributeError):  # How pandas misses a column.
+        with as_input_error(step, KeyError, AttributeError, TypeError):  # As pandas raises them.
             X = step.transform(X)
         if before and (after := getattr(X, "shape", ())) and after[0] != before[0]:
             raise EnspruneError(

@@ -1,5 +1,6 @@
 """A step of the user's own records neither the names nor the types of the columns that it reads."""
 
+import itertools
 import pickle
 import sys
 from pathlib import Path
@@ -7,11 +8,19 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from catboost import CatBoostClassifier
+from helpers import same
+from lightgbm import LGBMClassifier
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.ensemble import RandomForestClassifier
-from sklearn.pipeline import make_pipeline
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import RandomForestClassifier, StackingClassifier, VotingClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
-from ensprune_core import load
+from ensprune_core import load, prune
 
 pytestmark = pytest.mark.usefixtures("few_synthetic_rows")
 
@@ -134,3 +143,78 @@ def test_a_pickle_that_needs_the_script_that_saved_it_is_not_called_damaged(cli,
         saved(by_name, ROWS)
     error = cli("predict", "model.pkl", "new.csv", "--trust", status=2).err
     assert "the script or notebook that saved it" in error and "by_name" in error
+
+
+PEOPLE = pd.DataFrame(
+    {
+        "age": RNG.integers(18, 80, 400),
+        "port": RNG.choice(np.array(["S", "C", np.nan], object), 400),
+        "floor": RNG.choice(["1", "2", "3"], 400),
+    }
+)
+SURVIVED = ((PEOPLE.age > 40) ^ PEOPLE.port.isna() ^ (PEOPLE.floor == "2")).to_numpy(int)
+
+
+def binned(rows):
+    return rows.assign(age=rows.age // 20, port=rows.port.str.lower()).astype("category")
+
+
+def filled(rows):
+    return rows.assign(age=rows.age // 20, port=rows.port.fillna("none")).astype(str)
+
+
+def with_square(rows):
+    return rows.assign(square=rows.age**2)
+
+
+def lightgbm():
+    return LGBMClassifier(n_estimators=12, min_child_samples=3, verbose=-1)
+
+
+def catboost(*columns):
+    return CatBoostClassifier(12, cat_features=columns, verbose=0)
+
+
+def on_port(step):
+    steps = make_column_transformer((step, ["port"]), remainder="passthrough")
+    return steps.set_params(verbose_feature_names_out=False).set_output(transform="pandas")
+
+
+def encoded(model):
+    encoder = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+    return make_pipeline(make_column_transformer((encoder, ["port", "floor"])), model)
+
+
+def members():
+    return [("linear", encoded(LogisticRegression())), ("bayes", encoded(GaussianNB()))]
+
+
+NUMBERED = PEOPLE.astype({"floor": int})
+MODELS = {
+    "binned": (lambda: make_pipeline(FunctionTransformer(binned), lightgbm()), NUMBERED),
+    "filled": (lambda: make_pipeline(FunctionTransformer(filled), catboost(0, 1, 2)), NUMBERED),
+    "untouched": (
+        lambda: make_pipeline(FunctionTransformer(with_square), lightgbm()),
+        PEOPLE.astype({"port": "category", "floor": "category"}),
+    ),
+    "imputed": (
+        lambda: make_pipeline(on_port(SimpleImputer(strategy="constant")), catboost("port")),
+        NUMBERED,
+    ),
+    "vote": (lambda: VotingClassifier(members(), voting="soft"), PEOPLE),
+    "stack": (lambda: StackingClassifier(members(), cv=2), PEOPLE),
+    "union": (lambda: make_pipeline(make_union(encoded(None)[0]), lightgbm()), PEOPLE),
+}
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_column_is_read_as_the_first_step_takes_it_whatever_has_its_name_later(cli, name):
+    make, X = MODELS[name]
+    model = make().fit(X[:200], SURVIVED[:200])
+    small = prune(model, X[200:], SURVIVED[200:], "early-stopping", 0.5)
+    X[200:].to_csv("new.csv", index=False)
+    X[200:].to_excel("new.xlsx", index=False)
+    for own, data in itertools.product((model, small), ("new.csv", "new.xlsx")):
+        Path("model.pkl").write_bytes(pickle.dumps(own))
+        cli("predict", "model.pkl", data, "--trust", "--probabilities", "--out", "out.csv")
+        same(pd.read_csv("out.csv").iloc[:, 1:].to_numpy(), own.predict_proba(X[200:]), 1e-6)
