@@ -177,11 +177,14 @@ class FeatureReader:
             return self._codes(values) if column.categories is None else values.astype("category")
         if column.dtype == "object":
             return cells.text(written)
-        if column.dtype is None:  # A sheet's integers stay integers, as pandas reads them.
-            return cells.inferred(written.infer_objects())
+        if column.dtype is None:  # The types that pandas reads stay, as a sheet's integers do.
+            is_kept = written.dtype.name in ("category", "float32")
+            return written if is_kept else cells.inferred(written.infer_objects())
         if (dtype := pd.api.types.pandas_dtype(column.dtype)).kind == "M":
             times, zone = cells.times(written).dt, getattr(dtype, "tz", None)
             return (times.tz_convert if times.tz else times.tz_localize)(zone).astype(dtype)
+        if written.dtype == dtype and dtype.kind in "iu":  # Floats would round large ones.
+            return written
         numbers = cells.numbers(written)
         dtype = written.dtype if dtype.kind == "f" and written.dtype == np.float32 else dtype
         with contextlib.suppress(TypeError, ValueError):  # Integers, unless that loses a value.

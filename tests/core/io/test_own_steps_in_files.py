@@ -218,3 +218,37 @@ def test_a_column_is_read_as_the_first_step_takes_it_whatever_has_its_name_later
         Path("model.pkl").write_bytes(pickle.dumps(own))
         cli("predict", "model.pkl", data, "--trust", "--probabilities", "--out", "out.csv")
         same(pd.read_csv("out.csv").iloc[:, 1:].to_numpy(), own.predict_proba(X[200:]), 1e-6)
+
+
+def from_exact_types(rows):
+    odd, is_late = rows.key % 2, rows.grade > "low"
+    return pd.DataFrame({"odd": odd, "is_late": is_late, "is_over": rows.share > 0.1})
+
+
+def odd_key(rows):
+    return rows[["key"]] % 2
+
+
+TYPED = pd.DataFrame(
+    {
+        "key": 2**60 + RNG.integers(2, size=400),
+        "grade": pd.Categorical(RNG.choice(["low", "high"], 400), ["low", "high"], ordered=True),
+        "share": RNG.choice([0.1, 0.2], 400).astype(np.float32),
+    }
+)
+
+
+def test_a_parquet_files_types_reach_the_step(cli):
+    y = from_exact_types(TYPED).astype(int).sum(axis=1).to_numpy()
+    model = make_pipeline(Step(from_exact_types), RandomForestClassifier(5, random_state=0))
+    Path("model.pkl").write_bytes(pickle.dumps(model.fit(TYPED, y)))
+    TYPED.to_parquet("new.parquet")
+    assert (predicted(cli, data="new.parquet") == y).all()
+
+
+def test_a_pruned_model_gets_large_integers_unrounded(cli):
+    X, y = TYPED[["key"]], TYPED.key.to_numpy() % 2
+    model = make_pipeline(Step(odd_key), RandomForestClassifier(5, random_state=0)).fit(X, y)
+    Path("model.pkl").write_bytes(pickle.dumps(prune(model, X, selection=[0])))
+    X.to_csv("new.csv", index=False)
+    assert (predicted(cli) == y).all()
