@@ -50,6 +50,11 @@ class Problem(Components):
                 f"This {type(data.pool.model).__name__} was not bootstrapped, or no longer knows "
                 "its samples, so it has no out-of-bag rows. Prune on rows that it has not seen."
             )
+        if info.masked and not data.pool.is_saved and data.dataset.groups is not None:
+            raise EnspruneError(
+                "A member has seen the rest of an out-of-bag row's group, so validation='oob' "
+                "would favour those that memorised it. Prune on groups that the pool has not seen."
+            )
         return problem
 
     @classmethod

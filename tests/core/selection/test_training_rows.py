@@ -118,6 +118,13 @@ def test_a_forests_own_rows_are_used_out_of_bag(depth):
         assert found.details["validation"] == "oob"
 
 
+def test_but_not_where_a_member_has_seen_the_rest_of_a_rows_group():
+    forest, groups = e.RandomForestClassifier(8, random_state=0).fit(X, Y), np.arange(len(Y)) // 5
+    with pytest.raises(EnspruneError, match="the rest of an out-of-bag row's group"):
+        prune(forest, X, Y, "reduce-error", 5, validation="oob", groups=groups)
+    assert len(prune(forest, X, Y, "distil", 5, validation="oob", groups=groups).selection_) == 5
+
+
 def test_nothing_else_learns_from_them():
     stack = e.StackingClassifier([("a", LogisticRegression()), ("b", KNeighborsClassifier(1))])
     calibrated = CalibratedClassifierCV(FOREST, cv=2)
