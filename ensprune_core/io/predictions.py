@@ -234,16 +234,20 @@ def stacked_confidences(confidences: dict[str, Any], names: Sequence[str], n_row
 
 
 def _copies_of_truth(members: dict[str, Any], truth: Array, truth_name: str) -> list[str]:
-    """What equals the truth is the truth, unless it is one of several members that give labels."""
+    """What equals the truth, even rounded, is the truth, unless all members give labels."""
     arrays = {name: np.squeeze(np.asarray(part)) for name, part in members.items()}
     are_labels = not any(map(has_fractions, arrays.values()))
-    exact = [n for n, a in arrays.items() if a.shape == truth.shape and are_same(a, truth).all()]
+    forms = [truth, *(truth.round(digits) for digits in range(6) if has_fractions(truth))]
+
+    def is_copy(array: Array) -> bool:
+        return array.shape == truth.shape and any(are_same(array, own).all() for own in forms)
 
     def is_called_so(name: str) -> bool:
         words = [word.lower() for word in (name, *getattr(members[name], "columns", ()))]
         return bool(_ANSWERS.search(name) or {*words} & {*TRUTH_NAMES, truth_name.lower()})
 
-    return [name for name in exact if not are_labels or is_called_so(name)]
+    copies = (name for name, array in arrays.items() if is_copy(array))
+    return [name for name in copies if not are_labels or is_called_so(name)]
 
 
 def _remarks(members: dict[str, Any], truth: Array) -> list[str]:

@@ -252,6 +252,16 @@ def test_one_column_of_probabilities_is_matched_to_its_class(cli, columns):
     same(predicted(cli, "s.json", "oof"), np.where(FRAUD[:2].mean(axis=0) > 0.5, "fraud", "ok"))
 
 
+@pytest.mark.parametrize("digits", [0, 2, 4])
+def test_a_rounded_copy_of_the_truth_is_no_member(digits):
+    rng = np.random.default_rng(0)
+    y = rng.normal(100, 30, 200)
+    close, far = y + rng.normal(0, [[1e-3], [5]], (2, 200))
+    columns = {"y": y, "price": y.round(digits), "close": close, "far": far.round(digits)}
+    pd.DataFrame(columns).to_csv("saved.csv", index=False)
+    assert read_predictions("saved.csv").names == ("close", "far")
+
+
 def test_single_columns_that_lean_both_ways_are_asked_about():
     write_members([{"prob": FRAUD[0]}, {"prob": 1 - FRAUD[1]}])
     with pytest.raises(EnspruneError, match=r"m0 looks like .* 'fraud'.* --positive-class"):
