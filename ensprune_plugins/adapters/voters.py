@@ -43,7 +43,7 @@ def on_a_copy(member: Any) -> Any:
         steps = (part for part in parts if hasattr(type(part), "transform"))
         if all(s.__module__.startswith("sklearn.") and not vars(s).get("func") for s in steps):
             return member
-    copier = FunctionTransformer(copy.deepcopy)
+    copier = FunctionTransformer(copy.deepcopy).set_output(transform="default")
     copier = _with_columns_of(member, copier, "feature_names_in_", "n_features_in_")
     return Pipeline([("copy", copier), ("member", member)])
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import answer, same, table
+from sklearn import config_context
 from sklearn import ensemble as e
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.calibration import CalibratedClassifierCV
@@ -157,5 +158,7 @@ def test_nor_does_a_step_of_the_users_own(labels, step, searched):
     pool = [member.fit(X.copy(), y) for member in pool]
     native = prune(pool, X_new, selection=[0, 1]).export()
     same(answer(native, X_new.copy()), np.mean([answer(m, X_new.copy()) for m in pool], axis=0))
+    with config_context(transform_output="polars"):
+        assert type(native.estimators_[0][0].transform(X_new)) is pd.DataFrame
     assert native.n_features_in_ == 3
     assert native.estimators_[1].get_params() == pool[1].get_params()
