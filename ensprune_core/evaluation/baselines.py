@@ -138,7 +138,7 @@ def _splits(
             raise EnspruneError(
                 "Out-of-bag rows are training rows, so a test needs others. Pass --test."
             )
-        dataset, test = without_test_rows(dataset, pool.task, options.random_state)
+        dataset, test = without_test_rows(dataset, pool, options.random_state)
     if isinstance(pool, FittedPool):
         if pool.info.n_targets > 1:  # A data file has one target.
             dataset = attrs.evolve(dataset, y=None)
@@ -176,7 +176,7 @@ def route_and_test(
     else:
         assert dataset is not None
         if test is None:
-            dataset, test = without_test_rows(dataset, pool.task, options.random_state)
+            dataset, test = without_test_rows(dataset, pool, options.random_state)
         else:
             check_apart(dataset, test)
         if isinstance(pool, Trainer):

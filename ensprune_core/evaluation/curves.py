@@ -147,7 +147,7 @@ def curve(
             )
         else:
             check_unseen(opened, dataset, " as test=(X, y)")
-            dataset, held = without_test_rows(dataset, opened.task, options.random_state)
+            dataset, held = without_test_rows(dataset, opened, options.random_state)
         data = problem_for_fitted(opened, dataset, options, validation).data
         split = TrainTestSplit.with_test_rows(data, held)
     given = [as_metric(spec) for spec in (metric, objective) if spec is not None][:1]

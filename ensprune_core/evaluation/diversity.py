@@ -27,7 +27,7 @@ def unseen_outputs(
         return pool
     assert dataset is not None
     if isinstance(fitted := pool, Trainer):
-        training, dataset = without_test_rows(dataset, pool.task, seed)
+        training, dataset = without_test_rows(dataset, pool, seed)
         fitted = fitted.fit(training)
     else:
         check_unseen(fitted, dataset)

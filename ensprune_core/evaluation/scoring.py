@@ -1,14 +1,20 @@
 """Scoring selections on rows that selection never saw."""
 
+import contextlib
+from typing import Any
+
 import attrs
 import numpy as np
 
+from ..data.training import Trainer
 from ..interfaces import FusionRule
 from ..models.building import build_model, first_without_learning, predict_selection
+from ..models.fidelity import changes_when_shuffled
+from ..models.pool import FittedPool
 from ..models.pruned import PrunedEnsemble
 from ..models.rows import Dataset, SelectionData, is_ranking
 from ..selection.options import ObjectiveLike, Options
-from ..values import EnspruneError, PoolOutputs, Selection
+from ..values import Array, EnspruneError, PoolOutputs, Selection
 from ..values.randomness import stream
 from .metrics import Metric, default_metrics, plain_score
 from .truth import Prediction, Truth, ranks_of
@@ -16,9 +22,23 @@ from .truth import Prediction, Truth, ranks_of
 TEST_FRACTION = 0.3
 
 
-def without_test_rows(rows: Dataset, task: str, seed: int) -> list[Dataset]:
+def without_test_rows(rows: Dataset, pool: FittedPool | Trainer, seed: int) -> list[Dataset]:
     """The rest, and the test rows. They are the same for one seed, whichever call asks."""
-    return rows.split(TEST_FRACTION, task, stream(seed, "test"))
+    if isinstance(pool, FittedPool) and _reads_order(pool, rows.X):
+        raise EnspruneError(
+            "The model's answer for a row depends on the rows before it, as with a lag, so test "
+            "rows cannot be drawn from among them. Pass later rows with --test, or as test=(X, y)."
+        )
+    return rows.split(TEST_FRACTION, pool.task, stream(seed, "test"))
+
+
+def _reads_order(pool: FittedPool, X: Any) -> bool:
+    def predict(rows: Any) -> Array:
+        return pool.predict(pool.transform(rows))
+
+    with contextlib.suppress(EnspruneError):  # A step may take no part of the rows.
+        return changes_when_shuffled(X, predict, predict)
+    return False
 
 
 @attrs.frozen(eq=False)

@@ -15,6 +15,7 @@ from ..values.columns import align
 from .pool import FittedPool, predictions_match
 
 _COMPARED_ROWS, _SHUFFLED_ROWS = 500, 100
+Predict = Callable[[Any], Array]
 
 
 def check_stands_for_given(pool: FittedPool, X: Any) -> None:
@@ -42,13 +43,16 @@ def check_stands_for_given(pool: FittedPool, X: Any) -> None:
         )
 
 
-def check_takes_rows_alone(
-    pool: FittedPool, X: Any, ask: Callable[[Any], Array], every: int = 1
-) -> None:
-    """Refuse a pool if `ask` answers differently once the rows are shuffled and thinned."""
+def changes_when_shuffled(X: Any, before: Predict, after: Predict, every: int = 1) -> bool:
+    """Whether some rows get other answers `after` they are shuffled, and thinned, than `before`."""
     rows = take_rows(X, slice(_SHUFFLED_ROWS))
     order = np.random.default_rng(0).permutation(count_rows(rows))[::every]
-    if not predictions_match(pool.predict(rows)[order], ask(take_rows(rows, order))):
+    return not predictions_match(before(rows)[order], after(take_rows(rows, order)))
+
+
+def check_takes_rows_alone(pool: FittedPool, X: Any, ask: Predict, every: int = 1) -> None:
+    """Refuse a pool whose members cannot be asked, by `ask`, about rows out of their context."""
+    if changes_when_shuffled(X, pool.predict, ask, every):
         raise EnspruneError(
             f"A member of this {type(pool.model).__name__} reads more than each row's own cells, "
             "such as a lag, a mean of the rows or the index, or answers at random. Compute such "

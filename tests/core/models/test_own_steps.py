@@ -13,7 +13,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from ensprune_core import EnspruneError, evaluate, prune, route
+from ensprune_core import EnspruneError, curve, evaluate, prune, route
 
 pytestmark = pytest.mark.usefixtures("few_synthetic_rows")
 
@@ -126,6 +126,15 @@ def test_in_front_of_the_ensemble_such_a_step_is_no_obstacle(step):
         route(model, X, max_changed=0.05),
     ):
         assert np.mean(small.predict(X_test) == model.predict(X_test)) > 0.85
+
+
+def test_test_rows_are_not_drawn_from_a_series_with_lags():
+    train, new, test = frames()
+    model = behind(with_lag).fit(*train)
+    with pytest.raises(EnspruneError, match="depends on the rows before it"):
+        curve(model, *new, sizes=[3])
+    assert curve(model, *new, sizes=[3], test=test)["full"][0] == pytest.approx(model.score(*test))
+    assert len(curve(behind(centred).fit(*train), *new, sizes=[3])) == 1
 
 
 class Chooser(TransformerMixin, BaseEstimator):
