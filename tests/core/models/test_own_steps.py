@@ -128,9 +128,10 @@ def test_in_front_of_the_ensemble_such_a_step_is_no_obstacle(step):
         assert np.mean(small.predict(X_test) == model.predict(X_test)) > 0.85
 
 
-def test_test_rows_are_not_drawn_from_a_series_with_lags():
+@pytest.mark.parametrize("step", [with_lag, lambda rows: rows.rolling("3h").mean()])
+def test_test_rows_are_not_drawn_from_a_series_with_lags(step):
     train, new, test = frames()
-    model = behind(with_lag).fit(*train)
+    model = behind(step).fit(*train)
     with pytest.raises(EnspruneError, match="depends on the rows before it"):
         curve(model, *new, sizes=[3])
     assert curve(model, *new, sizes=[3], test=test)["full"][0] == pytest.approx(model.score(*test))
