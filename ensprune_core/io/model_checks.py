@@ -114,11 +114,14 @@ def _predicted(ensemble: PrunedEnsemble, record: dict[str, Any]) -> Array:
 
 
 def check_predictions(
-    ensemble: PrunedEnsemble, record: dict[str, Any] | None, changes: str
+    ensemble: PrunedEnsemble, record: dict[str, Any] | None, changes: str, own_code: list[str]
 ) -> None:
-    """Refuse a model that predicts differently from when it was saved."""
+    """Refuse a model that predicts differently from when it was saved, unless it is meant to."""
     if record is None:
         if changes:
             warn(f"This model's predictions may have changed. {changes}")
     elif not predictions_match(_predicted(ensemble, record), record["predictions"]):
-        raise EnspruneError("It no longer predicts what it did when it was saved.")
+        cause = "It no longer predicts what it did when it was saved."
+        if changes or not own_code:
+            raise EnspruneError(cause)
+        warn(f"{cause} {', '.join(own_code)} may have been edited, or read the date or a file.")

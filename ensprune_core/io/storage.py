@@ -242,19 +242,21 @@ def _pickle(content: bytes, trust: bool) -> Any:
     return with_checked_trees(model)
 
 
-def _skops(content: bytes, trust: bool) -> Any:
+def _skops(content: bytes, trust: bool) -> tuple[Any, list[str]]:
+    """What it holds, and the types in that for which nobody vouches."""
     import skops.io
 
     needed = skops.io.get_untrusted_types(data=content)
     vouching = instances("adapter") + instances("wrapper")
     known = [name for component in vouching for name in component.trusted_types]
-    if not trust and (unknown := sorted(name for name in needed if not _is_among(name, known))):
+    unknown = sorted(name for name in needed if not _is_among(name, known))
+    if unknown and not trust:
         raise EnspruneError(
             f"It holds {', '.join(unknown)}, which could run code. If you trust its source, pass "
             "--trust (trust=True in Python)."
         )
     check_embedded_models(content)
-    return with_checked_trees(skops.io.loads(content, trusted=needed))
+    return with_checked_trees(skops.io.loads(content, trusted=needed)), unknown
 
 
 def _is_among(name: str, trusted: list[str]) -> bool:
@@ -270,11 +272,12 @@ def _is_among(name: str, trusted: list[str]) -> bool:
 def _archive(content: bytes, trust: bool) -> Any:
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         if _MANIFEST not in archive.namelist():
-            return _skops(content, trust)
+            return _skops(content, trust)[0]
         manifest = _checked(json.loads(archive.read(_MANIFEST)), "model")
         payload = archive.read(_MEMBERS)
     try:
-        return _saved_model(*upgraded_file(manifest, _skops(payload, trust)))
+        members, own_code = _skops(payload, trust)
+        return _saved_model(*upgraded_file(manifest, members), own_code)
     except Exception as error:
         if not (changes := version_changes(manifest.get("libraries", {}))):
             raise
@@ -284,7 +287,7 @@ def _archive(content: bytes, trust: bool) -> Any:
         ) from error
 
 
-def _saved_model(manifest: dict[str, Any], members: dict[str, Any]) -> Any:
+def _saved_model(manifest: dict[str, Any], members: dict[str, Any], own_code: list[str]) -> Any:
     selection = _selections_from_json(manifest["selection"])
     if manifest["adapter"] is None:
         pool = attrs.evolve(open_pool(members["model"]), shells=members["shells"])
@@ -311,5 +314,5 @@ def _saved_model(manifest: dict[str, Any], members: dict[str, Any]) -> Any:
         policy=policy_from_json(manifest["policy"], dynamic) if manifest.get("policy") else None,
         headings=tuple(map(str, manifest.get("headings", ()))),
     )
-    check_predictions(ensemble, members["probes"], version_changes(manifest["libraries"]))
+    check_predictions(ensemble, members["probes"], version_changes(manifest["libraries"]), own_code)
     return (as_routed if ensemble.policy else as_estimator)(ensemble, manifest["params"])

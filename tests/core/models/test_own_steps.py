@@ -13,7 +13,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from ensprune_core import EnspruneError, curve, evaluate, prune, route
+from ensprune_core import EnspruneError, EnspruneWarning, curve, evaluate, load, prune, route, save
 
 pytestmark = pytest.mark.usefixtures("few_synthetic_rows")
 
@@ -136,6 +136,23 @@ def test_test_rows_are_not_drawn_from_a_series_with_lags(step):
         curve(model, *new, sizes=[3])
     assert curve(model, *new, sizes=[3], test=test)["full"][0] == pytest.approx(model.score(*test))
     assert len(curve(behind(centred).fit(*train), *new, sizes=[3])) == 1
+
+
+TODAY = {"day": 0}
+
+
+def aged(rows):
+    return rows.assign(a=rows.a + TODAY["day"])
+
+
+def test_a_saved_model_whose_step_reads_the_date_opens_on_another_day(tmp_path, monkeypatch):
+    train, new, (X_test, _) = frames()
+    small = prune([behind(aged, LogisticRegression()).fit(*train)], *new, selection=[0])
+    save(small, tmp_path / "small.ens")
+    monkeypatch.setitem(TODAY, "day", 3)
+    with pytest.warns(EnspruneWarning, match="aged may have been edited, or read the date"):
+        loaded = load(tmp_path / "small.ens", trust=True)
+    same(loaded.predict_proba(X_test), small.predict_proba(X_test))
 
 
 class Chooser(TransformerMixin, BaseEstimator):
