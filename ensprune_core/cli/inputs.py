@@ -8,8 +8,8 @@ import numpy as np
 
 from ..data.preparing import trainer_for
 from ..data.training import Trainer
-from ..io.features import table_for
 from ..io.formats import open_source
+from ..io.model_columns import table_for
 from ..io.predicting import ModelFile
 from ..io.predictions import read_saved
 from ..io.reading import Reading

@@ -16,8 +16,8 @@ from ..models.schema import Schema
 from ..models.wrapped import open_pool
 from ..values import EnspruneError, Policy, blocks, warn
 from .blending import probability_columns
-from .features import FeatureReader
 from .files import StrPath, as_csv
+from .model_columns import reader_for
 from .reading import naming
 from .results import suffix_of
 from .rows import data_rows
@@ -67,7 +67,7 @@ def _inputs(schema: Schema, source: Source, path: StrPath) -> Iterator[tuple[Any
         carried = source.reading.id_among(source.names) or []
         dropped = () if schema.names else source.reading.dropped_among(source.names)
         offered = [name for name in source.names if name not in (*carried, *dropped)]
-        reader = FeatureReader.of(schema, source, offered)
+        reader = reader_for(schema, source, offered)
         width = 1 if schema.takes_sparse else len(schema.columns or source.names)
         for chunk in data_rows(reader.cells, reader.text + carried):
             for rows in blocks(len(chunk), width, 2 * CHUNK_CELLS):
