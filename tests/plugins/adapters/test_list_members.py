@@ -1,6 +1,7 @@
 """Members of a list that keep to scikit-learn's conventions only loosely."""
 
 import pickle
+from types import SimpleNamespace
 
 import numpy as np
 import onnxruntime
@@ -89,6 +90,14 @@ def test_classes_in_a_plain_list_and_squeezed_probabilities(numbered):
     small = prune([Wrapped(own, np.squeeze) for own in pool], X_new, y_new, selection=[0, 1])
     for rows in (X_new, X_new[:1]):
         same(small.predict_proba(rows), np.mean([own.predict_proba(rows) for own in pool], axis=0))
+
+
+@pytest.mark.parametrize("attributes", [{"output_shape": (None, 1)}, {"n_features_in_": 6}])
+def test_a_network_that_gives_a_column_exports_too(attributes):
+    X, y, X_new, _ = table(0)
+    model = LinearRegression().fit(X, y[:, None])
+    small = prune([SimpleNamespace(predict=model.predict, **attributes)], X_new, selection=[0])
+    same(small.export().predict(X_new), model.predict(X_new).ravel())
 
 
 def test_a_squeezed_value():
