@@ -3,7 +3,7 @@
 import contextlib
 import enum
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import attrs
@@ -24,7 +24,7 @@ from .libsvm import Sparse
 from .reading import Reading, naming
 from .rows import all_rows, labelled_rows
 from .sources import Source
-from .spellings import as_labels
+from .spellings import as_labels, tidy
 from .tables import Table, groups_of, name_of, segments_of, target_and_features, weights_of
 from .targets import targets_of
 
@@ -87,9 +87,8 @@ def reader_for(
         columns = dict(zip(names, types or [Column()] * len(names), strict=True))
         numeric = [name for name, column in columns.items() if not column.is_categorical]
         reader = FeatureReader(schema, Cells.of(source, [*numeric, *values]), columns)
-        for name, column in columns.items() if schema.pool and not source.is_typed else ():
-            if column.dtype is None and source.head[name].str.match(_CODE_OR_DATE).any():
-                reader = _as_text_if_better(reader, name)
+        for name, other in _other_types(schema, source, columns):
+            reader = _retyped_if_better(reader, name, other)
         return reader
 
     # A guess that the model can do without is more likely wrong than right.
@@ -97,16 +96,32 @@ def reader_for(
     return plain if plain and _tried(plain, names[0])[0] > _Fit.FAILS else of_types(schema.columns)
 
 
-def _as_text_if_better(reader: FeatureReader, name: str) -> FeatureReader:
-    """A step of the user's own records no types, and may take `007` or a date as text."""
-    as_text = attrs.evolve(reader, columns=reader.columns | {name: Column("object")})
-    (fit, answers), (fit_as_text, others) = _tried(reader, name), _tried(as_text, name)
-    if fit == fit_as_text > _Fit.FAILS and not predictions_match(answers, others):
+def _other_types(
+    schema: Schema, source: Source, columns: dict[str, Column]
+) -> Iterator[tuple[str, Column]]:
+    """A step of the user's own may pass a column on to an encoder, or take `007` as text."""
+    encoded = schema.encoded_later
+    for feature, (name, column) in zip(schema.names or columns, columns.items(), strict=True):
+        is_open = column.dtype is None and schema.pool is not None and not source.is_typed
+        if is_open and source.head[name].str.match(_CODE_OR_DATE).any():
+            yield name, Column("object")
+        elif column.dtype in (None, "object") and feature in encoded:
+            spellings = (own for own in encoded[feature].categories or () if isinstance(own, str))
+            # The plain reading would lose their spaces, or take them for numbers.
+            if any(own != tidy(own) or (is_open and own.isdecimal()) for own in spellings):
+                yield name, encoded[feature]
+
+
+def _retyped_if_better(reader: FeatureReader, name: str, column: Column) -> FeatureReader:
+    retyped = attrs.evolve(reader, columns=reader.columns | {name: column})
+    (fit, answers), (other_fit, others) = _tried(reader, name), _tried(retyped, name)
+    if fit == other_fit > _Fit.FAILS and not predictions_match(answers, others):
         raise EnspruneError(
             f"The model does not record whether the column {name!r} holds text, and predicts "
             f"differently if it does. Use a Parquet file, which has types, or {FROM_PYTHON}."
         )
-    return as_text if fit_as_text > fit else reader
+    # Where both fail, another column is at fault too, and an encoder's word is the better guess.
+    return retyped if other_fit > fit or (fit == _Fit.FAILS and column.categories) else reader
 
 
 def _tried(reader: FeatureReader, name: str) -> tuple[_Fit, Any]:

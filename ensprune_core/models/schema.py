@@ -81,6 +81,16 @@ class Schema:
         ]
         return cls(list(X.columns), columns)
 
+    @property
+    def encoded_later(self) -> dict[str, Column]:
+        """What encoders behind a step of the user's own know of their columns, by name."""
+        steps, found = self.pool.transformers if self.pool else [], dict[str, Column]()
+        for place in (i + 1 for i, step in enumerate(steps[:-1]) if _runs_own_code(step)):
+            names = list(getattr(steps[place], "feature_names_in_", ()))
+            known = _taken_by_steps(steps[place:], list(range(len(names))))
+            found |= {names[i]: column for i, column in known.items() if column.categories}
+        return found
+
     def predict(self, X: Any) -> Array:
         """What the model makes of some input."""
         assert self.pool is not None

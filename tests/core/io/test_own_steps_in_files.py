@@ -201,6 +201,14 @@ MODELS = {
         lambda: make_pipeline(on_port(SimpleImputer(strategy="constant")), catboost("port")),
         NUMBERED,
     ),
+    "encoded later": (
+        lambda: make_pipeline(Step(with_square), *encoded(lightgbm())),
+        PEOPLE.assign(port=" " + PEOPLE.port.fillna("Q")),
+    ),
+    "spelled first": (
+        lambda: make_pipeline(FunctionTransformer(filled), *encoded(lightgbm())),
+        NUMBERED,
+    ),
     "vote": (lambda: VotingClassifier(members(), voting="soft"), PEOPLE),
     "stack": (lambda: StackingClassifier(members(), cv=2), PEOPLE),
     "union": (lambda: make_pipeline(make_union(encoded(None)[0]), lightgbm()), PEOPLE),
