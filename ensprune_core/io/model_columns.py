@@ -3,7 +3,7 @@
 import contextlib
 import enum
 import warnings
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import attrs
@@ -24,7 +24,7 @@ from .libsvm import Sparse
 from .reading import Reading, naming
 from .rows import all_rows, labelled_rows
 from .sources import Source
-from .spellings import as_labels, tidy
+from .spellings import as_labels, matcher, tidy, value_of
 from .tables import Table, groups_of, name_of, segments_of, target_and_features, weights_of
 from .targets import targets_of
 
@@ -87,8 +87,13 @@ def reader_for(
         columns = dict(zip(names, types or [Column()] * len(names), strict=True))
         numeric = [name for name, column in columns.items() if not column.is_categorical]
         reader = FeatureReader(schema, Cells.of(source, [*numeric, *values]), columns)
-        for name, other in _other_types(schema, source, columns):
-            reader = _retyped_if_better(reader, name, other)
+        encoded = schema.encoded_later
+        for feature, name in zip(schema.names or names, names, strict=True):
+            if feature in encoded and columns[name].dtype in (None, "object"):
+                reader = _as_encoded_if_passed_on(reader, name, encoded[feature])
+        for name in names if schema.pool else ():
+            if reader.columns[name].dtype is None:
+                reader = _as_text_if_better(reader, name)
         return reader
 
     # A guess that the model can do without is more likely wrong than right.
@@ -96,32 +101,34 @@ def reader_for(
     return plain if plain and _tried(plain, names[0])[0] > _Fit.FAILS else of_types(schema.columns)
 
 
-def _other_types(
-    schema: Schema, source: Source, columns: dict[str, Column]
-) -> Iterator[tuple[str, Column]]:
-    """A step of the user's own may pass a column on to an encoder, or take `007` as text."""
-    encoded = schema.encoded_later
-    for feature, (name, column) in zip(schema.names or columns, columns.items(), strict=True):
-        is_open = column.dtype is None and schema.pool is not None and not source.is_typed
-        if is_open and source.head[name].str.match(_CODE_OR_DATE).any():
-            yield name, Column("object")
-        elif column.dtype in (None, "object") and feature in encoded:
-            spellings = (own for own in encoded[feature].categories or () if isinstance(own, str))
-            # The plain reading would lose their spaces, or take them for numbers.
-            if any(own != tidy(own) or (is_open and own.isdecimal()) for own in spellings):
-                yield name, encoded[feature]
+def _as_encoded_if_passed_on(reader: FeatureReader, name: str, encoded: Column) -> FeatureReader:
+    """A step of the user's own may leave a column as it is for an encoder, which knows its text."""
+    known = [value for value in encoded.categories or () if isinstance(value, str)]
+    cells, match = reader.cells.source.head[name].dropna().unique().tolist(), matcher(known)
+    if all(match(cell) is None for cell in cells):
+        return reader
+    retyped = attrs.evolve(reader, columns=reader.columns | {name: encoded})
+    same = set(cells) & {*known, *map(tidy, known)}
+    if any(isinstance(value_of(cell), str) for cell in same):
+        return retyped
+    # Digits may be numbers that the step works on, and another case may be of its making.
+    fit, plain_fit = _tried(retyped, name)[0], _tried(reader, name)[0]
+    return retyped if fit > plain_fit or (same and fit == plain_fit) else reader
 
 
-def _retyped_if_better(reader: FeatureReader, name: str, column: Column) -> FeatureReader:
-    retyped = attrs.evolve(reader, columns=reader.columns | {name: column})
-    (fit, answers), (other_fit, others) = _tried(reader, name), _tried(retyped, name)
-    if fit == other_fit > _Fit.FAILS and not predictions_match(answers, others):
+def _as_text_if_better(reader: FeatureReader, name: str) -> FeatureReader:
+    """Such a step records no types, and may take `007` or a date as text."""
+    source = reader.cells.source
+    if source.is_typed or not source.head[name].str.match(_CODE_OR_DATE).any():
+        return reader
+    as_text = attrs.evolve(reader, columns=reader.columns | {name: Column("object")})
+    (fit, answers), (fit_as_text, others) = _tried(reader, name), _tried(as_text, name)
+    if fit == fit_as_text > _Fit.FAILS and not predictions_match(answers, others):
         raise EnspruneError(
             f"The model does not record whether the column {name!r} holds text, and predicts "
             f"differently if it does. Use a Parquet file, which has types, or {FROM_PYTHON}."
         )
-    # Where both fail, another column is at fault too, and an encoder's word is the better guess.
-    return retyped if other_fit > fit or (fit == _Fit.FAILS and column.categories) else reader
+    return as_text if fit_as_text > fit else reader
 
 
 def _tried(reader: FeatureReader, name: str) -> tuple[_Fit, Any]:

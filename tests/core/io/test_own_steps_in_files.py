@@ -260,3 +260,23 @@ def test_a_pruned_model_gets_large_integers_unrounded(cli):
     Path("model.pkl").write_bytes(pickle.dumps(prune(model, X, selection=[0])))
     X.to_csv("new.csv", index=False)
     assert (predicted(cli) == y).all()
+
+
+def test_another_case_is_matched_for_an_encoder_behind_the_step(cli):
+    X = PEOPLE.fillna("Q")
+    model = make_pipeline(Step(with_square), *encoded(lightgbm())).fit(X, SURVIVED)
+    Path("model.pkl").write_bytes(pickle.dumps(model))
+    X.assign(port=X.port.mask(X.index > 300, X.port.str.lower())).to_csv("new.csv", index=False)
+    assert (predicted(cli) == model.predict(X)).all()
+
+
+def renamed(rows):
+    return rows.assign(port=rows.port.map({"S": "s", "C": "c", "Q": "q"}))
+
+
+def test_but_not_where_the_step_changes_the_case(cli):
+    X = PEOPLE.fillna("Q")
+    model = make_pipeline(Step(renamed), *encoded(lightgbm())).fit(X, SURVIVED)
+    Path("model.pkl").write_bytes(pickle.dumps(model))
+    X.to_csv("new.csv", index=False)
+    assert (predicted(cli) == model.predict(X)).all()
