@@ -111,9 +111,10 @@ def _as_encoded_if_passed_on(reader: FeatureReader, name: str, encoded: Column) 
     same = set(cells) & {*known, *map(tidy, known)}
     if any(isinstance(value_of(cell), str) for cell in same):
         return retyped
-    # Digits may be numbers that the step works on, and another case may be of its making.
-    fit, plain_fit = _tried(retyped, name)[0], _tried(reader, name)[0]
-    return retyped if fit > plain_fit or (same and fit == plain_fit) else reader
+    if same:  # Digits, which the step may take as numbers.
+        return _better(retyped, reader, name)
+    # Another case may be of the step's making.
+    return max(reader, retyped, key=lambda own: _tried(own, name)[0])
 
 
 def _as_text_if_better(reader: FeatureReader, name: str) -> FeatureReader:
@@ -122,13 +123,18 @@ def _as_text_if_better(reader: FeatureReader, name: str) -> FeatureReader:
     if source.is_typed or not source.head[name].str.match(_CODE_OR_DATE).any():
         return reader
     as_text = attrs.evolve(reader, columns=reader.columns | {name: Column("object")})
-    (fit, answers), (fit_as_text, others) = _tried(reader, name), _tried(as_text, name)
-    if fit == fit_as_text > _Fit.FAILS and not predictions_match(answers, others):
+    return _better(reader, as_text, name)
+
+
+def _better(first: FeatureReader, second: FeatureReader, name: str) -> FeatureReader:
+    """Of two that differ in whether a column is text. The first, if it makes no difference."""
+    (fit, answers), (second_fit, others) = _tried(first, name), _tried(second, name)
+    if fit == second_fit > _Fit.FAILS and not predictions_match(answers, others):
         raise EnspruneError(
             f"The model does not record whether the column {name!r} holds text, and predicts "
             f"differently if it does. Use a Parquet file, which has types, or {FROM_PYTHON}."
         )
-    return as_text if fit_as_text > fit else reader
+    return second if second_fit > fit else first
 
 
 def _tried(reader: FeatureReader, name: str) -> tuple[_Fit, Any]:

@@ -280,3 +280,21 @@ def test_but_not_where_the_step_changes_the_case(cli):
     Path("model.pkl").write_bytes(pickle.dumps(model))
     X.to_csv("new.csv", index=False)
     assert (predicted(cli) == model.predict(X)).all()
+
+
+def flagged(rows):
+    return rows.assign(is_second=rows.floor == 2, floor=rows.floor.astype(str))
+
+
+def test_digits_that_the_step_compares_and_then_spells_are_not_guessed(cli):
+    X = NUMBERED.fillna("Q")
+    encoder = make_column_transformer((OneHotEncoder(), ["port", "floor"]), remainder="passthrough")
+    model = make_pipeline(Step(flagged), encoder, RandomForestClassifier(9, random_state=0)).fit(
+        X, SURVIVED
+    )
+    Path("model.pkl").write_bytes(pickle.dumps(model))
+    X.to_csv("new.csv", index=False)
+    error = cli("predict", "model.pkl", "new.csv", "--trust", status=2).err
+    assert "whether the column 'floor' holds text" in error
+    Path("model.pkl").write_bytes(pickle.dumps(prune(model, X, selection=range(9))))
+    assert (predicted(cli) == model.predict(X)).all()
