@@ -168,7 +168,11 @@ def _taken_by(
         own = {} if pool.transformers else dict.fromkeys(coded, Column("category"))
     if not pool.transformers:
         plain = Column("float64" if pool.info.trees or pool.info.additive else None)
-        return {i: own.get(i, plain) for i in range(len(names))} | _encoded_by_members(pool, names)
+        for i, column in _encoded_by_members(pool, names).items():
+            # Another member, such as a booster, may need the type that the rows had.
+            if not stored or stored[i].dtype == "object":
+                own = own | {i: column}
+        return {i: own.get(i, plain) for i in range(len(names))}
     # A column that is passed on keeps its name, perhaps after a prefix.
     passed = {
         name.rpartition("__")[2]: own[i]

@@ -19,6 +19,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
+from xgboost import XGBClassifier
 
 from ensprune_core import load, prune
 
@@ -298,3 +299,14 @@ def test_digits_that_the_step_compares_and_then_spells_are_not_guessed(cli):
     assert "whether the column 'floor' holds text" in error
     Path("model.pkl").write_bytes(pickle.dumps(prune(model, X, selection=range(9))))
     assert (predicted(cli) == model.predict(X)).all()
+
+
+@pytest.mark.parametrize("booster", [lightgbm, lambda: XGBClassifier(enable_categorical=True)])
+def test_categories_stay_categories_for_a_booster_beside_an_encoder(cli, booster):
+    X = PEOPLE.fillna("Q").astype({"port": pd.CategoricalDtype(["S", "Q", "C"])})
+    X = X.astype({"floor": "category"})
+    vote = VotingClassifier([*members(), ("booster", booster())], voting="soft").fit(X, SURVIVED)
+    Path("model.pkl").write_bytes(pickle.dumps(prune(vote, X, selection=[0, 2])))
+    X.to_csv("new.csv", index=False)
+    wanted = np.mean([vote.estimators_[i].predict_proba(X) for i in (0, 2)], axis=0)
+    assert (predicted(cli) == wanted.argmax(axis=1)).all()
