@@ -87,7 +87,7 @@ class Schema:
         steps, found = self.pool.transformers if self.pool else [], dict[str, Column]()
         for place in (i + 1 for i, step in enumerate(steps[:-1]) if _runs_own_code(step)):
             names = list(getattr(steps[place], "feature_names_in_", ()))
-            known = _taken_by_steps(steps[place:], list(range(len(names))))
+            known = _taken_by_steps(steps[place:], list(range(len(names)))) if names else {}
             found |= {names[i]: column for i, column in known.items() if column.categories}
         return found
 
@@ -189,10 +189,12 @@ def _runs_own_code(step: Any) -> bool:
 
 
 def _encoded_by_members(pool: FittedPool, names: list[Any]) -> dict[int, Column]:
-    """The categories that pipelines in a vote, a stack or a list know."""
+    """The categories that pipelines in a vote, a stack or a list know by these names."""
+    if pool.info.trees or not any(isinstance(name, str) for name in names):
+        return {}
     found: dict[int, Column] = {}
     members = getattr(pool.model, "estimators_", getattr(pool.model, "members", pool.model))
-    for member in members if isinstance(members, list | tuple) and not pool.info.trees else ():
+    for member in members if isinstance(members, list | tuple) else ():
         own = attrs.evolve(pool, shells=unwrap(member[-1] if type(member) is tuple else member)[0])
         if own.transformers and list(own.features or ()) == names:
             found = _taken_by_steps(own.transformers, list(range(len(names)))) | found

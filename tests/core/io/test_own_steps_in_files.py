@@ -18,7 +18,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline, make_union
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from xgboost import XGBClassifier
 
 from ensprune_core import load, prune
@@ -310,3 +310,13 @@ def test_categories_stay_categories_for_a_booster_beside_an_encoder(cli, booster
     X.to_csv("new.csv", index=False)
     wanted = np.mean([vote.estimators_[i].predict_proba(X) for i in (0, 2)], axis=0)
     assert (predicted(cli) == wanted.argmax(axis=1)).all()
+
+
+@pytest.mark.parametrize("is_list", [False, True])
+def test_a_column_transformer_that_was_fitted_on_an_array_has_no_names_to_go_by(cli, is_list):
+    X, scaler = ROWS[["a", "b"]], make_column_transformer((StandardScaler(), [1]))
+    steps = [scaler] if is_list else [Step(np.asarray), scaler]
+    model = make_pipeline(*steps, RandomForestClassifier(5, random_state=0)).fit(X.to_numpy(), Y)
+    Path("model.pkl").write_bytes(pickle.dumps([model] if is_list else model))
+    X.to_csv("new.csv", index=False)
+    assert (predicted(cli) == model.predict(X.to_numpy())).all()
