@@ -4,11 +4,6 @@ from typing import Any
 
 import attrs
 import numpy as np
-from sklearn.base import BaseEstimator, clone
-from sklearn.compose import ColumnTransformer
-from sklearn.impute import SimpleImputer
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, OneHotEncoder
 
 from .training import Trainer
 
@@ -28,6 +23,9 @@ def trainer_for(pool: Any, X: Any, task: str, seed: int) -> Trainer:
 
 def _selects_by_name(part: Any) -> bool:
     """Whether it is or holds a `ColumnTransformer` that needs a data frame."""
+    from sklearn.base import BaseEstimator
+    from sklearn.compose import ColumnTransformer
+
     if isinstance(part, ColumnTransformer):
         columns = [column for *_, own in part.transformers for column in np.ravel(own)]
         return any(isinstance(column, str) or callable(column) for column in columns)
@@ -37,6 +35,12 @@ def _selects_by_name(part: Any) -> bool:
 
 def _preparation(X: Any, scale: bool) -> Any:
     """An unfitted transformer that imputes and scales numbers and times, and encodes text."""
+    from sklearn.base import clone
+    from sklearn.compose import ColumnTransformer
+    from sklearn.impute import SimpleImputer
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, OneHotEncoder
+
     numbers = [name for name, dtype in X.dtypes.items() if dtype.kind in "fb"]
     times = [name for name, dtype in X.dtypes.items() if dtype.kind == "M"]
     text = [name for name in X.columns if name not in numbers + times]
