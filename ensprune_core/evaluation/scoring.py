@@ -33,16 +33,13 @@ def without_test_rows(rows: Dataset, pool: FittedPool | Trainer, seed: int) -> l
 
 
 def _reads_order(pool: FittedPool, X: Any) -> bool:
-    def predict(rows: Any) -> Array:
-        return pool.predict(pool.transform(rows))
-
     def shuffled(rows: Any) -> Array:
         with contextlib.suppress(EnspruneError):  # A window of time takes only sorted rows.
-            return predict(rows)
+            return pool.predict_given(rows)
         return np.empty(0)
 
     with contextlib.suppress(EnspruneError):  # A step may take no part of the rows.
-        return changes_when_shuffled(X, predict, shuffled)
+        return changes_when_shuffled(X, pool.predict_given, shuffled)
     return False
 
 

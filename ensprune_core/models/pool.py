@@ -249,6 +249,10 @@ class FittedPool(Stored):
             own if own.ndim == 2 else np.eye(len(classes))[encode(own, classes, "The prediction")]
         )
 
+    def predict_given(self, X: Any) -> Array:
+        """The same for rows as the user gives them, before the preprocessing."""
+        return self.predict(self.transform(X))
+
     def labels(self, X: Any, prediction: Array) -> Array:
         """The labels that go with the probabilities `prediction` of the rows `X`."""
         classes, threshold = self.info.classes, self.info.threshold

@@ -94,7 +94,7 @@ class Schema:
     def predict(self, X: Any) -> Array:
         """What the model makes of some input."""
         assert self.pool is not None
-        return self.pool.predict(self.pool.transform(X))
+        return self.pool.predict_given(X)
 
     def first_taken(self, *forms: Any) -> Any:
         """Of the same rows in several forms. A step for text, or the user's own, records none."""

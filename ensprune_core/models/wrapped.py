@@ -177,7 +177,7 @@ class WrappedPool(FittedPool):
         """Refuse a rebuilt meta-estimator that does not hold these smaller ensembles."""
         rows = self.part_rows(take_rows(X, slice(PROBE_ROWS)), None)
         for held, given, (own, _) in zip(self.ensembles, parts, rows, strict=True):
-            found, expected = (pool.predict(pool.transform(own)) for pool in (held, given))
+            found, expected = (pool.predict_given(own) for pool in (held, given))
             if not predictions_match(found, expected):
                 raise self.wrapper.broke("rewrap", "did not put back the models that it was given")
 

@@ -310,7 +310,7 @@ def pool(component: PoolBuilder) -> Iterator[Exercise]:
     def run(rng: np.random.Generator, X: Array, y: Array, task: str) -> Any:
         fitted = open_pool(builder.fit(X, y, task, None, rng))
         fitted.check_reproduces_model(fitted.transform(X))
-        return fitted.predict(fitted.transform(X))
+        return fitted.predict_given(X)
 
     yield from (
         Exercise(task, run, (*samples.table(task), task))
