@@ -82,12 +82,12 @@ def reader_for(
     else:
         names = match_columns(schema.names, source.names)
         _check_not_shifted(source, names, schema.pool and schema.pool.info.classes)
+    encoded = schema.encoded_later
 
     def of_types(types: Sequence[Column] | None) -> FeatureReader:
         columns = dict(zip(names, types or [Column()] * len(names), strict=True))
         numeric = [name for name, column in columns.items() if not column.is_categorical]
         reader = FeatureReader(schema, Cells.of(source, [*numeric, *values]), columns)
-        encoded = schema.encoded_later
         for feature, name in zip(schema.names or names, names, strict=True):
             if feature in encoded and columns[name].dtype in (None, "object"):
                 reader = _as_encoded_if_passed_on(reader, name, encoded[feature])
