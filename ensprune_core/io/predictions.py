@@ -237,10 +237,13 @@ def _copies_of_truth(members: dict[str, Any], truth: Array, truth_name: str) -> 
     """What equals the truth, even rounded, is the truth, unless all members give labels."""
     arrays = {name: np.squeeze(np.asarray(part)) for name, part in members.items()}
     are_labels = not any(map(has_fractions, arrays.values()))
-    forms = [truth, *(truth.round(digits) for digits in range(6) if has_fractions(truth))]
+    forms = [truth, *map(truth.round, range(6) if has_fractions(truth) else ())]
 
     def is_copy(array: Array) -> bool:
-        return array.shape == truth.shape and any(are_same(array, own).all() for own in forms)
+        if array.shape != truth.shape:
+            return False
+        likely = (own for own in forms if are_same(array[:_SOME_ROWS], own[:_SOME_ROWS]).all())
+        return any(are_same(array, own).all() for own in likely)
 
     def is_called_so(name: str) -> bool:
         words = [word.lower() for word in (name, *getattr(members[name], "columns", ()))]
