@@ -5,6 +5,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from ..registry.matching import estimators_in
 from .training import Trainer
 
 MOST_CATEGORIES = 50
@@ -15,22 +16,19 @@ _NO_TIME = float(np.iinfo(np.int64).min)
 def trainer_for(pool: Any, X: Any, task: str, seed: int) -> Trainer:
     """A trainer of the pool behind the preprocessing that a frame like `X` needs."""
     bare = Trainer(pool, task, seed)
-    if _selects_by_name(bare.recipe):  # It prepares the frame itself.
+    if any(map(_selects_by_name, estimators_in(bare.recipe))):  # It prepares the frame itself.
         return bare
     # Trees gain nothing from scaling, and its rounding moves rows across their thresholds in ONNX.
     return attrs.evolve(bare, prepare=_preparation(X, scale=not bare.grows_trees))
 
 
 def _selects_by_name(part: Any) -> bool:
-    """Whether it is or holds a `ColumnTransformer` that needs a data frame."""
-    from sklearn.base import BaseEstimator
+    """Whether it is a `ColumnTransformer` that needs a data frame."""
     from sklearn.compose import ColumnTransformer
 
-    if isinstance(part, ColumnTransformer):
-        columns = [column for *_, own in part.transformers for column in np.ravel(own)]
-        return any(isinstance(column, str) or callable(column) for column in columns)
-    inner = list(part.get_params(deep=False).values()) if isinstance(part, BaseEstimator) else part
-    return isinstance(inner, list | tuple) and any(map(_selects_by_name, inner))
+    steps = part.transformers if isinstance(part, ColumnTransformer) else ()
+    columns = (column for *_, own in steps for column in np.ravel(own))
+    return any(isinstance(column, str) or callable(column) for column in columns)
 
 
 def _preparation(X: Any, scale: bool) -> Any:

@@ -22,7 +22,7 @@ from ..models.pruned import PrunedEnsemble, parts_of
 from ..models.rows import Dataset
 from ..models.wrapped import open_pool
 from ..registry import resolve
-from ..registry.matching import is_fitted, unwrap
+from ..registry.matching import estimators_in, is_fitted, unwrap
 from ..selection.options import ObjectiveLike, Options
 from ..selection.parking import park_ordering
 from ..selection.problem import Problem
@@ -361,8 +361,7 @@ class PrunedModel(BaseEstimator):  # type: ignore[misc]
 
 def _holds_steps(pool: Any) -> bool:
     """Whether it or any member is a pipeline, which may take text or images."""
-    parts = pool.get_params().values() if isinstance(pool, BaseEstimator) else ()
-    return bool(unwrap(pool)[0]) or any(hasattr(part, "steps") for part in parts)
+    return bool(unwrap(pool)[0]) or any(hasattr(part, "steps") for part in estimators_in(pool))
 
 
 def _has_decision_function(model: PrunedModel) -> bool:

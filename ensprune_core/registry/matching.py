@@ -1,5 +1,6 @@
 """Finding the wrappers and the adapter that know a user's model."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from ..interfaces import PoolAdapter, Wrapper
@@ -38,6 +39,19 @@ def unwrap(model: Any) -> tuple[tuple[Any, ...], Any]:
             shells.append(shell)
         (model,) = wrapper.unwrap(model)
     return tuple(shells), model
+
+
+def estimators_in(model: Any) -> Iterator[Any]:
+    """A model or a list of them, and the estimators that they hold at any depth."""
+    waiting, seen = [model], set()
+    while waiting:
+        part = waiting.pop()
+        if isinstance(part, list | tuple):
+            waiting.extend(part)
+        elif hasattr(type(part), "get_params") and id(part) not in seen:
+            seen.add(id(part))
+            waiting.extend(getattr(part, "__dict__", {}).values())
+            yield part
 
 
 def is_fitted(model: Any) -> bool:
