@@ -3,6 +3,7 @@
 import json
 import re
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from ensprune_core import Array, Column, EnspruneError, PoolInfo, Tree, TreeEnse
 from . import catb_json, catb_trial
 from .additive import BoostingAdapter, Rounds, after_splits, boosting_info, loss_named, unsupported
 from .common import features_of, is_a
+from .training_rows import Leaves
 
 _MULTI_LABEL = ("MultiLogloss", "MultiCrossEntropy")
 _LINKS = {
@@ -182,6 +184,9 @@ class CatBoostAdapter(BoostingAdapter):
 
     def apply(self, model: Any, trees: TreeEnsemble, X: Any) -> list[Array]:
         return after_splits(model.calc_leaf_indexes(X), trees)
+
+    def _leaves(self, model: Any, X: Any) -> Iterator[Leaves]:
+        return (super()._leaves if _only_numbers(model) else catb_json.counted_leaves)(model, X)
 
     def write_trees(self, model: Any, rounds: Rounds, indices: Array | None) -> Any:
         trees, leaves = [tree for (tree,) in rounds], _leaves(model)

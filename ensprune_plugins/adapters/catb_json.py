@@ -2,7 +2,7 @@
 
 import json
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from ensprune_core import Array, NoNativeFormError, Tree
 
 from .._kernels.thresholds import round_down, widen
 from .node_statistics import statistic
+from .training_rows import Leaves
 
 Document = dict[str, Any]
 
@@ -35,6 +36,26 @@ def imported(cls: type, content: bytes, form: str = "json") -> Any:
 
 def has_target_statistics(model: Any) -> bool:
     return bool(exported(model, model.get_leaf_values())["features_info"].get("ctrs"))
+
+
+def counted_leaves(model: Any, X: Any) -> Iterator[Leaves]:
+    """Those of symmetric trees, merged across each split on a statistic of the targets.
+
+    In training, a row's statistic came from the rows before it, so it reached another side.
+    """
+    document = exported(model, model.get_leaf_values())
+    features = document["features_info"]
+    # Splits are numbered: the borders of numbers, the one-hot values, the borders of statistics.
+    kinds = [None for own in features.get("float_features", ()) for _ in own["borders"] or ()]
+    kinds += [None for own in features["categorical_features"] for _ in own.get("values", ())]
+    kinds += [own["ctr_type"] for own in features.get("ctrs", ()) for _ in own["borders"]]
+    trees = document.get("oblivious_trees", ())
+    for tree, reached in zip(trees, model.calc_leaf_indexes(X).T, strict=False):
+        levels = enumerate(kinds[split["split_index"]] for split in tree["splits"] or ())
+        kept = sum(1 << level for level, kind in levels if kind in (None, "Counter"))
+        if weights := tree.get("leaf_weights"):
+            own = np.bincount(np.arange(len(weights)) & kept, weights)
+            yield Leaves(reached & kept, np.ones(len(reached), bool), own)
 
 
 def trees_key(document: Document) -> str:
