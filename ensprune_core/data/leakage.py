@@ -10,6 +10,7 @@ from ..models.pool import FittedPool
 from ..models.rows import Dataset, SelectionData
 from ..values import Array, EnspruneError, Selection, shares, take_rows, warn
 from ..values.errors import as_input_error
+from .encoded_targets import were_encoded
 
 _SAMPLE_ROWS = 2000
 #: A forest gives a training row's class the 63% of its trees that saw the row, or more.
@@ -61,8 +62,10 @@ def are_training_rows(data: SelectionData) -> bool:
     """Whether the pool was trained on these rows, where chance would hardly make it seem so."""
     if data.validation is not None:
         return data.in_sample
-    if data not in _VERDICTS:
-        _VERDICTS[data] = any(map(_trained_ensemble, data.ensembles))
+    if (data := data.whole or data) not in _VERDICTS:
+        labelled = (own for own in {data, *data.ensembles} if own.info.labelled)
+        is_encoded = any(map(were_encoded, labelled))
+        _VERDICTS[data] = is_encoded or any(map(_trained_ensemble, data.ensembles))
     return _VERDICTS[data]
 
 

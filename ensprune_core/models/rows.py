@@ -139,6 +139,8 @@ class SelectionData:
         The out-of-bag mask.
     given_rows : object
         All the rows before the preprocessing, which show the form and the precision of the input.
+    whole : SelectionData or None
+        The rows that these were taken from.
     """
 
     dataset: Dataset
@@ -149,6 +151,7 @@ class SelectionData:
     in_sample: bool = False
     unseen: Array | None = None
     given_rows: Any = None
+    whole: "SelectionData | None" = None
     _computed: dict[bool, PoolOutputs] = attrs.Factory(dict)
 
     @classmethod
@@ -185,6 +188,7 @@ class SelectionData:
             dataset=self.dataset[rows],
             precomputed=self.precomputed and self.precomputed.rows(rows),
             unseen=None if self.unseen is None else self.unseen[:, rows],
+            whole=self.whole or self,
             computed={key: outputs.rows(rows) for key, outputs in self._computed.items()},
         )
 
