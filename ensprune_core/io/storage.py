@@ -98,6 +98,7 @@ def model_file(what: Any) -> bytes:
         "selection": _selections_to_json(ensemble.selections, complete=False),
         "columns": ensemble.columns,
         "headings": ensemble.headings,
+        "gets_sparse_rows": ensemble.gets_sparse_rows,
         "n_features": ensemble.n_features,
         "schema": [attrs.asdict(column) for column in ensemble.storable_schema or ()],
         "policy": ensemble.policy and policy_to_json(ensemble.policy),
@@ -313,6 +314,7 @@ def _saved_model(manifest: dict[str, Any], members: dict[str, Any], own_code: li
         schema=tuple(Column(**column) for column in manifest["schema"]) or None,
         policy=policy_from_json(manifest["policy"], dynamic) if manifest.get("policy") else None,
         headings=tuple(map(str, manifest.get("headings", ()))),
+        gets_sparse_rows=bool(manifest.get("gets_sparse_rows")),
     )
     check_predictions(ensemble, members["probes"], version_changes(manifest["libraries"]), own_code)
     return (as_routed if ensemble.policy else as_estimator)(ensemble, manifest["params"])

@@ -62,6 +62,8 @@ class PrunedEnsemble(Stored):
         Which of the kept members to ask for each row, if not all.
     headings : tuple of str
         For a model without `columns`, the header of the file that it was pruned on.
+    gets_sparse_rows : bool
+        Whether the preprocessing handed the members a sparse matrix.
     """
 
     pool: FittedPool
@@ -74,6 +76,7 @@ class PrunedEnsemble(Stored):
     schema: tuple[Column, ...] | None = None
     policy: Policy | None = None
     headings: tuple[str, ...] = ()
+    gets_sparse_rows: bool = False
 
     _upgraded = staticmethod(upgraded_ensemble)
 
@@ -102,7 +105,9 @@ class PrunedEnsemble(Stored):
             return cls(kept, selection, pool.features, rule, fusion_state, reason)
         check_result(kept, pool, selection, rule, X)
         return attrs.evolve(
-            cls.whole(kept, selection, rule), columns=kept.features or pool.features
+            cls.whole(kept, selection, rule),
+            columns=kept.features or pool.features,
+            gets_sparse_rows=bool(pool.transformers) and hasattr(X, "toarray"),
         )
 
     @classmethod
@@ -259,7 +264,10 @@ class PrunedEnsemble(Stored):
                 f"This model has no native form: {self.no_native_form} Store it with save(), or "
                 "prune with the pool's own fusion rule and a method that keeps the weights."
             )
-        return self.pool.export()
+        native, own = self.pool.export(), self.pool.model
+        if self.gets_sparse_rows and isinstance(own, TreeEnsemble) and hasattr(native, "steps"):
+            native.steps.insert(-1, ("to-dense", _to_dense(own.n_features)))
+        return native
 
     @property
     def n_bytes(self) -> int:
@@ -269,6 +277,14 @@ class PrunedEnsemble(Stored):
         except NoNativeFormError:
             model = self.pool.wrap(self.pool.model), self.fusion_state
         return len(cloudpickle.dumps(model, pickle.DEFAULT_PROTOCOL))  # It also takes a lambda.
+
+
+def _to_dense(n_features: int) -> Any:
+    """A fitted step of scikit-learn's own. What a sum of trees exports as takes no sparse rows."""
+    from sklearn.compose import ColumnTransformer
+
+    step = ColumnTransformer([("all", "passthrough", slice(n_features))], sparse_threshold=0)
+    return step.fit(np.zeros((1, n_features)))
 
 
 def parts_of(selection: Selection) -> list[Selection]:

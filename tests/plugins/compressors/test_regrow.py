@@ -14,7 +14,7 @@ from sklearn import ensemble as e
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from ensprune_core import Compressor, EnspruneError, curve, load, predict_trees, prune, save
 from ensprune_plugins.compressors import fitting
@@ -147,6 +147,18 @@ def test_sparse_rows_of_many_classes(method):
     small = prune(forest, X, method=method, max_nodes=900, random_state=0)
     assert small.score(X, y) == 1
     same(small.export().predict_proba(X.toarray()), small.predict_proba(X))
+
+
+@pytest.mark.parametrize("options", [{"method": ADDITIVE, "max_nodes": 90}, {"max_nodes": 90}])
+def test_a_sum_behind_a_sparse_step_exports_as_a_pipeline_that_predicts(options, tmp_path):
+    X = np.random.default_rng(0).integers(6, size=(400, 4))
+    y, model = X[:, 0] % 2 == X[:, 1] % 2, e.RandomForestClassifier(16, random_state=0)
+    model = model if "method" in options else e.VotingClassifier([("a", model)], voting="soft")
+    small = prune(make_pipeline(OneHotEncoder(), model).fit(X, y), X, **options)
+    save(small, tmp_path / "small.ens")
+    for own in (small, load(tmp_path / "small.ens"), prune(small, X, size=2)):
+        assert isinstance(own.export()[-1], e.HistGradientBoostingClassifier)
+        same(own.export().predict_proba(X), own.predict_proba(X))
 
 
 @pytest.mark.parametrize("form", ["native", "additive"])
