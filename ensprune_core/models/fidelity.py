@@ -74,6 +74,7 @@ def labels_match(
     """Whether a library's own labels follow from `scores`, wherever those are not tied."""
     if native is None:
         return True
+    scores = scores.reshape(len(scores), -1)
     nudge = 1e-3 * np.arange(1, scores.shape[1] + 1) / scores.shape[1]
     labels, other = decide(X, scores + nudge), decide(X, scores - nudge)
     if isinstance(pool.model, TreeEnsemble) and hasattr(X, "toarray"):

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
+from catboost import CatBoostClassifier
 from helpers import answer, is_before, same, table
 from sklearn import ensemble as e
 from sklearn.calibration import CalibratedClassifierCV
@@ -23,7 +24,7 @@ from sklearn.model_selection import (
     TunedThresholdClassifierCV,
 )
 from sklearn.multiclass import OneVsRestClassifier
-from sklearn.multioutput import MultiOutputRegressor
+from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
@@ -295,3 +296,12 @@ def test_a_threshold_tuned_on_a_model_without_probabilities():
     small = prune(model, X_new, y_new, size=2, random_state=0)
     assert small.predict(X).tolist() == small.export().predict(X).tolist()
     assert np.mean(small.predict(X_new) == model.predict(X_new)) > 0.85
+
+
+def test_a_multi_label_booster_that_was_given_one_label_is_refused():
+    X = np.random.default_rng(0).normal(size=(200, 3))
+    booster = CatBoostClassifier(
+        5, loss_function="MultiLogloss", verbose=0, allow_writing_files=False
+    )
+    with pytest.raises(EnspruneError, match="cannot prune it safely"):
+        prune(MultiOutputClassifier(booster).fit(X, 1 * (X[:, :2] > 0)), X, size=2)
