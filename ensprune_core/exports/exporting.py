@@ -24,6 +24,7 @@ from .input_rows import InputRows
 from .narrowing import decimals_of, on_grid
 
 _CHECKED_ROWS, _CHECKED_CELLS = 5000, 1 << 22
+_MOST_SUMMED = 1e34
 _INPUT_TYPES = {"tensor(string)": object, "tensor(double)": np.float64}
 
 
@@ -105,6 +106,11 @@ class Export:
                 raise EnspruneError(
                     "Rounded to integers, some rows get another prediction, as a feature has more "
                     "digits than 32 bits hold. Round or rescale it, or export with floats."
+                )
+            if expected is not None and np.abs(expected).max() > _MOST_SUMMED:
+                raise EnspruneError(
+                    f"The predictions reach {np.abs(expected).max():.0e}, too much for the 32-bit "
+                    "floats of an export. Fit the model to y in a larger unit, or use to_python."
                 )
             if any(len(kinds) > 1 for kinds in self.rows.gaps.values()):
                 raise EnspruneError(

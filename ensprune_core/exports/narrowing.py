@@ -22,6 +22,7 @@ _NEIGHBOURS = 3
 #: 32 bits will do where a new value has at most this chance to share its float with a threshold.
 _NEGLIGIBLE = 1e-6
 _TINIEST, _LARGEST = float(np.finfo(np.float32).tiny), 1e30
+_OVERFLOW = float(np.finfo(np.float32).max)
 
 
 def in_32_bits(trees: TreeEnsemble, pool: FittedPool, rows: InputRows) -> TreeEnsemble | None:
@@ -43,9 +44,12 @@ def in_32_bits(trees: TreeEnsemble, pool: FittedPool, rows: InputRows) -> TreeEn
     is_numeric &= ~np.isin(source, [*coded, *(trees.categorical_features or ())])
     threshold = at_most(bound)
     if is_numeric.any() and (pool.transformers or not pool.trees.float32):
+        given = {j: rows.values(trees, j) for j in np.unique(source[is_numeric]).tolist()}
+        if any(np.abs(column).max(initial=0) > _OVERFLOW for column in given.values()):
+            return None
         values = {
-            j: _telling_values(trees, rows, j, np.unique(bound[is_numeric & (source == j)]))
-            for j in np.unique(source[is_numeric]).tolist()
+            j: _telling_values(trees, rows, j, column, np.unique(bound[is_numeric & (source == j)]))
+            for j, column in given.items()
         }
         sources = dict(zip(feature[is_numeric].tolist(), source[is_numeric].tolist(), strict=True))
         for k, (seen, gap) in _as_the_trees_see(trees, pool, rows, values, sources).items():
@@ -82,12 +86,14 @@ def at_most(limit: Array | float) -> Array:
     return np.where(near.astype(float) > limit, below, near).astype(float)
 
 
-def _telling_values(trees: TreeEnsemble, rows: InputRows, feature: int, bounds: Array) -> Array:
-    """The values next to some thresholds, in order: the user's, and those that new rows may have.
+def _telling_values(
+    trees: TreeEnsemble, rows: InputRows, feature: int, values: Array, bounds: Array
+) -> Array:
+    """The `values` next to some thresholds, in order: the user's, and those that new rows may have.
 
     Two of them share a 32-bit float only where the user's rows, now or later, have both.
     """
-    values, dtype = rows.values(trees, feature), rows.dtype(feature)
+    dtype = rows.dtype(feature)
     marker = trees.missing_values.get(feature, (np.nan,))[0]  # An imputer would move it.
     values = values[values != marker]
     bounds = bounds[np.abs(bounds) < _LARGEST]

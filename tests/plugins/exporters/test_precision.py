@@ -110,6 +110,17 @@ def test_values_that_32_bits_cannot_tell_apart_get_64(name, column, n_given, tmp
         assert assert_exports_agree(small, X[:n_given], X, tmp_path) == "float"
 
 
+@pytest.mark.filterwarnings("ignore:overflow", "ignore:invalid value")
+def test_numbers_beyond_32_bits_get_64_as_features_and_a_refusal_as_targets(tmp_path):
+    X = np.random.default_rng(0).normal(size=(600, 2))
+    small = prune(MODELS["lightgbm"]().fit(X * 1e42, X[:, 0]), X * 1e42, selection=range(5))
+    assert assert_exports_agree(small, X * 1e42, X * 1e42, tmp_path) == "double"
+    small = prune(MODELS["forest"]().fit(X, X[:, 0] * 1e42), X, selection=range(5))
+    for export in (small.to_c, small.to_onnx):
+        with pytest.raises(EnspruneError, match="y in a larger unit"):
+            export(X)
+
+
 def test_64_bits_count_against_a_budget_and_carry_categories_and_gaps(tmp_path):
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"t": 1.7e9 + rng.integers(9999, size=900), "shop": rng.integers(9, size=900)})
