@@ -1,6 +1,7 @@
 """A model's predictions for a data file, computed and written some rows at a time."""
 
 import json
+import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from ..estimators.classes import ensemble_of
 from ..models.fidelity import check_stands_for_given
 from ..models.pool import FittedPool
 from ..models.pruned import PrunedEnsemble
-from ..models.schema import Schema
+from ..models.schema import Schema, has_own_steps
 from ..models.wrapped import open_pool
 from ..values import EnspruneError, Policy, blocks, warn
 from .blending import probability_columns
@@ -20,7 +21,7 @@ from .files import StrPath, as_csv
 from .model_columns import reader_for
 from .reading import naming
 from .results import suffix_of
-from .rows import data_rows
+from .rows import all_rows, data_rows
 from .sources import CHUNK_CELLS, Source
 from .storage import is_selection
 
@@ -53,15 +54,17 @@ def predictions_of(
     """Frames that hold one row for each row of the file, in its order."""
     if probabilities and model.pool.task == "regression":
         raise EnspruneError("A regression model has no probabilities. Leave that option out.")
-    for X, ids in _inputs(model.schema, source, path):
+    for X, ids in _inputs(model.schema, source, path, has_own_steps(model.pool)):
         frame = _predicted(model, X, probabilities)
         if len(taken := ids.columns.intersection(frame.columns)):
             raise EnspruneError(f"The column {taken[0]!r} cannot be the id. Rename it.")
         yield pd.concat([ids.reset_index(drop=True), frame], axis=1)
 
 
-def _inputs(schema: Schema, source: Source, path: StrPath) -> Iterator[tuple[Any, Any]]:
-    """The model's input, beside any id of the same rows."""
+def _inputs(
+    schema: Schema, source: Source, path: StrPath, at_once: bool
+) -> Iterator[tuple[Any, Any]]:
+    """The model's input, beside any id of the same rows. A lag or a count needs them `at_once`."""
     n_rows = n_empty = 0
     with naming(path):
         carried = source.reading.id_among(source.names) or []
@@ -69,8 +72,9 @@ def _inputs(schema: Schema, source: Source, path: StrPath) -> Iterator[tuple[Any
         offered = [name for name in source.names if name not in (*carried, *dropped)]
         reader = reader_for(schema, source, offered)
         width = 1 if schema.takes_sparse else len(schema.columns or source.names)
-        for chunk in data_rows(reader.cells, reader.text + carried):
-            for rows in blocks(len(chunk), width, 2 * CHUNK_CELLS):
+        cells, text = reader.cells, reader.text + carried
+        for chunk in [all_rows(cells, text)] if at_once else data_rows(cells, text):
+            for rows in blocks(len(chunk), width, sys.maxsize if at_once else 2 * CHUNK_CELLS):
                 yield reader.features(chunk[rows]), chunk[rows][carried]
             n_rows += len(chunk)
             n_empty += int(chunk[chunk.iloc[:, 0].isna()].isna().all(axis=1).sum())

@@ -6,7 +6,7 @@ from typing import Any
 
 import attrs
 
-from ..registry.matching import unwrap
+from ..registry.matching import estimators_in, unwrap
 from ..values import Array, Column, EnspruneError, take_rows
 from ..values.columns import schema_of
 from .folding import passes_on
@@ -111,6 +111,12 @@ class Schema:
             f"The model does not record its columns, and cannot predict from {list(X)[:10]}. {why} "
             "Add any that it lacks, and leave others out with --drop."
         )
+
+
+def has_own_steps(pool: FittedPool) -> bool:
+    """Whether it or a member has a step of the user's own, which may look across rows."""
+    parts = estimators_in([pool.shells, pool.model])
+    return any(hasattr(type(part), "transform") and _runs_own_code(part) for part in parts)
 
 
 def first_to_read(pool: FittedPool) -> FittedPool:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+import attrs
+
 from ..interfaces import PoolAdapter, Wrapper
 from ..values import EnspruneError, NoNativeFormError
 from .catalogue import components, failures, is_built_in
@@ -52,6 +54,8 @@ def estimators_in(model: Any) -> Iterator[Any]:
             seen.add(id(part))
             waiting.extend(getattr(part, "__dict__", {}).values())
             yield part
+        elif attrs.has(type(part)):  # What is kept of a list.
+            waiting.append(getattr(part, "members", None))
 
 
 def is_fitted(model: Any) -> bool:

@@ -138,6 +138,18 @@ def test_test_rows_are_not_drawn_from_a_series_with_lags(step):
     assert len(curve(behind(centred).fit(*train), *new, sizes=[3])) == 1
 
 
+@pytest.mark.parametrize("step", [with_lag, centred])
+@pytest.mark.parametrize("is_list", [False, True])
+def test_a_large_file_reaches_such_a_step_in_one_piece(step, is_list, cli, monkeypatch):
+    monkeypatch.setattr("ensprune_core.io.delimited.CHUNK_CELLS", 80)
+    train, new, (X_test, _) = frames()
+    pool = [m.fit(*train) for _, m in members(step)] if is_list else behind(step).fit(*train)
+    save(small := prune(pool, *new, selection=[0, 1]), "small.ens")
+    X_test.to_csv("rows.csv", index=False)
+    cli("predict", "small.ens", "rows.csv", "--trust", "--probabilities", "--out", "found.csv")
+    same(pd.read_csv("found.csv").to_numpy()[:, 1:].astype(float), small.predict_proba(X_test))
+
+
 TODAY = {"day": 0}
 
 
