@@ -15,6 +15,7 @@ from .spellings import BOOLEANS, MISSING, tidy
 from .times import are_times, day_comes_first, parsed_times
 
 _TEXT = "string[pyarrow]"
+_TRIED_ROWS = 500
 _WITH_UNIT = (
     r"^(?:[-(]?([$€£]) ?[-+]?[\d.,]+\)?|[-+]?\d[\d.,]*(?: ?([%$€£])| ([^\W\d]\S*|°\w?))"
     r"|[-+]?\d+[.,]\d+([^\W\d]\S*))$"
@@ -58,6 +59,7 @@ class Cells:
     #: None where the first rows leave it open.
     decimal: str | None
     _day_first: dict[str, bool] = attrs.Factory(dict)
+    _first_rows: dict[bool, Any] = attrs.Factory(dict)
 
     @classmethod
     def of(cls, source: Source, numeric: Collection[str]) -> "Cells":
@@ -72,6 +74,14 @@ class Cells:
             return cls(source, ",")
         is_settled = (point & ~comma).any() or getattr(source, "sep", None) == ","
         return cls(source, "." if is_settled else None)
+
+    def first_cells(self, name: str, keeps_spelling: bool = False) -> Any:
+        """Some of a column's, to try a model on."""
+        if keeps_spelling not in self._first_rows:
+            text = self.source.names if keeps_spelling else ()
+            frame = next(self.source.frames(text, self.decimal or ".", False))
+            self._first_rows[keeps_spelling] = frame.head(_TRIED_ROWS).copy()
+        return self._first_rows[keeps_spelling][name]
 
     def inferred(self, column: Any) -> Any:
         """As numbers, booleans or times if it holds those, and else as text."""

@@ -12,12 +12,10 @@ import pandas as pd
 from ..models.schema import Schema
 from ..values import Array, Column, EnspruneError, warn
 from .cells import Cells
-from .hashed import HASHED, as_learned, as_strings
-from .spellings import MISSING, matcher, spelled, tidy, value_of
+from .spellings import GAPS, matcher, spelled, tidy, value_of
+from .unlisted import HASHED, as_learned, as_strings
 
 FROM_PYTHON = "prune it in Python on a data frame, and use the model that `save` writes"
-#: pandas reads `None` as missing, so a model that does not know it as a category was fitted so.
-_GAPS = MISSING | {"None"}
 
 
 @attrs.frozen(eq=False)
@@ -29,6 +27,7 @@ class FeatureReader:
     columns: dict[str, Column]
     matrix: Any = None
     _counts: dict[str, collections.Counter[Any]] = attrs.Factory(dict)
+    _first: dict[tuple[str, Column], Any] = attrs.Factory(dict)
 
     @property
     def text(self) -> list[str]:
@@ -38,16 +37,28 @@ class FeatureReader:
     def features(self, frame: Any) -> Any:
         """The model's input for some rows of the file."""
         if self.matrix is None:
-            columns = [self._read(frame[name], own) for name, own in self.columns.items()]
-            X = pd.DataFrame(dict(enumerate(columns)), copy=False).reset_index(drop=True)
+            X = _side_by_side([self._read(frame[name], own) for name, own in self.columns.items()])
             for j, (name, own) in enumerate(self.columns.items()):
-                if own.dtype in HASHED:
+                is_unlisted = own == Column("object") and self.schema.has_own_steps
+                if own.dtype in HASHED or (is_unlisted and not self.cells.source.is_typed):
                     X[j] = as_learned(frame[name], X, j, self._predict)
         elif self.schema.takes_sparse:
             return self.matrix[frame.index]
         else:
             X = pd.DataFrame(self.matrix[frame.index].toarray())
         return self._as_input(X)
+
+    def first_answers(self, moved: str | None = None) -> Array:
+        """What the model makes of the first rows, perhaps with a column `moved` to other rows."""
+        uncounted, columns = attrs.evolve(self, counts={}), []
+        for name, own in self.columns.items():
+            if (name, own) not in self._first:
+                written = self.cells.first_cells(name, own.is_categorical)
+                self._first[name, own] = uncounted._read(written, own)
+            rows = np.arange(len(column := self._first[name, own]))
+            order = np.roll(rows, len(rows) // 2 * (name == moved))
+            columns.append(column.take(order).reset_index(drop=True))
+        return self._predict(_side_by_side(columns))
 
     def _predict(self, X: Any) -> Array:
         return self.schema.predict(self._as_input(X))
@@ -116,7 +127,7 @@ class FeatureReader:
         for value, count in zip(values, np.bincount(codes[codes >= 0]).tolist(), strict=True):
             if (own := match(value)) is not None:
                 counts[None] += count
-            elif (text := spelled(value)) in ({""} if is_typed else _GAPS):
+            elif (text := spelled(value)) in ({""} if is_typed else GAPS):
                 own = gap
             else:  # An encoder refuses a mixture of types.
                 counts[value] += count
@@ -147,3 +158,7 @@ class FeatureReader:
                 f"from 0, pass --codes. If it holds the categories themselves, {FROM_PYTHON}."
             )
         return column
+
+
+def _side_by_side(columns: list[Any]) -> Any:
+    return pd.DataFrame(dict(enumerate(columns)), copy=False).reset_index(drop=True)

@@ -1,8 +1,5 @@
-"""Which of a file's columns a model takes, and in which types. If need be, it is tried."""
+"""Which of a file's columns a model takes, and in which types."""
 
-import contextlib
-import enum
-import warnings
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -10,12 +7,11 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from ..models.pool import predictions_match
 from ..models.schema import Schema
 from ..values import Array, Column, EnspruneError
 from ..values.columns import folded_name, match_columns
 from .cells import Cells
-from .features import FROM_PYTHON, FeatureReader
+from .features import FeatureReader
 from .files import StrPath
 from .formats import open_source
 from .headers import TARGET_NAMES
@@ -24,20 +20,10 @@ from .libsvm import Sparse
 from .reading import Reading, naming
 from .rows import all_rows, labelled_rows
 from .sources import Source
-from .spellings import as_labels, matcher, tidy, value_of
+from .spellings import as_labels
 from .tables import Table, groups_of, name_of, segments_of, target_and_features, weights_of
 from .targets import targets_of
-
-_CODE_OR_DATE = r"0\d+$|\d+[-/.]\d+[-/.]\d"
-_TRIED_ROWS = 500
-
-
-class _Fit(enum.IntEnum):
-    """What a model does with a column in one reading. The right reading fits best."""
-
-    FAILS = 0
-    IGNORES = 1
-    REACTS = 2
+from .trials import as_encoded_if_passed_on, is_taken, with_text_where_better
 
 
 def table_for(schema: Schema, classes: Array | None, path: StrPath, reading: Reading) -> Table:
@@ -90,62 +76,12 @@ def reader_for(
         reader = FeatureReader(schema, Cells.of(source, [*numeric, *values]), columns)
         for feature, name in zip(schema.names or names, names, strict=True):
             if feature in encoded and columns[name].dtype in (None, "object"):
-                reader = _as_encoded_if_passed_on(reader, name, encoded[feature])
-        for name in names if schema.pool else ():
-            if reader.columns[name].dtype is None:
-                reader = _as_text_if_better(reader, name)
-        return reader
+                reader = as_encoded_if_passed_on(reader, name, encoded[feature])
+        return reader if source.is_typed or not schema.pool else with_text_where_better(reader)
 
     # A guess that the model can do without is more likely wrong than right.
     plain = None if schema.unguessed in (None, schema.columns) else of_types(schema.unguessed)
-    return plain if plain and _tried(plain, names[0])[0] > _Fit.FAILS else of_types(schema.columns)
-
-
-def _as_encoded_if_passed_on(reader: FeatureReader, name: str, encoded: Column) -> FeatureReader:
-    """A step of the user's own may leave a column as it is for an encoder, which knows its text."""
-    known = [value for value in encoded.categories or () if isinstance(value, str)]
-    cells, match = reader.cells.source.head[name].dropna().unique().tolist(), matcher(known)
-    if all(match(cell) is None for cell in cells):
-        return reader
-    retyped = attrs.evolve(reader, columns=reader.columns | {name: encoded})
-    same = set(cells) & {*known, *map(tidy, known)}
-    if any(isinstance(value_of(cell), str) for cell in same):
-        return retyped
-    if same:  # Digits, which the step may take as numbers.
-        return _better(retyped, reader, name)
-    # Another case may be of the step's making.
-    return max(reader, retyped, key=lambda own: _tried(own, name)[0])
-
-
-def _as_text_if_better(reader: FeatureReader, name: str) -> FeatureReader:
-    """Such a step records no types, and may take `007` or a date as text."""
-    source = reader.cells.source
-    if source.is_typed or not source.head[name].str.match(_CODE_OR_DATE).any():
-        return reader
-    as_text = attrs.evolve(reader, columns=reader.columns | {name: Column("object")})
-    return _better(reader, as_text, name)
-
-
-def _better(first: FeatureReader, second: FeatureReader, name: str) -> FeatureReader:
-    """Of two that differ in whether a column is text. The first, if it makes no difference."""
-    (fit, answers), (second_fit, others) = _tried(first, name), _tried(second, name)
-    if fit == second_fit > _Fit.FAILS and not predictions_match(answers, others):
-        raise EnspruneError(
-            f"The model does not record whether the column {name!r} holds text, and predicts "
-            f"differently if it does. Use a Parquet file, which has types, or {FROM_PYTHON}."
-        )
-    return second if second_fit > fit else first
-
-
-def _tried(reader: FeatureReader, name: str) -> tuple[_Fit, Any]:
-    """How the model takes a column of the first rows, and its answers for them."""
-    reader, cells = attrs.evolve(reader, counts={}), reader.cells
-    with warnings.catch_warnings(action="ignore"), contextlib.suppress(Exception):
-        rows = next(cells.source.frames(reader.text, cells.decimal or ".", False)).head(_TRIED_ROWS)
-        mixed = rows.assign(**{name: np.roll(rows[name], len(rows) // 2)})
-        own, other = (reader.schema.predict(reader.features(one)) for one in (rows, mixed))
-        return _Fit.IGNORES if predictions_match(own, other) else _Fit.REACTS, own
-    return _Fit.FAILS, None
+    return plain if plain and is_taken(plain) else of_types(schema.columns)
 
 
 def _check_not_shifted(source: Source, taken: Collection[str], classes: Any) -> None:

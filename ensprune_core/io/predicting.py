@@ -13,7 +13,7 @@ from ..estimators.classes import ensemble_of
 from ..models.fidelity import check_stands_for_given
 from ..models.pool import FittedPool
 from ..models.pruned import PrunedEnsemble
-from ..models.schema import Schema, has_own_steps
+from ..models.schema import Schema
 from ..models.wrapped import open_pool
 from ..values import EnspruneError, Policy, blocks, warn
 from .blending import probability_columns
@@ -54,17 +54,16 @@ def predictions_of(
     """Frames that hold one row for each row of the file, in its order."""
     if probabilities and model.pool.task == "regression":
         raise EnspruneError("A regression model has no probabilities. Leave that option out.")
-    for X, ids in _inputs(model.schema, source, path, has_own_steps(model.pool)):
+    for X, ids in _inputs(model.schema, source, path):
         frame = _predicted(model, X, probabilities)
         if len(taken := ids.columns.intersection(frame.columns)):
             raise EnspruneError(f"The column {taken[0]!r} cannot be the id. Rename it.")
         yield pd.concat([ids.reset_index(drop=True), frame], axis=1)
 
 
-def _inputs(
-    schema: Schema, source: Source, path: StrPath, at_once: bool
-) -> Iterator[tuple[Any, Any]]:
-    """The model's input, beside any id of the same rows. A lag or a count needs them `at_once`."""
+def _inputs(schema: Schema, source: Source, path: StrPath) -> Iterator[tuple[Any, Any]]:
+    """The model's input, beside any id of the same rows."""
+    at_once = schema.has_own_steps  # A lag or a count looks across the rows.
     n_rows = n_empty = 0
     with naming(path):
         carried = source.reading.id_among(source.names) or []

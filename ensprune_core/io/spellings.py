@@ -14,6 +14,8 @@ from ..values import Array, EnspruneError
 MISSING = frozenset(
     {"", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<null>", "<NA>", "NaT"}
 )
+#: pandas reads `None` as missing, so a model that does not know it as a category was fitted so.
+GAPS = MISSING | {"None"}
 BOOLEANS = {"true": True, "false": False}
 
 

@@ -1,5 +1,6 @@
 """What a fitted model knows of its input columns."""
 
+import functools
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -13,7 +14,7 @@ from .folding import passes_on
 from .pool import PROBE_ROWS, FittedPool
 
 
-@attrs.frozen
+@attrs.frozen(slots=False)
 class Schema:
     """A model's columns, in order.
 
@@ -81,6 +82,12 @@ class Schema:
         ]
         return cls(list(X.columns), columns)
 
+    @functools.cached_property
+    def has_own_steps(self) -> bool:
+        """Whether the model or a member has a step of the user's own, which may do anything."""
+        parts = estimators_in(self.pool and [self.pool.shells, self.pool.model])
+        return any(hasattr(type(part), "transform") and _runs_own_code(part) for part in parts)
+
     @property
     def encoded_later(self) -> dict[str, Column]:
         """What encoders behind a step of the user's own know of their columns, by name."""
@@ -111,12 +118,6 @@ class Schema:
             f"The model does not record its columns, and cannot predict from {list(X)[:10]}. {why} "
             "Add any that it lacks, and leave others out with --drop."
         )
-
-
-def has_own_steps(pool: FittedPool) -> bool:
-    """Whether it or a member has a step of the user's own, which may look across rows."""
-    parts = estimators_in([pool.shells, pool.model])
-    return any(hasattr(type(part), "transform") and _runs_own_code(part) for part in parts)
 
 
 def first_to_read(pool: FittedPool) -> FittedPool:

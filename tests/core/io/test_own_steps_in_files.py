@@ -320,3 +320,63 @@ def test_a_column_transformer_that_was_fitted_on_an_array_has_no_names_to_go_by(
     Path("model.pkl").write_bytes(pickle.dumps([model] if is_list else model))
     X.to_csv("new.csv", index=False)
     assert (predicted(cli) == model.predict(X.to_numpy())).all()
+
+
+class Coder(Step):
+    """Numbers the values that it saw, as another package's encoder does. A gap is unknown."""
+
+    def fit(self, X, y=None):
+        self.codes_ = {value: code for code, value in enumerate(X.kind.dropna().unique())}
+        return self
+
+    def transform(self, X):
+        return X.assign(kind=self.change(X.kind, self.codes_))
+
+
+def coded(column, codes):
+    return column.map(codes).fillna(-1)
+
+
+def coded_with_gaps(column, codes):
+    return coded(column, codes).mask(column.isna(), -2)
+
+
+def measured(column, _):
+    return column.str.len().fillna(-1)
+
+
+def as_amount(column, _):
+    return column.str.strip("$ kg").str.replace(",", "").astype(float)
+
+
+ADULT, GAP = [" Private", " State", " Self", " ?"], np.nan
+#: What the step makes of a column, its values in training, and those in the file if they differ.
+SPELLINGS = {
+    "spaces in front": (coded, ADULT, None),
+    "spaces behind": (coded, ["A   ", "BB  ", "CCC ", "D   "], None),
+    "spaces in the file alone": (coded, list("abcd"), [" a", "b ", " c ", "d"]),
+    "a question mark beside gaps": (coded_with_gaps, ["a", "?", GAP, "d"], None),
+    "a question mark for gaps": (coded_with_gaps, ["a", GAP, "c", "d"], ["a", "?", "c", "d"]),
+    "Namibia": (coded, ["DE", "NA", "FR", "US"], None),
+    "NA for gaps": (coded_with_gaps, ["a", GAP, "c", "d"], ["a", "NA", "c", "d"]),
+    "None for gaps": (coded_with_gaps, ["a", GAP, "c", "d"], ["a", "None", "c", "d"]),
+    "NA in free text": (measured, ["a", GAP, "cc", "ddd"], ["a", "NA", "cc", "ddd"]),
+    "digits as text": (coded, list("1234"), None),
+    "digits as numbers": (coded, [1, 2, 3, 4], None),
+    "money": (as_amount, ["$1,200.50", "$300.25", "$45.10", "$9,999.00"], None),
+    "a unit": (as_amount, ["1.5 kg", "2.5 kg", "3.5 kg", "4.5 kg"], None),
+}
+
+
+@pytest.mark.parametrize("is_pruned", [False, True])
+@pytest.mark.parametrize("name", SPELLINGS)
+def test_a_column_reaches_a_step_as_that_learned_it(cli, name, is_pruned):
+    change, values, written = SPELLINGS[name]
+    kind = np.random.default_rng(0).integers(4, size=len(ROWS))
+    X = ROWS[["a"]].assign(kind=[values[i] for i in kind])
+    model = make_pipeline(Coder(change), RandomForestClassifier(10, random_state=0))
+    model.fit(X, kind % 2 ^ (X.a > 1))
+    model = prune(model, X, selection=[0, 1, 2]) if is_pruned else model
+    Path("model.pkl").write_bytes(pickle.dumps(model))
+    X.assign(kind=[(written or values)[i] for i in kind]).to_csv("new.csv", index=False)
+    assert (predicted(cli) == model.predict(X)).all()
