@@ -32,6 +32,7 @@ from ..values.errors import as_input_error
 from ..values.stored import Stored
 
 PROBE_ROWS = 24
+_PROBE_TREES = 3
 _CHUNK_CELLS = 1 << 24
 #: What a prediction was added up from, where that is known.
 Terms = PoolOutputs | TreeEnsemble | None
@@ -105,6 +106,11 @@ class FittedPool(Stored):
     def is_saved(self) -> bool:
         """Whether there are only the members' predictions, and no model."""
         return isinstance(self.model, PoolOutputs)
+
+    @property
+    def is_stock_forest(self) -> bool:
+        """Whether it is scikit-learn's own, which treats all trees alike, and not a subclass."""
+        return type(self.model).__module__ == "sklearn.ensemble._forest"
 
     @property
     def adapter_name(self) -> str | None:
@@ -264,6 +270,11 @@ class FittedPool(Stored):
 
     def check_reproduces_model(self, X: Any, outputs: PoolOutputs | None = None) -> None:
         """Refuse a model whose members, all kept, do not reproduce it on the first few rows."""
+        if self.is_stock_forest and self.info.size > _PROBE_TREES:
+            # It takes a fixed time for each tree, however few the rows.
+            some = np.linspace(0, self.info.size - 1, _PROBE_TREES).astype(int)
+            self.subset(Selection(some)).check_reproduces_model(X)
+            return
         info, rule, probe = self.info, self.fusion, take_rows(X, slice(PROBE_ROWS))
         soft = info.probabilities and not info.crisp and rule.averages != "labels"
 

@@ -329,7 +329,10 @@ def check_result(
     if pool.adapter.refits:  # It has yet to learn how to merge its members.
         return
     native = _native_classifier(kept)
-    for number, rows in enumerate(probe_rows(X, kept.trees, made_up=pool.info.trees)):
+    # Made-up rows show how trees were written. Those that were copied as they are need none.
+    is_copy = pool.is_stock_forest and selection.trees is None and not np.ptp(selection.weights)
+    probes = probe_rows(X, None if is_copy else kept.trees, pool.info.trees and not is_copy)
+    for number, rows in enumerate(probes):
         try:
             fitted = fitted_prediction(pool, selection, rule, rows)
             own = kept.predict(rows)

@@ -330,6 +330,14 @@ def test_a_model_that_breaks_the_law_is_refused():
             prune(Tilted(5).fit(X, y), X_new, y_new, method, 2)
 
 
+def test_so_would_scikit_learns_own_forest_be_although_few_of_its_trees_are_asked(monkeypatch):
+    X, y, X_new, y_new = table(0)
+    forest, own = e.RandomForestRegressor(9).fit(X, y), e.RandomForestRegressor.predict
+    monkeypatch.setattr(e.RandomForestRegressor, "predict", lambda *arguments: own(*arguments) + 1)
+    with pytest.raises(EnspruneError, match="do not add up"):
+        prune(forest, X_new, y_new, "top-k", 2)
+
+
 def test_what_is_no_fitted_pool_is_explained():
     X, y, _, _ = table()
     tree = DecisionTreeClassifier().fit(X, y)
