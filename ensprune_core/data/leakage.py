@@ -90,10 +90,12 @@ def _remembers_targets(data: SelectionData) -> bool:
         return False
     right = (outputs := data.known_outputs or data.outputs(False)).correct
     votes = right.mean(axis=0)
-    errors = (pool.fusion.checked_fuse(outputs).argmax(axis=1) != y).sum()
-    disputed = np.flatnonzero((votes > 0.5) & (votes < _DISPUTED))
+    if len(unsure := np.flatnonzero(votes < _DISPUTED)) < _FEWEST_DISPUTED:
+        return False
+    errors = (pool.fusion.checked_fuse(outputs.rows(unsure)).argmax(axis=1) != y[unsure]).sum()
+    disputed = unsure[votes[unsure] > 0.5]
     # Rows of discrete features repeat, and then the same votes are evidence only once.
-    disputed = disputed[np.unique(right[:, disputed], axis=1, return_index=True)[1]]
+    disputed = np.array([*{right[:, row].tobytes(): row for row in disputed}.values()], int)
     if len(disputed) < _FEWEST_DISPUTED + _DISPUTED_PER_ERROR * errors:
         return False
     # Often divided and hardly ever wrong: so is a forest on an easy problem. But there the right

@@ -104,9 +104,13 @@ def label_agreement(outputs: PoolOutputs) -> Array:
 
 
 def _same_label(outputs: PoolOutputs) -> Array:
-    return sum(
-        (gram(outputs.labels == c, outputs) for c in range(outputs.n_classes)), start=np.zeros(1)
-    )
+    agreement = np.zeros(1)
+    for label in range(outputs.n_classes):
+        votes = outputs.labels == label
+        if not outputs.has("row_weights"):  # Of many classes, most rows have no vote for one.
+            votes = votes.compress(votes.any(axis=0), axis=1)
+        agreement = agreement + gram(votes, outputs)
+    return agreement
 
 
 def residual_products(outputs: PoolOutputs) -> Array:
