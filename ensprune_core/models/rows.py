@@ -331,6 +331,7 @@ def _out_of_bag(pool: FittedPool, X: Any) -> Array:
     if unseen.shape[1] != count_rows(X) or pool.adapter.trained_on(pool.model, X, True) is False:
         raise EnspruneError(
             f"validation='oob' needs the pool's {unseen.shape[1]} training rows, in their order, "
-            f"and these {count_rows(X)} are others. For unseen rows, leave validation out."
+            f"and these {count_rows(X)} are others, or a step such as a TargetEncoder gave it "
+            "other numbers for them. For unseen rows, leave validation out."
         )
     return np.asarray(unseen)
