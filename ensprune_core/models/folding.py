@@ -1,4 +1,4 @@
-"""Folding imputers, scalers and encoders of categories into the splits of the trees behind them."""
+"""Folding imputers, scalers, encoders and feature selectors into the trees behind them."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -56,6 +56,12 @@ class _Feature:
             raise NotFoldableError("SimpleImputer")
         return attrs.evolve(self, gap=fill, marker=marker)
 
+    def indicator(self, marker: Any) -> "_Feature":
+        """1 where an imputer fills it, and 0 for any other number."""
+        if self.table is not None:
+            raise NotFoldableError("MissingIndicator")
+        return attrs.evolve(self.imputed(marker, 1.0), rising=(np.zeros_like,))
+
 
 def folded(
     trees: TreeEnsemble, steps: Sequence[Any], n_inputs: int, lists_dropped: bool = False
@@ -104,12 +110,15 @@ def _through(steps: Sequence[Any], features: list[_Feature]) -> list[_Feature]:
                 if (own := [features[j] for j in step._transformer_to_input_indices[key]])
                 for feature in _through([inner], own)
             ]
-        elif name == "SimpleImputer" and not step.add_indicator:
+        elif name == "SimpleImputer":
+            flagged = step.indicator_.features_ if step.add_indicator else ()
             features = [
                 feature.imputed(step.missing_values, fill)
                 for feature, fill in zip(features, step.statistics_, strict=True)
                 if step.keep_empty_features or fill is None or not _is_missing(fill)
-            ]
+            ] + [features[j].indicator(step.missing_values) for j in flagged]
+        elif name and hasattr(step, "get_support"):
+            features = [features[j] for j in step.get_support(indices=True)]
         elif name in ("MinMaxScaler", "MaxAbsScaler", "RobustScaler", "StandardScaler"):
             features = [feature.then(_scaling(step, j)) for j, feature in enumerate(features)]
         elif name in ("OneHotEncoder", "OrdinalEncoder", "TargetEncoder"):

@@ -15,6 +15,7 @@ from helpers import DRAWS
 from sklearn import ensemble as e
 from sklearn import preprocessing as p
 from sklearn.compose import make_column_transformer
+from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 
@@ -119,6 +120,24 @@ def test_numbers_beyond_32_bits_get_64_as_features_and_a_refusal_as_targets(tmp_
     for export in (small.to_c, small.to_onnx):
         with pytest.raises(EnspruneError, match="y in a larger unit"):
             export(X)
+
+
+@pytest.mark.parametrize("gap", [np.nan, -999])
+@pytest.mark.parametrize("name", MODELS)
+def test_marks_of_missing_values_and_a_choice_of_features_are_folded(name, gap, tmp_path):
+    rng = np.random.default_rng(0)
+    z, is_gap = rng.normal(size=(1200, 4)).round(2), rng.random((1200, 4)) < [0, 0.2, 0.2, 0]
+    X, y = np.where(is_gap, gap, z), z[:, 1] + z[:, 3] + 3 * is_gap[:, 1] - 2 * is_gap[:, 2]
+    imputer = SimpleImputer(missing_values=gap, strategy="median", add_indicator=True)
+    model = make_pipeline(
+        imputer, p.StandardScaler(), SelectKBest(f_regression, k=4), MODELS[name]()
+    ).fit(X[:600], y[:600])
+    assert model[2].get_support(indices=True).tolist() == [1, 3, 4, 5]
+    small, module = prune(model, X[:600], selection=range(5)), {}
+    assert assert_exports_agree(small, X[:600], X, tmp_path) == "float"
+    exec(small.to_python(X[:600]), module)
+    for found in (module["predict"](X[-40:]), [small.predict(row[None])[0] for row in X[-40:]]):
+        np.testing.assert_allclose(found, small.export().predict(X[-40:]), atol=1e-4)
 
 
 def test_64_bits_count_against_a_budget_and_carry_categories_and_gaps(tmp_path):
