@@ -52,10 +52,11 @@ def with_text_where_better(reader: FeatureReader) -> FeatureReader:
     doubtful = [name for name in untyped if cells.source.head[name].str.match(_CODE_OR_DATE).any()]
     others = [name for name in untyped if name not in doubtful and reader.schema.has_own_steps]
     parsed = {name: cells.first_cells(name) for name in others}
-    for name in (name for name in parsed if pd.api.types.infer_dtype(parsed[name]) == "string"):
-        if _is_plain_text(cells, parsed[name]):
+    for name, column in parsed.items():
+        is_text = pd.api.types.infer_dtype(column) == "string"
+        if is_text and _is_plain_text(cells, column):
             reader = _retyped(reader, [name], _TEXT)
-        else:
+        elif is_text or (cells.source.head[name] == "?").any():  # pandas reads that as text too.
             doubtful.append(name)
     # Where the model fails on two columns, mending one alone shows nothing.
     if len(doubtful) > 1 and not is_taken(reader) and is_taken(_retyped(reader, doubtful, _TEXT)):

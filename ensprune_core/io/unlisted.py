@@ -37,16 +37,18 @@ def as_strings(written: Any, spelling: Callable[[Any], Any] = spelled) -> Any:
 def as_learned(written: Any, X: Any, feature: int, predict: Callable[[Any], Array]) -> Any:
     """A column of `X`, with the cells that the model only knows in another spelling in that one."""
     column = plain = X[feature].to_numpy()
-    is_gap, tidied = pd.isna(plain), as_strings(written).to_numpy()
+    is_text, tidied = pd.notna(plain), as_strings(written).to_numpy()
     # pandas reads a question mark as text, so it may be a category beside missing values.
-    is_query = is_gap & (tidied == "?")
+    is_query = ~is_text & (tidied == "?")
     for spelling in _SPELLINGS:
         other = as_strings(written, spelling).to_numpy()
-        for among in (~is_gap, is_gap & ~is_query & (tidied != ""), is_query):
+        for among in (is_text, ~is_text & ~is_query & (tidied != ""), is_query):
             changed = pd.Series(other)[is_changed := among & (other != plain)]
             knows_plain, knows_other = _known(X, feature, changed, predict)
-            if knows_other and (among is is_query or not knows_plain):
-                column = np.where(is_changed, other, column)
+            is_better = knows_other and (among is is_query or not knows_plain)
+            if spelling is str and among is is_text:  # As written, unless it only knows it tidied.
+                is_better = knows_other or not knows_plain
+            column = np.where(is_changed & is_better, other, column)
     return pd.Series(column, dtype=object)
 
 
@@ -56,11 +58,11 @@ def _known(X: Any, feature: int, changed: Any, predict: Callable[[Any], Array]) 
         return [False, False]
     turns = changed.groupby(changed, dropna=False).cumcount()  # So that each value is among them.
     some = changed[turns.nsmallest(_TRIED_ROWS).index]
+    both = [*X[feature].iloc[some.index], *some]
+    tried = X.iloc[np.tile(some.index, 4)].reset_index(drop=True)
     # The unknown text is as long, in case a step measures it.
-    strange = ["~" * max(1, len(str(cell))) for cell in some]
-    tried = X.iloc[np.tile(some.index, 3)].reset_index(drop=True)
-    tried[feature] = [*X[feature].iloc[some.index], *some, *strange]
+    tried[feature] = [*both, *("~" * max(1, len(str(cell))) for cell in both)]
     with warnings.catch_warnings(action="ignore"), contextlib.suppress(Exception):
-        *both, unknown = np.split(predict(tried), 3)
-        return [not np.array_equal(own, unknown) for own in both]
-    return [False, False]  # A step before the model may refuse those in any way.
+        answers = np.split(predict(tried), 4)
+        return [not np.array_equal(answers[i], answers[i + 2]) for i in (0, 1)]
+    return [True, False]  # A step before the model may refuse those in any way.
