@@ -67,11 +67,16 @@ def last_members():
 
 def test_comparisons_are_paired_and_members_are_asked_once(data, monkeypatch):
     asked, outputs = [], FittedPool.outputs
-    monkeypatch.setattr(FittedPool, "outputs", lambda *given: asked.append(1) or outputs(*given))
+
+    def counted(pool, *given):
+        asked.append(pool.info.size)
+        return outputs(pool, *given)
+
+    monkeypatch.setattr(FittedPool, "outputs", counted)
     results = compare(data, [*METHODS, "early-stopping"], sizes=[2, None], **SET_UP)
-    assert (
-        len(asked) == 2 * 3 * 2 and len(results) == 2 * 3 * 2 * 7 and results["error"].isna().all()
-    )
+    # For a fold's validation rows and its test rows: all trees, then three to check the adapter.
+    assert asked == [8, 3] * (2 * 3 * 2)
+    assert len(results) == 2 * 3 * 2 * 7 and results["error"].isna().all()
     scores = results[results["requested"] == "2"].pivot(
         index=["dataset", "fold"], columns="method", values="score"
     )
