@@ -18,11 +18,9 @@ def flat(regressor: Any) -> Any:
     from sklearn.preprocessing import FunctionTransformer
 
     last = last_estimator(regressor)
-    n_axes = len(getattr(last, "output_shape", [None]))  # A Keras network says so.
     with warnings.catch_warnings(action="ignore"), contextlib.suppress(Exception):
-        n_axes = np.ndim(last.predict(np.zeros((2, last.n_features_in_))))
-    if n_axes == 1:
-        return regressor
+        if np.ndim(last.predict(np.zeros((2, last.n_features_in_)))) == 1:
+            return regressor
     outer = TransformedTargetRegressor(regressor if hasattr(regressor, "get_params") else None)
     outer.regressor_, outer.transformer_, outer._training_dim = regressor, FunctionTransformer(), 1
     return _with_columns_of(regressor, outer, "feature_names_in_")

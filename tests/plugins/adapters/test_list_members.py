@@ -92,7 +92,7 @@ def test_classes_in_a_plain_list_and_squeezed_probabilities(numbered):
         same(small.predict_proba(rows), np.mean([own.predict_proba(rows) for own in pool], axis=0))
 
 
-@pytest.mark.parametrize("attributes", [{"output_shape": (None, 1)}, {"n_features_in_": 6}])
+@pytest.mark.parametrize("attributes", [{}, {"output_shape": (None, 1)}, {"n_features_in_": 6}])
 def test_a_network_that_gives_a_column_exports_too(attributes):
     X, y, X_new, _ = table(0)
     model = LinearRegression().fit(X, y[:, None])
