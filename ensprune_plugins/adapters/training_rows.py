@@ -17,6 +17,8 @@ TELLING_MEMBERS = 16
 _NO_COINCIDENCE = -16
 #: The least `_expected_misses` that tells. None of 22,000 random sets of unseen rows got there.
 _TELLING_MISSES, _RESAMPLES = 7, 64
+#: The same for a lone tree, of which a list has hundreds. The most among 100,000 of them was 15.
+_TELLING_MISSES_ALONE = 18
 #: A few rows say little about how often their leaf would get more.
 _FEWEST_LEAF_ROWS = 5
 _FEWEST_STORED_ROWS = 50
@@ -67,7 +69,8 @@ def fills_leaves(trees: Iterable[Leaves], are_unlike: bool = False) -> bool:
     are_counts = all(tree.weights.dtype == bool for tree in seen)
     if are_counts and -1 in sides and _log_chance(seen, 1 in sides, are_unlike) < _NO_COINCIDENCE:
         return True
-    return any(_expected_misses(seen, side) > _TELLING_MISSES for side in sides)
+    least = _TELLING_MISSES if len(seen) > 1 else _TELLING_MISSES_ALONE
+    return any(_expected_misses(seen, side) > least for side in sides)
 
 
 def _expected_misses(trees: list[Leaves], side: int) -> float:

@@ -197,3 +197,12 @@ def test_unseen_rows_are_taken_although_half_of_the_targets_are_exactly_zero():
     assert len(prune(forest, X[500:], y[500:], "reduce-error", 3).selection_) == 3
     with pytest.raises(EnspruneError, match="trained on these rows"):
         prune(forest, X[250:750], y[250:750], "reduce-error", 3)
+
+
+@pytest.mark.parametrize("seed", [2, 6, 8])
+def test_unseen_rows_are_taken_although_one_of_many_trees_seems_to_know_them(seed):
+    X, y = make_classification(900, 6, n_informative=4, flip_y=0.2, random_state=seed)
+    trees = e.RandomForestClassifier(200, random_state=0).fit(X[:200], y[:200]).estimators_
+    assert len(prune(trees, X[200:], y[200:], "top-k", 1).selection_) == 1
+    with pytest.raises(EnspruneError, match="trained on these rows"):
+        prune(trees, X[:250], y[:250], "top-k", 1)
