@@ -2,7 +2,6 @@
 
 import abc
 import copy
-import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -43,7 +42,7 @@ from .sklearn_trees import (
     with_priority,
     write_tree,
 )
-from .training_rows import TELLING_MEMBERS, Leaves, any_trained_on, fills_leaves
+from .training_rows import RUN, Leaves, any_trained_on, fills_leaves, spread_runs
 
 
 class _Averaging(SklearnAdapter):
@@ -177,23 +176,25 @@ class _Averaging(SklearnAdapter):
         return np.array([count.astype(np.min_scalar_type(count.max())) for count in counts])
 
     def trained_on(self, model: Any, X: Any, in_order: bool) -> bool | None:
-        members, inputs = model.estimators_[:TELLING_MEMBERS], self.inputs(model, X)
         if in_order and np.shape(X)[0] != getattr(model, "_n_samples", np.shape(X)[0]):
             return False
+        # Members that `warm_start` added, or that came from another model, may know other rows.
+        some = copy.copy(model)
+        vars(some).update(self.per_member(model, spread_runs(len(model.estimators_))))
+        members = some.estimators_
         if not _plain_trees(model):
-            return None if in_order else any_trained_on(members, inputs)
-        inputs, drawn = list(itertools.islice(inputs, len(members))), []
+            return None if in_order else any_trained_on(members, self.inputs(some, X))
+        inputs, drawn = list(self.inputs(some, X)), []
         if _knows_samples(model) and np.shape(X)[0] == model._n_samples:
-            first = copy.copy(model)
-            vars(first).update(self.per_member(model, Selection(range(len(members)))))
-            samples = zip(members, inputs, first.estimators_samples_, strict=True)
+            samples = zip(members, inputs, some.estimators_samples_, strict=True)
             drawn = [
                 Leaves.of(tree, rows, np.bincount(own, minlength=model._n_samples) > 0)
                 for tree, rows, own in samples
             ]
         if not in_order:
-            counts = map(Leaves.of, members, inputs)
-            return fills_leaves(drawn) or fills_leaves(counts, are_unlike=model.bootstrap) or None
+            runs = [slice(None), *(slice(i, i + RUN) for i in range(0, len(members), RUN))]
+            tests = [drawn, *(map(Leaves.of, members[run], inputs[run]) for run in runs)]
+            return any(fills_leaves(trees, model.bootstrap) for trees in tests) or None
         # Rows of weight zero are drawn but not counted, and then the leaves prove nothing.
         if not drawn or any(tree.given.sum() != tree.own.sum() for tree in drawn):
             return None

@@ -7,18 +7,19 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ensprune_core import Array, EnspruneError, copy_rows
+from ensprune_core import Array, EnspruneError, Selection, copy_rows
 
 from .common import accepting, is_a
 
-#: So many of an ensemble's like members are looked at.
-TELLING_MEMBERS = 16
+#: So many of an ensemble's like members are looked at: of a forest's, in runs of so many.
+TELLING_MEMBERS, RUN = 16, 4
 #: The log of a chance that is too small for a coincidence.
 _NO_COINCIDENCE = -16
-#: The least `_expected_misses` that tells. None of 22,000 random sets of unseen rows got there.
+#: The least `_expected_misses` that tells. Of thousands of random sets of unseen rows, three got
+#: there, each with over five times as many rows as were trained on.
 _TELLING_MISSES, _RESAMPLES = 7, 64
-#: The same for a lone tree, of which a list has hundreds. The most among 100,000 of them was 15.
-_TELLING_MISSES_ALONE = 18
+#: The same for a run or a lone tree, as many of those are tried. Among 100,000, the most was 15.
+_TELLING_MISSES_OF_FEW = 18
 #: A few rows say little about how often their leaf would get more.
 _FEWEST_LEAF_ROWS = 5
 _FEWEST_STORED_ROWS = 50
@@ -53,6 +54,12 @@ class Leaves:
         return np.asarray(side * (self.given - self.own) + 1e-3 * self.own.clip(max=100))
 
 
+def spread_runs(size: int) -> Selection:
+    """Four runs of neighbouring members: at both ends, and inside each half, third and quarter."""
+    starts = np.array([0, 3, 5, 8]) * max(0, size - RUN) // 8
+    return Selection(np.unique(starts[:, None] + np.arange(min(size, RUN))))
+
+
 def fills_leaves(trees: Iterable[Leaves], are_unlike: bool = False) -> bool:
     """Whether some rows are the training rows, include them or are among them.
 
@@ -69,7 +76,7 @@ def fills_leaves(trees: Iterable[Leaves], are_unlike: bool = False) -> bool:
     are_counts = all(tree.weights.dtype == bool for tree in seen)
     if are_counts and -1 in sides and _log_chance(seen, 1 in sides, are_unlike) < _NO_COINCIDENCE:
         return True
-    least = _TELLING_MISSES if len(seen) > 1 else _TELLING_MISSES_ALONE
+    least = _TELLING_MISSES if len(seen) > RUN else _TELLING_MISSES_OF_FEW
     return any(_expected_misses(seen, side) > least for side in sides)
 
 

@@ -60,6 +60,17 @@ def test_a_part_of_them_is_recognised_and_so_is_a_file_with_more(name, rows):
         prune(pool, ROWS[rows], LABELS[rows], "top-k", 1)
 
 
+@pytest.mark.parametrize("batch", range(3))
+@pytest.mark.parametrize("kind", [e.RandomForestClassifier, e.BaggingRegressor])
+def test_each_batch_of_a_forest_that_grew_in_batches_is_recognised(kind, batch):
+    forest = kind(warm_start=True, random_state=0)
+    for i in range(3):
+        forest.set_params(n_estimators=20 * (i + 1)).fit(ROWS[i::4], LABELS[i::4])
+    with pytest.raises(EnspruneError, match="trained on these rows"):
+        prune(forest, ROWS[batch::4], LABELS[batch::4], "top-k", 3)
+    assert len(prune(forest, ROWS[3::4], LABELS[3::4], "top-k", 3).selection_) == 3
+
+
 BOOSTERS = {
     "xgboost": xgboost.XGBClassifier(n_estimators=40),
     "xgboost on samples": xgboost.XGBClassifier(n_estimators=40, learning_rate=0.05, subsample=0.8),
