@@ -1,18 +1,23 @@
 """Noticing training rows that were passed as unseen."""
 
 import contextlib
+import itertools
 import weakref
+from typing import Any
 
 import attrs
 import numpy as np
 
 from ..models.pool import FittedPool
 from ..models.rows import Dataset, SelectionData
+from ..models.wrapped import open_pool
 from ..values import Array, EnspruneError, Selection, shares, take_rows, warn
 from ..values.errors import as_input_error
 from .encoded_targets import were_encoded
 
 _SAMPLE_ROWS = 2000
+#: A cross-validation's models each learned other folds, and one alone often shows too little.
+_TELLING_MEMBERS = 5
 #: A forest gives a training row's class the 63% of its trees that saw the row, or more.
 _DISPUTED = 0.75
 #: On unseen rows, a forest that is often so divided is often wrong too, unless the problem is easy.
@@ -74,6 +79,34 @@ def _trained_ensemble(data: SelectionData) -> bool:
     with as_input_error(pool.model):
         if pool.adapter.trained_on(pool.model, data.dataset.X, False):
             return True
+    if not data.info.labelled:
+        return False
+    members = filter(None, map(_opened, pool.member_models))
+    first = itertools.islice(members, _TELLING_MEMBERS)
+    return _knows_targets(data) or any(_member_knows_targets(own, data) for own in first)
+
+
+def _opened(member: Any) -> FittedPool | None:
+    """A member that is an ensemble itself."""
+    try:
+        return open_pool(member)
+    except EnspruneError:
+        return None
+
+
+def _member_knows_targets(member: FittedPool, data: SelectionData) -> bool:
+    y, classes = data.targets.y, member.info.classes
+    # A vote gives its members the positions of the classes, so the names need not agree.
+    if classes is not None and len(classes) == data.targets.n_classes:
+        y = classes[y]
+    try:
+        rows = SelectionData.from_pool(member, attrs.evolve(data.dataset, y=y))
+        return any(map(_knows_targets, rows.ensembles))
+    except EnspruneError:  # It can be a member, although it cannot be pruned.
+        return False
+
+
+def _knows_targets(data: SelectionData) -> bool:
     if not data.info.labelled:
         return False
     sample = data[:: 1 + len(data.dataset) // _SAMPLE_ROWS]

@@ -64,6 +64,15 @@ class FittedPool(Stored):
         """Those that are pruned: itself, or each one inside a meta-estimator."""
         return [self]
 
+    @property
+    def member_models(self) -> list[Any]:
+        """The members, where they take the model's own rows, as in a list, a vote or a stack."""
+        members = getattr(self.model, "estimators_", getattr(self.model, "members", self.model))
+        has_template = hasattr(self.model, "estimator_")  # As bagging and AdaBoost have.
+        if self.info.trees or has_template or not isinstance(members, list | tuple):
+            return []
+        return [member[-1] if type(member) is tuple else member for member in members]
+
     def spread(self, selection: Selection) -> Sequence[Selection]:
         """A selection for each of `ensembles`."""
         return [selection]

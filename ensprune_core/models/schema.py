@@ -197,12 +197,11 @@ def _runs_own_code(step: Any) -> bool:
 
 def _encoded_by_members(pool: FittedPool, names: list[Any]) -> dict[int, Column]:
     """The categories that pipelines in a vote, a stack or a list know by these names."""
-    if pool.info.trees or not any(isinstance(name, str) for name in names):
+    if not any(isinstance(name, str) for name in names):
         return {}
     found: dict[int, Column] = {}
-    members = getattr(pool.model, "estimators_", getattr(pool.model, "members", pool.model))
-    for member in members if isinstance(members, list | tuple) else ():
-        own = attrs.evolve(pool, shells=unwrap(member[-1] if type(member) is tuple else member)[0])
+    for member in pool.member_models:
+        own = attrs.evolve(pool, shells=unwrap(member)[0])
         if own.transformers and list(own.features or ()) == names:
             found = _taken_by_steps(own.transformers, list(range(len(names)))) | found
     return {i: column for i, column in found.items() if column.categories}

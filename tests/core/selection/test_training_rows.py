@@ -71,6 +71,30 @@ def test_each_batch_of_a_forest_that_grew_in_batches_is_recognised(kind, batch):
     assert len(prune(forest, ROWS[3::4], LABELS[3::4], "top-k", 3).selection_) == 3
 
 
+@pytest.mark.parametrize("fold", [0, 3])
+@pytest.mark.parametrize("name", ["forest", "regressor", "lightgbm"])
+def test_one_fold_is_no_unseen_rows_for_the_models_of_a_cross_validation(name, fold):
+    model = {
+        "forest": make_pipeline(StandardScaler(), e.RandomForestClassifier(30, random_state=0)),
+        "regressor": e.RandomForestRegressor(10, random_state=0),
+        "lightgbm": lightgbm.LGBMClassifier(n_estimators=40, verbose=-1),
+    }[name]
+    X, y = make_classification(4000, 6, n_informative=4, flip_y=0.2, random_state=0)
+    y = X[:, 0] * X[:, 1] + y if name == "regressor" else np.array(["no", "yes"])[y]
+    folds = np.arange(len(y)) % 5  # The last one is held out of all.
+    pool = [clone(model).fit(X[(own := (folds != i) & (folds < 4))], y[own]) for i in range(4)]
+    with pytest.raises(EnspruneError, match="trained on these rows"):
+        prune(pool, X[folds == fold], y[folds == fold], "top-k", 1)
+    assert len(prune(pool, X[folds == 4], y[folds == 4], "top-k", 1).selection_) == 1
+
+
+@pytest.mark.filterwarnings("error")
+def test_members_of_a_bagging_are_never_asked_about_all_columns():
+    pool = e.BaggingClassifier(e.RandomForestClassifier(5), 3, max_features=4, random_state=0)
+    pool.fit(pd.DataFrame(X).add_prefix("x"), Y)
+    assert len(prune(pool, pd.DataFrame(X_NEW).add_prefix("x"), Y_NEW, "top-k", 1).selection_) == 1
+
+
 BOOSTERS = {
     "xgboost": xgboost.XGBClassifier(n_estimators=40),
     "xgboost on samples": xgboost.XGBClassifier(n_estimators=40, learning_rate=0.05, subsample=0.8),
