@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..values import Array
 from .sources import Source
+from .spellings import stripped
 
 _INDEX = re.compile(r"(?i)id|unnamed: 0(\.\d+)?")
 _WHO = r"(patient|subject|participant|speaker|person|customer|user)[\W_]*(id|n[or]|number|name)?"
@@ -66,7 +67,7 @@ def may_be_id(column: Any) -> bool:
 
 def id_codes(column: Any) -> Array:
     """A number for each id. A row without one shares its number with no other."""
-    codes = pd.factorize(column)[0]
+    codes = pd.factorize(stripped(column))[0]
     return np.asarray(pd.factorize(np.where(codes < 0, -1 - np.arange(len(codes)), codes))[0])
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 
 from ..values import EnspruneError, warn
 from .cells import Cells
+from .spellings import stripped
 
 _TOTAL = re.compile(r"(?i)\b(total|sum|average|avg|mean|all\b|gesamt|totaal|som|[合总總][计計])")
 #: Whole cells, which are quicker to look up in every row than a pattern is to match.
@@ -76,7 +77,7 @@ def _check_one_header(cells: Cells, frame: Any) -> None:
 def _check_no_totals(cells: Cells, frame: Any) -> None:
     """Above or among the data, rows called Total are refused if their numbers stand out as sums."""
     for name in frame.columns[[dtype.kind == "O" for dtype in frame.dtypes]][:3]:
-        if 0 < (is_total := frame[name].isin(_TOTAL_CELLS)).mean() < 0.5:
+        if 0 < (is_total := stripped(frame[name]).isin(_TOTAL_CELLS)).mean() < 0.5:
             numbers = frame.apply(cells.numbers_or_nan).abs()
             leads = (numbers[is_total].min() - numbers[~is_total].max()).dropna()
             if (leads > 0).mean() > 0.5:

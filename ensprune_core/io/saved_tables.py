@@ -15,6 +15,7 @@ from .ids import hardly_repeats, holds_names, is_called_id, is_id, is_index
 from .reading import column_named
 from .rows import all_rows
 from .sources import Source
+from .spellings import stripped
 from .targets import targets_of
 
 is_fold = re.compile(
@@ -138,10 +139,10 @@ def _truth(cells: Cells, column: Any) -> Array:
 
 def _ids(source: Source, column: Any) -> Any:
     """As text, in which the number 7.0 is 7."""
-    if column.hasnans:
+    if (column := stripped(column)).hasnans:
         place = source.place(column.isna().idxmax(), column.name)
         raise EnspruneError(f"The id {column.name!r} is missing at {place}.")
-    ids = pd.Index(column.astype(str).str.strip().str.replace(r"^(\d+)\.0$", r"\1", regex=True))
+    ids = pd.Index(column.astype(str).str.replace(r"^(\d+)\.0$", r"\1", regex=True))
     if len(repeated := ids[ids.duplicated()].unique()):
         raise EnspruneError(
             f"{len(repeated)} ids in the column {column.name!r} are repeated: "

@@ -24,6 +24,13 @@ def tidy(text: str) -> str:
     return unicodedata.normalize("NFC", text.strip())
 
 
+def stripped(column: Any) -> Any:
+    """A column of text without the spaces around its cells, and any other as it is."""
+    if pd.api.types.infer_dtype(column := pd.Series(column)) != "string":
+        return column
+    return (text := column.str.strip()).mask(text == "")
+
+
 def folded(text: str) -> str:
     """Without what a hand varies: case, the width of letters, spacing and a final stop."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".,;:!") or text
