@@ -1,6 +1,7 @@
 """Delimited text. CleverCSV finds the separator, and pandas reads the rows below the header."""
 
 import csv
+import functools
 import itertools
 import re
 import warnings
@@ -78,7 +79,7 @@ class Delimited(Source):
                         sep=self.sep,
                         engine="python" if self.sep == r"\t+" else "c",
                         skiprows=self.skipped,
-                        skipinitialspace=has_spaces,
+                        skipinitialspace=has_spaces and (not text or self._is_padded),
                         skip_blank_lines=len(names) > 2,
                         names=names,
                         index_col=False,
@@ -93,6 +94,13 @@ class Delimited(Source):
             except pd.errors.ParserError as error:
                 self._check_widths()
                 raise ValueError(f"{error}. Look for an open quote, or pass --sep.") from error
+
+    @functools.cached_property
+    def _is_padded(self) -> bool:
+        """Whether spaces belong to the separators, as in `a, b` or before a quote, not to cells."""
+        with self.file.text(self.encoding) as stream:
+            lines = itertools.chain([first := stream.readline()], stream)
+            return f"{self.sep} " in first or any(' "' in line for line in lines)
 
     def place(self, row: int, name: str) -> str:
         return f"line {next(itertools.islice(self._data_rows(), row, None))[0] + 1}"

@@ -165,6 +165,24 @@ def test_another_spelling_is_the_same_category_or_class(cli, other):
     same(predicted(cli, "model.txt", "rows.csv"), model.predict(X))
 
 
+@pytest.mark.parametrize("other", [" Nice", "Nice ", " "])
+def test_a_space_that_the_model_learned_makes_another_category(cli, other):
+    X = ROWS[["area"]].assign(city=ROWS["city"].replace("Lyon", other))
+    X.to_csv("rows.csv", index=False)
+    X = X.astype({"city": "category"})
+    model = lightgbm.LGBMRegressor(n_estimators=5, min_data_per_group=5, verbose=-1)
+    model.fit(X, X["city"].cat.codes).booster_.save_model("model.txt")
+    same(predicted(cli, "model.txt", "rows.csv"), model.predict(X))
+
+
+@pytest.mark.parametrize("padded", [" {}", "{} "])
+def test_a_stray_space_does_not_part_the_rows_of_an_id(padded):
+    patients = np.arange(N) // 3
+    names = [(padded if row % 2 else "{}").format(f"p{i}") for row, i in enumerate(patients)]
+    frame = ROWS.assign(patient=names, target=ROWS["target"].to_numpy()[patients])
+    assert table_from(frame).groups.tolist() == patients.tolist()
+
+
 def test_letters_keep_their_case_or_are_asked_about():
     frame = pd.DataFrame({"gene": ["AA", "Aa", "aa"] * 8, "target": [*"yYnN"] * 6})
     with pytest.raises(EnspruneError, match="--ignore-case or --match-case"):
@@ -302,7 +320,9 @@ def test_too_many_members_show_before_the_rows_are_read():
 
 
 @pytest.mark.parametrize("name", ["rows.csv", "rows.xlsx"])
-@pytest.mark.parametrize(("word", "rows"), [("Total", [0]), ("Subtotal:", [40, 80])])
+@pytest.mark.parametrize(
+    ("word", "rows"), [("Total", [0]), ("Subtotal:", [40, 80]), (" Total ", [9])]
+)
 def test_totals_above_or_among_the_rows_are_refused(name, word, rows):
     frame = ROWS.copy()
     frame.loc[rows, "city"] = word
