@@ -9,6 +9,7 @@ import numpy as np
 from ..interfaces import Compressor, Pruner
 from ..judges import judge_for
 from ..models.blending import tie_breakers
+from ..models.summed_forests import ForestAsMean, is_summed_forest
 from ..values import PoolOutputs, RunContext, Selection
 from ..values.progress import report_progress
 from ..values.randomness import stream
@@ -43,7 +44,9 @@ def _fit_trees(problem: Problem, size: int | None, allowances: Allowances) -> Se
     )
     X, y, weights = data.dataset.X, data.dataset.y, data.targets.row_weights
     data.pool.check_reproduces_model(X)
-    selection = method._selection(data.pool, X, y, weights, budget, context) or data.full_pool
+    mean = ForestAsMean(data.pool) if method.imitates and is_summed_forest(data) else None
+    found = method._selection(mean or data.pool, X, y, weights, budget, context)
+    selection = data.full_pool if found is None else mean.summed(found) if mean else found
     nodes = data.pool.nodes_of(selection)
     if len(selection) > (size or np.inf) or nodes > (budget.max_nodes or np.inf):
         raise method.broke("budget", "went over its budget")

@@ -44,7 +44,7 @@ class Regrow(Compressor):
     imitates = True
     asks_teacher = True
     cost = "training `1 + 3 * sweeps` small ensembles on `rows` rows"
-    revision = 10
+    revision = 11
 
     form: Literal["native", "additive"] = attrs.field(
         default="native", validator=in_(("native", "additive"))
@@ -134,7 +134,7 @@ class Retrain(Regrow):
 
     needs_targets = True
     asks_teacher = False
-    revision = 4
+    revision = 5
 
     targets: float = attrs.field(default=0.25, validator=[ge(0), le(1)])
 

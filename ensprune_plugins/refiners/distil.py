@@ -44,7 +44,7 @@ class Distil(Refiner):
 
     needs_targets = False
     imitates = True
-    revision = 7
+    revision = 8
     cost = "the ensemble's prediction of `rows` rows"
 
     rows: int = attrs.field(default=60_000, validator=ge(2))
