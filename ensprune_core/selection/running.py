@@ -45,8 +45,11 @@ def _fit_trees(problem: Problem, size: int | None, allowances: Allowances) -> Se
     X, y, weights = data.dataset.X, data.dataset.y, data.targets.row_weights
     data.pool.check_reproduces_model(X)
     mean = ForestAsMean(data.pool) if method.imitates and is_summed_forest(data) else None
-    found = method._selection(mean or data.pool, X, y, weights, budget, context)
-    selection = data.full_pool if found is None else mean.summed(found) if mean else found
+    selection = method._selection(mean or data.pool, X, y, weights, budget, context)
+    if selection is None:
+        selection = data.full_pool
+    elif mean is not None:
+        selection = mean.summed(selection)
     nodes = data.pool.nodes_of(selection)
     if len(selection) > (size or np.inf) or nodes > (budget.max_nodes or np.inf):
         raise method.broke("budget", "went over its budget")
