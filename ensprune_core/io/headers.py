@@ -61,7 +61,8 @@ def start_of(rows: Rows, reading: Reading, known: Sequence[str]) -> tuple[int, d
         skipped = min(rows) if numbers[0] == min(filled) else numbers[0]
         first, body = [""] * width, [first, *body]
     # Beside the numbers that pandas gives an array's columns, its index is called as pandas does.
-    numbered = (f"Unnamed: {j}" if str(j) in first else str(j) for j in range(width))
+    headings = set(first)
+    numbered = (f"Unnamed: {j}" if str(j) in headings else str(j) for j in range(width))
     names = [tidy(name) or other for name, other in zip(first, numbered, strict=True)]
     if repeated := [name for name, count in collections.Counter(names).items() if count > 1]:
         raise EnspruneError(f"Several columns are named {repeated[0]!r}. Rename one.")
