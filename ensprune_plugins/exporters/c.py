@@ -14,7 +14,7 @@ from ensprune_core import Array, EnspruneError, Exporter, TreeEnsemble
 from .c_tables import Tables, summed_scores, tables_of
 from .quantising import quantised
 from .scores import Scores
-from .templates import rendered
+from .templates import template
 
 #: The bytes of code and padding, as `gcc -Os` makes them on x86-64, for each part of a header.
 _CODE = {"base": 600, "several": 100, "link": 150, "sets": 150, "gaps": 80, "ends": 300}
@@ -70,9 +70,7 @@ class CHeader(Exporter):
 def header(name: str, trees: TreeEnsemble, scores: Scores, tables: Tables, **more: Any) -> bytes:
     if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
         raise EnspruneError(f"name must be a C identifier, such as 'model', got {name!r}.")
-    text = rendered(
-        "header.h.jinja",
-        {"float": _float, "numbers": _numbers, "strings": _strings},
+    text: str = template("header.h.jinja", float=_float, numbers=_numbers, strings=_strings).render(
         name=name,
         NAME=name.upper(),
         digest=_NO_DIGEST,

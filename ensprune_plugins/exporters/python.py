@@ -8,7 +8,7 @@ import numpy as np
 from ensprune_core import Array, Exporter, Tree, TreeEnsemble
 
 from .scores import Scores
-from .templates import rendered
+from .templates import template
 
 _UNKNOWN = "\0unknown"
 
@@ -27,15 +27,14 @@ class PythonModule(Exporter):
             j: {value: code for code, value in enumerate(own or ()) if value is not None}
             for j, own in zip(trees.categorical_features or (), trees.categories, strict=False)
         }
-        return rendered(
-            "module.py.jinja",
-            {"literal": _literal, "nodes": _nodes},
+        text: str = template("module.py.jinja", literal=_literal, nodes=_nodes).render(
             trees=trees,
             scores=scores,
             used=sorted({int(j) for tree in scores.trees for j in tree.feature[~tree.is_leaf]}),
             codes=codes,
             unknown={j: -1 if j in with_sets else np.nan for j in codes},
-        ).encode("ascii")
+        )
+        return text.encode("ascii")
 
     def run(self, content: bytes, trees: TreeEnsemble, X: Array) -> tuple[Array | None, Array]:
         module: dict[str, Any] = {}

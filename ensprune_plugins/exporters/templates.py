@@ -1,19 +1,21 @@
 """Filling the templates of source files."""
 
+import functools
 from collections.abc import Callable
-from importlib import resources
 from typing import Any
 
 
-def rendered(file: str, filters: dict[str, Callable[..., Any]], /, **values: Any) -> str:
+@functools.cache
+def template(file: str, **filters: Callable[..., Any]) -> Any:
+    """Compiled once, as that takes longer than filling it for a small model."""
     import jinja2
 
     environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."),
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
         undefined=jinja2.StrictUndefined,
     )
     environment.filters |= filters
-    source = resources.files(__package__).joinpath(file).read_text(encoding="utf-8")
-    return environment.from_string(source).render(**values)
+    return environment.get_template(file)
