@@ -253,8 +253,8 @@ def _on_given_values(probes: Any, trees: TreeEnsemble, rows: InputRows) -> Any:
     features = np.setdiff1d(used_features(trees), trees.categorical_features or ()).astype(int)
     plain = attrs.evolve(trees, missing_values={}, float32_integers=False)
     matrix = as_matrix(plain, probes := checked_rows(trees, probes), features)
-    for j, column in zip(features, matrix.T, strict=True):
-        if len(values := rows.values(trees, j)):
+    for values, column in zip(rows.values(trees, features).values(), matrix.T, strict=True):
+        if len(values):
             is_filled = ~np.isnan(column)
             column[is_filled] = values[
                 ((values[1:] + values[:-1]) / 2).searchsorted(column[is_filled])

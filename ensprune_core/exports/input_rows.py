@@ -7,8 +7,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ..trees.encoding import as_matrix, checked_rows, used_features, with_matrix
-from ..values import Array, TreeEnsemble, take_rows
+from ..trees.encoding import as_matrix, checked_rows, used_features, with_columns, with_matrix
+from ..values import Array, TreeEnsemble, blocks, take_rows
 
 
 @attrs.frozen(eq=False)
@@ -23,11 +23,10 @@ class InputRows:
         import pandas as pd
 
         times = [j for j, dtype in enumerate(getattr(X, "dtypes", ())) if dtype.kind == "M"]
-        numbers, epoch = X.copy() if times else X, pd.Timestamp(0, tz="UTC")
-        for j in times:
-            since = pd.to_datetime(X.iloc[:, j], utc=True) - epoch
-            numbers.isetitem(j, np.floor(since.dt.total_seconds()))
-        return cls(X, numbers)
+        epoch = pd.Timestamp(0, tz="UTC")
+        since = {j: pd.to_datetime(X.iloc[:, j], utc=True) - epoch for j in times}
+        seconds = {j: np.floor(own.dt.total_seconds()) for j, own in since.items()}
+        return cls(X, with_columns(X, seconds) if times else X)
 
     @functools.cached_property
     def gaps(self) -> dict[int, Array]:
@@ -45,15 +44,17 @@ class InputRows:
 
     def dtype(self, feature: int) -> np.dtype[Any]:
         """The type of number that a column holds."""
-        own = self.given.dtypes.iloc[feature] if hasattr(self.given, "iloc") else self.given.dtype
+        own = (self.given.iloc[:, feature] if hasattr(self.given, "iloc") else self.given).dtype
         own = getattr(own, "numpy_dtype", own)
         return np.dtype(own if own.kind in "iuf" else np.int64 if own.kind == "M" else float)
 
-    def values(self, trees: TreeEnsemble, feature: int) -> Array:
-        """The distinct finite numbers in a column, in order."""
+    def values(self, trees: TreeEnsemble, features: Array) -> dict[int, Array]:
+        """The distinct finite numbers in each of some columns, in order."""
         plain = attrs.evolve(trees, missing_values={}, float32_integers=False)
-        column = as_matrix(plain, checked_rows(trees, self.numbers), np.array([feature]))
-        return np.unique(column[np.isfinite(column)])
+        X = checked_rows(trees, self.numbers)
+        parts = (as_matrix(plain, X, features[part]) for part in blocks(len(features), X.shape[0]))
+        found = (np.unique(column[np.isfinite(column)]) for part in parts for column in part.T)
+        return dict(zip(features.tolist(), found, strict=True))
 
     def with_values(self, trees: TreeEnsemble, features: Array, matrix: Array) -> Any:
         """Copies of the first row, in which some features have these values."""
@@ -70,17 +71,17 @@ class InputRows:
             return np.where(pd.isna(rows), np.hstack([own[:1] for own in self.gaps.values()]), rows)
         if not hasattr(rows, "iloc"):
             return _in_type(rows, self.given.dtype)
-        rows = rows.copy()
-        for j, dtype in enumerate(self.given.dtypes):
-            column = rows.iloc[:, j]
+        changed = {}
+        for j, (dtype, own) in enumerate(zip(self.given.dtypes, rows.dtypes, strict=True)):
             if dtype.kind == "M":
-                rows.isetitem(j, pd.to_datetime(np.floor(column), unit="s"))
+                changed[j] = pd.to_datetime(np.floor(rows.iloc[:, j]), unit="s")
             elif j in self.gaps:
-                cells = np.where(column.isna(), self.gaps[j][0], column.to_numpy(object))
-                rows.isetitem(j, pd.Series(cells, rows.index, dtype=object))
-            elif dtype != column.dtype:
-                rows.isetitem(j, _in_type(column, dtype))
-        return rows
+                cells = rows.iloc[:, j].to_numpy(object)
+                cells = np.where(pd.isna(cells), self.gaps[j][0], cells)
+                changed[j] = pd.Series(cells, rows.index, dtype=object)
+            elif dtype != own:
+                changed[j] = _in_type(rows.iloc[:, j], dtype)
+        return with_columns(rows, changed)
 
     def as_input(self, trees: TreeEnsemble, keeps_unknown: bool) -> Array:
         """As an export takes them. With `keeps_unknown`, an unknown category is -1, not NaN."""

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..models.pool import FittedPool
 from ..trees.encoding import as_floats, as_matrix, checked_rows, used_features
-from ..trees.structure import with_trees
+from ..trees.structure import of_all_nodes, with_all_nodes
 from ..values import Array, TreeEnsemble, blocks
 from .input_rows import InputRows
 
@@ -32,19 +32,14 @@ def in_32_bits(trees: TreeEnsemble, pool: FittedPool, rows: InputRows) -> TreeEn
     """
     assert pool.trees is not None
     own = [tree.compact() for tree in pool.trees]
-    source, bound, missing_left = (
-        np.concatenate([getattr(tree, name) for tree in trees])
-        for name in ("feature", "threshold", "missing_left")
-    )
-    feature, limit = (
-        np.concatenate([getattr(t, n) for t in own]) for n in ("feature", "threshold")
-    )
-    is_numeric = np.concatenate([~tree.is_leaf for tree in trees])
+    source, bound = (of_all_nodes(trees, name) for name in ("feature", "threshold"))
+    feature, limit = (of_all_nodes(own, name) for name in ("feature", "threshold"))
+    missing_left, is_numeric = of_all_nodes(trees, "missing_left"), ~of_all_nodes(trees, "is_leaf")
     coded = [tree.feature[node] for tree in trees for node in tree.categories]
     is_numeric &= ~np.isin(source, [*coded, *(trees.categorical_features or ())])
     threshold = at_most(bound)
     if is_numeric.any() and (pool.transformers or not pool.trees.float32):
-        given = {j: rows.values(trees, j) for j in np.unique(source[is_numeric]).tolist()}
+        given = rows.values(trees, np.unique(source[is_numeric]))
         if any(np.abs(column).max(initial=0) > _OVERFLOW for column in given.values()):
             return None
         values = {
@@ -65,11 +60,8 @@ def in_32_bits(trees: TreeEnsemble, pool: FittedPool, rows: InputRows) -> TreeEn
                 missing_left[nodes] = gap <= limit[nodes]
     # Some processors read such a number as zero, and would then send zero to the left.
     threshold[(threshold < 0) & (threshold > -_TINIEST)] = -_TINIEST
-    ends = np.cumsum([len(tree.values) for tree in trees])[:-1]
-    parts = zip(trees, np.split(threshold, ends), np.split(missing_left, ends), strict=True)
-    narrowed = (attrs.evolve(tree, threshold=t, missing_left=m) for tree, t, m in parts)
     return attrs.evolve(
-        with_trees(trees, narrowed),
+        with_all_nodes(trees, threshold=threshold, missing_left=missing_left),
         missing_values={
             j: (-float(at_most(-low)), float(at_most(high)))
             for j, (low, high) in trees.missing_values.items()
@@ -131,8 +123,8 @@ def _likely_values(values: Array, bounds: Array, decimals: int | None, float32: 
 def decimals_of(trees: TreeEnsemble, rows: InputRows) -> tuple[int, ...]:
     """How many of each feature a 32-bit integer should keep. It leaves room for larger values."""
     found = [0] * trees.n_features
-    for j in used_features(trees):
-        decimals = _decimals(values := rows.values(trees, j), rows.dtype(j))
+    for j, values in rows.values(trees, used_features(trees)).items():
+        decimals = _decimals(values, rows.dtype(j))
         largest = np.abs(values).max(initial=0) or 1
         most = int(np.floor(np.log10(2 ** (31 if decimals == 0 else 27) / largest)))
         found[j] = most if decimals is None else min(decimals, most)
@@ -142,17 +134,16 @@ def decimals_of(trees: TreeEnsemble, rows: InputRows) -> tuple[int, ...]:
 def on_grid(trees: TreeEnsemble, rows: InputRows, decimals: Sequence[int]) -> TreeEnsemble:
     """For rounded input: thresholds between two steps, that divide the user's values as before."""
     real = np.float32 if trees.float32 else float
-    placed = [attrs.evolve(t, threshold=t.threshold.copy()) for t in trees]
-    for j in used_features(trees):
-        values, scale = np.r_[-np.inf, rows.values(trees, j), np.inf], 10.0 ** decimals[j]
+    feature, threshold = (of_all_nodes(trees, name) for name in ("feature", "threshold"))
+    for j, given in rows.values(trees, used_features(trees)).items():
+        values, scale = np.r_[-np.inf, given, np.inf], 10.0 ** decimals[j]
         steps, values = (values * scale).round(), values.astype(real).astype(float)
-        for tree in placed:
-            nodes = (tree.feature == j) & (np.abs(tree.threshold) < _LARGEST)
-            near = ((limits := tree.threshold[nodes]) * scale).round()
-            last = near - ((near / scale).astype(real) > limits)
-            n_left = values.searchsorted(limits, "right")
-            tree.threshold[nodes] = (last.clip(steps[n_left - 1], steps[n_left] - 1) + 0.5) / scale
-    return attrs.evolve(with_trees(trees, placed), float32=False)
+        nodes = (feature == j) & (np.abs(threshold) < _LARGEST)
+        near = ((limits := threshold[nodes]) * scale).round()
+        last = near - ((near / scale).astype(real) > limits)
+        n_left = values.searchsorted(limits, "right")
+        threshold[nodes] = (last.clip(steps[n_left - 1], steps[n_left] - 1) + 0.5) / scale
+    return attrs.evolve(with_all_nodes(trees, threshold=threshold), float32=False)
 
 
 def _decimals(values: Array, dtype: np.dtype[np.generic]) -> int | None:

@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from ..registry.matching import adapter_for
-from ..trees.encoding import as_matrix
+from ..trees.encoding import as_matrix, with_columns
 from ..values import Array, EnspruneError, TreeEnsemble, take_rows
 
 _TREES, _ROWS_A_TREE, _TRIED_ROWS = 64, 2000, 500
@@ -42,13 +42,12 @@ def categories_read(X: Any, predict: Callable[[Any], Array]) -> dict[int, list[A
 
 def with_cells(X: Any, rows: Array, others: dict[int, Array]) -> Any:
     """Some rows of `X`, in which the columns `others` come from other rows. Types stay."""
-    made = take_rows(X, rows).copy()
-    for j, own in others.items():
-        if hasattr(X, "iloc"):
-            made.isetitem(j, X.iloc[:, j].take(own).set_axis(made.index))
-        else:
-            made[:, j] = X[own, j]
-    return made
+    made = take_rows(X, rows)
+    if not hasattr(X, "iloc"):
+        return with_columns(made, {j: X[own, j] for j, own in others.items()})
+    return with_columns(
+        made, {j: X.iloc[:, j].take(own).set_axis(made.index) for j, own in others.items()}
+    )
 
 
 def of_real_cells(trees: TreeEnsemble, X: Any, matrix: Any) -> Any:

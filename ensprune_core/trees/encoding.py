@@ -1,24 +1,23 @@
 """From a user's rows to the numbers that a `TreeEnsemble` splits on, and back."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from ..values import Array, EnspruneError, TreeEnsemble
 from ..values.columns import align, as_rows
+from .structure import of_all_nodes
 
 
 def used_features(trees: TreeEnsemble) -> Array:
-    return np.unique(np.concatenate([tree.feature[~tree.is_leaf] for tree in trees])).astype(int)
+    return np.unique(of_all_nodes(trees, "feature")[~of_all_nodes(trees, "is_leaf")]).astype(int)
 
 
 def thresholds_by_feature(trees: TreeEnsemble) -> dict[int, Array]:
     """The distinct ones, in order."""
-    feature, threshold = (
-        np.concatenate([getattr(tree, name)[~tree.is_leaf] for tree in trees])
-        for name in ("feature", "threshold")
-    )
+    splits = ~of_all_nodes(trees, "is_leaf")
+    feature, threshold = (of_all_nodes(trees, name)[splits] for name in ("feature", "threshold"))
     return {j: np.unique(threshold[feature == j]) for j in np.unique(feature).tolist()}
 
 
@@ -109,17 +108,28 @@ def with_matrix(trees: TreeEnsemble, X: Any, features: Array, matrix: Array) -> 
         dense[:, features] = np.where(np.isnan(matrix) & trees.sparse_missing, 0, matrix)
         return type(X)(dense)
     categories, is_frame = category_lists(trees, X), hasattr(X, "iloc")
-    X = X.copy() if is_frame else X.astype(object if X.dtype == object else float)
-    for j, values in zip(features, matrix.T, strict=True):
-        if j in categories:
-            known = (values >= 0) & (values < len(categories[j]))
-            listed = np.array([*categories[j], np.nan], dtype=object)
-            values = listed[np.where(known, values, -1).astype(int)]
-        if not is_frame:
-            X[:, j] = values
-        elif (dtype := X.dtypes.iloc[j]) == "category" and j in categories:
-            codes = dtype.categories.astype(object).get_indexer(values)
-            X.isetitem(j, type(X.iloc[:, j].array).from_codes(codes, dtype=dtype))
-        else:
-            X.isetitem(j, values)
-    return X
+    columns = dict(zip(features.tolist(), matrix.T, strict=True))
+    for j in columns.keys() & categories.keys():
+        known = (columns[j] >= 0) & (columns[j] < len(categories[j]))
+        listed = np.array([*categories[j], np.nan], dtype=object)
+        columns[j] = listed[np.where(known, columns[j], -1).astype(int)]
+        if is_frame and (own := X.iloc[:, j].array).dtype == "category":
+            codes = own.categories.astype(object).get_indexer(columns[j])
+            columns[j] = own.from_codes(codes, dtype=own.dtype)
+    return with_columns(X if is_frame or X.dtype == object else X.astype(float), columns)
+
+
+def with_columns(X: Any, columns: Mapping[int, Any]) -> Any:
+    """A copy of a data frame or an array, with other values in the columns at these positions."""
+    if not hasattr(X, "iloc"):
+        X = X.copy()
+        for position, values in columns.items():
+            X[:, position] = values
+        return X
+    import pandas as pd
+
+    # All at once: setting one column of a frame takes time in step with their number.
+    both = pd.concat([X, pd.DataFrame(columns, X.index)], axis=1)
+    order = np.arange(X.shape[1])
+    order[list(columns)] = X.shape[1] + np.arange(len(columns))
+    return both.iloc[:, order].set_axis(X.columns, axis=1)

@@ -7,7 +7,14 @@ import numpy as np
 
 from ..values import Array, TreeEnsemble, take_rows
 from ..values.arrays import count_rows
-from .encoding import as_matrix, category_lists, checked_rows, used_features, with_matrix
+from .encoding import (
+    as_matrix,
+    category_lists,
+    checked_rows,
+    used_features,
+    with_columns,
+    with_matrix,
+)
 
 _GIVEN_ROWS, _MOST_ROWS, _MOST_CELLS = 32, 256, 1 << 21
 _TINY = 1e-30
@@ -50,9 +57,8 @@ def recombined_rows(X: Any) -> Any:
     rng = np.random.default_rng(0)
     rows = take_rows(X, rng.integers(count_rows(X), size=4 * _MOST_ROWS))
     if hasattr(rows, "iloc"):
-        rows = rows.reset_index(drop=True)
-        for j in range(rows.shape[1]):
-            rows.isetitem(j, rows.iloc[:, j].array.take(rng.permutation(len(rows))))
+        columns = (own.array.take(rng.permutation(len(rows))) for _, own in rows.items())
+        return with_columns(rows.reset_index(drop=True), dict(enumerate(columns)))
     return rng.permuted(rows, axis=0) if isinstance(rows, np.ndarray) else rows
 
 

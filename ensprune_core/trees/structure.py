@@ -1,11 +1,12 @@
 """Checks that trees are safe to walk. Compiled predictors, ours included, do not check bounds."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import attrs
 import numpy as np
 
-from ..values import EnspruneError, Tree, TreeEnsemble
+from ..values import Array, EnspruneError, Tree, TreeEnsemble
 from ..values.links import LINKS
 
 
@@ -46,6 +47,20 @@ def with_trees(model: TreeEnsemble, trees: Iterable[Tree]) -> TreeEnsemble:
     """With these in the places of its own, in their order."""
     each = iter(trees)
     return attrs.evolve(model, members=[[next(each) for _ in member] for member in model.members])
+
+
+def of_all_nodes(trees: Iterable[Tree], field: str) -> Array:
+    """The trees' arrays of that name, end to end."""
+    return np.concatenate([getattr(tree, field) for tree in trees])
+
+
+def with_all_nodes(model: TreeEnsemble, **fields: Any) -> TreeEnsemble:
+    """The inverse of `of_all_nodes`."""
+    trees, start = [], 0
+    for tree in model:
+        own = slice(start, start := start + len(tree.values))
+        trees.append(attrs.evolve(tree, **{name: array[own] for name, array in fields.items()}))
+    return with_trees(model, trees)
 
 
 def check_structure(trees: TreeEnsemble) -> None:
