@@ -1,5 +1,7 @@
 """Folding imputers, scalers, encoders and feature selectors into the trees behind them."""
 
+import copy
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -19,9 +21,10 @@ class NotFoldableError(EnspruneError):
 class _Feature:
     """One column between two steps, as a function of the input column `source`.
 
-    A number's value is `rising` of the input, and `gap` where that is missing. An encoded category
-    has a `table` instead, with the value for each of `categories`, an unknown and a missing one.
-    An input equal to `marker` counts as missing.
+    A number's value is `rising` of the input, and `gap` where that is missing. An input equal to
+    `marker` counts as missing. For an encoded category, `rising` starts from a `table`, with the
+    value for each of `categories`, an unknown and a missing one. That is made only for the columns
+    that a tree reads, as all of a one-hot encoder's grow with the square of the categories.
     """
 
     source: int
@@ -29,7 +32,7 @@ class _Feature:
     gap: Any = np.nan
     marker: Any = None
     categories: list[Any] | None = None
-    table: Array | None = None
+    table: Callable[[], Array] | None = None
 
     def of(self, values: Any) -> Any:
         for function in self.rising:
@@ -37,19 +40,12 @@ class _Feature:
         return values
 
     def then(self, function: Callable[[Any], Any]) -> "_Feature":
-        if self.table is None:
-            return attrs.evolve(self, rising=(*self.rising, function), gap=function(self.gap))
-        if self.table.dtype != float:  # The scaler would round in a way of its own.
-            raise NotFoldableError("after an encoder to 32-bit floats")
-        return attrs.evolve(self, table=function(self.table))
+        return attrs.evolve(self, rising=(*self.rising, function), gap=function(self.gap))
 
     def imputed(self, marker: Any, fill: Any) -> "_Feature":
         is_gap = _is_missing(marker) or marker == np.iinfo("i8").min  # That is a missing time.
         if self.table is not None:
-            holes = np.isnan(self.table) if is_gap else self.table == marker
-            return attrs.evolve(
-                self, table=np.where(holes, self.table.dtype.type(fill), self.table)
-            )
+            return self.then(functools.partial(_filled, np.nan if is_gap else marker, fill))
         if is_gap:
             return attrs.evolve(self, gap=fill) if _is_missing(self.gap) else self
         if self.rising or not _is_missing(self.gap):
@@ -120,6 +116,7 @@ def _through(steps: Sequence[Any], features: list[_Feature]) -> list[_Feature]:
         elif name and hasattr(step, "get_support"):
             features = [features[j] for j in step.get_support(indices=True)]
         elif name in ("MinMaxScaler", "MaxAbsScaler", "RobustScaler", "StandardScaler"):
+            features = [own.then(_in_64_bits) if own.table else own for own in features]
             features = [feature.then(_scaling(step, j)) for j, feature in enumerate(features)]
         elif name in ("OneHotEncoder", "OrdinalEncoder", "TargetEncoder"):
             features = _encoded(step, features)
@@ -146,6 +143,17 @@ def _is_missing(value: Any) -> bool:
     return not isinstance(value, str) and (value is None or str(value) in ("nan", "<NA>"))
 
 
+def _filled(marker: Any, fill: Any, table: Any) -> Any:
+    is_hole = np.isnan(table) if _is_missing(marker) else table == marker
+    return np.where(is_hole, np.asarray(table).dtype.type(fill), table)
+
+
+def _in_64_bits(table: Any) -> Any:
+    if np.asarray(table).dtype != float:  # A scaler would round in a way of its own.
+        raise NotFoldableError("after an encoder to 32-bit floats")
+    return table
+
+
 def _scaling(step: Any, j: int) -> Callable[[Any], Any]:
     """With the scaler's own order of operations, so that it rounds alike."""
     if hasattr(step, "min_"):
@@ -160,6 +168,7 @@ def _scaling(step: Any, j: int) -> Callable[[Any], Any]:
 
 def _encoded(encoder: Any, features: list[_Feature]) -> list[_Feature]:
     import pandas as pd
+    from scipy import sparse
 
     if any(feature.rising or feature.table is not None for feature in features):
         raise NotFoldableError(type(encoder).__name__)
@@ -172,21 +181,29 @@ def _encoded(encoder: Any, features: list[_Feature]) -> list[_Feature]:
         }
     )
     rows.columns = getattr(encoder, "feature_names_in_", rows.columns)
+    encoder = copy.deepcopy(encoder).set_output(transform="default")
+    encoder.sparse_output = True
     encoded = encoder.transform(rows)
-    encoded = np.asarray(encoded.toarray() if hasattr(encoded, "toarray") else encoded)
-    dtype = encoded.dtype if encoded.dtype.kind == "f" else float
-    widths = getattr(encoder, "_n_features_outs", None)
-    blocks = np.split(encoded, np.cumsum(widths)[:-1] if widths else len(features), axis=1)
-    found = []
-    for feature, values, block in zip(features, encoder.categories_, blocks, strict=True):
-        listed, unknown = values.tolist(), _for_unknown(encoder, block.shape[1])
+    encoded = sparse.csc_array(encoded, dtype=encoded.dtype if encoded.dtype.kind == "f" else float)
+
+    def table(column: int, places: Array, unknown: float) -> Array:
+        own = encoded[:, [column]].toarray()
+        return np.append(own, own.dtype.type(unknown))[places]
+
+    found: list[_Feature] = []
+    alike = [encoded.shape[1] // len(features)] * len(features)
+    widths = getattr(encoder, "_n_features_outs", alike)
+    for feature, values, width in zip(features, encoder.categories_, widths, strict=True):
+        listed = values.tolist()
         known = [value for value in listed if not _is_missing(value)]  # Missing values sort last.
         # An imputer leaves None alone, so a gap that reached the encoder is how they are spelled.
         gaps = [i for i, v in enumerate(listed) if _is_missing(v) or v == feature.gap]
-        gap, markers = block[gaps[-1]] if gaps else unknown, {feature.marker} - {None}
-        tables = np.vstack([block[: len(known)], *[gap] * len(markers), unknown, gap], dtype=dtype)
+        gap, markers = gaps[-1] if gaps else -1, {feature.marker} - {None}
+        places = np.array([*range(len(known)), *[gap] * len(markers), -1, gap])
         known += markers
-        found += [_Feature(feature.source, categories=known, table=own) for own in tables.T]
+        for unknown in _for_unknown(encoder, width):
+            own = functools.partial(table, len(found), places, unknown)
+            found.append(_Feature(feature.source, categories=known, table=own))
     return found
 
 
@@ -200,8 +217,9 @@ def _for_unknown(encoder: Any, width: int) -> Array:
 
 def _inverses(trees: TreeEnsemble, features: list[_Feature]) -> dict[int, tuple[Array, Array]]:
     """For each scaled feature: the trees' thresholds in order, and the input's for each."""
-    limits = {j: own for j, own in thresholds_by_feature(trees).items() if features[j].rising}
-    return {j: (own, last_float_within(features[j].of, own)) for j, own in limits.items()}
+    limits = thresholds_by_feature(trees)
+    scaled = (j for j in limits if features[j].rising and not features[j].table)
+    return {j: (limits[j], last_float_within(features[j].of, limits[j])) for j in scaled}
 
 
 def _folded(tree: Tree, features: list[_Feature], inverses: dict[int, tuple[Array, Array]]) -> Tree:
@@ -217,8 +235,9 @@ def _folded(tree: Tree, features: list[_Feature], inverses: dict[int, tuple[Arra
             if not _is_missing(feature.gap):
                 missing_left[nodes] = feature.gap <= limits
             continue
+        table = feature.of(feature.table())
         for node, limit in zip(nodes.tolist(), limits, strict=True):
-            left = np.where(np.isnan(feature.table), missing_left[node], feature.table <= limit)
+            left = np.where(np.isnan(table), missing_left[node], table <= limit)
             if left[-2]:  # Categories that are not listed go right, so an unknown one must.
                 children[node], left = children[node, ::-1], ~left
             categories[node], missing_left[node] = np.flatnonzero(left[:-2]), left[-1]

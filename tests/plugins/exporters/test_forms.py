@@ -7,6 +7,7 @@ import sys
 
 import attrs
 import catboost
+import joblib
 import lightgbm
 import numpy as np
 import onnxruntime
@@ -256,6 +257,18 @@ def test_encoders_and_imputers_fold_into_the_splits(steps, monkeypatch):
         np.vstack([small.predict_proba(known.iloc[[i]]) for i in range(len(known))]),
         expected[known.index],
     )
+
+
+@pytest.mark.parametrize("output", ["default", "pandas"])
+def test_an_encoder_of_more_categories_than_their_square_would_fit_in_memory(output):
+    names = np.array([f"shop {number}" for number in range(60_000 if output == "default" else 50)])
+    X, y = pd.DataFrame({"shop": np.resize(names[:4], 40)}), np.resize([0.0, 1, 5, 7], 40)
+    encoder = p.OneHotEncoder(categories=[names.tolist()], sparse_output=output == "default")
+    model = make_pipeline(encoder.set_output(transform=output), e.RandomForestRegressor(3))
+    small, before = whole(model.fit(X, y), X), joblib.hash(encoder)
+    same(imported(small.to_python(X))["predict"](X), model.predict(X))
+    same(small.predict(X[:1]), model.predict(X[:1]))
+    assert joblib.hash(encoder) == before
 
 
 def test_one_row_skips_the_preprocessing_only_where_that_changes_nothing(monkeypatch):
