@@ -14,11 +14,13 @@ from .common import improves
 
 _CLOSE_ENOUGH = 0.02
 _MEMORISES_BELOW = 0.8
+#: Swaps among more members take most of the time, and gain 0.00 ± 0.03 points on 31 data sets.
+_MOST_SWAPPED = 64
 
 
 @attrs.define(kw_only=True)
 class SmoothGreedy(Pruner):
-    """Grows greedily on the Brier score or squared error, with swaps after each step.
+    """Grows greedily on the Brier score or squared error, with swaps while it has few members.
 
     With no size, it keeps the fewest members that come within 2% of the lowest loss. Given
     out-of-bag rows, it uses every row if the members do about as well on those that they saw.
@@ -26,6 +28,7 @@ class SmoothGreedy(Pruner):
 
     supports_mask = True
     cost = "L²NC"
+    revision = 2
 
     def select(
         self, outputs: PoolOutputs, size: int | None, judge: Judge, rng: np.random.Generator
@@ -73,7 +76,7 @@ def _steps(products: Array, weights: Array, judge: Judge) -> Iterator[tuple[Sele
         held.append(judge.best(losses := losses_if_added(held, overlap), free))
         free[held[-1]], loss, changed = False, losses[held[-1]], True
         overlap += products[held[-1]]
-        while changed and free.any():
+        while changed and free.any() and len(held) <= _MOST_SWAPPED:
             changed = False
             for place, member in enumerate(held):
                 losses = losses_if_added(
