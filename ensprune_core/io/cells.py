@@ -118,7 +118,7 @@ class Cells:
         """Finite floats, with 1 and 0 for booleans, and seconds for durations."""
         numbers = self.numbers_or_nan(column)
         odd = np.isinf(numbers.to_numpy())
-        if column.dtype.kind not in "biuf":
+        if column.dtype.kind not in "biuf" and numbers.hasnans:
             odd |= numbers.isna().to_numpy() & ~self.is_missing(column)
         if not odd.any():
             return numbers
@@ -223,6 +223,8 @@ def _has_one_mark(cells: Distinct, is_number: Any) -> bool:
 
 def _plain(text: Any) -> Any:
     """In ASCII, with a minus for (1.5) and 1.5-, and no spaces or apostrophes between thousands."""
+    if not text.str.contains("[^-+0-9.,eE]|-$", na=False).any():
+        return text
     if (is_wide := text.str.contains("[\uff0b-\uff19]", na=False)).any():
         text = text.mask(is_wide, text.str.normalize("NFKC"))
     text = text.str.replace(r"^\((\d.*)\)$|^(\d.*)-$|^" + "[\u2212\u2013]", r"-\1\2", regex=True)

@@ -34,11 +34,11 @@ def open_source(path: StrPath, reading: Reading, known: Sequence[str] = ()) -> S
             return open_sheet(file, reading, known)
         with file.text(encoding := reading.encoding or _encoding(file)) as stream:
             lines = stream.readlines(1 << 16)
-        if any("\0" in line for line in lines):
+        if "\0" in (text := "".join(lines)):
             raise UnicodeError
-        if not any(map(str.strip, lines)):
+        if not text.strip():
             raise EnspruneError("The file has no rows.")
-        if any(re.match(r"\s*@(relation|attribute)\s", line, re.IGNORECASE) for line in lines):
+        if re.search(r"(?im)^[^\S\n]*@(relation|attribute)\s", text):
             return open_arff(file, encoding, reading)
         if is_libsvm(lines):
             return open_libsvm(file, encoding, reading)

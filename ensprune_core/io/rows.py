@@ -68,8 +68,9 @@ def labelled_rows(cells: Cells, frame: Any, target: str, labels: Collection[str]
 def _check_one_header(cells: Cells, frame: Any) -> None:
     names = [name for name in cells.source.names if name not in cells.source.unnamed][-2:]
     if len(names) == 2 and all(frame[name].dtype.kind == "O" for name in names):
-        rows = frame.index[(is_name := frame[names].eq(names)).all(axis=1)]
-        if 0 < len(rows) == is_name.sum().min():  # Else both names are ordinary values too.
+        one, other = (frame[name].isin([name]) for name in names)
+        rows = frame.index[one & other]
+        if 0 < len(rows) == min(one.sum(), other.sum()):  # Else both are ordinary values too.
             place = cells.source.place(rows[0], names[0]).capitalize()
             raise EnspruneError(f"{place} repeats the header. Delete it.")
 
@@ -77,7 +78,9 @@ def _check_one_header(cells: Cells, frame: Any) -> None:
 def _check_no_totals(cells: Cells, frame: Any) -> None:
     """Above or among the data, rows called Total are refused if their numbers stand out as sums."""
     for name in frame.columns[[dtype.kind == "O" for dtype in frame.dtypes]][:3]:
-        if 0 < (is_total := stripped(frame[name]).isin(_TOTAL_CELLS)).mean() < 0.5:
+        values = frame[name].drop_duplicates()
+        words = values[stripped(values).isin(_TOTAL_CELLS)]
+        if len(words) and (is_total := frame[name].isin(words)).mean() < 0.5:
             numbers = frame.apply(cells.numbers_or_nan).abs()
             leads = (numbers[is_total].min() - numbers[~is_total].max()).dropna()
             if (leads > 0).mean() > 0.5:
@@ -94,8 +97,8 @@ def _first_total(cells: Cells, tail: Any, all_frames: Iterable[Any]) -> int | No
     written = pd.Series(tail.to_numpy(object).ravel(), dtype=object)
     numbers = cells.numbers_or_nan(written).to_numpy().reshape(tail.shape)
     words = [bool(_TOTAL.search(str(row))) for row in tail.to_numpy(object)[-3:].tolist()]
-    # Sums stand out from the rows above. Only then is the whole file added up.
-    n_large = (abs(numbers[-1:]) > np.nanmax(abs(numbers[:-1]), axis=0, initial=1)).sum()
+    # Sums stand out from the rows above, by more than an id. Only then is the whole file added up.
+    n_large = (abs(numbers[-1:]) > 1.1 * np.nanmax(abs(numbers[:-1]), axis=0, initial=1)).sum()
     if len(tail) < 3 or not (any(words) or 3 * n_large > np.isfinite(numbers[-1]).sum()):
         return None
     names = tail.columns[np.isfinite(numbers[-3:]).any(axis=0)]

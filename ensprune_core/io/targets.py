@@ -38,7 +38,7 @@ def targets_of(cells: Cells, column: Any, task: str | None) -> tuple[Array, str]
             return values.to_numpy(float), "regression"
     labels = _labels(cells, list(written))
     if labels.dtype.kind == "U":
-        others = in_one_spelling(cells.source, pd.Series(labels[codes], name=column.name))
+        others = in_one_spelling(cells.source, pd.Series(labels, name=column.name).take(codes))
         labels = np.array([others.get(label, label) for label in labels.tolist()])
     classes = np.unique(labels).tolist()
     if len(classes) < 2 or len(classes) > max(MOST_NUMERIC_CLASSES, len(codes) / 2):
