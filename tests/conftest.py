@@ -1,12 +1,32 @@
 import copy
+import functools
+import itertools
 import os
 import re
+import timeit
 
 import pytest
 
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
     os.environ.setdefault(variable, "1")
 os.environ.setdefault("MPLBACKEND", "Agg")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Of a grid, enough cases to try each value of each parameter stay, and the rest are long."""
+    in_grids = (item for item in items if item.get_closest_marker("grid"))
+    for _, cases in itertools.groupby(in_grids, lambda item: item.function):
+        values = {case: _values_of(case) for case in cases}
+        untried = set().union(*values.values())
+        while untried:
+            untried -= values.pop(max(values, key=lambda case: len(values[case] & untried)))
+        for case in values:
+            case.add_marker("long")
+
+
+def _values_of(case):
+    return {(name, id(value)) for name, value in case.callspec.params.items()}
 
 
 @pytest.fixture(autouse=True)
@@ -22,6 +42,13 @@ def no_catboost_trial(request, monkeypatch):
     """Trying a CatBoost file in another process takes seconds, and only damaged ones need it."""
     if not re.search("damaged|edited", request.node.nodeid):
         monkeypatch.setattr("ensprune_plugins.adapters.catb_trial.survives", lambda *_: True)
+
+
+@pytest.fixture(autouse=True)
+def timed_once(monkeypatch):
+    """No test reads how long a prediction takes, so the best of several runs is not needed."""
+    once = functools.partial(timeit.timeit, number=1)
+    monkeypatch.setattr("ensprune_core.evaluation.footprint.fastest", once)
 
 
 def _copied(catalogue):

@@ -32,6 +32,7 @@ def predicted(cli, *arguments):
     return pd.read_csv(io.StringIO(cli("predict", *arguments).out))["prediction"].to_numpy()
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize("one_hot", [2, 10])
 @pytest.mark.parametrize("way", WAYS)
 def test_the_command_predicts_what_the_model_does(cli, way, one_hot):

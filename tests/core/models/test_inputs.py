@@ -74,6 +74,7 @@ def test_lightgbm_rounds_large_integers_as_it_does_itself(dtype, is_bare):
     same(whole(model, rows).predict(rows), model.predict(rows))
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize("n_rows", [1, 32, 33, 600])
 @pytest.mark.parametrize("change", ["unseen", "text", "reordered", "number as category"])
 @pytest.mark.parametrize(

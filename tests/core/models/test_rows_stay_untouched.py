@@ -80,6 +80,7 @@ USES = {
 }
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize("form", [np.array, pd.DataFrame])
 @pytest.mark.parametrize("use", USES)
 @pytest.mark.parametrize("pool", POOLS)

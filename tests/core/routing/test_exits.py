@@ -64,6 +64,7 @@ OTHERS = {
 }
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize("name", [*SUMMED, "bagging"])
 def test_with_no_limit_no_label_changes_on_any_input(name, n_classes):
@@ -211,6 +212,7 @@ def test_regression_and_other_formats_are_refused():
         fast.predict(np.full((1, 8), np.inf))
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize(("inner", "max_changed"), [("forest", 0.01), ("lightgbm", 0)])
 @pytest.mark.parametrize(
     "wrap",

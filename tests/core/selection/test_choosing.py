@@ -50,6 +50,7 @@ def test_an_overfitted_booster_gives_way_to_its_first_rounds():
     assert np.allclose(small.predict(X[6000:]), model.predict(X[6000:], num_iteration=10))
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize("n_rows", [800, 3000])
 @pytest.mark.parametrize(
     ("constraints", "method"),
@@ -75,6 +76,7 @@ def with_offset(library, loss, X, y, offset):
     return model.fit(X, y, init_score=offset)
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize("size", [3, None])
 @pytest.mark.parametrize("library", ["xgboost", "lightgbm"])
 @pytest.mark.parametrize("kind", ["exposure", "earlier model", "quantile"])
@@ -117,6 +119,7 @@ def blobs(n_classes):
     return X[::2], y[::2], X[1::2], y[1::2]
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize("limit", [{"size": 4}, {"size": 12}, {"max_nodes": 600}, {}])
 @pytest.mark.parametrize("rows", [slice(300), slice(None, None, 300), slice(1)])
 @pytest.mark.parametrize(

@@ -74,6 +74,7 @@ REGRESSORS = {
 }
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize(("n_shops", "n_classes"), [(5, 2), (400, 3)])
 @pytest.mark.parametrize("name", CLASSIFIERS)
 def test_a_classifiers_own_rows_get_no_score_in_any_order(name, n_shops, n_classes):

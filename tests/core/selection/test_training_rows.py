@@ -71,6 +71,7 @@ def test_each_batch_of_a_forest_that_grew_in_batches_is_recognised(kind, batch):
     assert len(prune(forest, ROWS[3::4], LABELS[3::4], "top-k", 3).selection_) == 3
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize("fold", [0, 3])
 @pytest.mark.parametrize("name", ["forest", "regressor", "lightgbm"])
 def test_one_fold_is_no_unseen_rows_for_the_models_of_a_cross_validation(name, fold):
@@ -107,6 +108,7 @@ BOOSTERS = {
 }
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize("name", BOOSTERS)
 def test_the_whole_file_is_no_test_of_a_booster_that_learned_most_of_it(name, n_classes):

@@ -128,6 +128,7 @@ def test_probe_rows_reach_every_leaf_threshold_and_category():
     )
 
 
+@pytest.mark.long
 def test_a_damaged_cache_of_compiled_code_stops_no_prediction(tmp_path):
     (tmp_path / "twice.py").write_text(
         "from ensprune_core.trees.kernel import compiled\n"
@@ -140,6 +141,7 @@ def test_a_damaged_cache_of_compiled_code_stops_no_prediction(tmp_path):
         assert [path.write_bytes(b"") for path in tmp_path.rglob("*.nbc")] == [0]
 
 
+@pytest.mark.long
 def test_cached_code_for_other_types_is_not_run(tmp_path):
     (tmp_path / "twice.py").write_text(
         "from ensprune_core.trees.kernel import compiled\n"

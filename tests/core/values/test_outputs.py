@@ -65,7 +65,7 @@ def test_a_memory_map_is_neither_copied_nor_writable(tmp_path):
         (lambda: PoolOutputs.from_labels([range(6000)], range(6000)), "limit is 5,000"),
         (
             lambda: PoolOutputs.from_labels(
-                np.broadcast_to(0, (20_000, 10**9)), np.broadcast_to(0, 10**9)
+                np.broadcast_to(0, (20_000, 10**8)), np.broadcast_to(0, 10**8)
             ),
             "GB",
         ),

@@ -101,6 +101,7 @@ def test_keeping_all_members_reproduces_the_original(name):
     same(answer(small.export(), X), answer(model, X))
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize("method", ["auto", "reduce-error"])
 @pytest.mark.parametrize("name", MODELS)
 def test_a_pruned_model_exports_saves_and_leaves_the_original_alone(name, method, tmp_path):

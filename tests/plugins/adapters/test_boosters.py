@@ -55,6 +55,7 @@ def raw(model, X, rounds=None):
     return model.predict(X, prediction_type="RawFormulaVal", ntree_end=rounds or 0)
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize("classes", [0, 2, 3])
 @pytest.mark.parametrize("library", LIBRARIES)
 def test_rounds_add_up_and_export_natively(library, classes, tmp_path):
@@ -273,6 +274,7 @@ def test_a_sum_of_catboost_models():
     assert prune(both, X, size=4).export().tree_count_ == 4
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize("classes", [0, 2, 3])
 @pytest.mark.parametrize("library", ["xgboost", "lightgbm"])
 def test_a_boosting_librarys_forest_is_pruned_as_a_mean_of_trees(library, classes):

@@ -125,7 +125,8 @@ def test_several_targets_with_more_classes_are_refused(wrap):
         lambda forest: OneVsRestClassifier(FixedThresholdClassifier(forest, threshold=0.3)),
     ],
 )
-def test_several_labels_are_scored_as_scikit_learn_does(wrap):
+def test_several_labels_are_scored_as_scikit_learn_does(wrap, monkeypatch):
+    monkeypatch.setattr("ensprune_core.selection.paired._PARTS", 5)  # It reads no interval.
     model = wrap(RandomForestClassifier(8, max_depth=4, random_state=0)).fit(X, Y)
     small, weights = prune(model, NEW, selection=[1, 2]), 1 + np.arange(len(NEW)) % 2
     names = ["accuracy", "f1_micro", "f1_macro", "average_precision"]
@@ -149,7 +150,8 @@ def test_an_objective_judges_each_labels_own_ensemble_and_never_all_labels(objec
             prune(model, *rows, objective=objective, **limit)
 
 
-def test_labels_in_a_sparse_matrix_are_like_those_in_an_array():
+def test_labels_in_a_sparse_matrix_are_like_those_in_an_array(monkeypatch):
+    monkeypatch.setattr("ensprune_core.selection.paired._PARTS", 5)
     found = []
     for form in (np.asarray, sparse.csr_matrix):
         model = OneVsRestClassifier(RandomForestClassifier(8, random_state=0)).fit(X, form(Y))

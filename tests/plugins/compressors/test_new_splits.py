@@ -51,6 +51,7 @@ def test_an_unseen_or_missing_category_goes_where_the_model_sends_it(name, sign)
     assert small.score(rows, model.predict(rows)) > 0.98
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize("nan_mode", ["Min", "Max"])
 @pytest.mark.parametrize("limit", [{"size": 4}, {"max_nodes": 500}])
 @pytest.mark.parametrize("classes", [0, 3])

@@ -202,6 +202,7 @@ def test_a_wrong_table_is_refused(monkeypatch):
         prune(FOREST, X, selection=[0, 1]).to_c(X)
 
 
+@pytest.mark.grid
 @on_x86
 @pytest.mark.parametrize("limit", [3000, 9000])
 @pytest.mark.parametrize("method", ["auto", "early-stopping", "regrow(form=additive, rows=2000)"])

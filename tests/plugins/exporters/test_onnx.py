@@ -40,6 +40,7 @@ MODELS = {
 }
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize("classes", [0, 2, 3])
 @pytest.mark.parametrize("name", MODELS)
 def test_the_graph_predicts_like_the_model_weights_and_new_leaves_included(name, classes):

@@ -93,6 +93,7 @@ def test_a_few_rows_show_the_precision(name, tmp_path):
     assert assert_exports_agree(prune(model, X, selection=range(5)), X[:4], X, tmp_path) == "float"
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize("n_given", [20, 1500])
 @pytest.mark.parametrize(
     "column",

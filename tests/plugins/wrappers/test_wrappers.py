@@ -138,6 +138,7 @@ def test_the_first_k_are_the_same_wrapper_around_the_first_k(name):
         same(ours.predict(X), by_hand.predict(X))
 
 
+@pytest.mark.grid
 @pytest.mark.filterwarnings("ignore:Label 2 is present in all|Label not 2")
 @pytest.mark.parametrize("method", ["distil(rows=2000)", "reduce-error"])
 @pytest.mark.parametrize("name", MODELS)
