@@ -60,20 +60,19 @@ def in_32_bits(trees: TreeEnsemble, pool: FittedPool, rows: InputRows) -> TreeEn
                 missing_left[nodes] = gap <= limit[nodes]
     # Some processors read such a number as zero, and would then send zero to the left.
     threshold[(threshold < 0) & (threshold > -_TINIEST)] = -_TINIEST
+    low, high = np.reshape(list(trees.missing_values.values()), (-1, 2)).T
+    ranges = zip((-at_most(-low)).tolist(), at_most(high).tolist(), strict=True)
     return attrs.evolve(
         with_all_nodes(trees, threshold=threshold, missing_left=missing_left),
-        missing_values={
-            j: (-float(at_most(-low)), float(at_most(high)))
-            for j, (low, high) in trees.missing_values.items()
-        },
+        missing_values=dict(zip(trees.missing_values, ranges, strict=True)),
         float32=True,
     )
 
 
-def at_most(limit: Array | float) -> Array:
+def at_most(limit: Array) -> Array:
     """The largest 32-bit float that is at most each limit."""
     with np.errstate(over="ignore"):
-        near = np.asarray(limit).astype(np.float32)
+        near = limit.astype(np.float32)
         below = np.nextafter(near, np.float32(-np.inf))
     return np.where(near.astype(float) > limit, below, near).astype(float)
 

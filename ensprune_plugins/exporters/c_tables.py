@@ -10,7 +10,7 @@ from ensprune_core import Array, EnspruneError, Tree, TreeEnsemble
 
 from .c_exits import exit_tables, stopped_scores
 from .quantising import as_bytes
-from .scores import Scores
+from .scores import Scores, missing_ranges
 
 #: The low bits of an entry of `test`. Those above them are the feature.
 MISSING_RIGHT, CATEGORICAL = 1, 2
@@ -46,9 +46,7 @@ def tables_of(model: TreeEnsemble, scores: Scores) -> Tables:
     if sets.words:
         tables["sets"] = np.array(sets.words, np.uint16)
     if model.missing_values:
-        gaps = np.tile([np.inf, -np.inf], (model.n_features, 1))
-        gaps[list(model.missing_values)] = list(model.missing_values.values())
-        tables["gaps"] = (gaps[0] if (gaps == gaps[0]).all() else gaps.ravel()).astype(real)
+        tables["gaps"] = missing_ranges(model).ravel().astype(real)
     # C has no empty arrays.
     return {
         name: table if len(table) else np.zeros(1, table.dtype) for name, table in tables.items()

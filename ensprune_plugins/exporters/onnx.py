@@ -9,7 +9,7 @@ import numpy as np
 from ensprune_core import Array, EnspruneError, Exporter, TreeEnsemble
 
 from .onnx_graph import Graph, label_type, onnx_extra
-from .scores import Scores
+from .scores import Scores, missing_ranges
 
 #: What a missing text becomes on its way into onnxruntime. A category of that name comes first.
 _NO_TEXT = ("nan", "None", "")
@@ -147,10 +147,8 @@ def _without_gaps(graph: Graph, X: str, trees: TreeEnsemble) -> str:
     """With NaN for the numbers that the model counts as missing."""
     if not trees.missing_values:
         return X
-    gaps = np.tile(np.array([np.inf, -np.inf], _real(trees)), (trees.n_features, 1))
-    gaps[list(trees.missing_values)] = list(trees.missing_values.values())
-    above = graph.node("GreaterOrEqual", X, gaps[:, 0])
-    below = graph.node("LessOrEqual", X, gaps[:, 1])
+    low, high = missing_ranges(trees).T.astype(_real(trees))
+    above, below = graph.node("GreaterOrEqual", X, low), graph.node("LessOrEqual", X, high)
     return graph.node("Where", graph.node("And", above, below), _real(trees)(np.nan), X)
 
 

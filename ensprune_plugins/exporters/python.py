@@ -23,6 +23,7 @@ class PythonModule(Exporter):
     def write(self, trees: TreeEnsemble, name: str) -> bytes:
         scores = Scores.of(trees)
         with_sets = {int(tree.feature[node]) for tree in scores.trees for node in tree.categories}
+        used = sorted({int(j) for tree in scores.trees for j in tree.feature[~tree.is_leaf]})
         codes = {
             j: {value: code for code, value in enumerate(own or ()) if value is not None}
             for j, own in zip(trees.categorical_features or (), trees.categories, strict=False)
@@ -30,7 +31,8 @@ class PythonModule(Exporter):
         text: str = template("module.py.jinja", literal=_literal, nodes=_nodes).render(
             trees=trees,
             scores=scores,
-            used=sorted({int(j) for tree in scores.trees for j in tree.feature[~tree.is_leaf]}),
+            used=used,
+            missing={j: trees.missing_values[j] for j in used if j in trees.missing_values},
             codes=codes,
             unknown={j: -1 if j in with_sets else np.nan for j in codes},
         )

@@ -83,3 +83,10 @@ class Scores:
             return np.asarray(scores.argmax(axis=1))
         margin = scores[:, 0] if self.is_binary else scores[:, 1] - scores[:, 0]
         return np.asarray(margin > np.float32(self.cut), dtype=int)
+
+
+def missing_ranges(trees: TreeEnsemble) -> Array:
+    """The lowest and highest number that counts as missing: a row for each feature, or for all."""
+    ranges = np.tile([np.inf, -np.inf], (trees.n_features, 1))
+    ranges[list(trees.missing_values)] = list(trees.missing_values.values())
+    return ranges[:1] if (ranges == ranges[0]).all() else ranges
