@@ -59,8 +59,9 @@ def _constraints(text: Text) -> dict[int, int]:
     return declared_constraints(list(map(int, text.header.get("monotone_constraints", "").split())))
 
 
-def _feature_names(booster: Any) -> tuple[str, ...] | None:
-    names = booster.feature_name()
+def _feature_names(text: Text) -> tuple[str, ...] | None:
+    """The booster's own `feature_name` takes seconds for a million hashed features."""
+    names = text.header["feature_names"].split(" ")
     return None if names[0] == "Column_0" else tuple(names)
 
 
@@ -111,7 +112,7 @@ class LightGBMAdapter(BoostingAdapter):
         return boosting_info(
             len(text.blocks) // text.width,
             classes,
-            _feature_names(_booster(model)),
+            _feature_names(text),
             bool(_constraints(text)),
             n_targets=text.width if classes is None else 1,
             predicts_targets=classes is not None
@@ -164,7 +165,7 @@ class LightGBMAdapter(BoostingAdapter):
                 text.objective[0], "signed-square" if "sqrt" in text.objective else "identity"
             ),
             classes=_classes(model, text),
-            feature_names=_feature_names(booster),
+            feature_names=_feature_names(text),
             categories=booster.pandas_categorical or (),
             missing_values=dict.fromkeys(text.zero_is_missing, (-ZERO, ZERO)),
             float32_integers=True,

@@ -22,7 +22,7 @@ Fields = dict[str, str]
 
 
 def _fields(text: str) -> Fields:
-    return dict(line.partition("=")[::2] for line in text.splitlines())
+    return dict(line.partition("=")[::2] for line in text.split("\n"))
 
 
 @attrs.frozen
