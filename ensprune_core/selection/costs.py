@@ -17,6 +17,7 @@ from ..values import Array, EnspruneError, Selection, take_rows
 from ..values.encoding import as_member_weights
 from .options import LIMITS, Options, n_kept
 
+_FEWEST_RUNS, _MOST_RUNS, _QUICK_SECONDS = 3, 20, 0.001
 LATENCY_ROWS = 1000
 #: A sum or a mean of costs may come out a little above its value: 0.1 + 0.2 > 0.3.
 ROUNDING = 1 + 1e-12
@@ -173,9 +174,9 @@ def _latencies(data: SelectionData) -> Array:
 
 
 def fastest(work: Callable[[], object]) -> float:
-    """The seconds that the fastest of three runs takes."""
-    seconds = []
-    for _ in range(3):
+    """The seconds that the fastest run takes. Quick work needs more runs to reach its pace."""
+    seconds: list[float] = []
+    while len(seconds) < (_MOST_RUNS if min(seconds, default=0) < _QUICK_SECONDS else _FEWEST_RUNS):
         start = time.perf_counter()
         work()
         seconds.append(time.perf_counter() - start)
