@@ -98,30 +98,35 @@ class Export:
             return content
         written = with_needed_categories(trees, self.rows.numbers)
         content = self.exporter.write(written, name)
-        for X, expected in self._cases(trees):
-            differs = _differing(self.ensemble, self.exporter.run(content, written, X), expected)
-            if not differs.any():
-                continue
-            if self.exporter.rounds_input:
-                raise EnspruneError(
-                    "Rounded to integers, some rows get another prediction, as a feature has more "
-                    "digits than 32 bits hold. Round or rescale it, or export with floats."
-                )
-            if expected is not None and np.abs(expected).max() > _MOST_SUMMED:
-                raise EnspruneError(
-                    f"The predictions reach {np.abs(expected).max():.0e}, too much for the 32-bit "
-                    "floats of an export. Fit the model to y in a larger unit, or use to_python."
-                )
-            if any(len(kinds) > 1 for kinds in self.rows.gaps.values()):
-                raise EnspruneError(
-                    "A column has both None and NaN, which the model tells apart and an export "
-                    "cannot. Make them alike with X.fillna(np.nan), and fit the model again."
-                )
-            raise self.exporter.broke(
-                "faithful",
-                f"wrote a file that predicts differently on {differs.mean():.1%} of some rows",
-            )
+        # One run for all cases, as loading a file takes longer than its predictions do.
+        inputs, answers = zip(*self._cases(trees), strict=True)
+        labels, values = self.exporter.run(content, written, np.vstack(inputs))
+        for X, expected, end in zip(inputs, answers, np.cumsum([*map(len, inputs)]), strict=True):
+            own = slice(end - len(X), end)
+            found = None if labels is None else labels[own], values[own]
+            if (differs := _differing(self.ensemble, found, expected)).any():
+                raise self._why_unfaithful(expected, differs.mean())
         return content
+
+    def _why_unfaithful(self, expected: Array, share: float) -> EnspruneError:
+        if self.exporter.rounds_input:
+            return EnspruneError(
+                "Rounded to integers, some rows get another prediction, as a feature has more "
+                "digits than 32 bits hold. Round or rescale it, or export with floats."
+            )
+        if (largest := np.abs(expected).max()) > _MOST_SUMMED:
+            return EnspruneError(
+                f"The predictions reach {largest:.0e}, too much for the 32-bit floats of an "
+                "export. Fit the model to y in a larger unit, or use to_python."
+            )
+        if any(len(kinds) > 1 for kinds in self.rows.gaps.values()):
+            return EnspruneError(
+                "A column has both None and NaN, which the model tells apart and an export "
+                "cannot. Make them alike with X.fillna(np.nan), and fit the model again."
+            )
+        return self.exporter.broke(
+            "faithful", f"wrote a file that predicts differently on {share:.1%} of some rows"
+        )
 
     def _by_adapter(self) -> bytes:
         pool = self.ensemble.pool
