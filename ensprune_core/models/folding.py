@@ -11,6 +11,7 @@ import numpy as np
 from ..trees.encoding import thresholds_by_feature
 from ..trees.structure import with_trees
 from ..values import Array, EnspruneError, Tree, TreeEnsemble
+from ..values.arrays import as_dense
 
 
 class NotFoldableError(EnspruneError):
@@ -168,7 +169,6 @@ def _scaling(step: Any, j: int) -> Callable[[Any], Any]:
 
 def _encoded(encoder: Any, features: list[_Feature]) -> list[_Feature]:
     import pandas as pd
-    from scipy import sparse
 
     if any(feature.rising or feature.table is not None for feature in features):
         raise NotFoldableError(type(encoder).__name__)
@@ -184,11 +184,11 @@ def _encoded(encoder: Any, features: list[_Feature]) -> list[_Feature]:
     encoder = copy.deepcopy(encoder).set_output(transform="default")
     encoder.sparse_output = True
     encoded = encoder.transform(rows)
-    encoded = sparse.csc_array(encoded, dtype=encoded.dtype if encoded.dtype.kind == "f" else float)
+    encoded = encoded.tocsc() if hasattr(encoded, "tocsc") else encoded
+    dtype = encoded.dtype if encoded.dtype.kind == "f" else float
 
     def table(column: int, places: Array, unknown: float) -> Array:
-        own = encoded[:, [column]].toarray()
-        return np.append(own, own.dtype.type(unknown))[places]
+        return np.append(as_dense(encoded[:, [column]]), unknown)[places].astype(dtype)
 
     found: list[_Feature] = []
     alike = [encoded.shape[1] // len(features)] * len(features)

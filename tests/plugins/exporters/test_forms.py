@@ -235,6 +235,7 @@ UNKNOWN = {"handle_unknown": "use_encoded_value"}
         [p.OrdinalEncoder(**UNKNOWN, unknown_value=-1, encoded_missing_value=9)],
         [p.OrdinalEncoder(**UNKNOWN, unknown_value=np.nan), SimpleImputer(), p.MaxAbsScaler()],
         [p.OrdinalEncoder(**UNKNOWN, unknown_value=np.nan, max_categories=4)],
+        [p.OrdinalEncoder(**UNKNOWN, unknown_value=np.nan, dtype=np.float16)],
         [p.TargetEncoder(), p.RobustScaler()],
         [SimpleImputer(strategy="constant"), p.OneHotEncoder(handle_unknown="ignore")],
     ],
