@@ -97,9 +97,10 @@ def _first_total(cells: Cells, tail: Any, all_frames: Iterable[Any]) -> int | No
     written = pd.Series(tail.to_numpy(object).ravel(), dtype=object)
     numbers = cells.numbers_or_nan(written).to_numpy().reshape(tail.shape)
     words = [bool(_TOTAL.search(str(row))) for row in tail.to_numpy(object)[-3:].tolist()]
-    # Only if the last row stands out is the whole file added up. An id leads those above by 1.
-    last, highest = abs(numbers[-1:]), np.nanmax(abs(numbers[:-1]), axis=0, initial=1)
-    n_large = ((last > highest) & (last != highest + 1)).sum()
+    # Sums stand out from the rows above. Only then is the whole file added up.
+    is_large = abs(numbers[-1:]) > np.nanmax(abs(numbers[:-1]), axis=0, initial=1)
+    counts_rows = (numbers[1:] == numbers[:-1] + 1).all(axis=0)
+    n_large = (is_large & ~counts_rows).sum()
     if len(tail) < 3 or not (any(words) or 3 * n_large > np.isfinite(numbers[-1]).sum()):
         return None
     names = tail.columns[np.isfinite(numbers[-3:]).any(axis=0)]

@@ -311,6 +311,13 @@ def test_a_member_is_no_id_by_its_name_alone():
     assert read_predictions("oof.csv").names == ("lgbm_with_id", "no_key")
 
 
+def test_totals_without_a_word_may_lead_the_rows_above_by_just_one():
+    flags = pd.DataFrame(np.eye(12, dtype=int)[np.arange(24) % 12]).add_prefix("flag ")
+    pd.concat([flags, flags.sum().to_frame().T]).to_csv("flags.csv", index=False)
+    table = read_table("flags.csv")
+    assert len(table.y) == 24 and "Left out: the totals at line 26." in table.notes
+
+
 def test_too_many_members_show_before_the_rows_are_read():
     row = ",".join(["0.5"] * 20_001) + ",1\n"
     header = "".join(f"m{i}," for i in range(20_001)) + "target\n"
