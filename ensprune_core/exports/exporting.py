@@ -101,9 +101,9 @@ class Export:
         # One run for all cases, as loading a file takes longer than its predictions do.
         inputs, answers = zip(*self._cases(trees), strict=True)
         labels, values = self.exporter.run(content, written, np.vstack(inputs))
-        for X, expected, end in zip(inputs, answers, np.cumsum([*map(len, inputs)]), strict=True):
-            own = slice(end - len(X), end)
-            found = None if labels is None else labels[own], values[own]
+        cases = np.split(np.arange(len(values)), np.cumsum([len(X) for X in inputs[:-1]]))
+        for rows, expected in zip(cases, answers, strict=True):
+            found = None if labels is None else labels[rows], values[rows]
             if (differs := _differing(self.ensemble, found, expected)).any():
                 raise self._why_unfaithful(expected, differs.mean())
         return content
