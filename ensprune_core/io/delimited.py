@@ -99,9 +99,9 @@ class Delimited(Source):
     def _is_padded(self) -> bool:
         """Whether spaces belong to the separators, as in `a, b` or before a quote, not to cells."""
         with self.file.text(self.encoding) as stream:
-            pads = f"{self.sep} " in (first := stream.readline()) or ' "' in first
-            blocks = iter(lambda: stream.read(1 << 18) + stream.readline(), "")
-            return pads or any(' "' in block for block in blocks if '"' in block)
+            rest = iter(lambda: stream.read(1 << 18) + stream.readline(), "")
+            blocks = itertools.chain([first := stream.readline()], rest)
+            return f"{self.sep} " in first or any(' "' in own for own in blocks if '"' in own)
 
     def place(self, row: int, name: str) -> str:
         return f"line {next(itertools.islice(self._data_rows(), row, None))[0] + 1}"

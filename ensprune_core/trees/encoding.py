@@ -116,7 +116,7 @@ def with_matrix(trees: TreeEnsemble, X: Any, features: Array, matrix: Array) -> 
         if is_frame and (own := X.iloc[:, j].array).dtype == "category":
             codes = own.categories.astype(object).get_indexer(columns[j])
             columns[j] = own.from_codes(codes, dtype=own.dtype)
-    return with_columns(X if is_frame or X.dtype == object else X.astype(float), columns)
+    return with_columns(X if is_frame or X.dtype == object else np.asarray(X, float), columns)
 
 
 def with_columns(X: Any, columns: Mapping[int, Any]) -> Any:

@@ -58,8 +58,9 @@ def with_all_nodes(model: TreeEnsemble, **fields: Any) -> TreeEnsemble:
     """The inverse of `of_all_nodes`."""
     trees, start = [], 0
     for tree in model:
-        own = slice(start, start := start + len(tree.values))
-        trees.append(attrs.evolve(tree, **{name: array[own] for name, array in fields.items()}))
+        stop = start + len(tree.values)
+        trees.append(attrs.evolve(tree, **{name: own[start:stop] for name, own in fields.items()}))
+        start = stop
     return with_trees(model, trees)
 
 
